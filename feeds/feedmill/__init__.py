@@ -1,0 +1,1 @@
+"""Feedmill: checked, previewed and undoable commerce feeds."""

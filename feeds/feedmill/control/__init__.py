@@ -1,0 +1,1 @@
+"""Batches, jobs, schedules, runs, uploads and events."""

@@ -1,0 +1,136 @@
+"""What a feed is. Each one plans its work as slices, applies one slice at a time, and reports.
+
+The run lifecycle (lanes, retries, stop, history, events) is the same for all of them and lives in `control`.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Generic, Literal, TypeVar
+
+from pydantic import BaseModel, ConfigDict, Field
+from pydantic.alias_generators import to_camel
+
+from feedmill.model.errors import Conflict, FeedmillError
+
+
+class Params(BaseModel):
+    """A feed's parameters. Jobs may carry others of their own, which are left alone."""
+
+    model_config = ConfigDict(alias_generator=to_camel, validate_by_name=True, frozen=True)
+
+    chunk_size: int = Field(
+        default=100, ge=1, le=100_000, description="Records in a chunk, the unit of progress."
+    )
+    map_max_concurrency: int = Field(default=20, ge=1, le=20, description="The most lanes to run at once.")
+
+
+P = TypeVar("P", bound=Params)
+
+
+@dataclass(frozen=True)
+class Run(Generic[P]):
+    """All that a feed knows of one run."""
+
+    id: str
+    tenant: str
+    params: P
+    # The key of the run's own copy of `fileUrl`, which ends in the file's name.
+    file: str | None = None
+    # The batch's maxFileSize, in bytes.
+    max_file_size: int | None = None
+    error_threshold: float = 10
+    strict: bool = False
+
+    def key(self, name: str = "") -> str:
+        """The key of a file in this run's folder."""
+        return f"results/{self.tenant}/{self.id}/{name}".rstrip("/")
+
+
+@dataclass(frozen=True)
+class Slice:
+    """Whole chunks of one step's records, applied in one round trip."""
+
+    # A stage starts when every slice of the earlier ones has ended.
+    stage: int
+    step: str
+    start: int
+    stop: int
+    # `started` may be partly written.
+    state: Literal["pending", "started", "done", "failed"] = "pending"
+    error: str | None = None
+    # What `apply` returned.
+    counts: dict[str, int] = field(default_factory=dict)
+
+
+def cut(stage: int, step: str, records: int, chunk_size: int, round_trip: int) -> Iterator[Slice]:
+    """A step's records as slices of about `round_trip` records each."""
+    size = max(round_trip // chunk_size, 1) * chunk_size
+    for start in range(0, records, size):
+        yield Slice(stage, step, start, min(start + size, records))
+
+
+@dataclass(frozen=True)
+class Work:
+    slices: Sequence[Slice] = ()
+    # How many lanes the work repays. With 0 it is applied where it was planned, which saves two tasks.
+    lanes: int = 1
+    # How many records may still fail for good before the rest is stopped.
+    tolerated: int = 0
+    # Why a person must approve the plan first: each has `reason`, `message` and `examples`.
+    holds: Sequence[dict[str, Any]] = ()
+
+
+@dataclass(frozen=True)
+class Report:
+    # The history record's `result`.
+    result: dict[str, Any]
+    # Result fields that are links (`errorFileUrl`, `downloadUrl`), each with its file's key.
+    files: dict[str, str] = field(default_factory=dict)
+    # Set when the run has failed although it has a result, as above the error threshold.
+    failure: FeedmillError | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Feed(ABC, Generic[P]):
+    job_type: str
+    # The id of each tenant's ready batch and job, and with underscores, of the DAG.
+    batch_id: str
+    # What the command line calls it: `feedmill import catalog`.
+    name: str
+    title: str
+    doc: str
+    service_type: str
+    params: type[P]
+    max_lanes: int = 20
+    max_runtime: int = 3600
+    parallel: bool = False
+    # The tolerationPolicy of a job that names none.
+    strict: bool = False
+    # Needed, beside executeBatch, to run it or fetch its files.
+    privilege: str | None = None
+
+    direction: ClassVar[Literal["import", "export", "delete"]]
+
+    @abstractmethod
+    def plan(self, run: Run[P]) -> Work:
+        """Decide all that the run will do, writing only to its folder. Raises BadInput."""
+
+    @abstractmethod
+    def apply(self, run: Run[P], part: Slice, failed: Sequence[Slice]) -> dict[str, int]:
+        """Apply a slice, or any whole chunks of it, maybe for the second time. Raises Refused or Transient.
+
+        `failed` holds the chunks that have failed for good, so that what needs them can be left out.
+        """
+
+    @abstractmethod
+    def report(self, run: Run[P], slices: Sequence[Slice]) -> Report:
+        """Say what a planned run has done, whether it finished, stopped, failed or waits for approval."""
+
+    def confirm(self, run: Run[P], shown: Run[P]) -> Work:
+        """Plan to do just what `shown` planned. That is a dry run, or this run when it was held."""
+        raise Conflict(f"{self.title} has no plan to approve")
+
+    def undo(self, run: Run[P], done: Run[P], slices: Sequence[Slice]) -> Work:
+        """Plan the inverse of what `done` applied."""
+        raise Conflict(f"{self.title} cannot be undone")

@@ -1,0 +1,32 @@
+"""A merchant's file as tables of text, whatever its format."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from feedmill.model.cells import Cells, Column, Positions, Spelling
+
+ERRORS_HEADER = "_importErrors"
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """One table. Empty rows, and columns with neither header nor cells, are left out."""
+
+    # The sheet's name, or the file's name without its ending.
+    name: str
+    headers: list[str]
+    # One for each header. The text is not trimmed; a CSV guard apostrophe is already removed.
+    columns: list[Cells]
+    # Each row's number as a spreadsheet would show it.
+    rows: Positions
+    spelling: Spelling
+    # What is wrong with a row as a whole, such as more cells than headers; null elsewhere.
+    faults: Column | None = None
+
+
+@dataclass(frozen=True)
+class Source:
+    name: str
+    format: Literal["csv", "xlsx", "zip"]
+    sheets: list[Sheet]
+    encoding: str = "utf-8"

@@ -1,0 +1,1 @@
+"""Field types, entities and errors."""

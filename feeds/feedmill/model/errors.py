@@ -1,0 +1,47 @@
+"""Errors that users see. Only a Transient one is worth trying again."""
+
+from typing import Any
+
+
+class FeedmillError(Exception):
+    code = "BATCH_EXECUTION_FAILED"
+
+    def __init__(self, message: str, *, code: str | None = None, details: Any = None) -> None:
+        super().__init__(message)
+        self.message = message
+        self.code = code or self.code
+        self.details = details
+
+
+class BadInput(FeedmillError):
+    """A file or parameter that cannot be used as it is."""
+
+    code = "BATCH_VALIDATION_FAILED"
+
+
+class ThresholdExceeded(FeedmillError):
+    code = "BATCH_ERROR_THRESHOLD_EXCEEDED"
+
+
+class Refused(FeedmillError):
+    """A store or service will not take these records, and will not later."""
+
+    code = "BATCH_CHUNK_REFUSED"
+
+
+class Transient(FeedmillError):
+    """A store or service is down or busy."""
+
+    code = "SERVICE_UNAVAILABLE"
+
+
+class NotFound(FeedmillError):
+    code = "NOT_FOUND"
+
+
+class Conflict(FeedmillError):
+    code = "CONFLICT"
+
+
+class Forbidden(FeedmillError):
+    code = "FORBIDDEN"
