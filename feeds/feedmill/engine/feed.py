@@ -91,6 +91,12 @@ class Report:
     failure: FeedmillError | None = None
 
 
+@dataclass(frozen=True)
+class Page:
+    items: Sequence[dict[str, Any]] = ()
+    total: int = 0
+
+
 @dataclass(frozen=True, kw_only=True)
 class Feed(ABC, Generic[P]):
     job_type: str
@@ -111,6 +117,7 @@ class Feed(ABC, Generic[P]):
     privilege: str | None = None
 
     direction: ClassVar[Literal["import", "export", "delete"]]
+    why_no_undo: ClassVar[str | None] = "it changes no stored record"
 
     @abstractmethod
     def plan(self, run: Run[P]) -> Work:
@@ -133,4 +140,31 @@ class Feed(ABC, Generic[P]):
 
     def undo(self, run: Run[P], done: Run[P], slices: Sequence[Slice]) -> Work:
         """Plan the inverse of what `done` applied."""
-        raise Conflict(f"{self.title} cannot be undone")
+        raise Conflict(f"{self.title} cannot be undone: {self.why_no_undo}")
+
+    def errors(self, run: Run[P], page: int, size: int) -> Page:
+        """What is wrong, row by row. Pages count from 1."""
+        return Page()
+
+    def changes(
+        self, run: Run[P], page: int, size: int, entity: str | None = None, action: str | None = None
+    ) -> Page:
+        """The planned records, with each field before and after."""
+        return Page()
+
+    def changes_file(self, run: Run[P], entity: str | None = None, action: str | None = None) -> str:
+        """Write the same as a CSV file, and give its key."""
+        raise Conflict(f"{self.title} has no plan to download")
+
+    def trace(
+        self, run: Run[P], slices: Sequence[Slice], entity: str, key: dict[str, str]
+    ) -> list[dict[str, Any]]:
+        """What this run changed in one record."""
+        return []
+
+    def describe(self) -> dict[str, Any]:
+        """What a client may want to know beyond the parameters, such as entities and their columns."""
+        return {}
+
+    def migrate(self) -> None:
+        """Bring the feed's own tables and indexes up to date."""
