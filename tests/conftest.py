@@ -1,16 +1,87 @@
 import os
 import uuid
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
 
+from feedmill.local.databases import MongoDB, MySQL
+from feedmill.local.home import Home
 from feedmill.settings import settings
+from tests.stack import Stack
+
+# Read before any test changes the environment.
+CONFIGURED = {kind.setting: os.environ.get(kind.setting) for kind in (MongoDB, MySQL)}
+
+# No test may reach AWS, or look for credentials there.
+os.environ.update(
+    AWS_EC2_METADATA_DISABLED="true",
+    AWS_ACCESS_KEY_ID="testing",
+    AWS_SECRET_ACCESS_KEY="testing",
+    AWS_DEFAULT_REGION="us-east-1",
+)
+
+
+@contextmanager
+def own_server(kind, folder, *options):
+    home = Home(folder)
+    with home.changing():
+        server = kind(home)
+        try:
+            server.start(*options)
+            yield server.url
+        finally:
+            server.service.stop()
 
 
 @pytest.fixture(scope="session")
-def servers():
+def own_mongodb(tmp_path_factory):
+    """The address of a MongoDB that this session started, and that takes `configureFailPoint`.
+
+    It is also the one in `servers` unless MONGODB_URI is set, so switch a failpoint off again.
+    """
+    with own_server(
+        MongoDB, tmp_path_factory.mktemp("mongodb"), "--setParameter=enableTestCommands=1"
+    ) as url:
+        yield url
+
+
+@pytest.fixture(scope="session")
+def own_mysql(tmp_path_factory):
+    """The address of a MySQL or MariaDB that this session started, as FEEDMILL_SQL_SERVER chooses."""
+    with own_server(MySQL, tmp_path_factory.mktemp("mysql")) as url:
+        yield url
+
+
+@pytest.fixture(scope="session")
+def servers(request):
     """The addresses of a real MongoDB and a real MySQL, as settings."""
-    return {name: os.environ[name] for name in ("MONGODB_URI", "FEEDMILL_MYSQL_URL")}
+    return {
+        kind.setting: CONFIGURED[kind.setting] or request.getfixturevalue(f"own_{kind.name}")
+        for kind in (MongoDB, MySQL)
+    }
+
+
+@pytest.fixture(scope="session")
+def stack(request, tmp_path_factory):
+    """One real stack for the whole session. FEEDMILL_TEST_HOME names a running one to use and leave up."""
+    if running := os.environ.get("FEEDMILL_TEST_HOME"):
+        yield Stack(Path(running))
+        return
+    # A stage of its own, or its reconciler would end the runs that tests make in process.
+    own = {"STAGE": f"stack{uuid.uuid4().hex[:8]}", "FEEDMILL_MAX_LANES": "4"}
+    with Stack(tmp_path_factory.mktemp("stack"), request.getfixturevalue("servers") | own).up() as started:
+        yield started
+
+
+@pytest.fixture
+def stack_stores(stack, monkeypatch):
+    """Point this process at the stack's databases and files."""
+    for name, value in stack.settings.items():
+        monkeypatch.setenv(name, value)
+    settings.cache_clear()
+    yield
+    settings.cache_clear()
 
 
 @pytest.fixture(scope="session")

@@ -1,0 +1,43 @@
+PYTHON ?= python3
+BIN := .venv/bin
+PINS := pyproject.toml constraints.txt
+
+# uv is many times quicker than pip, but only pip reads pip's own settings, such as a private index.
+install = $(BIN)/uv pip install -q --python $(BIN)/python --compile-bytecode -c constraints.txt -e $(1) \
+	|| $(BIN)/python -m pip install -q -c constraints.txt -e $(1)
+
+.PHONY: demo test lint down bench drills
+
+demo: .venv/installed
+	$(BIN)/feedmill demo
+
+test: lint
+	$(BIN)/pytest
+
+lint: .venv/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+down: .venv/installed
+	$(BIN)/feedmill down
+
+bench: .venv/installed-dev
+	$(BIN)/python -m benchmarks
+
+drills: .venv/installed-dev
+	$(BIN)/python -m tests.drills
+
+$(BIN)/uv:
+	@$(PYTHON) -c 'import sys; sys.exit(0 if sys.version_info >= (3, 11) else "Feedmill needs Python 3.11 or later. Name one with PYTHON=")'
+	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install -q uv==0.14.0
+
+.venv/installed: $(PINS) | $(BIN)/uv
+	$(call install,.)
+	touch $@
+
+.venv/installed-dev: $(PINS) | $(BIN)/uv
+	$(call install,'.[dev]')
+	touch .venv/installed $@

@@ -1,0 +1,61 @@
+"""What the commands print. Text from files and servers is shown, and never obeyed by the terminal."""
+
+import json
+import re
+import sys
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import typer
+
+from feedmill.model.errors import FeedmillError
+
+# Control characters, and those that reorder the text around them.
+_UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+def plain(value: object) -> str:
+    if isinstance(value, list):
+        return ", ".join(map(plain, value))
+    text = json.dumps(value, ensure_ascii=False) if isinstance(value, dict | bool) else value
+    return "" if value is None else _UNSAFE.sub(lambda found: repr(found[0])[1:-1], str(text))
+
+
+def say(*lines: str, err: bool = False) -> None:
+    for line in lines:
+        typer.echo(plain(line), err=err)
+
+
+def table(rows: Sequence[Sequence[object]], indent: str = "") -> None:
+    cells = [[plain(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    say(*(indent + "  ".join(map(str.ljust, row, widths)).rstrip() for row in cells))
+
+
+def print_json(value: object) -> None:
+    typer.echo(json.dumps(value, indent=2))
+
+
+def show(item: Mapping[str, Any], as_json: bool) -> None:
+    if as_json:
+        print_json(item)
+    else:
+        table([(name, value) for name, value in item.items() if value not in (None, "", [], {})])
+
+
+def show_list(items: Sequence[Mapping[str, Any]], columns: Sequence[str], as_json: bool) -> None:
+    if as_json:
+        print_json(items)
+    else:
+        table([columns, *([item.get(column) for column in columns] for item in items)])
+
+
+def run(app: typer.Typer, name: str) -> None:
+    """Run a command, and end an expected error with its message and exit code 1."""
+    # A traceback that shows local variables would show passwords.
+    app.pretty_exceptions_enable = False
+    try:
+        app(prog_name=name)
+    except (FeedmillError, OSError) as error:
+        say(*f"Error: {error}".split("\n"), err=True)
+        sys.exit(1)

@@ -1,0 +1,136 @@
+"""Airflow on one machine: its settings, its set-up, and how to tell that each service is ready."""
+
+import base64
+import hashlib
+import sys
+from contextlib import suppress
+from datetime import UTC, datetime
+from importlib.metadata import version
+from pathlib import Path
+
+import httpx
+from sqlalchemy import DateTime, NullPool, bindparam, create_engine, text
+
+import feedmill
+from feedmill.local.home import LOOPBACK, Home
+from feedmill.local.service import Service
+from feedmill.local.state import AIRFLOW, API_SERVER, DAG_PROCESSOR, SCHEDULER, USERS
+from feedmill.model.errors import FeedmillError
+
+METADATA = "AIRFLOW__DATABASE__SQL_ALCHEMY_CONN"
+COMMANDS = {
+    API_SERVER: [*AIRFLOW, "api-server"],
+    # The log server would listen on every interface, and the API server reads the same folder anyway.
+    SCHEDULER: [*AIRFLOW, "scheduler", "--skip-serve-logs"],
+    DAG_PROCESSOR: [*AIRFLOW, "dag-processor"],
+}
+
+TUNING: dict[str, dict[str, object]] = {
+    "core": {
+        "auth_manager": "airflow.providers.fab.auth_manager.fab_auth_manager.FabAuthManager",
+        "executor": "feedmill_airflow.executor.WarmLocalExecutor",
+        "mp_start_method": "fork",
+        "hostname_callable": "socket.gethostname",
+        "load_examples": False,
+        "dags_are_paused_at_creation": False,
+        "max_active_tasks_per_dag": 64,
+        "killed_task_cleanup_time": 5,
+    },
+    "database": {"check_migrations": False},
+    "scheduler": {
+        # The executor does the waiting.
+        "scheduler_idle_sleep_time": 0.01,
+        "max_dagruns_per_loop_to_schedule": 100,
+        # Tasks that a crash left behind run again once their scheduler has been silent this long.
+        "scheduler_health_check_threshold": 15,
+        "orphaned_tasks_check_interval": 3,
+        "task_instance_heartbeat_timeout": 60,
+        "task_queued_timeout": 60,
+        "task_queued_timeout_check_interval": 15,
+    },
+    "workers": {
+        "min_heartbeat_interval": 2,
+        # Tasks ride out a busy or restarting API server.
+        "execution_api_timeout": 30,
+        "execution_api_retries": 15,
+        "execution_api_retry_wait_max": 4,
+    },
+    "dag_processor": {"min_file_process_interval": 300, "print_stats_interval": 0},
+    "api": {"host": LOOPBACK, "instance_name": "Feedmill"},
+    # A changed role or a removed user takes effect within this many seconds.
+    "fab": {"cache_ttl": 3},
+    # The access log would hold signed links.
+    "logging": {"namespace_levels": "http.access=WARNING httpx=WARNING", "colored_console_log": False},
+}
+
+
+def dags_folder() -> Path:
+    root = Path(feedmill.__file__).parents[1]
+    return root / "feedmill_dags" if (root / "feedmill_dags").exists() else root.parent / "dags"
+
+
+def environment(home: Home, port: int) -> dict[str, str]:
+    folder = home.path / "airflow"
+    tuning = {
+        f"AIRFLOW__{section}__{name}".upper(): str(value)
+        for section, options in TUNING.items()
+        for name, value in options.items()
+    }
+    return tuning | {
+        METADATA: f"sqlite:///{folder}/airflow.db",
+        "AIRFLOW__API__PORT": str(port),
+        "AIRFLOW__API__SECRET_KEY": home.secret("session_key"),
+        "AIRFLOW__API_AUTH__JWT_SECRET": home.secret("jwt_key"),
+        "AIRFLOW__CORE__FERNET_KEY": base64.urlsafe_b64encode(bytes.fromhex(home.secret("fernet"))).decode(),
+        "AIRFLOW__CORE__DAGS_FOLDER": str(dags_folder()),
+        "AIRFLOW__CORE__EXECUTION_API_SERVER_URL": f"http://{LOOPBACK}:{port}/execution/",
+        "AIRFLOW__DAG_PROCESSOR__DAG_BUNDLE_STORAGE_PATH": str(folder / "bundles"),
+        # NumPy would start threads at import, before the scheduler forks.
+        "OPENBLAS_NUM_THREADS": "1",
+    }
+
+
+def set_up(home: Home, env: dict[str, str]) -> None:
+    """Make or upgrade Airflow's tables, the roles and the first user, unless that is done."""
+    packages = [version(name) for name in ("apache-airflow", "apache-airflow-providers-fab", "feedmill")]
+    stamp = hashlib.sha256(repr((packages, env[METADATA])).encode()).hexdigest()
+    done = home.path / "airflow" / f"set-up-{stamp[:16]}"
+    if done.exists():
+        return
+    print("Setting up Airflow", file=sys.stderr)
+    step = Service("airflow-set-up", home.path)
+    step.run([*AIRFLOW, "db", "migrate"], env)
+    step.run([*USERS, "set-up"], env | {"FEEDMILL_PASSWORD": home.secret("admin_password")})
+    done.touch()
+
+
+def wait(service: Service, env: dict[str, str]) -> None:
+    process = service.process() or service.fail("stopped while it was starting")
+    # What an earlier process left in the tables says nothing about this one.
+    since = bindparam("since", datetime.fromtimestamp(process.create_time(), UTC), DateTime(timezone=True))
+    engine = create_engine(env[METADATA], poolclass=NullPool)
+
+    def first(query: str) -> object:
+        with engine.connect() as connection:
+            return connection.scalar(text(query).bindparams(since))
+
+    def serving() -> bool:
+        with suppress(httpx.TransportError):
+            url = f"http://{LOOPBACK}:{env['AIRFLOW__API__PORT']}/api/v2/version"
+            return httpx.get(url, trust_env=False, verify=False).is_success  # plain HTTP: skip loading CAs
+        return False
+
+    def scheduling() -> object:
+        return first(
+            "SELECT 1 FROM job WHERE job_type = 'SchedulerJob' AND state = 'running' AND start_date >= :since"
+        )
+
+    def parsed() -> object:
+        ours = "bundle_name = 'dags-folder'"
+        if first(f"SELECT 1 FROM dag WHERE {ours} AND NOT is_stale AND last_parsed_time >= :since"):
+            return True
+        if trace := first(f"SELECT stacktrace FROM import_error WHERE {ours} AND timestamp >= :since"):
+            raise FeedmillError(f"{service.name} could not load the DAGs:\n{trace}")
+        return not any(Path(env["AIRFLOW__CORE__DAGS_FOLDER"]).glob("*.py"))
+
+    service.wait({API_SERVER: serving, SCHEDULER: scheduling, DAG_PROCESSOR: parsed}[service.name])

@@ -1,0 +1,54 @@
+"""Airflow's LocalExecutor, made quick for short tasks and quiet when there are none."""
+
+import time
+from importlib import import_module
+
+from airflow.executors.local_executor import LocalExecutor
+from airflow.utils.session import create_session
+from sqlalchemy import text
+
+# Imported once, before the workers fork, and not again by each task. None of them starts a thread.
+PRELOADED = (
+    "airflow.sdk.execution_time.supervisor",
+    "airflow.sdk.execution_time.task_runner",
+    "openpyxl",
+    "pandas",
+    "pyarrow.compute",
+    "pyarrow.csv",
+    "pyarrow.dataset",
+    "pyarrow.parquet",
+    "pymongo",
+    "pymysql",
+)
+
+UNFINISHED = text(
+    "SELECT r.id, r.state, t.state, count(*) FROM dag_run r "
+    "LEFT JOIN task_instance t ON t.dag_id = r.dag_id AND t.run_id = r.run_id "
+    "WHERE r.state IN ('queued', 'running') GROUP BY r.id, r.state, t.state"
+)
+
+
+class WarmLocalExecutor(LocalExecutor):
+    """Holds the scheduler's loop until a run or task changes state, for a second at most.
+
+    A turn of that loop costs some fifty times what looking for a change does. So this gives the response
+    of a very short `scheduler_idle_sleep_time` at the cost of a long one.
+    """
+
+    _seen: object = None
+
+    def start(self) -> None:
+        for module in PRELOADED:
+            import_module(module)
+        import_module("feedmill.domains").feeds()
+        super().start()
+
+    def sync(self) -> None:
+        deadline = time.monotonic() + 1
+        while True:
+            super().sync()
+            with create_session(scoped=False) as session:
+                before, self._seen = self._seen, set(session.execute(UNFINISHED))
+            if self._seen != before or self.event_buffer or time.monotonic() > deadline:
+                return
+            time.sleep(0.04)
