@@ -1,11 +1,21 @@
 """A merchant's file as tables of text, whatever its format."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from feedmill.model.cells import Cells, Column, Positions, Spelling
 
 ERRORS_HEADER = "_importErrors"
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """How a CSV file is laid out, so that its error file can look the same."""
+
+    delimiter: str = ","
+    newline: str = "\n"
+    # The byte order mark and the `sep=` line, where the file has them.
+    opening: str = ""
 
 
 @dataclass(frozen=True)
@@ -22,6 +32,9 @@ class Sheet:
     spelling: Spelling
     # What is wrong with a row as a whole, such as more cells than headers; null elsewhere.
     faults: Column | None = None
+    # How many of the last columns exist only because some rows run past the header.
+    overflow: int = 0
+    dialect: Dialect = Dialect()
 
 
 @dataclass(frozen=True)
@@ -30,3 +43,5 @@ class Source:
     format: Literal["csv", "xlsx", "zip"]
     sheets: list[Sheet]
     encoding: str = "utf-8"
+    # Hidden sheets, and files in a zip that are not CSV: not read, which the user should be told.
+    left_out: list[str] = field(default_factory=list)

@@ -1,0 +1,156 @@
+"""Finds the table in a grid of cells: its header, its rows and its columns."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+import pyarrow.compute as pc
+
+from feedmill.formats.limits import CELL_SIZE, megabytes
+from feedmill.formats.sheet import ERRORS_HEADER, Dialect, Sheet
+from feedmill.formats.text import among, lengths, only
+from feedmill.model.cells import Cells, Column, Mask, Positions, Spelling, filled, mask
+from feedmill.model.errors import BadInput
+
+Knows: TypeAlias = Callable[[str], bool]
+
+# The header is among this many rows that have cells.
+HEADER_ROWS = 50
+PADDING = " \t\r\n\xa0\u3000\u200b\ufeff"
+OVERFLOW = "The row has more cells than the header has columns; put quotes around a value that holds {!r}"
+
+
+@dataclass(frozen=True)
+class Grid:
+    name: str
+    # How messages name it.
+    where: str
+    columns: list[Cells]
+    rows: Positions
+    # How many fields each CSV record has. A workbook's cells cannot slip sideways, so it has none.
+    widths: Positions | None = None
+    dialect: Dialect | None = None
+
+
+def header_names(row: Sequence[str | None]) -> list[str]:
+    return [(cell or "").strip(PADDING) for cell in row]
+
+
+def count_known(names: Sequence[str], knows: Knows) -> int:
+    return sum(knows(name) for name in set(names) if name)
+
+
+def find_header(top: Sequence[Sequence[str]], knows: Knows) -> int:
+    """Which of the first rows is the header. Rows above it are dropped, so an earlier one wins a doubt."""
+    sizes = [sum(map(bool, row)) for row in top]
+    known = [count_known(row, knows) for row in top]
+    best, widest = max(known), max(sizes)
+    for at, (count, below) in enumerate(zip(known, [*known[1:], 0], strict=True)):
+        # A row of group names has a better row right below it.
+        if count >= max(2, below) and (2 * count > best or count == sizes[at]):
+            return at
+    return max(range(len(top)), key=lambda at: (known[at], 2 * sizes[at] > widest, -at))
+
+
+def find_table(grid: Grid, knows: Knows, locale: str | None) -> Sheet | None:
+    """None for a grid with no cells."""
+    _check_cell_sizes(grid)
+    used = np.flatnonzero(_used(grid.columns, len(grid.rows)))
+    if not len(used):
+        return None
+    top = _names(grid.columns, used[:HEADER_ROWS])
+    at = find_header(top, knows)
+    headers, body = top[at], used[at + 1 :]
+    if ERRORS_HEADER in headers and len(headers) > 1:
+        # A row that was emptied in an error file, but for its message, is empty.
+        data = [cells for name, cells in zip(headers, grid.columns, strict=True) if name != ERRORS_HEADER]
+        body = body[_used(data, len(grid.rows))[body]]
+    body = body[~_repeated_headers(grid, headers)[body]]
+    columns = [_take(cells, body) for cells in grid.columns]
+    kept = [n for n, cells in enumerate(columns) if headers[n] or _used([cells], len(body)).any()]
+
+    faults, overflow = None, 0
+    if grid.widths is not None and grid.dialect:
+        named = max(n for n, name in enumerate(headers) if name) + 1
+        width = named if headers[named - 1] == ERRORS_HEADER else grid.widths[used[at]]
+        overflow = sum(1 for n in kept if n >= width)
+        spilled = (grid.widths[body] > width) & _used(columns[named:], len(body))
+        faults = only(spilled, OVERFLOW.format(grid.dialect.delimiter)) if spilled.any() else None
+    return Sheet(
+        grid.name,
+        [headers[n] for n in kept],
+        [columns[n] for n in kept],
+        grid.rows[body],
+        Spelling(locale, grid.dialect.delimiter if grid.dialect else None),
+        faults,
+        overflow,
+        grid.dialect or Dialect(),
+    )
+
+
+def _check_cell_sizes(grid: Grid) -> None:
+    for cells in grid.columns:
+        if cells.text.nbytes > CELL_SIZE and (long := lengths(cells.text) > CELL_SIZE).any():
+            raise BadInput(
+                f"{grid.where}, row {grid.rows[long.argmax()]}: "
+                f"a cell is longer than the limit of {megabytes(CELL_SIZE)}"
+            )
+
+
+def _names(columns: list[Cells], at: Positions) -> list[list[str]]:
+    rows = zip(*(cells.text.take(at).to_pylist() for cells in columns), strict=True)
+    return [header_names(row) for row in rows]
+
+
+def _take(cells: Cells, at: Positions) -> Cells:
+    """Unbroken rows, the usual case, need no copy."""
+    if not len(at) or at[-1] - at[0] >= len(at):
+        return cells.take(at)
+    span = slice(int(at[0]), int(at[-1]) + 1)
+    return Cells(
+        cells.text[span],
+        None if cells.typed is None else cells.typed[span],
+        None if cells.faults is None else cells.faults[span],
+    )
+
+
+def _used(columns: list[Cells], length: int) -> Mask:
+    """The rows that hold more than white space. Each column looks only at the rows still in doubt."""
+    used = np.zeros(length, bool)
+    for cells in columns:
+        if cells.faults is not None:
+            used |= filled(cells.faults)
+        doubt = np.flatnonzero(~used & filled(cells.text))
+        text = cells.text if len(doubt) == length else cells.text.take(doubt)
+        used[doubt] = mask(pc.not_equal(pc.utf8_trim(text, PADDING), ""))
+        if used.all():
+            break
+    return used
+
+
+def _plain(text: Column) -> Column:
+    # A byte order mark in the middle of a file hides the quote after it from the parser.
+    return pc.ascii_lower(pc.utf8_trim(text, PADDING + '"'))
+
+
+def _repeated_headers(grid: Grid, headers: list[str]) -> Mask:
+    """The rows that repeat the header, as when files were pasted together."""
+    names = [name.strip('"').encode().lower().decode() for name in headers]
+    wanted = [name for name in names if name]
+    repeats = np.zeros(len(grid.rows), bool)
+    if not wanted:
+        return repeats
+    at = np.flatnonzero(among(_plain(grid.columns[names.index(wanted[0])].text), wanted))
+    found = [_plain(cells.text.take(at)) for cells in grid.columns]
+    likely = np.flatnonzero(np.sum([among(text, wanted) for text in found], axis=0) >= len(wanted))
+    rows = zip(*(text.take(likely).fill_null("").to_pylist() for text in found), strict=True)
+    for position, row in zip(at[likely], rows, strict=True):
+        if list(row) == names:
+            repeats[position] = True
+        elif len(wanted) > 1 and set(row) >= set(wanted):
+            raise BadInput(
+                f"{grid.where}, row {grid.rows[position]}: a second header starts here, with its columns "
+                "in other places. Give both tables the same columns, or send them as two files"
+            )
+    return repeats

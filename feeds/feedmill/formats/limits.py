@@ -1,0 +1,73 @@
+"""How much a file may hold. Each limit is checked before the memory that it guards is spent."""
+
+from dataclasses import dataclass
+
+from feedmill.model.errors import BadInput
+
+MB = 1024 * 1024
+FILE_SIZE = 100 * MB
+SHEETS = 1_000
+COLUMNS = 10_000
+CELL_SIZE = 5 * MB
+ROW_SIZE = 16 * MB
+
+
+def megabytes(size: float) -> str:
+    return f"{size / MB:,.1f} MB".replace(".0 ", " ") if size >= MB else f"{size:,.0f} bytes"
+
+
+def long_row(where: str) -> BadInput:
+    return BadInput(f"{where} has a row longer than the limit of {megabytes(ROW_SIZE)}")
+
+
+class Limits:
+    """What is left for one file, across its sheets. A larger `max_size` raises the totals in proportion."""
+
+    def __init__(self, max_size: int | None = None) -> None:
+        self.max_size = max_size
+        scale = max(1.0, (max_size or 0) / FILE_SIZE)
+        self.rows = int(10_000_000 * scale)
+        self.unpacked = int(2048 * MB * scale)
+        self.cells = Allowance(int(100_000_000 * scale), "cells (rows times columns)")
+        self.text = Allowance(int(500 * MB * scale), "bytes of text")
+
+    def check_size(self, name: str, size: int, *, sheets: int) -> None:
+        if sheets > SHEETS:
+            raise BadInput(f"{name} has {sheets:,} sheets, over the limit of {SHEETS:,}")
+        limit = self.max_size or FILE_SIZE * (2 if sheets > 1 else 1)
+        if size > limit:
+            raise BadInput(
+                f"{name} is {megabytes(size)}, over the size limit of {megabytes(limit)}. "
+                "Split the file, or raise maxFileSize on the batch"
+            )
+
+    def check_unpacked(self, name: str, size: int, unpacked: int) -> None:
+        # Tables shrink 5 to 30 times in a zip, and a bomb about 1,000 times.
+        limit = min(self.unpacked, max(FILE_SIZE, 200 * size))
+        if unpacked > limit:
+            raise BadInput(
+                f"{name} unpacks to {megabytes(unpacked)}, over the limit of {megabytes(limit)} "
+                "for a file of its size. Split the file"
+            )
+
+    def check_extent(self, where: str, rows: int, columns: int) -> None:
+        if columns > COLUMNS:
+            raise BadInput(f"{where} has {columns:,} columns, over the limit of {COLUMNS:,}")
+        if rows > self.rows:
+            raise BadInput(f"{where} has more rows than the limit of {self.rows:,}. Split the file")
+        self.cells.check(where, rows * columns)
+
+
+@dataclass
+class Allowance:
+    limit: int
+    unit: str
+    spent: int = 0
+
+    def check(self, where: str, amount: int) -> None:
+        if self.spent + amount > self.limit:
+            raise BadInput(f"{where} takes the file over the limit of {self.limit:,} {self.unit}. Split it")
+
+    def spend(self, where: str, amount: int) -> None:
+        self.check(where, amount)
+        self.spent += amount

@@ -1,0 +1,108 @@
+"""A workbook's numbers as their formats mean them: amounts, codes with zeros, dates and times."""
+
+import re
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from feedmill.formats.text import change, each, lengths, matches, only
+from feedmill.model.cells import Column, mask
+
+DAY = 86_400
+# Days from Excel's day zero to 1970. It counts a 29 February 1900, so this holds from that March on.
+EPOCH_1900 = 25_569
+EPOCH_1904 = 24_107
+LAST_DAY = 2_932_896  # 9999-12-31, from 1970
+
+
+@dataclass(frozen=True)
+class Format:
+    kind: Literal["number", "code", "date", "time"] = "number"
+    # For a code: a zero for each digit, and its dashes.
+    pattern: str = ""
+
+
+# Formats that a workbook names by number alone. Those from 27 on are East Asian and Thai.
+BUILT_IN = {
+    **dict.fromkeys([*range(14, 18), 22, *range(27, 32), *range(34, 37), *range(50, 59)], Format("date")),
+    **dict.fromkeys([*range(71, 75), 77, 81], Format("date")),
+    **dict.fromkeys([*range(18, 22), 32, 33, 45, 46, 47, 75, 76, 78, 79, 80], Format("time")),
+}
+
+
+def parse_format(code: str) -> Format:
+    code = re.sub(r"\[(?![hms]+\])[^\[\]]*\]", "", code.lower()[:255])  # colours, conditions and locales
+    pattern = re.sub(r'[\\"]', "", code.split(";")[0])
+    if re.fullmatch(r"0[0-]*0", pattern):
+        return Format("code", pattern)
+    letters = re.sub(r'"[^"]*"|[\\_*].|general', "", code).split(";")[0]
+    if re.search("[0#?]", re.sub(r"s\]?[.,]0+", "s", letters)):
+        return Format()
+    if re.search("[dy]|mmm", letters):
+        return Format("date")
+    return Format("time" if re.search("[hms]", letters) else "number")
+
+
+def show(stored: Column, shape: Format, epoch: int) -> Column:
+    """Null for a value that its format cannot show."""
+    if shape.kind == "date":
+        return _dates(stored, epoch)
+    if shape.kind == "time":
+        return each(_time)(stored)
+    whole = mask(pc.ascii_is_decimal(stored)) & (lengths(stored) <= 15)
+    text = change(stored, ~whole, _decimals)
+    if shape.kind == "code":
+        return change(text, mask(pc.ascii_is_decimal(text)), lambda digits: _code(digits, shape.pattern))
+    return text
+
+
+def _decimals(stored: Column) -> Column:
+    shortest = stored.cast(pa.float64()).cast(pa.string())
+    return change(shortest, (lengths(shortest) > 15) | matches(shortest, "[a-z]|^-0$"), each(_round))
+
+
+def _round(text: str) -> str | None:
+    """Excel shows and compares 15 digits; the rest is noise from binary fractions."""
+    value = float(text) + 0.0
+    rounded = f"{value:.15g}"
+    if "e" in rounded:
+        return np.format_float_positional(float(rounded), trim="-")
+    return None if "n" in rounded else rounded
+
+
+def _code(digits: Column, pattern: str) -> Column:
+    digits = pc.ascii_lpad(digits, pattern.count("0"), "0")
+    for after, mark in enumerate(reversed(pattern)):
+        if mark == "-":
+            digits = pc.binary_replace_slice(digits, -after, -after, "-")
+    return digits
+
+
+def _time(stored: str) -> str | None:
+    if not 0 <= float(stored) <= LAST_DAY:
+        return None
+    minutes, seconds = divmod(round(float(stored) * DAY), 60)
+    return f"{minutes // 60:02}:{minutes % 60:02}:{seconds:02}"
+
+
+def _dates(stored: Column, epoch: int) -> Column:
+    days = stored.cast(pa.float64()).to_numpy()
+    real = (days >= 0) & (days - epoch < LAST_DAY + 1)
+    if epoch == EPOCH_1900:
+        real &= (days < 60) | (days >= 61)
+        days = days + (days < 60)
+    seconds = np.floor(np.where(real, days, 0) * DAY + 0.5).astype(np.int64) - epoch * DAY
+    text = pa.array(np.minimum(seconds, (LAST_DAY + 1) * DAY - 1), pa.timestamp("s")).cast(pa.string())
+    text = pc.replace_substring(pc.replace_substring(text, " 00:00:00", ""), " ", "T")
+    # Day zero is no date: the cell holds only a time.
+    text = change(text, (days < 2) & (epoch == EPOCH_1900), _clock)
+    return only(real, text)
+
+
+def _clock(text: Column) -> Column:
+    return pc.replace_substring_regex(
+        pc.replace_substring(text, "1899-12-31T", ""), "^1899-12-31$", "00:00:00"
+    )

@@ -1,0 +1,178 @@
+"""Delimited text as a grid."""
+
+import codecs
+import csv
+import io
+import re
+from array import array
+from collections import Counter
+from itertools import islice
+from pathlib import PurePosixPath
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from feedmill.formats.grid import HEADER_ROWS, Grid, Knows, count_known, find_header, header_names
+from feedmill.formats.guard import unguard
+from feedmill.formats.limits import ROW_SIZE, Limits, long_row
+from feedmill.formats.sheet import Dialect
+from feedmill.formats.text import content, slices
+from feedmill.model.cells import Column, Positions, join
+from feedmill.model.errors import BadInput
+
+DELIMITERS = ",;\t|"
+# Just under the longest field that the csv module takes.
+SAMPLE_SIZE = 131_000
+OPENING = re.compile(rb'(?:\xef\xbb\xbf)*(?:"?sep=([,;\t|:^~])"?[,;\t ]*(?:\r\n?|\n))?', re.IGNORECASE)
+
+
+def read_csv(data: bytes, name: str, knows: Knows, encoding: str, limits: Limits) -> Grid:
+    data = _as_utf8(data, name, encoding)
+    opening = OPENING.match(data)
+    assert opening  # all of it is optional
+    stated, prefix, data = opening[1], opening[0].decode(), data[opening.end() :]
+    del opening
+    sample = data[:SAMPLE_SIZE].decode(errors="ignore")
+    samples = {mark: _first_records(sample, mark) for mark in (stated.decode() if stated else DELIMITERS)}
+    delimiter = max(samples, key=lambda mark: _fit(samples[mark], knows))
+    # The parser is quickest with the records that have the width that it expects.
+    width = max(Counter(map(len, samples[delimiter])).most_common(1), default=(1, 0))[0]
+    limits.check_extent(name, 1, width)
+
+    data = _settle_quotes(data, name, delimiter)
+    records = _count_lines(data)
+    if records > limits.rows or records * width > limits.cells.limit - limits.cells.spent:
+        records = _count_lines(re.sub(_quoted_field(delimiter), b"", data))
+    limits.check_extent(name, records, width)
+    table, widths = _parse(data, name, delimiter, width, limits)
+    del data
+    limits.cells.spend(name, table.num_rows * table.num_columns)
+
+    pieces, columns = table.columns[::-1], []
+    del table
+    while pieces:  # one at a time, so that the table is never held twice
+        columns.append(unguard(pieces.pop().combine_chunks()))
+    newline = re.search(r"\r\n?|\n", sample)
+    dialect = Dialect(delimiter, newline[0] if newline else "\n", prefix)
+    # A spreadsheet does not show the sep= line, so it has no number.
+    return Grid(PurePosixPath(name).stem, name, columns, np.arange(1, len(widths) + 1), widths, dialect)
+
+
+def _as_utf8(data: bytes, name: str, encoding: str) -> bytes:
+    advice = "Save it as CSV UTF-8, or set the encoding parameter (such as windows-1252 or utf-16)"
+    try:
+        text = data.decode(encoding)
+        data = data if codecs.lookup(encoding).name == "utf-8" else text.encode()
+    except UnicodeDecodeError as error:
+        line = _count_lines(error.object[: error.start].decode(encoding, "replace").encode())
+        found = f"byte 0x{error.object[error.start]:02X}"
+        raise BadInput(f"{name}, line {line}: {found} is not valid {encoding} text. {advice}") from None
+    except (LookupError, ValueError):
+        raise BadInput(f"The encoding parameter {encoding!r} cannot be used for {name}. {advice}") from None
+    if re.match(rb"[^\n\r]{0,200}\0", data):
+        raise BadInput(f"{name}, line 1: this is not {encoding} text, nor an XLSX workbook. {advice}")
+    return data
+
+
+def _count_lines(data: bytes) -> int:
+    return 1 + data.count(b"\n") + (data.count(b"\r") - data.count(b"\r\n") if b"\r" in data else 0)
+
+
+def _first_records(sample: str, delimiter: str) -> list[list[str]]:
+    records = csv.reader(io.StringIO(sample, newline=""), delimiter=delimiter, skipinitialspace=True)
+    return list(islice(filter(any, map(header_names, records)), HEADER_ROWS))
+
+
+def _fit(records: list[list[str]], knows: Knows) -> tuple[int, int, int]:
+    """How well a delimiter explains the first records: by known names, then by even rows."""
+    if not records:
+        return 0, 0, 0
+    header = records[find_header(records, knows)]
+    even = sum(len(record) == len(header) > 1 for record in records)
+    return count_known(header, knows), even, len(header)
+
+
+def _quoted_field(delimiter: str) -> bytes:
+    """A field that opens with a quote: its inside, the closing quote, and whatever follows that."""
+    ends = re.escape(delimiter) + r"\r\n"
+    return rf'(?<![^{ends}]) *+"((?:[^"]++|"")*+)("?)([^{ends}]*+)'.encode()
+
+
+def _settle_quotes(data: bytes, name: str, delimiter: str) -> bytes:
+    """Strict CSV. Left to itself, the parser would let a stray quote swallow the rows after it."""
+    ends = re.escape(delimiter) + r"\r\n"
+    field = rf'(?:"(?:[^"]|"")*"| *(?:[^" {ends}][^{ends}]*)?)'
+    strict = rf"\A{field}(?:[{ends}]{field})*\z"
+    if b'"' not in data or pc.match_substring_regex(pa.scalar(data, pa.large_binary()), strict).as_py():
+        return data
+    settled, done = bytearray(), 0
+    for found in re.finditer(_quoted_field(delimiter), data):
+        inside, closed, after = found.groups()
+        if closed and not after.strip():
+            text = inside
+        elif closed and not re.search(f"[{ends}]".encode(), inside):
+            text = found[0].replace(b'"', b'""')  # the quotes are part of the text: "Slim" jeans
+        else:
+            raise BadInput(
+                f"{name}, line {_count_lines(data[: found.start()])}: a quote opens a cell and is not closed "
+                'at the end of it. Close it, and write a quote inside a quoted cell twice ("")'
+            )
+        settled += b'%b"%b"' % (data[done : found.start()], text)
+        done = found.end()
+    settled += data[done:]
+    return bytes(settled)
+
+
+def _parse(data: bytes, name: str, delimiter: str, width: int, limits: Limits) -> tuple[Any, Positions]:
+    """Every record, and its count of fields. Records of another width are padded and parsed apart."""
+    numbers, counts, bounds, texts = array("q"), array("q"), array("q", [0]), bytearray()
+
+    def set_aside(record: Any) -> str:
+        numbers.append(record.number)
+        counts.append(record.actual_columns)
+        texts.extend(record.text.encode())
+        bounds.append(len(texts))
+        return "skip"
+
+    table = _table(data, name, delimiter, width, set_aside)
+    widths = np.full(table.num_rows + len(numbers), width)
+    if not numbers:
+        return table, widths
+    at, widest = np.array(numbers) - 1, max(counts)
+    widths[at] = counts
+    limits.check_extent(name, len(widths), widest)
+    padding = pc.binary_repeat(delimiter, pa.array(widest - widths[at]))
+    padded: Column = join(slices(texts, np.array(bounds[:-1]), np.array(bounds[1:])), padding, "\n")
+    others = _table(content(padded), name, delimiter, widest, None)
+    order = np.empty(len(widths), np.int64)
+    order[np.argsort(widths != width, kind="stable")] = np.arange(len(widths))
+    return pa.concat_tables([table, others], promote_options="default").take(order), widths
+
+
+def _table(data: bytes, name: str, delimiter: str, width: int, on_other_width: Any) -> Any:
+    names = [str(n) for n in range(width)]
+    try:
+        return pyarrow.csv.read_csv(
+            pa.BufferReader(data or b"\n"),
+            # With threads, the parser cannot number the records that it sets aside.
+            pyarrow.csv.ReadOptions(column_names=names, block_size=ROW_SIZE, use_threads=False),
+            pyarrow.csv.ParseOptions(
+                delimiter=delimiter,
+                newlines_in_values=True,
+                ignore_empty_lines=False,
+                invalid_row_handler=on_other_width,
+            ),
+            pyarrow.csv.ConvertOptions(
+                column_types=dict.fromkeys(names, pa.string()),
+                null_values=[""],
+                strings_can_be_null=True,
+                check_utf8=False,
+            ),
+        )
+    except pa.ArrowInvalid as error:
+        if "straddl" in str(error):
+            raise long_row(name) from None
+        raise BadInput(f"{name} cannot be read as CSV. Save it again as CSV UTF-8") from None

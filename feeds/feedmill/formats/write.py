@@ -1,0 +1,96 @@
+"""Writes exports and templates, as a workbook or a zip of CSV files, one batch at a time."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+
+from feedmill.formats.sheet import Dialect
+from feedmill.formats.text import among, lengths, matches, spans
+from feedmill.formats.write_csv import fields, header_line, lines, records
+from feedmill.formats.write_xlsx import CELL_LENGTH, Page, new_zip, write_workbook
+from feedmill.model.cells import Cells, Column
+from feedmill.model.errors import BadInput
+
+Kind: TypeAlias = Literal["text", "identifier", "number", "date", "boolean"]
+
+
+@dataclass(frozen=True)
+class Heading:
+    name: str
+    kind: Kind = "text"
+    # Whether it is part of the key, by which a message names a record.
+    key: bool = False
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str
+    columns: Sequence[Heading]
+    # Arrow record batches or tables of canonical text, with their columns in the same order.
+    batches: Iterable[Any]
+
+
+def write_xlsx(tables: Iterable[Table], path: Path) -> None:
+    pages = (
+        Page(
+            table.name,
+            [column.name for column in table.columns],
+            [column.kind in ("identifier", "text") for column in table.columns],
+            _cells(table),
+        )
+        for table in tables
+    )
+    write_workbook(pages, path)
+
+
+def write_zip(tables: Iterable[Table], path: Path) -> None:
+    with new_zip(path) as archive:
+        for table in tables:
+            with archive.open(f"{table.name}.csv", "w", force_zip64=True) as file:
+                file.writelines(csv_bytes(table))
+
+
+def csv_bytes(table: Table) -> Iterator[bytes]:
+    """One table as UTF-8 CSV, piece by piece."""
+    dialect = Dialect()
+    yield header_line([column.name for column in table.columns], dialect)
+    for batch in _batches(table):
+        yield lines(records([fields(Cells(text), dialect) for text in batch], dialect), dialect)
+
+
+def _batches(table: Table) -> Iterator[list[Column]]:
+    for batch in table.batches:
+        for span in spans(batch.num_rows, batch.num_columns, batch.nbytes):
+            columns = [column.cast(pa.string()) for column in batch[span].columns]
+            yield [c.combine_chunks() if isinstance(c, pa.ChunkedArray) else c for c in columns]
+
+
+def _cells(table: Table) -> Iterator[list[Cells]]:
+    for batch in _batches(table):
+        _check_lengths(table, batch)
+        yield [_typed(text, column.kind) for column, text in zip(table.columns, batch, strict=True)]
+
+
+def _typed(text: Column, kind: Kind) -> Cells:
+    if kind == "boolean":
+        return Cells(text, among(text, ["true", "false"]))
+    if kind == "date":
+        return Cells(text, matches(text, r"^\d{4}-"))
+    return Cells(text, np.ones(len(text), bool) if kind == "number" else None)
+
+
+def _check_lengths(table: Table, batch: list[Column]) -> None:
+    keys = [text for column, text in zip(table.columns, batch, strict=True) if column.key] or batch[:1]
+    for column, text in zip(table.columns, batch, strict=True):
+        for at in np.flatnonzero(lengths(text) > CELL_LENGTH):
+            length = len(text[at].as_py().encode("utf-16-le")) // 2  # as Excel counts
+            if length > CELL_LENGTH:
+                key = ", ".join((part[at].as_py() or "")[:200] for part in keys)
+                raise BadInput(
+                    f"{table.name} '{key}': {column.name} has {length:,} characters, and an XLSX cell "
+                    f"holds at most {CELL_LENGTH:,}. Export as CSV instead"
+                )
