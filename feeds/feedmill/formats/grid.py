@@ -74,8 +74,9 @@ def find_table(grid: Grid, knows: Knows, locale: str | None) -> Sheet | None:
     if grid.widths is not None and grid.dialect:
         named = max(n for n, name in enumerate(headers) if name) + 1
         width = named if headers[named - 1] == ERRORS_HEADER else grid.widths[used[at]]
-        overflow = sum(1 for n in kept if n >= width)
-        spilled = (grid.widths[body] > width) & _used(columns[named:], len(body))
+        unnamed = _used(columns[named:], len(body))
+        spilled = unnamed & (grid.widths[body] > width)
+        overflow = sum(n >= (named if (spilled == unnamed).all() else int(width)) for n in kept)
         faults = only(spilled, OVERFLOW.format(grid.dialect.delimiter)) if spilled.any() else None
     return Sheet(
         grid.name,

@@ -52,7 +52,7 @@ class Limits:
 
     def check_extent(self, where: str, rows: int, columns: int) -> None:
         if columns > COLUMNS:
-            raise BadInput(f"{where} has {columns:,} columns, over the limit of {COLUMNS:,}")
+            raise BadInput(f"{where} has more columns than the limit of {COLUMNS:,}")
         if rows > self.rows:
             raise BadInput(f"{where} has more rows than the limit of {self.rows:,}. Split the file")
         self.cells.check(where, rows * columns)

@@ -103,7 +103,10 @@ class Block:
     def strings(self, parents: Positions) -> Column:
         """Plain or rich text, without its phonetic readings."""
         tags = self.find("t")
-        return self.text(parents, tags[~np.isin(tags - 1, self.find("rPh"))])
+        if len(readings := self.find("rPh")):  # they come last in their string
+            latest = np.concatenate([[-1], readings])[np.searchsorted(readings, tags)]
+            tags = tags[latest < parents[self.owners(parents, tags)]]
+        return self.text(parents, tags)
 
 
 def _plain_text(found: re.Match[bytes]) -> bytes:

@@ -44,8 +44,9 @@ def read_csv(data: bytes, name: str, knows: Knows, encoding: str, limits: Limits
 
     data = _settle_quotes(data, name, delimiter)
     records = _count_lines(data)
-    if records > limits.rows or records * width > limits.cells.limit - limits.cells.spent:
-        records = _count_lines(re.sub(_quoted_field(delimiter), b"", data))
+    if b'"' in data and (records > limits.rows or records * width > limits.cells.limit - limits.cells.spent):
+        quoted = re.escape(delimiter) + '"(?:[^"]|"")*"'  # line breaks inside cells start no row
+        records = _count_lines(pc.replace_substring_regex(_scalar(data), quoted, "").as_py())
     limits.check_extent(name, records, width)
     table, widths = _parse(data, name, delimiter, width, limits)
     del data
@@ -95,10 +96,8 @@ def _fit(records: list[list[str]], knows: Knows) -> tuple[int, int, int]:
     return count_known(header, knows), even, len(header)
 
 
-def _quoted_field(delimiter: str) -> bytes:
-    """A field that opens with a quote: its inside, the closing quote, and whatever follows that."""
-    ends = re.escape(delimiter) + r"\r\n"
-    return rf'(?<![^{ends}]) *+"((?:[^"]++|"")*+)("?)([^{ends}]*+)'.encode()
+def _scalar(data: bytes) -> Any:
+    return pa.scalar(data, pa.large_binary())
 
 
 def _settle_quotes(data: bytes, name: str, delimiter: str) -> bytes:
@@ -106,10 +105,10 @@ def _settle_quotes(data: bytes, name: str, delimiter: str) -> bytes:
     ends = re.escape(delimiter) + r"\r\n"
     field = rf'(?:"(?:[^"]|"")*"| *(?:[^" {ends}][^{ends}]*)?)'
     strict = rf"\A{field}(?:[{ends}]{field})*\z"
-    if b'"' not in data or pc.match_substring_regex(pa.scalar(data, pa.large_binary()), strict).as_py():
+    if b'"' not in data or pc.match_substring_regex(_scalar(data), strict).as_py():
         return data
     settled, done = bytearray(), 0
-    for found in re.finditer(_quoted_field(delimiter), data):
+    for found in re.finditer(rf'(?<![^{ends}]) *+"((?:[^"]++|"")*+)("?)([^{ends}]*+)'.encode(), data):
         inside, closed, after = found.groups()
         if closed and not after.strip():
             text = inside

@@ -65,7 +65,7 @@ class _Reader:
                 (used_rows, down), (used_columns, across) = _rank(row_of[kept]), _rank(column_of[kept])
                 width = len(pieces.keys() | set(used_columns.tolist()))
                 self.limits.check_extent(where, length + len(used_rows), width)
-                places = np.full((len(used_columns), len(used_rows)), -1, np.int32)
+                places = np.full((len(used_columns), len(used_rows)), -1)
                 places[across, down] = kept
                 if np.count_nonzero(places >= 0) < len(kept):
                     raise ValueError("two cells have one address")
