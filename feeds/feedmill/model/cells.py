@@ -24,6 +24,13 @@ class Cells:
     # Why a cell has no usable value (#N/A, a formula that was never calculated); null elsewhere.
     faults: Column | None = None
 
+    def faulted(self, faults: Column | None) -> "Cells":
+        if faults is None:
+            return self
+        return Cells(
+            self.text, self.typed, faults if self.faults is None else pc.coalesce(self.faults, faults)
+        )
+
     def take(self, at: Positions) -> "Cells":
         return Cells(
             self.text.take(at),

@@ -1,0 +1,124 @@
+"""Takes a mapped file through every check, under the import's mode."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from feedmill.engine.deletes import settle_deletes
+from feedmill.engine.drafts import Draft, Mapped
+from feedmill.engine.headers import entity_named, fold
+from feedmill.engine.params import ImportParams, SyncScope
+from feedmill.engine.parse import drop_repeats, parse
+from feedmill.engine.planner import Planner
+from feedmill.engine.problems import Problems, origins
+from feedmill.engine.records import Records
+from feedmill.engine.schema import Schema
+from feedmill.formats.sheet import ERRORS_HEADER, Source
+from feedmill.model.cells import Mask, Positions, filled, join
+from feedmill.model.columns import locate
+from feedmill.model.entity import KEY, Entity, show_key
+from feedmill.model.errors import BadInput
+from feedmill.stores.records import Store
+
+
+def check(source: Source, mapped: Mapped, schema: Schema, store: Store, params: ImportParams) -> Planner:
+    def through(synced: set[Entity], *warnings: str) -> Planner:
+        problems = Problems([sheet.name for sheet in source.sheets])
+        planner = Planner(schema, store, problems, warnings=[*mapped.warnings, *warnings])
+        broken = _broken_rows(source, mapped, planner)
+        for entity in schema.in_load_order:
+            if drafts := [draft for draft in mapped.drafts if draft.entity is entity]:
+                _check_entity(entity, drafts, broken, planner, params, entity in synced)
+        if synced and (len(broken) or any(each.key.null_count for each in planner.records.values())):
+            # From the start, since rules count on deletions: a new price window may replace an old one.
+            return through(set(), "sync deleted nothing, because the key of a row could not be read")
+        settle_deletes(planner)
+        return planner
+
+    if params.mode != "sync":
+        return through(set())
+    if any(fold(name) == fold(ERRORS_HEADER) for at in mapped.sheets for name in source.sheets[at].headers):
+        return through(set(), "sync deleted nothing, because an error file lists only some of the records")
+    return through(_synced(mapped, params.sync_scope))
+
+
+def _broken_rows(source: Source, mapped: Mapped, planner: Planner) -> Positions:
+    """Rows whose cells cannot be trusted to stand under the right headers."""
+    found = [np.empty(0, dtype=np.int64)]
+    for at in mapped.sheets:
+        sheet = source.sheets[at]
+        if sheet.faults is not None:
+            found.append(origins(at, sheet.rows[filled(sheet.faults)]))
+            planner.problems.add(found[-1], None, None, "row", sheet.faults.drop_null())
+    return np.concatenate(found)
+
+
+def _check_entity(
+    entity: Entity, drafts: list[Draft], broken: Positions, planner: Planner, params: ImportParams, sync: bool
+) -> None:
+    for rule in planner.schema.rules_of(entity):
+        drafts = rule.prepare(drafts, planner)
+    records = parse(drafts, planner.store, planner.problems, blank_clears=params.blank_cells == "clear")
+    records.bad |= np.isin(records.origin, broken)
+    for owner in set(filter(None, records.owners)):
+        theirs = np.array([each == owner for each in records.owners])[records.draft]
+        records.bad |= theirs & np.isin(records.origin, planner.problems.rows_of(owner))
+    drop_repeats(records)
+
+    if sync:
+        _remove_unlisted(records, params.sync_scope)
+    else:
+        records.load(records.fields)
+    _apply_mode(records, planner, params.mode)
+    planner.check(records)
+
+
+def _remove_unlisted(records: Records, limits: SyncScope) -> None:
+    scope = None if limits.all else records.entity.scope
+    stored = records.store.find(records.entity, records.fields)
+    records.load(None, stored)
+    gone = stored[KEY].filter(locate(stored[KEY], records.key) < 0)
+    if scope:
+        asked = limits.model_dump(by_alias=True).get(scope)
+        named = records.given[scope] if asked is None else pa.array(asked, pa.string())
+        gone = gone.filter(
+            locate(*(pc.fill_null(each, "") for each in (records.entity.split(gone)[scope], named))) >= 0
+        )
+    records.remove_stored(gone)
+
+
+def _apply_mode(records: Records, planner: Planner, mode: str) -> None:
+    entity = records.entity
+    own = ~records.owned & filled(records.key)
+
+    def refuse(where: Mask, why: str) -> None:
+        where = where & own
+        records.reject(
+            where, entity.key[0], join(f"{entity.label} '", show_key(records.key.filter(where)), why)
+        )
+
+    if mode == "create":
+        refuse(records.exists, "' already exists, and the mode is create")
+    elif mode == "update":
+        refuse(~records.exists, "' does not exist, and the mode is update")
+    elif mode == "delete":
+        records.removes[:] = True
+        if absent := np.count_nonzero(~records.exists & ~records.bad):
+            planner.warnings.append(f"{absent:,} of the {entity.name} to delete did not exist")
+    if entity.append_only:
+        refuse(records.removes, "' cannot be deleted: undo its run, or post the opposite")
+        refuse(records.exists & records.changed(*records.fields), "' is already posted with other values")
+
+
+def _synced(mapped: Mapped, scope: SyncScope) -> set[Entity]:
+    """The entities in which `sync` deletes."""
+    drafts = [draft for draft in mapped.drafts if not draft.owner and not draft.entity.append_only]
+    if scope.entities is None:
+        return {draft.entity for draft in drafts if len(draft.origin) or scope.all}
+    present = list({draft.entity for draft in drafts})
+    named = {name: entity_named(present, name) for name in scope.entities}
+    if absent := [name for name, entity in named.items() if entity is None]:
+        raise BadInput(
+            f"syncScope names '{absent[0]}', but the file has no such table that sync can delete from"
+        )
+    return {entity for entity in named.values() if entity}

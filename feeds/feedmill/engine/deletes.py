@@ -1,0 +1,51 @@
+"""What may go: a record that something still refers to stays, and a part goes with its owner."""
+
+import numpy as np
+import pyarrow as pa
+
+from feedmill.engine.planner import Planner
+from feedmill.engine.records import Records
+from feedmill.model.cells import Column, join
+from feedmill.model.columns import locate
+from feedmill.model.entity import KEY, Entity, Reference, join_key, show_key
+
+
+def settle_deletes(planner: Planner) -> None:
+    for entity in reversed(planner.schema.in_load_order):
+        records = planner.records.get(entity.name)
+        if records is None or not records.going.any():
+            continue
+        referrers = list(planner.schema.referrers(entity))
+        # In a tree, a node that stays keeps its parent too.
+        while sum(_keep_needed(planner, records, *each) for each in referrers) and entity.is_tree:
+            pass
+        for part, reference in referrers:
+            if reference.owned and not planner.replay:
+                keys, _ = _referring(planner, records, part, reference)
+                planner.records_of(part).remove_stored(keys)
+
+
+def _referring(
+    planner: Planner, records: Records, entity: Entity, reference: Reference
+) -> tuple[Column, Column]:
+    """The keys of the records that will refer to one that is going, and of their targets."""
+    going = records.going
+    leading = records.given[records.entity.key[0]].filter(going)
+    found = planner.view(entity.name, reference.fields, reference.fields[0], leading)
+    targets = join_key([found[name] for name in reference.fields])
+    hit = pa.array(locate(targets, records.key.filter(going)) >= 0)
+    return found[KEY].filter(hit), targets.filter(hit)
+
+
+def _keep_needed(planner: Planner, records: Records, entity: Entity, reference: Reference) -> int:
+    keys, targets = _referring(planner, records, entity, reference)
+    if reference.owned and not planner.replay:
+        # A part keeps its owner only if the file lists it.
+        listed = pa.array(locate(keys, planner.records_of(entity).key) >= 0)
+        keys, targets = keys.filter(listed), targets.filter(listed)
+    at = locate(records.key, targets)
+    needed = at >= 0
+    own, other = show_key(records.key.filter(needed)), show_key(keys.take(at[needed]))
+    why = join(f"{records.entity.label} '", own, f"' is still referenced by {entity.name} '", other, "'")
+    records.reject(needed, records.entity.key[0], why)
+    return int(np.count_nonzero(needed))

@@ -1,0 +1,51 @@
+"""Rows mapped to entities, with their cells still as the source wrote them."""
+
+from dataclasses import dataclass, field, replace
+
+import pyarrow.compute as pc
+
+from feedmill.model.cells import Cells, Column, Mask, Positions, Spelling
+from feedmill.model.entity import Entity
+
+CLEAR = "__CLEAR__"
+# Unicode's spaces, and the marks of no width that come along when text is pasted.
+SPACE = " \t\n\r\v\f\x85\xa0\u1680\u2028\u2029\u202f\u205f\u2060\u3000\ufeff" + "".join(
+    map(chr, range(0x2000, 0x200C))
+)
+
+
+@dataclass(frozen=True)
+class Draft:
+    entity: Entity
+    # The source row of each record. One row may hold several records.
+    origin: Positions
+    # By field, or by translation such as `name.fr-FR`.
+    cells: dict[str, Cells]
+    spelling: Spelling
+    # What a message calls a field: the source's own header.
+    labels: dict[str, str] = field(default_factory=dict)
+    # Set where the cells act as fields of this entity's record in the same row, as `attr.color` does. They
+    # fall with that record, and neither the mode nor `sync` applies to them.
+    owner: str | None = None
+    # The records to delete, whatever the mode.
+    removes: Mask | None = None
+
+    def take(self, at: Positions) -> "Draft":
+        cells = {name: each.take(at) for name, each in self.cells.items()}
+        removes = None if self.removes is None else self.removes[at]
+        return replace(self, origin=self.origin[at], cells=cells, removes=removes)
+
+
+@dataclass(frozen=True)
+class Mapped:
+    drafts: list[Draft]
+    # The indexes of the sheets that were used. Each of their rows is counted.
+    sheets: list[int]
+    warnings: list[str]
+
+
+def trimmed(text: Column) -> Column:
+    """Text without the space around it; null if nothing is left."""
+    text = pc.utf8_trim(text, SPACE)
+    empty = pc.equal(text, "")
+    return pc.if_else(empty, None, text) if empty.true_count else text

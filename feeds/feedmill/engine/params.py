@@ -1,0 +1,90 @@
+"""The parameters of an import."""
+
+import codecs
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, AliasChoices, BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic.alias_generators import to_camel
+
+from feedmill.engine.feed import Params
+from feedmill.model.types import locale_tag
+
+
+def _locale(text: str) -> str:
+    if (tag := locale_tag(text)) is None:
+        raise ValueError(f"'{text}' is not a locale such as en-US or de-DE")
+    return tag
+
+
+def _encoding(name: str) -> str:
+    try:
+        "a".encode(name)
+    except (LookupError, ValueError) as error:
+        raise ValueError(f"'{name}' is not an encoding such as utf-8, utf-16 or windows-1252") from error
+    return codecs.lookup(name).name
+
+
+def _names(value: Any) -> Any:
+    return [name.strip() for name in value.split(",")] if isinstance(value, str) else value
+
+
+def _scope(value: Any) -> Any:
+    if value == "all":
+        return {"all": True}
+    return {"entities": value} if isinstance(value, str | list) else value
+
+
+AnyCase = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
+Locale = Annotated[str, AfterValidator(_locale)]
+Names = Annotated[list[str], BeforeValidator(_names)]
+Percent = Annotated[float, Field(ge=0, le=100)]
+CatalogId = Annotated[
+    str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$", description="The catalog within the tenant.")
+]
+
+
+class SyncScope(BaseModel):
+    model_config = ConfigDict(alias_generator=to_camel, extra="forbid", frozen=True)
+
+    # Every entity that has a sheet, even an empty one, at every location and in every price list.
+    all: bool = False
+    entities: Names | None = None
+    location_code: Names | None = Field(
+        default=None, validation_alias=AliasChoices("locationCode", "locations")
+    )
+    price_list_id: Names | None = Field(
+        default=None, validation_alias=AliasChoices("priceListId", "priceLists")
+    )
+
+
+class ImportParams(Params):
+    file_url: str = Field(description="The `fileUrl` of an upload.")
+    mode: Annotated[Literal["upsert", "create", "update", "delete", "sync"], AnyCase] = Field(
+        default="upsert", description="`sync` also deletes what the file no longer lists."
+    )
+    sync_scope: Annotated[SyncScope, BeforeValidator(_scope)] = Field(
+        default=SyncScope(),
+        description="Where `sync` may delete: `all`, a list of entities, or an object with lists under "
+        "`entities`, `locationCode` and `priceListId`.",
+    )
+    dry_run: bool = Field(default=False, description="Stop at the plan.")
+    blank_cells: Annotated[Literal["keep", "clear"], AnyCase] = Field(
+        default="keep", description="What a blank cell does to the stored value."
+    )
+    entity: str | None = Field(
+        default=None, description="What a lone table holds, if its headers leave doubt."
+    )
+    locale: Locale | None = Field(default=None, description="How the file writes numbers and dates.")
+    encoding: Annotated[str, AfterValidator(_encoding)] | None = Field(
+        default=None, description="The text encoding of a CSV file, if not UTF-8."
+    )
+    validate_mode: Literal["full"] = Field(default="full", description="Checks cannot be switched off.")
+    approval: Annotated[Literal["auto", "always", "never"], AnyCase] = Field(
+        default="auto", description="When a run waits for approval. `auto` follows the hold limits."
+    )
+    hold_delete_percent: Percent = Field(default=20, description="Of an entity's stored records deleted.")
+    hold_zero_percent: Percent = Field(default=20, description="Of the stored positions set to zero.")
+    hold_price_percent: Percent = Field(
+        default=20, description="Of the file's prices moved tenfold or to zero."
+    )
+    hold_minimum: int = Field(default=10, ge=1, description="Fewer records than this never hold a run.")

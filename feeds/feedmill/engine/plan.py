@@ -1,0 +1,115 @@
+"""A plan as it is kept in a run's folder: one Parquet file for each step, and a summary in JSON."""
+
+import uuid
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+from pydantic import BaseModel, Field
+
+from feedmill.engine.feed import Run
+from feedmill.engine.schema import Schema
+from feedmill.model.cells import Positions
+from feedmill.model.columns import from_table
+from feedmill.model.entity import KEY
+from feedmill.stores.files import files
+from feedmill.stores.records import Action, Changes
+
+FORMAT = 1
+# Rows in a Parquet row group, the least that a reader must load.
+GROUP = 5000
+SIDES = ("before", "after")
+
+
+class Step(BaseModel):
+    """One action on records of one entity."""
+
+    entity: str
+    action: Action
+    records: int
+    # Only derived fields change, so the step is neither counted, shown nor undone.
+    upkeep: bool = False
+
+    @property
+    def name(self) -> str:
+        return f"{self.entity}.{'upkeep' if self.upkeep else self.action}"
+
+
+class Plan(BaseModel):
+    format: int = FORMAT
+    folder: str
+    # The key of the file that was planned. An undo has none.
+    source: str | None
+    sheets: list[str]
+    rows: int
+    failed_rows: int = 0
+    problems: int = 0
+    causes: list[dict[str, Any]] = Field(default_factory=list)
+    # In the order in which they are applied.
+    steps: list[Step] = Field(default_factory=list)
+    unchanged: dict[str, int] = Field(default_factory=dict)
+    conflicts: dict[str, int] = Field(default_factory=dict)
+    warnings: list[str] = Field(default_factory=list)
+    holds: list[dict[str, Any]] = Field(default_factory=list)
+    # Why nothing may be applied.
+    refusal: str | None = None
+    error_file: str | None = None
+    # Some of the problems are records that the store refused.
+    lost: bool = False
+
+    @staticmethod
+    def new_folder(run: Run[Any]) -> str:
+        # Never reused, so that planning again leaves the earlier plan whole until the new one is saved.
+        return run.key(f"plan-{uuid.uuid4().hex[:8]}")
+
+    @classmethod
+    def load(cls, run: Run[Any]) -> "Plan":
+        return cls.model_validate_json(files().read(run.key("plan.json")))
+
+    def save(self, run: Run[Any]) -> None:
+        files().write(run.key("plan.json"), self.model_dump_json().encode())
+
+    def step(self, name: str) -> Step:
+        return next(step for step in self.steps if step.name == name)
+
+    def shown(self, entity: str | None = None, action: str | None = None) -> Iterator[Step]:
+        for step in self.steps:
+            if not step.upkeep and entity in (None, step.entity) and action in (None, step.action):
+                yield step
+
+    def add(self, changes: Changes, origin: Positions, *, upkeep: bool = False) -> None:
+        step = Step(entity=changes.entity.name, action=changes.action, records=len(origin), upkeep=upkeep)
+        values = {f"{side}:{name}": each for side in SIDES for name, each in getattr(changes, side).items()}
+        self.write(step.name, pa.table({KEY: changes.keys, "origin": origin} | values))
+        self.steps.append(step)
+
+    def changes(
+        self, schema: Schema, step: Step, start: int = 0, stop: int | None = None
+    ) -> tuple[Changes, Positions]:
+        """A range of a step's records, and their origins."""
+        columns = from_table(self.read(step.name, start, stop))
+        before, after = (
+            {name.partition(":")[2]: each for name, each in columns.items() if name.startswith(f"{side}:")}
+            for side in SIDES
+        )
+        return Changes(schema[step.entity], step.action, columns[KEY], before, after), np.asarray(
+            columns["origin"]
+        )
+
+    def write(self, name: str, table: Any) -> None:
+        with files().writing(f"{self.folder}/{name}.parquet") as path:
+            pq.write_table(
+                table, path, GROUP, use_dictionary=False, compression="lz4", write_statistics=False
+            )
+
+    def read(
+        self, name: str, start: int = 0, stop: int | None = None, columns: list[str] | None = None
+    ) -> Any:
+        with files().reading(f"{self.folder}/{name}.parquet") as path, pq.ParquetFile(path) as file:
+            stop = file.metadata.num_rows if stop is None else min(stop, file.metadata.num_rows)
+            if start >= stop:
+                return file.schema_arrow.empty_table()
+            groups = range(start // GROUP, (stop - 1) // GROUP + 1)
+            return file.read_row_groups(groups, columns).slice(start % GROUP, stop - start)

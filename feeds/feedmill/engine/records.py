@@ -1,0 +1,147 @@
+"""One entity's records from a file, beside what the store holds for them."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from feedmill.engine.problems import NO_ROW, Problems
+from feedmill.model.cells import Column, Mask, Positions, blank, filled
+from feedmill.model.columns import Columns, differ, locate, pick, select, stack
+from feedmill.model.entity import KEY, Entity
+from feedmill.stores.records import Store
+
+# In `given`, where null keeps the stored value. No canonical value is empty.
+CLEARED = ""
+
+
+@dataclass(eq=False)
+class Records:
+    entity: Entity
+    store: Store
+    problems: Problems
+    # Null where it could not be read.
+    key: Column
+    # Canonical values by field, key parts included.
+    given: Columns
+    origin: Positions
+    removes: Mask
+    # For each record, its draft's place in `labels` and `owners`.
+    draft: Positions
+    labels: list[dict[str, str]]
+    owners: list[str | None]
+    bad: Mask
+    exists: Mask
+    stored: Columns = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, entity: Entity, store: Store, problems: Problems, key: Column, given: Columns) -> "Records":
+        """Good, new records that no row lists."""
+        size = len(key)
+        removes, bad, exists = np.zeros((3, size), dtype=bool)
+        origin, draft = np.full(size, NO_ROW), np.zeros(size, dtype=np.int64)
+        return cls(entity, store, problems, key, given, origin, removes, draft, [{}], [None], bad, exists)
+
+    def __len__(self) -> int:
+        return len(self.key)
+
+    @property
+    def fields(self) -> list[str]:
+        """The given fields outside the key."""
+        return [name for name in self.given if name not in self.entity.key]
+
+    @property
+    def kept(self) -> Mask:
+        """The records that the store will hold as `after` gives them."""
+        return ~self.bad & ~self.removes
+
+    @property
+    def going(self) -> Mask:
+        """The records that will be deleted."""
+        return self.removes & self.exists & ~self.bad
+
+    @property
+    def owned(self) -> Mask:
+        return np.array([owner is not None for owner in self.owners])[self.draft]
+
+    def load(self, fields: Sequence[str] | None, found: Columns | None = None) -> None:
+        """Read which records exist, and these fields of theirs."""
+        found = found or self.store.find(self.entity, fields, among=self.key)
+        at = locate(self.key, found[KEY])
+        self.exists = at >= 0
+        self.stored |= {name: pick(column, at) for name, column in found.items() if name != KEY}
+
+    def before(self, name: str) -> Column:
+        if name in self.entity.key:
+            return pc.if_else(self.exists, self.given[name], None)
+        if name not in self.stored:
+            found = self.store.find(self.entity, [name], among=self.key.filter(self.exists))
+            self.stored[name] = pick(found[name], np.where(self.exists, locate(self.key, found[KEY]), -1))
+        return self.stored[name]
+
+    def after(self, name: str) -> Column:
+        given = self.given.get(name)
+        if name in self.entity.key:
+            return given
+        if given is None:
+            value = self.before(name)
+        else:
+            value = pc.coalesce(given, self.before(name)) if given.null_count and self.exists.any() else given
+            if (cleared := pc.equal(value, CLEARED)).true_count:
+                value = pc.if_else(cleared, None, value)
+        default = self.entity.field(name).default
+        return value if default is None else pc.fill_null(value, default)
+
+    def changed(self, *names: str) -> Mask:
+        """The records that are new, or that the file changes in one of these fields."""
+        changed = ~self.exists
+        if self.exists.any():
+            for name in set(names) & set(self.fields):
+                changed |= filled(self.given[name]) & differ(self.before(name), self.after(name))
+        return changed
+
+    def reject(self, where: Mask, name: str, message: Any) -> None:
+        """Reject records over a field. The message is one text, or a column with one for each of them."""
+        self.note(where, name, message)
+        self.bad |= where
+
+    def reject_each(self, name: str, messages: Column | None) -> None:
+        """Reject the records for which a column as long as ours has a message."""
+        if messages is not None:
+            self.reject(filled(messages), name, messages.drop_null())
+
+    def note(self, where: Mask, name: str, message: Any) -> None:
+        if where.any():
+            labels = pa.array([labels.get(name, name) for labels in self.labels]).take(self.draft[where])
+            self.problems.add(self.origin[where], self.entity.name, self.key.filter(where), labels, message)
+
+    def keep(self, at: Positions) -> None:
+        self.key, self.given, self.stored = self.key.take(at), select(self.given, at), select(self.stored, at)
+        for name in ("origin", "removes", "draft", "bad", "exists"):
+            setattr(self, name, getattr(self, name)[at])
+
+    def extend(self, others: Iterable["Records"]) -> None:
+        """Add records. A stored field that some of them lack is read again when it is needed."""
+        parts = [self, *others]
+        offsets = np.cumsum([0, *(len(part.labels) for part in parts)])
+        self.draft = np.concatenate([part.draft + offsets[at] for at, part in enumerate(parts)])
+        self.labels = [labels for part in parts for labels in part.labels]
+        self.owners = [owner for part in parts for owner in part.owners]
+        self.given = stack([part.given for part in parts])
+        known = [name for name in self.stored if all(name in part.stored for part in parts)]
+        self.stored = stack([{name: part.stored[name] for name in known} for part in parts])
+        self.key = pa.concat_arrays([part.key for part in parts])
+        for name in ("origin", "removes", "bad", "exists"):
+            setattr(self, name, np.concatenate([getattr(part, name) for part in parts]))
+
+    def remove_stored(self, keys: Column) -> None:
+        """Also delete these stored records, which no row lists."""
+        if len(keys):
+            more = Records.of(self.entity, self.store, self.problems, keys, self.entity.split(keys))
+            more.removes[:] = more.exists[:] = True
+            # What a deleted record held is read whole when the plan is written.
+            more.stored = {name: blank(len(keys)) for name in self.stored}
+            self.extend([more])

@@ -1,0 +1,88 @@
+"""Plans again from an earlier plan, to approve or undo it. What has changed since is left alone."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+import pyarrow.compute as pc
+
+from feedmill.engine.deletes import settle_deletes
+from feedmill.engine.planner import Planner
+from feedmill.engine.records import CLEARED, Records
+from feedmill.model.cells import Mask, Positions, blank, join
+from feedmill.model.columns import Columns, differ
+from feedmill.model.entity import show_key
+from feedmill.stores.records import Action, Changes
+
+INVERSE: dict[Action, Action] = {"create": "delete", "update": "update", "delete": "create"}
+
+
+def inverse(changes: Changes) -> Changes:
+    return Changes(changes.entity, INVERSE[changes.action], changes.keys, changes.after, changes.before)
+
+
+def replay(steps: Sequence[tuple[Changes, Positions]], planner: Planner, *, by_field: bool) -> None:
+    """With `by_field`, a field that has changed since stays and the record's other fields still go ahead."""
+    for entity in planner.schema.in_load_order:
+        if ours := [step for step in steps if step[0].entity is entity]:
+            records, *more = (_compare(*step, planner, by_field) for step in ours)
+            if more:
+                records.extend(more)
+            planner.check(records)
+    settle_deletes(planner)
+
+
+def _compare(changes: Changes, origin: Positions, planner: Planner, by_field: bool) -> Records:
+    entity = changes.entity
+    records = Records.of(entity, planner.store, planner.problems, changes.keys, entity.split(changes.keys))
+    records.origin = origin
+    records.load(list(changes.after) if by_field and changes.action == "update" else None)
+    for name in {*changes.before, *changes.after} - set(records.stored):
+        records.stored[name] = blank(len(records))
+
+    def conflict(where: Mask, what: str) -> None:
+        records.reject(
+            where, entity.key[0], join(f"{entity.label} '", show_key(records.key.filter(where)), what)
+        )
+
+    if changes.action == "create":
+        records.given |= changes.after
+        conflict(
+            records.exists & _unlike(records, changes.after), "' has been created since, with other values"
+        )
+        # Derived values are for new records only.
+        for name in _derived(records, changes.after):
+            records.given[name] = pc.if_else(records.exists, None, records.given[name])
+    elif changes.action == "delete":
+        records.removes[:] = True
+        conflict(records.exists & _unlike(records, changes.before), "' has been changed since, so it stays")
+    else:
+        conflict(~records.exists, "' has been deleted since")
+        if not by_field:
+            moved = _unlike(records, changes.before) & _unlike(records, changes.after)
+            conflict(records.exists & moved, "' has been changed since, so it was left alone")
+        for name, wanted in changes.after.items():
+            now, expected = records.stored[name], changes.before[name]
+            write = differ(expected, wanted)
+            if by_field:
+                moved = write & records.exists & differ(now, expected) & differ(now, wanted)
+                key, value = show_key(records.key.filter(moved)), pc.fill_null(now.filter(moved), "")
+                value = pc.utf8_slice_codeunits(value, 0, 100)
+                records.note(
+                    moved, name, join("Has been changed since in '", key, "', and stays '", value, "'")
+                )
+                write &= ~moved
+            if write.any():
+                records.given[name] = pc.if_else(write, pc.fill_null(wanted, CLEARED), None)
+    return records
+
+
+def _derived(records: Records, names: Iterable[str]) -> set[str]:
+    return {name for name in names if records.entity.field(name).derived}
+
+
+def _unlike(records: Records, expected: Columns) -> Mask:
+    """The records that the store holds otherwise, in any field."""
+    unlike = np.zeros(len(records), dtype=bool)
+    for name in set(records.stored) - _derived(records, records.stored):
+        unlike |= differ(records.stored[name], expected.get(name, blank(len(records))))
+    return unlike

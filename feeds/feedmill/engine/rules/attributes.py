@@ -1,0 +1,171 @@
+"""Attribute values fit their attribute's type, and what names a SKU names its product too."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from feedmill.engine.drafts import Draft, trimmed
+from feedmill.engine.headers import fold
+from feedmill.engine.parse import cleared, parse_cells
+from feedmill.engine.planner import Planner
+from feedmill.engine.records import Records
+from feedmill.engine.schema import Rule
+from feedmill.model.cells import Cells, Column, Mask, Parsed, Positions, Spelling, blank, filled, join, mask
+from feedmill.model.columns import differ, locate, pick
+from feedmill.model.entity import KEY, show_key
+from feedmill.model.types import Boolean, Choice, Date, Decimal, FieldType, TextList, locale_tag
+
+TYPES = ("TEXT", "NUMBER", "BOOLEAN", "DATE", "SELECT", "MULTISELECT")
+PLAIN: dict[str, FieldType] = {"NUMBER": Decimal(12, digits=30), "BOOLEAN": Boolean(), "DATE": Date()}
+# An attribute's type and options, by its code.
+Definitions = dict[str, tuple[str, list[str] | None]]
+
+
+def _definitions(planner: Planner) -> Definitions:
+    found = planner.view("attributes", ["type", "options"])
+    kinds = zip(found["type"].to_pylist(), TextList().items(found["options"]).to_pylist(), strict=True)
+    return dict(zip(found[KEY].to_pylist(), kinds, strict=True))
+
+
+def _read(kind: str, options: list[str] | None, cells: Cells, spelling: Spelling) -> Parsed | None:
+    """One attribute's values in canonical form; None where any text will do. No options allow any choice."""
+    if kind in PLAIN:
+        return parse_cells(PLAIN[kind], cells, spelling)
+    if kind == "SELECT" and options:
+        return parse_cells(Choice(*options), cells, spelling)
+    if kind != "MULTISELECT":
+        return None
+    lists = parse_cells(TextList(), cells, spelling)
+    if not options:
+        return lists
+    items = TextList().items(lists.values)
+    chosen = parse_cells(Choice(*options), Cells(items.flatten()), spelling)
+    values = TextList().from_arrow(pa.ListArray.from_arrays(items.offsets, chosen.values))
+    # A cell that is one option as it stands is not split at that option's comma.
+    single = Choice(*options).parse(Cells(trimmed(cells.text)), spelling).values
+    whole = TextList().from_arrow(pa.ListArray.from_arrays(np.arange(len(single) + 1), single))
+    if chosen.problems is None:
+        return Parsed(values, lists.problems)
+    owners = pc.list_parent_indices(items).filter(chosen.problems.is_valid())
+    problems = pick(chosen.problems.drop_null(), locate(pa.array(np.arange(len(items))), owners))
+    return Parsed(pc.coalesce(whole, values), pc.if_else(whole.is_valid(), None, problems))
+
+
+def _groups(codes: Column) -> Iterator[tuple[str, Positions]]:
+    grouped = pa.table({"code": codes, "at": np.arange(len(codes))}).group_by("code", use_threads=False)
+    found = grouped.aggregate([("at", "list")])
+    for code, at in zip(found["code"].to_pylist(), found["at_list"], strict=True):
+        yield code, np.asarray(at.values)
+
+
+def _read_all(definitions: Definitions, codes: Column, cells: Cells, spelling: Spelling) -> Cells:
+    """Values of any attributes in canonical form. Each attribute's values settle their own decimal mark."""
+    values, problems = [cells.text], [blank(len(codes))]
+    place = np.arange(len(codes))
+    size = len(codes)
+    stated = ~cleared(trimmed(cells.text))
+    for code, at in _groups(codes):
+        at = at[stated[at]]
+        if code in definitions and (parsed := _read(*definitions[code], cells.take(at), spelling)):
+            place[at] = size + np.arange(len(at))
+            size += len(at)
+            values.append(parsed.values)
+            problems.append(blank(len(at)) if parsed.problems is None else parsed.problems)
+    faults = pa.concat_arrays(problems).take(place)
+    return Cells(pa.concat_arrays(values).take(place), None, cells.faults).faulted(faults)
+
+
+def _misfits(definitions: Definitions, codes: Column, values: Column) -> Mask:
+    """Stored or planned values that are not canonical for their attribute."""
+    read = _read_all(definitions, codes, Cells(values, np.ones(len(values), dtype=bool)), Spelling())
+    return differ(read.text, values)
+
+
+class AttributeValues(Rule):
+    def prepare(self, drafts: list[Draft], planner: Planner) -> list[Draft]:
+        definitions = _definitions(planner)
+        return [self._prepare(draft, definitions, planner) for draft in drafts]
+
+    def _prepare(self, draft: Draft, definitions: Definitions, planner: Planner) -> Draft:
+        if draft.owner and len(draft.origin):
+            draft = _from_header(draft, definitions)
+        if "productId" not in draft.cells:
+            # A SKU's own row need not name its product. If that is unknown, the row is already rejected.
+            skus = planner.records["skus"]
+            products = pick(skus.after("productId"), locate(trimmed(draft.cells["skuId"].text), skus.key))
+            draft = replace(draft, cells=draft.cells | {"productId": Cells(products)})
+            draft = draft.take(np.flatnonzero(filled(products)))
+        if "value" in draft.cells:
+            codes = trimmed(draft.cells["attributeCode"].text)
+            draft.cells["value"] = _read_all(definitions, codes, draft.cells["value"], draft.spelling)
+        return draft
+
+    def check(self, records: Records, planner: Planner) -> None:
+        if planner.replay and "value" in records.given:
+            wrong = _misfits(_definitions(planner), records.given["attributeCode"], records.after("value"))
+            records.reject(wrong & records.kept, "value", "No longer fits the attribute's type or options")
+
+
+def _from_header(draft: Draft, definitions: Definitions) -> Draft:
+    """`attr.Color.fr_FR` names an attribute in any case, and perhaps a locale."""
+
+    def known(name: str) -> str | None:
+        alike = (
+            [code for code in definitions if fold(code) == fold(name)] if name not in definitions else [name]
+        )
+        return alike[0] if len(alike) == 1 else None
+
+    name = draft.cells["attributeCode"].text[0].as_py()
+    base, _, ending = name.rpartition(".")
+    named = {"attributeCode": known(name) or name}
+    if not known(name) and base and (locale := locale_tag(ending)):
+        named = {"attributeCode": known(base) or base, "locale": locale}
+    cells = {field: Cells(pa.repeat(value, len(draft.origin))) for field, value in named.items()}
+    return replace(draft, cells=draft.cells | cells)
+
+
+class AttributeTypes(Rule):
+    """An attribute keeps its type and options while a stored value would not fit the new ones."""
+
+    def check(self, records: Records, planner: Planner) -> None:
+        redefined = records.kept & records.exists & records.changed("type", "options")
+        # An undo takes the values back along with their attribute.
+        if not redefined.any() or planner.replay:
+            return
+        codes = records.key.filter(redefined)
+        found = planner.view("productAttributes", ["attributeCode", "value"], "attributeCode", codes)
+        wrong = _misfits(_definitions(planner), found["attributeCode"], found["value"])
+        at = np.where(redefined, locate(records.key, found["attributeCode"].filter(wrong)), -1)
+        value, key = (pick(found[name].filter(wrong), at) for name in ("value", KEY))
+        value = pc.utf8_slice_codeunits(value, 0, 60)
+        why = join(
+            "The stored value '", value, "' of '", show_key(key), "' would no longer fit. Change it first"
+        )
+        records.reject_each("options" if "options" in records.given else "type", why)
+
+
+class SkuOfProduct(Rule):
+    def check(self, records: Records, planner: Planner) -> None:
+        if "skuId" not in records.given:
+            return
+        asked = records.changed("skuId") & records.kept & ~records.owned
+        skus = pc.if_else(asked, records.after("skuId"), None)
+        if skus.null_count < len(skus):
+            actual = planner.lookup("skus", "productId", skus)
+            wrong = mask(pc.not_equal(actual, records.given["productId"]))
+            why = join("SKU '", skus.filter(wrong), "' belongs to product '", actual.filter(wrong), "'")
+            records.reject(wrong, "skuId", why)
+
+
+class SkuMoves(Rule):
+    """A SKU's media and attribute values are kept under its product, so it cannot leave them behind."""
+
+    def check(self, records: Records, planner: Planner) -> None:
+        moving = records.kept & records.exists & records.changed("productId")
+        for name in ("media", "productAttributes") if moving.any() and not planner.replay else ():
+            found = planner.view(name, ["skuId"], "skuId", records.key.filter(moving))
+            why = f"The SKU cannot move while it has {name} under its present product. Delete those first"
+            records.reject(moving & (locate(records.key, found["skuId"]) >= 0), "productId", why)

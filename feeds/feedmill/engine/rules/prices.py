@@ -1,0 +1,116 @@
+"""Amounts that fit their currency, and dated windows that do not overlap."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from feedmill.engine.drafts import Draft
+from feedmill.engine.parse import parse_cells
+from feedmill.engine.planner import Planner
+from feedmill.engine.records import Records
+from feedmill.engine.schema import Rule
+from feedmill.model.cells import Mask, filled, join, mask
+from feedmill.model.columns import locate
+from feedmill.model.entity import KEY, SEPARATOR
+from feedmill.model.types import Currency, excess_places, wrong_currency
+
+# Sorts after every canonical time.
+NEVER = "~"
+
+
+@dataclass(frozen=True)
+class Money(Rule):
+    currency: str
+    amounts: tuple[str, ...]
+
+    def prepare(self, drafts: list[Draft], planner: Planner) -> list[Draft]:
+        for draft in drafts:
+            if self.currency not in draft.cells:
+                continue
+            currencies = parse_cells(Currency(), draft.cells[self.currency], draft.spelling).values
+            for name in set(self.amounts) & set(draft.cells):
+                draft.cells[name] = draft.cells[name].faulted(
+                    wrong_currency(draft.cells[name].text, currencies)
+                )
+        return drafts
+
+    def check(self, records: Records, planner: Planner) -> None:
+        for name in self.amounts:
+            if name in records.given:
+                records.reject_each(name, excess_places(records.after(name), records.given[self.currency]))
+
+
+@dataclass(frozen=True)
+class InOrder(Rule):
+    """An end comes after its start. Canonical dates and times sort as text."""
+
+    start: str
+    end: str
+    or_equal: bool = False
+
+    def check(self, records: Records, planner: Planner) -> None:
+        if not {self.start, self.end} & set(records.fields):
+            return
+        start, end = records.after(self.start), records.after(self.end)
+        wrong = mask((pc.less if self.or_equal else pc.less_equal)(end, start)) & ~records.removes
+        message = join("'", end.filter(wrong), f"' is not after {self.start} '", start.filter(wrong), "'")
+        records.reject(wrong, self.end, message)
+
+
+@dataclass(frozen=True)
+class Windows(Rule):
+    """Records that differ only in `start`, the last part of their key, may not overlap in time.
+
+    One without dates is the base, and overlaps nothing. A window may end just where the next one starts.
+    """
+
+    start: str
+    end: str
+
+    def check(self, records: Records, planner: Planner) -> None:
+        dated = filled(records.given[self.start])
+        if self.end in records.given:
+            dated |= filled(records.after(self.end))
+        moving = dated & records.changed(self.end)
+        # A rejected record keeps its stored window, which may overlap in turn.
+        while (moving & records.kept).any() and self._reject_overlaps(
+            records, planner, moving & records.kept
+        ):
+            pass
+
+    def _reject_overlaps(self, records: Records, planner: Planner, moving: Mask) -> bool:
+        first = records.entity.key[0]
+        found = planner.view(self.entity, [self.end], first, records.given[first].filter(moving))
+        # In key order, the windows of one series stand together, earliest first.
+        order = pc.sort_indices(found[KEY])
+        keys, ends = found[KEY].take(order), found[self.end].take(order)
+        halves = pc.split_pattern(keys, SEPARATOR, max_splits=1, reverse=True)
+        series, starts = pc.list_element(halves, 0), pc.list_element(halves, 1)
+        dated = np.flatnonzero(mask(pc.not_equal(starts, "")) | filled(ends))
+        keys, series, starts = keys.take(dated), series.take(dated), starts.take(dated)
+        ends = pc.fill_null(ends.take(dated), NEVER)
+
+        # As ranks among (series, time), one running maximum serves every series.
+        times = pa.concat_arrays([join(series, SEPARATOR, starts), join(series, SEPARATOR, ends)])
+        opens, closes = np.asarray(pc.rank(times, tiebreaker="dense"), dtype=np.int64).reshape(2, -1)
+        at = locate(keys, records.key)
+        ours = (at >= 0) & moving[at]
+        reach = np.maximum.accumulate(closes)
+        other = np.full(len(keys), -1)
+        next_overlaps = np.flatnonzero(closes[:-1] > opens[1:])
+        other[next_overlaps] = next_overlaps + 1
+        late = np.flatnonzero(opens[1:] < reach[:-1]) + 1
+        other[late] = np.searchsorted(reach, reach[late - 1])
+
+        # Of two rows in the file, the first stands.
+        clash = np.flatnonzero(ours & (other >= 0) & ~(ours[other] & (at[other] > at)))
+        clash = clash[np.argsort(at[clash])]
+        where = np.zeros(len(records), dtype=bool)
+        where[at[clash]] = True
+        since, until = starts.take(other[clash]), ends.take(other[clash])
+        since = pc.if_else(pc.equal(since, ""), "", join(" from ", since))
+        until = pc.if_else(pc.equal(until, NEVER), " with no end", join(" until ", until))
+        records.reject(where, self.start, join(f"Overlaps the {records.entity.label.lower()}", since, until))
+        return bool(len(clash))

@@ -1,0 +1,61 @@
+"""Entities that refer to each other, the store that holds them, and the rules that span records."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from feedmill.engine.drafts import Draft
+from feedmill.engine.feed import Run
+from feedmill.engine.params import ImportParams
+from feedmill.engine.records import Records
+from feedmill.model.entity import Entity, Reference
+from feedmill.stores.records import Store
+
+if TYPE_CHECKING:
+    from feedmill.engine.planner import Planner
+
+
+@dataclass(frozen=True)
+class Rule:
+    """What a field type cannot check alone. Every hook sees the entities before its own as planned."""
+
+    entity: str
+
+    def prepare(self, drafts: list[Draft], planner: "Planner") -> list[Draft]:
+        """Fill in or reread cells whose meaning depends on other records."""
+        return drafts
+
+    def check(self, records: Records, planner: "Planner") -> None:
+        """Reject records, or give them derived values. An approval and an undo are checked too."""
+
+    def hold(self, records: Records, limits: ImportParams) -> dict[str, Any] | None:
+        """Say why a person should look at these changes first."""
+        return None
+
+
+@dataclass(frozen=True)
+class Schema:
+    # In the order of an export's sheets.
+    entities: tuple[Entity, ...]
+    store: Callable[[Run[Any]], Store]
+    rules: tuple[Rule, ...] = ()
+
+    def __getitem__(self, name: str) -> Entity:
+        return next(entity for entity in self.entities if entity.name == name)
+
+    def level(self, entity: Entity) -> int:
+        """How many entities must be written, one after the other, before this one."""
+        targets = {reference.target for reference in entity.references} - {entity.name}
+        return max((self.level(self[target]) + 1 for target in targets), default=0)
+
+    @cached_property
+    def in_load_order(self) -> list[Entity]:
+        return sorted(self.entities, key=self.level)
+
+    def rules_of(self, entity: Entity) -> list[Rule]:
+        return [rule for rule in self.rules if rule.entity == entity.name]
+
+    def referrers(self, target: Entity) -> Iterator[tuple[Entity, Reference]]:
+        for entity in self.entities:
+            yield from ((entity, each) for each in entity.references if each.target == target.name)

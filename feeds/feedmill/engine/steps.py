@@ -1,0 +1,92 @@
+"""Turns checked records into a plan's steps, and those into slices of work."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pyarrow.compute as pc
+
+from feedmill.engine.feed import Slice, cut
+from feedmill.engine.plan import Plan
+from feedmill.engine.planner import Planner
+from feedmill.engine.problems import NO_ROW
+from feedmill.engine.records import Records
+from feedmill.engine.schema import Schema
+from feedmill.model.cells import Mask, Positions
+from feedmill.model.columns import Columns, differ, locate, pick
+from feedmill.model.entity import KEY
+from feedmill.stores.records import Changes, Store
+
+
+def add_steps(plan: Plan, planner: Planner, *, shown: bool) -> None:
+    """Parents are written before their children, and deleted after them.
+
+    A plan that is `shown` to a person keeps each updated record whole, to notice any change before approval.
+    """
+    every = [
+        planner.records[each.name] for each in planner.schema.in_load_order if each.name in planner.records
+    ]
+    for records in every:
+        entity = records.entity
+        changed = records.changed(*records.fields)
+        same = (
+            ~records.bad & (records.origin != NO_ROW) & np.where(records.removes, ~records.exists, ~changed)
+        )
+        plan.unchanged[entity.name] = plan.unchanged.get(entity.name, 0) + int(np.count_nonzero(same))
+        if len(at := _in_order(records, records.kept & ~records.exists)):
+            plan.add(_creates(records, at), records.origin[at])
+        if len(at := _in_order(records, records.kept & records.exists & changed)):
+            plan.add(_updates(records, at, shown), records.origin[at])
+        for changes in planner.upkeep:
+            if changes.entity is entity:
+                plan.add(changes, np.full(len(changes.keys), NO_ROW), upkeep=True)
+    for records in reversed(every):
+        if len(at := _in_order(records, records.going)):
+            at = at[::-1].copy() if records.entity.is_tree else at
+            changes = Changes(records.entity, "delete", records.key.take(at), _whole(records, at), {})
+            plan.add(changes, records.origin[at])
+
+
+def _in_order(records: Records, where: Mask) -> Positions:
+    """Key order spares a store's index and keeps runs from deadlocking. A tree is already in depth order."""
+    at = np.flatnonzero(where)
+    if records.entity.is_tree or not len(at):
+        return at
+    ordered: Positions = at[np.asarray(pc.sort_indices(records.key.take(at)))]
+    return ordered
+
+
+def _creates(records: Records, at: Positions) -> Changes:
+    entity = records.entity
+    defaults = [each.name for each in entity.fields if each.default and each.name not in entity.key]
+    after = {name: records.after(name).take(at) for name in dict.fromkeys(records.fields + defaults)}
+    after = {name: column for name, column in after.items() if column.null_count < len(column)}
+    return Changes(entity, "create", records.key.take(at), {}, after)
+
+
+def _updates(records: Records, at: Positions, shown: bool) -> Changes:
+    before = _whole(records, at) if shown else {}
+    after = dict(before)
+    for name in records.fields:
+        old, new = records.before(name).take(at), records.after(name).take(at)
+        if differ(old, new).any():
+            before[name], after[name] = old, new
+    return Changes(records.entity, "update", records.key.take(at), before, after)
+
+
+def _whole(records: Records, at: Positions) -> Columns:
+    keys = records.key.take(at)
+    found = records.store.find(records.entity, None, among=keys)
+    where = locate(keys, found[KEY])
+    return {name: pick(column, where) for name, column in found.items() if name != KEY}
+
+
+def slices(plan: Plan, schema: Schema, store: Store, chunk_size: int) -> Iterator[Slice]:
+    """Steps of one level share a stage. Each slice of a tree has its own, as it may need the one before."""
+    stage, last = -1, None
+    for step in plan.steps:
+        entity = schema[step.entity]
+        level = (schema.level(entity), step.action == "delete")
+        for part in cut(0, step.name, step.records, chunk_size, store.round_trip(entity, step.action)):
+            stage += entity.is_tree or level != last
+            last = level
+            yield Slice(stage, part.step, part.start, part.stop)

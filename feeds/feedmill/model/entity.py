@@ -1,0 +1,125 @@
+"""An entity is one declaration. Checks, load order, export, templates and the column reference follow."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from feedmill.model.cells import Column
+from feedmill.model.types import FieldType
+
+# The column that holds a record's key parts as one text.
+KEY = "_key"
+# No identifier holds a control character, so different parts never give the same key.
+SEPARATOR = "\x1f"
+
+
+@dataclass(frozen=True)
+class Field:
+    name: str
+    type: FieldType
+    doc: str = ""
+    # Needed to create a record or, in a key, to name one.
+    required: bool = False
+    default: str | None = None
+    # Also takes columns such as `name.fr-FR`.
+    translated: bool = False
+    # Worked out by a rule: stored, but in no file.
+    derived: bool = False
+
+
+@dataclass(frozen=True)
+class Reference:
+    target: str
+    # Our fields that hold the target's key. The reference applies where all are filled.
+    fields: tuple[str, ...]
+    # The record is a part of its target, so it goes with it instead of blocking its deletion.
+    owned: bool = False
+
+
+@dataclass(frozen=True)
+class Spread:
+    """Columns such as `attr.color`, in which each cell is a record of another entity."""
+
+    prefix: str
+    entity: str
+    # The fields that take the rest of the header, and the cell.
+    name: str
+    value: str
+
+
+@dataclass(frozen=True, eq=False)
+class Entity:
+    name: str
+    # What a message calls one record.
+    label: str
+    key: tuple[str, ...]
+    fields: tuple[Field, ...]
+    references: tuple[Reference, ...] = ()
+    # Other names for its sheet.
+    aliases: tuple[str, ...] = ()
+    spread: Spread | None = None
+    # `sync` deletes only among the records with a value of this key part that the file names.
+    scope: str | None = None
+    # A ledger: no mode changes or deletes a record.
+    append_only: bool = False
+
+    @cached_property
+    def columns(self) -> tuple[Field, ...]:
+        """The fields that files hold."""
+        return tuple(field for field in self.fields if not field.derived)
+
+    @property
+    def is_tree(self) -> bool:
+        return any(reference.target == self.name for reference in self.references)
+
+    def field(self, column: str) -> Field:
+        """The field behind a column, which may be a translation."""
+        name = column.partition(".")[0]
+        return next(field for field in self.fields if field.name == name)
+
+    def describe(self) -> dict[str, Any]:
+        targets = {reference.fields[-1]: reference.target for reference in self.references}
+        columns = [
+            {
+                "name": field.name,
+                "type": field.type.describe(),
+                "doc": field.doc,
+                "required": field.required,
+                "default": field.default,
+                "translated": field.translated,
+                "choices": list(field.type.choices),
+                "references": targets.get(field.name),
+            }
+            for field in self.columns
+        ]
+        return {"name": self.name, "key": list(self.key), "columns": columns}
+
+    def split(self, keys: Column) -> dict[str, Column]:
+        """The parts of keys, with a blank part as null."""
+        if len(self.key) == 1:
+            return {self.key[0]: keys}
+        lists = pc.split_pattern(keys, SEPARATOR)
+        parts = {name: pc.list_element(lists, at) for at, name in enumerate(self.key)}
+        return {
+            name: part if self.field(name).required else pc.if_else(pc.equal(part, ""), None, part)
+            for name, part in parts.items()
+        }
+
+    def join(self, parts: Mapping[str, Column]) -> Column:
+        """The keys of records; null where a required part is."""
+        return join_key(
+            [parts[name] if self.field(name).required else pc.fill_null(parts[name], "") for name in self.key]
+        )
+
+
+def join_key(parts: list[Column]) -> Column:
+    return parts[0] if len(parts) == 1 else pc.binary_join_element_wise(*parts, pa.scalar(SEPARATOR))
+
+
+def show_key(keys: Column) -> Column:
+    """Keys as a message gives them."""
+    return pc.replace_substring_regex(pc.utf8_rtrim(keys, SEPARATOR), f"{SEPARATOR}+", ", ")

@@ -1,0 +1,153 @@
+"""Entities in MongoDB: a collection each, with tenant, catalog and key in every `_id`."""
+
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime
+from itertools import islice
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from bson import Decimal128
+from pymongo import UpdateOne
+from pymongo.errors import BulkWriteError
+
+from feedmill.model.cells import Column, join
+from feedmill.model.columns import Columns, differ, stack
+from feedmill.model.entity import KEY, Entity
+from feedmill.model.types import Decimal, FieldType
+from feedmill.stores.mongo import Document, database, translated
+from feedmill.stores.records import Action, Changes, Store
+
+BATCH = 20_000
+DUPLICATE_KEY = 11000
+
+
+class Documents(Store):
+    def __init__(self, service: str, tenant: str, catalog: str) -> None:
+        self.database = database(service)
+        self.owner = {"instanceId": tenant, "catalogId": catalog}
+        # Neither id may hold a colon, so one range of `_id` is exactly one catalog, with no further index.
+        self.prefix = f"{tenant}:{catalog}:"
+        self.all: Document = {"_id": {"$gte": self.prefix, "$lt": f"{tenant}:{catalog};"}}
+
+    def find(
+        self, entity: Entity, fields: Sequence[str] | None, by: str = KEY, among: Column | None = None
+    ) -> Columns:
+        with translated():
+            queries = self._queries(entity, by, among)
+            parts = [part for query in queries for part in self.batches(entity, fields, query)]
+        return stack(parts, [KEY, *(fields or ())])
+
+    def batches(self, entity: Entity, fields: Sequence[str] | None, query: Document) -> Iterator[Columns]:
+        projection = None if fields is None else dict.fromkeys(["_id", *map(_stored_name, fields)], True)
+        cursor = self.database[entity.name].find(query, projection, batch_size=BATCH)
+        while documents := list(islice(cursor, BATCH)):
+            ids = pa.array([document["_id"] for document in documents], pa.string())
+            columns = {KEY: pc.utf8_slice_codeunits(ids, len(self.prefix))}
+            for name in _held(entity, documents) if fields is None else fields:
+                stored = _stored_name(name)
+                columns[name] = _to_text(entity.field(name).type, [each.get(stored) for each in documents])
+            yield columns
+
+    def _queries(self, entity: Entity, by: str, among: Column | None) -> list[Document]:
+        if among is None:
+            return [self.all]
+        among = pc.unique(among).drop_null()
+        # Reading a whole catalog beats looking up a third of it.
+        enough = 3 * len(among)
+        if len(among) > 500 and self.database[entity.name].count_documents(self.all, limit=enough) < enough:
+            return [self.all]
+        if by == KEY:
+            ids = join(self.prefix, among).to_pylist()
+            return [{"_id": {"$in": ids[at : at + 5000]}} for at in range(0, len(ids), 5000)]
+        if len(among) > BATCH:
+            return [self.all]
+        return [self.all | {by: {"$in": among.to_pylist()}}] if len(among) else []
+
+    def count(self, entity: Entity) -> int:
+        with translated():
+            return self.database[entity.name].count_documents(self.all)
+
+    def round_trip(self, entity: Entity, action: Action) -> int:
+        return 1000 if action == "update" else 2500
+
+    def write(self, changes: Changes) -> None:
+        ids = join(self.prefix, changes.keys).to_pylist()
+        with translated():
+            if changes.action == "create":
+                self._create(changes, ids)
+            elif changes.action == "update":
+                self._update(changes, ids)
+            else:
+                self.database[changes.entity.name].delete_many({"_id": {"$in": ids}})
+
+    def _create(self, changes: Changes, ids: list[str]) -> None:
+        entity, collection = changes.entity, self.database[changes.entity.name]
+        columns = entity.split(changes.keys) | changes.after
+        names = ["_id", *map(_stored_name, columns)]
+        values = [_to_values(entity.field(name).type, column) for name, column in columns.items()]
+        common = self.owner | {"updatedAt": datetime.now(UTC)}
+        documents = [
+            {name: value for name, value in zip(names, row, strict=True) if value is not None} | common
+            for row in zip(ids, *values, strict=True)
+        ]
+        try:
+            collection.insert_many(documents, ordered=False)
+        except BulkWriteError as error:
+            faults = error.details["writeErrors"]
+            if not faults or any(fault["code"] != DUPLICATE_KEY for fault in faults):
+                raise
+            # An earlier try or another run made these. Our values go on top, but not our mere defaults.
+            defaults = {field.name: field.default for field in entity.fields}
+            merges = []
+            for document in (documents[fault["index"]] for fault in faults):
+                given = {name: value for name, value in document.items() if value != defaults.get(name)}
+                merges.append(UpdateOne({"_id": given.pop("_id")}, {"$set": given}))
+            collection.bulk_write(merges, ordered=False)
+
+    def _update(self, changes: Changes, ids: list[str]) -> None:
+        now = datetime.now(UTC)
+        updates: list[Document] = [{"$set": {"updatedAt": now}} for _ in ids]
+        for name, after in changes.after.items():
+            changed, stored = np.flatnonzero(differ(changes.before[name], after)), _stored_name(name)
+            values = _to_values(changes.entity.field(name).type, after.take(changed))
+            for at, value in zip(changed.tolist(), values, strict=True):
+                updates[at].setdefault("$unset" if value is None else "$set", {})[stored] = value
+        writes = [UpdateOne({"_id": id}, update) for id, update in zip(ids, updates, strict=True)]
+        self.database[changes.entity.name].bulk_write(writes, ordered=False)
+
+
+def _stored_name(column: str) -> str:
+    # MongoDB reads the dot of `name.fr-FR` as a path.
+    return column.replace(".", ":")
+
+
+def _held(entity: Entity, documents: list[Document]) -> list[str]:
+    """The fields outside the key that these documents hold."""
+    own = {field.name for field in entity.fields} - set(entity.key)
+    return sorted(name.replace(":", ".") for name in set().union(*documents) if name.split(":")[0] in own)
+
+
+def _to_values(kind: FieldType, column: Column) -> list[Any]:
+    if isinstance(kind, Decimal):
+        texts = column.to_pylist()
+        made = {each: Decimal128(each) for each in set(texts) if each is not None}
+        return [made.get(each) for each in texts]
+    typed = kind.to_arrow(column)
+    if pa.types.is_temporal(typed.type):
+        # BSON has no date without a time.
+        typed = typed.cast(pa.timestamp("ms"))
+    values: list[Any] = typed.to_pylist()
+    return values
+
+
+def _to_text(kind: FieldType, values: list[Any]) -> Column:
+    typed = kind.to_arrow(pa.array([], pa.string())).type
+    if isinstance(kind, Decimal):
+        distinct = {each.bid: each for each in values if each is not None}
+        texts = {bid: str(each) for bid, each in distinct.items()}
+        return kind.from_arrow(
+            pa.array([each and texts[each.bid] for each in values], pa.string()).cast(typed)
+        )
+    return kind.from_arrow(pa.array(values, typed))

@@ -1,0 +1,83 @@
+import pytest
+
+ATTRIBUTES = """attributeCode,name,type,options
+color,Color,SELECT,Red|Blue
+care,Care,MULTISELECT,"Wash|Iron|Dry, flat"
+width,Width,NUMBER,
+vegan,Vegan,BOOLEAN,
+since,Since,DATE,
+note,Note,TEXT,
+"""
+
+
+@pytest.fixture
+def shop(shop):
+    assert shop.send(ATTRIBUTES).counts == {"created": 6}
+    return shop
+
+
+def values(shop):
+    return {key: each["value"] for key, each in shop.stored("productAttributes").items()}
+
+
+def test_columns_become_values_in_the_form_of_their_type(stocked):
+    text = "productId;ATTR.COLOR;attr.care;attr.width;attr.vegan;attr.since;attr.note.fr_FR\n"
+    text += "P1;red;iron, wash;4,20;Yes;30.04.2026;0017\nP2;;Dry, flat;;;;"
+    assert stocked.send(text).errors == []
+    assert values(stocked) == {
+        "P1/color//": "Red",
+        "P1/care//": "Iron|Wash",
+        "P1/width//": "4.2",
+        "P1/vegan//": "true",
+        "P1/since//": "2026-04-30",
+        "P1/note//fr-FR": "0017",
+        "P2/care//": "Dry, flat|",
+    }
+    assert stocked.send(text).counts == {"unchanged": 9}
+
+
+def test_a_bad_value_fails_its_row_but_not_its_product(shop):
+    done = shop.send("productId,name,attr.width,attr.color,attr.size,attr.care\nP9,Hat,wide,Blue,M,Wash|Boil")
+    assert sorted(message for _, message in done.errors) == [
+        "attr.care: 'Boil' is not one of Wash, Iron, Dry, flat",
+        "attr.size: Attribute 'size' does not exist",
+        "attr.width: 'wide' is not a number",
+    ]
+    assert (done["failedRecords"], set(shop.stored("products")), values(shop)) == (
+        1,
+        {"P9"},
+        {"P9/color//": "Blue"},
+    )
+
+
+def test_values_fall_with_the_record_of_their_row(stocked):
+    done = stocked.send("productId,status,attr.color\nP1,LIVE,Red\nP9,,Red")
+    assert (len(done.errors), values(stocked)) == (2, {})
+    assert stocked.send("skuId,attr.color\nS9,Red").errors == [(2, "productId: Required field is missing")]
+
+
+def test_a_sku_row_need_not_name_its_product(stocked):
+    stocked.send("skuId,attr.color\nS3,Red", mode="update")
+    assert values(stocked) == {"P2/color/S3/": "Red"}
+    assert "cannot move" in stocked.send("skuId,productId\nS3,P1").errors[0][1]
+
+
+def test_a_value_is_removed_on_request(stocked):
+    stocked.send("productId,attr.color,attr.width\nP1,Red,1\nP2,Red,2")
+    stocked.send("productId,attr.color\nP1,__CLEAR__\nP2,")
+    stocked.send("productId,attr.width\nP1,1\nP2,", blankCells="clear")
+    assert values(stocked) == {"P1/width//": "1", "P2/color//": "Red"}
+
+
+def test_a_sku_must_belong_to_the_product_beside_it(stocked):
+    done = stocked.send("productId,url,skuId\nP1,a.jpg,S3\nP1,b.jpg,S1")
+    assert done.errors == [(2, "skuId: SKU 'S3' belongs to product 'P2'")]
+
+
+def test_an_option_in_use_cannot_be_dropped(stocked):
+    stocked.send("productId,attributeCode,value\nP1,color,blue\nP1,width,1.50")
+    assert (
+        "'Blue' of 'P1, color' would no longer fit"
+        in stocked.send("attributeCode,options\ncolor,Red").errors[0][1]
+    )
+    assert stocked.send("attributeCode,options\ncolor,Blue|Green").counts == {"updated": 1}
