@@ -18,11 +18,11 @@ from feedmill.model.shapes import LONGEST, Bytes, Shapes, byte_position, narrowe
 _ZERO, _DOT, _MINUS = b"0.-"
 _ON_ONE_CELLS_WORD = 20  # cells whose mark a single other cell can turn into a thousands mark
 _EXACT = decimal.Context(prec=2 * LONGEST, rounding=decimal.ROUND_HALF_UP)
-_EXPONENT = r"^[-+−]?(\d{1,40}[.,]?\d{0,40}|[.,]\d{1,40})[eE][-+]?0?\d{1,2}$"
+_EXPONENT = r"^[-+−]?(\d{1,40}[.,]?\d{0,40}|[.,]\d{1,40})[eE][-+]?0{0,4}\d{1,2}$"
 _PLAIN = re.compile(r"-?9+(\.9+)?")
-# A mark straight after letters ends an abbreviation (Rs.5), and `12,-` is twelve with no cents.
+# The dot in Rs.5 ends an abbreviation, and `12,-` is twelve with no cents.
 _PARTS = re.compile(
-    r"(?P<before>(?:[^9.,]|(?<=[^\W\d])\.)*+)"
+    r"(?P<before>(?:[^9.,]|(?<=(?i:rs|rp|fr|kr))\.)*+)"
     r"(?P<body>[.,]?9(?:[9.,'’\s]*9)?(?:[.,](?![-–—]))?)(?:[.,][-–—]{1,2})?(?P<after>[^9]*)"
 )
 _SIGN = re.compile(r"([^\s()+\-.,]+)\.?")
@@ -32,7 +32,7 @@ _DASHES = str.maketrans("−–", "--")
 
 def _body(mark: str, other: str) -> re.Pattern[str]:
     """Digits with this decimal mark, and thousands in the Western or the Indian way."""
-    grouped = rf"9{{1,3}}(?P<gap>[{other}'’\s])999(?:(?P=gap)999)*|99?(?:{other}99)+{other}999"
+    grouped = rf"9{{1,3}}(?P<gap>[{other}'’ \xa0\u2009\u202f])999(?:(?P=gap)999)*|99?(?:{other}99)+{other}999"
     return re.compile(rf"(?:9*|(?P<grouped>{grouped}))(?:(?P<mark>{mark})9*)?")
 
 
@@ -188,6 +188,15 @@ def _canonical(plain: Column) -> tuple[Column, Any, Any]:
     return plain, whole - zero_first, np.maximum(lengths - negative - whole - 1, 0)
 
 
+def _whole_digits(text: Column) -> Any | None:
+    """The digits in each cell, if all are canonical whole numbers, as most stock figures are."""
+    if not pc.all(pc.ascii_is_decimal(text)).as_py():
+        return None
+    cells = Bytes(text)
+    zero_first = cells.at(0) == _ZERO
+    return None if (zero_first & (cells.lengths > 1)).any() else cells.lengths - zero_first
+
+
 def _mend(numbers: Column) -> Column:
     """007, .5 and -0 as 7, 0.5 and 0. Few cells need it, so it can afford patterns."""
     numbers = pc.replace_substring_regex(numbers, r"^(-?)0*(\d)", r"\1\2")
@@ -204,6 +213,8 @@ class _Number(FieldType):
         return text if pa.types.is_integer(array.type) else _canonical(_without_exponents(text)[0])[0]
 
     def _read(self, cells: Cells, spelling: Spelling, money: bool, review: Review) -> tuple[Column, Any, Any]:
+        if (whole := _whole_digits(cells.text)) is not None:
+            return cells.text, whole, np.zeros_like(whole)
         text, expanded = _without_exponents(narrowed(cells.text))
         return _canonical(review.kept(_plain(text, typed(cells) | expanded, spelling, money, review)))
 

@@ -8,12 +8,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from feedmill.model.cells import Cells, Column, Mask, Parsed, Spelling, filled, join, mask
+from feedmill.model.cells import Cells, Column, Mask, Parsed, Spelling, join, mask
 from feedmill.model.fieldtype import FieldType, Review, changed, each_distinct, matching, one_piece, typed
 from feedmill.model.shapes import Bytes, narrowed
 
 _CONTROL_BYTES = bytes([*range(32), 0x7F, 0xC2])  # C2 starts the controls beyond ASCII
-# Browsers skip spaces and controls in a scheme.
 _SCRIPT = r"(?i)^\s*(javascript|vbscript|livescript|data)\s*:"
 _ENTITY = re.compile(r"&#?\w+;")
 _CELL = 32_767  # the most that a workbook's cell holds
@@ -137,9 +136,8 @@ class TextList(FieldType):
     """Items joined by `|`. A lone item with a comma or semicolon ends in `|`, so that it stays one item."""
 
     def parse(self, cells: Cells, spelling: Spelling) -> Parsed:
-        found = Bytes(cells.text)
-        review = _review_text(cells.text, found, _CELL)
-        return Parsed(each_distinct(review.kept(cells.text), _canonical_list), review.problems)
+        lists = each_distinct(cells.text, _canonical_list)
+        return _review_text(lists, Bytes(lists), _CELL).parsed(lists)
 
     def items(self, column: Column) -> Any:
         return pc.split_pattern(pc.ascii_rtrim(column, "|"), "|")
@@ -152,7 +150,7 @@ class TextList(FieldType):
         text = pc.binary_join(lists, "|")
         lone = matching(text, "[,;]", mask(pc.equal(pc.list_value_length(lists), 1)))
         text = changed(text, lone, lambda items: join(items, "|"))
-        return pc.if_else(filled(text) & mask(pc.not_equal(text, "")), text, None)
+        return pc.if_else(pc.not_equal(text, ""), text, None)
 
     def describe(self) -> str:
         return "List, with | or commas between its items"
