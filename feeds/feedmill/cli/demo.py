@@ -1,0 +1,44 @@
+"""`feedmill demo`: the sample shop, through /v1 and Airflow."""
+
+import shutil
+import tempfile
+from pathlib import Path
+
+import typer
+
+import feedmill
+from feedmill.cli.client import Client
+from feedmill.cli.following import exit_code, follow, report
+from feedmill.cli.output import say
+from feedmill.cli.stack import local_token, print_addresses
+
+app = typer.Typer()
+
+TENANT = "demo"
+# A folder of CSV files for each of these feeds, in the order of import.
+SAMPLES = Path(feedmill.__file__).with_name("samples")
+FEEDS = ("catalog",)
+
+
+@app.command()
+def demo() -> None:
+    """Start the stack, import a sample shop for the tenant `demo`, and leave the stack up."""
+    from feedmill.local import stack, state
+    from feedmill.local.home import Home
+
+    say("Starting the stack", err=True)
+    stack.up(Home())
+    # Never the server that FEEDMILL_URL names.
+    client = Client(TENANT, state.started_with(Home())["CALLBACK_BASE_URL"], local_token(TENANT))
+    for name in FEEDS:
+        say("", f"Importing the sample {name} from {SAMPLES / name}")
+        feed = client.feed(name, "import")
+        with tempfile.TemporaryDirectory() as folder:
+            url = client.upload(Path(shutil.make_archive(f"{folder}/{name}", "zip", SAMPLES / name)))
+        run = follow(client, client.execute(feed["batchId"], feed["jobId"], {"fileUrl": url}))
+        report(client, run, as_json=False)
+        if code := exit_code(run):
+            raise typer.Exit(code)
+    say("")
+    print_addresses()
+    say("", "Next: feedmill import catalog FILE --dry-run. To stop the stack: feedmill down")

@@ -1,0 +1,147 @@
+"""Follow a run to its end, and tell a person or a script how it went."""
+
+import sys
+from pathlib import Path
+from typing import Any, NoReturn
+
+import typer
+
+from feedmill.cli.client import UNFINISHED, Client, Resource, run_route
+from feedmill.cli.output import plain, print_json, say, table
+
+COUNTS = ("created", "updated", "unchanged", "deleted", "conflicts")
+SIGNS = {"create": "+", "update": "~", "delete": "-"}
+ERRORS_SHOWN, CHANGES_SHOWN = 10, 50
+
+
+def finish(
+    client: Client, run: Resource, as_json: bool, errors: Path | None = None, wait: bool = True
+) -> NoReturn:
+    """Follow a run, report it, and exit with its code."""
+    run = follow(client, run) if wait else client.get(run_route(run))
+    report(client, run, as_json, errors)
+    raise typer.Exit(exit_code(run) if wait else 0)
+
+
+def exit_code(run: Resource) -> int:
+    if run["status"] == "COMPLETED":
+        return 3 if (run.get("result") or {}).get("failedRecords") else 0
+    return 4 if run["status"] == "AWAITING_APPROVAL" else 1
+
+
+def follow(client: Client, run: Resource) -> Resource:
+    """Wait for a run, with a progress bar on a terminal."""
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+
+    columns = (TextColumn("{task.description}", markup=False), BarColumn(), TimeElapsedColumn())
+    seen = run
+    try:
+        with Progress(
+            *columns, console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()
+        ) as bar:
+            task = bar.add_task("Starting", total=None)
+            for seen in client.watch(run):
+                done, total = seen.get("processedChunks") or 0, seen.get("totalChunks") or None
+                text = f"{done:,} of {total:,} chunks" if total else plain(seen["status"]).capitalize()
+                bar.update(task, description=text, completed=done, total=total)
+    except BaseException:
+        say(f"The run goes on without us. To end it: {command('stop', seen)}", err=True)
+        raise
+    return seen
+
+
+def command(verb: str, run: Resource) -> str:
+    instance = f" --instance {run['instanceId']}" if "instanceId" in run else ""
+    return f"feedmill runs {verb} {run['runRequestId']}{instance}"
+
+
+def report(client: Client, run: Resource, as_json: bool, errors: Path | None = None) -> None:
+    result = run.get("result") or {}
+    if as_json:
+        print_json(run)
+    else:
+        _describe(client, run, result)
+    if errors and result.get("errorFileUrl"):
+        client.download(result["errorFileUrl"], errors)
+        say(f"The rejected rows are in {errors}. Correct them there, and import that file.", err=as_json)
+    elif errors:
+        say(f"There is no error file, so {errors} was not written.", err=as_json)
+    elif result.get("errorFileUrl") and not as_json:
+        name = Path(result["errorFileUrl"].partition("?")[0]).suffix
+        say(f"To get the rejected rows: {command('show', run)} --errors errors{name}")
+
+
+def _describe(client: Client, run: Resource, result: Resource) -> None:
+    held, dry = run["status"] == "AWAITING_APPROVAL", result.get("dryRun")
+    took = f" in {run['duration']:.1f} s" if run.get("duration") else ""
+    progress = f", {run.get('progress') or 0:.0f}%" if run["status"] in UNFINISHED else ""
+    say(f"{run['status']}{took}{progress}: run {run['runRequestId']} of {run['jobId']}")
+    if dry or held:
+        _changes(client.get(run_route(run, "changes"), pageSize=CHANGES_SHOWN))
+    if not held:
+        _counts(result)
+    say(*(f"Warning: {_message(warning)}" for warning in result.get("warnings") or ()))
+    if result.get("failedRecords") or result.get("conflicts"):
+        _errors(client.get(run_route(run, "errors"), pageSize=ERRORS_SHOWN))
+    failure, note = run.get("errorMessage") or "", result.get("message") or ""
+    say(*filter(None, [failure, "" if note in failure else note]))
+    if held:
+        say(*(f"Held: {_message(hold)}" for hold in run.get("holds") or ()))
+        say("Nothing was written. To decide:", f"  {command('approve', run)}", f"  {command('reject', run)}")
+    elif dry and run["status"] == "COMPLETED":
+        say(f"A dry run: nothing was written. To apply this plan: {command('approve', run)}")
+
+
+def _message(note: Any) -> str:
+    return plain(note.get("message", note) if isinstance(note, dict) else note)
+
+
+def _counts(result: Resource) -> None:
+    if "totalRecords" in result:
+        rows = [f"{result.get('successRecords', 0):,} good", f"{result.get('failedRecords', 0):,} rejected"]
+        rows += [f"{result['skippedRecords']:,} skipped"] if result.get("skippedRecords") else []
+        say(f"Rows: {result['totalRecords']:,} ({', '.join(rows)})")
+    if "created" in result:
+        names = [name for name in COUNTS if name in COUNTS[:3] or result.get(name)]
+        entities = {
+            entity: counts
+            for entity, counts in (result.get("entities") or {}).items()
+            if any(counts.get(name) for name in names)
+        }
+        lines = entities if len(entities) == 1 else entities | {"total": result}
+        counted = [
+            (entity, *(f"{counts.get(name, 0):,}" for name in names)) for entity, counts in lines.items()
+        ]
+        table([("", *names), *counted], indent="  ")
+
+
+def _place(item: Resource) -> str:
+    return " ".join(filter(None, [item.get("sheet"), item.get("row") and f"row {item['row']}"]))
+
+
+def _more(page: Resource, what: str) -> None:
+    if left := page["total"] - len(page["items"]):
+        say(f"  … and {left:,} more {what}")
+
+
+def _errors(page: Resource) -> None:
+    for error in page["items"]:
+        say("  " + ": ".join(filter(None, [_place(error), error.get("column"), error["message"]])))
+    _more(page, "errors")
+
+
+def _changes(page: Resource) -> None:
+    for change in page["items"]:
+        key = " ".join(f"{name}={value}" for name, value in change["key"].items() if value not in (None, ""))
+        place = f" ({_place(change)})" if _place(change) else ""
+        say(f"{SIGNS.get(change['action'], change['action'])} {change['entity']} {key}{place}")
+        for field in change["fields"]:
+            sides = {"create": ["after"], "delete": ["before"]}.get(change["action"], ["before", "after"])
+            say(f"    {field['name']}: {' → '.join(_value(field[side]) for side in sides)}")
+    _more(page, "changes")
+
+
+def _value(value: object) -> str:
+    text = "(none)" if value is None else plain(value)
+    return text if len(text) <= 200 else f"{text[:200]}… ({len(text):,} characters)"

@@ -1,0 +1,38 @@
+"""`feedmill import`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from feedmill.cli.client import Client
+from feedmill.cli.following import finish
+from feedmill.cli.options import Catalog, ErrorFile, Instance, Json, Parameters, pairs
+
+app = typer.Typer()
+
+
+@app.command("import")
+def import_file(
+    feed: Annotated[str, typer.Argument(help="catalog, categories, prices, inventory or objects.")],
+    file: Annotated[
+        Path,
+        typer.Argument(exists=True, dir_okay=False, help="A CSV file, a workbook or a zip of CSV files."),
+    ],
+    instance: Instance = None,
+    catalog: Catalog = None,
+    profile: Annotated[str | None, typer.Option(help="How the file's columns map to ours.")] = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Show what would change, and stop.")] = False,
+    errors: ErrorFile = None,
+    parameter: Parameters = None,
+    as_json: Json = False,
+) -> None:
+    """Check a file and import it.
+
+    Exits with 0 if all rows are in, 1 if it failed, 3 if rows were rejected, 4 if it waits for approval.
+    """
+    parameters = pairs(parameter, catalogId=catalog, profile=profile, dryRun=dry_run or None)
+    client = Client(instance)
+    ready = client.feed(feed, "import")
+    run = client.execute(ready["batchId"], ready["jobId"], parameters | {"fileUrl": client.upload(file)})
+    finish(client, run, as_json, errors)

@@ -1,0 +1,80 @@
+"""`feedmill runs`."""
+
+from typing import Annotated
+
+import typer
+
+from feedmill.cli.client import Client, Resource, run_route
+from feedmill.cli.following import finish, report
+from feedmill.cli.options import ErrorFile, Instance, Json, Limit, Wait
+from feedmill.cli.output import show_list
+
+app = typer.Typer(name="runs", help="List, show, stop, retry, approve and undo runs.", no_args_is_help=True)
+
+RunId = Annotated[str, typer.Argument(metavar="RUN", help="The run's id.")]
+
+
+def _act(client: Client, run_id: str, action: str, body: Resource | None = None) -> Resource:
+    """The run that results: the same one, or a new one of the same job."""
+    run = client.run(run_id)
+    return {**run, **client.post(run_route(run, action), body)}
+
+
+@app.command("list")
+def list_runs(
+    status: Annotated[str | None, typer.Option(help="Such as FAILED or AWAITING_APPROVAL.")] = None,
+    limit: Limit = 20,
+    instance: Instance = None,
+    as_json: Json = False,
+) -> None:
+    """List the latest runs."""
+    runs = Client(instance).items("/runs", limit, status=status and status.upper())
+    show_list(runs, ("runRequestId", "jobId", "status", "progress", "startTime", "duration"), as_json)
+
+
+@app.command()
+def show(run_id: RunId, errors: ErrorFile = None, instance: Instance = None, as_json: Json = False) -> None:
+    """Show a run's counts and errors, and the changes of one that is a dry run or held."""
+    client = Client(instance)
+    report(client, client.run(run_id), as_json, errors)
+
+
+@app.command()
+def stop(run_id: RunId, instance: Instance = None, as_json: Json = False) -> None:
+    """Stop a run. What it has applied stays."""
+    client = Client(instance)
+    finish(client, _act(client, run_id, "stop"), as_json, wait=False)
+
+
+@app.command()
+def reject(run_id: RunId, instance: Instance = None, as_json: Json = False) -> None:
+    """Drop a held run's plan."""
+    client = Client(instance)
+    finish(client, _act(client, run_id, "reject"), as_json, wait=False)
+
+
+@app.command()
+def retry(run_id: RunId, wait: Wait = True, instance: Instance = None, as_json: Json = False) -> None:
+    """Apply what a failed or stopped run left undone."""
+    client = Client(instance)
+    finish(client, _act(client, run_id, "retry"), as_json, wait=wait)
+
+
+@app.command()
+def approve(run_id: RunId, wait: Wait = True, instance: Instance = None, as_json: Json = False) -> None:
+    """Apply the plan of a held run or a dry run."""
+    client = Client(instance)
+    finish(client, _act(client, run_id, "approve"), as_json, wait=wait)
+
+
+@app.command()
+def undo(
+    run_id: RunId,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Show what would change, and stop.")] = False,
+    wait: Wait = True,
+    instance: Instance = None,
+    as_json: Json = False,
+) -> None:
+    """Reverse an import, as a new run."""
+    client = Client(instance)
+    finish(client, _act(client, run_id, "undo", {"dryRun": dry_run}), as_json, wait=wait)

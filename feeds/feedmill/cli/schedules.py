@@ -1,0 +1,126 @@
+"""`feedmill schedules`."""
+
+from typing import Annotated
+
+import typer
+
+from feedmill.cli import output
+from feedmill.cli.client import Client, job_route, route
+from feedmill.cli.jobs import File, every_job, with_file
+from feedmill.cli.options import Batch, Fields, Instance, Job, Json, Limit, Parameters, pairs
+
+app = typer.Typer(name="schedules", help="Run jobs at set times.", no_args_is_help=True)
+
+Schedule = Annotated[str, typer.Argument(metavar="SCHEDULE")]
+Expression = Annotated[str, typer.Argument(help="Such as 'cron(0 2 * * ? *)' or 'rate(6 hours)'.")]
+Timezone = Annotated[str | None, typer.Option(help="Such as Europe/Paris. By default UTC.")]
+COLUMNS = ("batchId", "jobId", "scheduleId", "repeatInterval", "state", "lastRunTime", "nextRunTime")
+
+
+@app.command("list")
+def list_schedules(instance: Instance = None, as_json: Json = False) -> None:
+    """List the schedules."""
+    client = Client(instance)
+    routes = [job_route(job["batchId"], job["jobId"], "schedules") for job in every_job(client)]
+    output.show_list([schedule for each in routes for schedule in client.items(each)], COLUMNS, as_json)
+
+
+@app.command()
+def show(
+    batch: Batch, job: Job, schedule: Schedule, instance: Instance = None, as_json: Json = False
+) -> None:
+    """Show a schedule."""
+    output.show(Client(instance).get(job_route(batch, job, "schedules", schedule)), as_json)
+
+
+@app.command()
+def create(
+    batch: Batch,
+    job: Job,
+    schedule: Schedule,
+    expression: Expression,
+    timezone: Timezone = None,
+    parameter: Parameters = None,
+    file: File = None,
+    field: Fields = None,
+    instance: Instance = None,
+    as_json: Json = False,
+) -> None:
+    """Add a schedule to a job."""
+    client = Client(instance)
+    body = {"name": schedule, "status": "SCHEDULED", "parameters": with_file(client, parameter, file)}
+    body |= pairs(field, scheduleId=schedule, repeatInterval=expression, timezone=timezone)
+    output.show(client.post(job_route(batch, job, "schedules"), body), as_json)
+
+
+@app.command()
+def update(
+    batch: Batch,
+    job: Job,
+    schedule: Schedule,
+    expression: Annotated[str | None, typer.Argument(help="A new cron or rate expression.")] = None,
+    timezone: Timezone = None,
+    parameter: Parameters = None,
+    file: File = None,
+    field: Fields = None,
+    instance: Instance = None,
+    as_json: Json = False,
+) -> None:
+    """Change the given parameters and fields."""
+    client, path = Client(instance), job_route(batch, job, "schedules", schedule)
+    body = pairs(field, repeatInterval=expression, timezone=timezone)
+    if parameters := with_file(client, parameter, file):
+        body["parameters"] = (client.get(path).get("parameters") or {}) | parameters
+    output.show(client.call("PATCH", path, body), as_json)
+
+
+@app.command()
+def delete(batch: Batch, job: Job, schedule: Schedule, instance: Instance = None) -> None:
+    """Delete a schedule."""
+    Client(instance).call("DELETE", job_route(batch, job, "schedules", schedule))
+    output.say(f"Deleted the schedule {schedule}")
+
+
+def _add_state_command(name: str, state: str, text: str) -> None:
+    @app.command(name, help=text)
+    def change(
+        batch: Batch, job: Job, schedule: Schedule, instance: Instance = None, as_json: Json = False
+    ) -> None:
+        body = {"state": state, "batchId": batch, "jobId": job}
+        output.show(Client(instance).post(route("schedules", schedule, "state"), body), as_json)
+
+
+_add_state_command("pause", "PAUSED", "Fire no more until resumed.")
+_add_state_command("resume", "ACTIVE", "Fire again. Missed times are not made up.")
+_add_state_command("stop", "STOPPED", "End a schedule for good.")
+
+
+@app.command()
+def backfill(
+    batch: Batch,
+    job: Job,
+    schedule: Schedule,
+    start: Annotated[str, typer.Option("--from", help="An ISO date or time.")],
+    end: Annotated[str, typer.Option("--to", help="An ISO date or time.")],
+    instance: Instance = None,
+    as_json: Json = False,
+) -> None:
+    """Run the job for each of the schedule's times in a past period."""
+    path = job_route(batch, job, "schedules", schedule, "backfills")
+    output.show(Client(instance).post(path, {"from": start, "to": end}), as_json)
+
+
+@app.command()
+def preview(
+    expression: Expression,
+    timezone: Timezone = None,
+    count: Limit = 5,
+    instance: Instance = None,
+    as_json: Json = False,
+) -> None:
+    """Print the next times that an expression fires."""
+    found = Client(instance).get("/schedules/preview", expression=expression, timezone=timezone, count=count)
+    if as_json:
+        output.print_json(found)
+    else:
+        output.say(*found["next"])
