@@ -115,9 +115,22 @@ class Feed(ABC, Generic[P]):
     strict: bool = False
     # Needed, beside executeBatch, to run it or fetch its files.
     privilege: str | None = None
+    # Set when `Report.files` hold personal data. It is then needed to fetch them, in place of `privilege`,
+    # their links are short-lived, and each download is recorded.
+    download_privilege: str | None = None
 
     direction: ClassVar[Literal["import", "export", "delete"]]
     why_no_undo: ClassVar[str | None] = "it changes no stored record"
+    # Parameters that `conceal` exchanges. Airflow stores a trigger's conf, so its form must refuse them.
+    personal: ClassVar[tuple[str, ...]] = ()
+
+    def conceal(self, tenant: str, parameters: dict[str, Any]) -> dict[str, Any]:
+        """The parameters, with each personal value exchanged for one that is not. Twice is the same as once.
+
+        Call it after the privilege check, and before the parameters of a job, schedule or run are
+        stored, hashed, logged or put in an event. They need not be complete. Raises BadInput.
+        """
+        return parameters
 
     @abstractmethod
     def plan(self, run: Run[P]) -> Work:
