@@ -109,6 +109,11 @@ class Shop:
             for row in pa.table(found).to_pylist()
         }
 
+    def keys(self, name):
+        schema = self.feed.schema
+        found = schema.store(self.new_run(self.feed, {})).find(schema[name], [])
+        return [key.split("\x1f") for key in sorted(found[KEY].to_pylist())]
+
     def everything(self):
         return {
             entity.name: found for entity in self.feed.schema.entities if (found := self.stored(entity.name))

@@ -18,3 +18,17 @@ def stocked(shop):
     }
     assert shop.send(sheets=sheets).counts == {"created": 7}
     return shop
+
+
+@pytest.fixture
+def depot(stores, tenant):
+    """An inventory with two locations, two SKUs, and ten of S1 at W1."""
+    depot = Shop(tenant, "INVENTORY_MULTI_SHEET_IMPORT")
+    depot.feed.schema.migrate()
+    sheets = {
+        "locations": "locationCode,name\nW1,North\nW2,South",
+        "skus": "skuId\nS1\nS2",
+        "positions": "skuId,locationCode,onHand\nS1,W1,10",
+    }
+    assert depot.send(sheets=sheets).counts == {"created": 5}
+    return depot

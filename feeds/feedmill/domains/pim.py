@@ -1,5 +1,6 @@
-"""The catalog: its entities, and the feeds that import them."""
+"""The catalog: its entities, and the feeds that import and export them."""
 
+from feedmill.engine.exporting import ExportFeed, ExportParams
 from feedmill.engine.holds import Swing
 from feedmill.engine.importing import ImportFeed
 from feedmill.engine.params import CatalogId, ImportParams
@@ -171,6 +172,10 @@ class CatalogParams(ImportParams):
     catalog_id: CatalogId = "master"
 
 
+class CatalogExportParams(ExportParams):
+    catalog_id: CatalogId = "master"
+
+
 CATALOG_IMPORT = ImportFeed(
     job_type="CATALOG_IMPORT",
     batch_id="pim-catalog-import",
@@ -207,4 +212,15 @@ PRICE_IMPORT = ImportFeed(
     schema=PIM,
     entities=(PRICES,),
 )
-FEEDS = (CATALOG_IMPORT, CATEGORY_IMPORT, PRICE_IMPORT)
+CATALOG_EXPORT = ExportFeed(
+    job_type="PIM_CATALOG_EXPORT",
+    batch_id="pim-catalog-export",
+    name="catalog",
+    title="Catalog export",
+    doc="Exports a catalog as a workbook or a zip of CSV files, which imports back as it is.",
+    service_type="pim-export",
+    params=CatalogExportParams,
+    parallel=True,
+    schema=PIM,
+)
+FEEDS = (CATALOG_IMPORT, CATEGORY_IMPORT, PRICE_IMPORT, CATALOG_EXPORT)

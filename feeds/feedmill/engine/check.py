@@ -75,16 +75,14 @@ def _check_entity(
 
 def _remove_unlisted(records: Records, limits: SyncScope) -> None:
     scope = None if limits.all else records.entity.scope
-    stored = records.store.find(records.entity, records.fields)
+    stored = records.store.find(records.entity, list(dict.fromkeys(filter(None, [*records.fields, scope]))))
     records.load(None, stored)
-    gone = stored[KEY].filter(locate(stored[KEY], records.key) < 0)
+    gone = locate(stored[KEY], records.key) < 0
     if scope:
         asked = limits.model_dump(by_alias=True).get(scope)
-        named = records.given[scope] if asked is None else pa.array(asked, pa.string())
-        gone = gone.filter(
-            locate(*(pc.fill_null(each, "") for each in (records.entity.split(gone)[scope], named))) >= 0
-        )
-    records.remove_stored(gone)
+        named = records.after(scope) if asked is None else pa.array(asked, pa.string())
+        gone &= locate(pc.fill_null(stored[scope], ""), pc.fill_null(named, "")) >= 0
+    records.remove_stored(stored[KEY].filter(gone))
 
 
 def _apply_mode(records: Records, planner: Planner, mode: str) -> None:

@@ -40,6 +40,8 @@ class Schema:
     entities: tuple[Entity, ...]
     store: Callable[[Run[Any]], Store]
     rules: tuple[Rule, ...] = ()
+    # Brings the store's own schema up to date.
+    migrate: Callable[[], None] = lambda: None
 
     def __getitem__(self, name: str) -> Entity:
         return next(entity for entity in self.entities if entity.name == name)

@@ -62,7 +62,7 @@ class Entity:
     # Other names for its sheet.
     aliases: tuple[str, ...] = ()
     spread: Spread | None = None
-    # `sync` deletes only among the records with a value of this key part that the file names.
+    # `sync` deletes only among the records with a value of this field that the file names.
     scope: str | None = None
     # A ledger: no mode changes or deletes a record.
     append_only: bool = False
@@ -76,6 +76,9 @@ class Entity:
     def is_tree(self) -> bool:
         return any(reference.target == self.name for reference in self.references)
 
+    def has(self, name: str) -> bool:
+        return any(field.name == name for field in self.columns)
+
     def field(self, column: str) -> Field:
         """The field behind a column, which may be a translation."""
         name = column.partition(".")[0]
@@ -87,6 +90,7 @@ class Entity:
             {
                 "name": field.name,
                 "type": field.type.describe(),
+                "kind": field.type.kind,
                 "doc": field.doc,
                 "required": field.required,
                 "default": field.default,

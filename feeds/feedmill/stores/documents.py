@@ -36,12 +36,19 @@ class Documents(Store):
     ) -> Columns:
         with translated():
             queries = self._queries(entity, by, among)
-            parts = [part for query in queries for part in self.batches(entity, fields, query)]
+            parts = [part for query in queries for part in self._batches(entity, fields, query)]
         return stack(parts, [KEY, *(fields or ())])
 
-    def batches(self, entity: Entity, fields: Sequence[str] | None, query: Document) -> Iterator[Columns]:
+    def scan(self, entity: Entity, since: datetime | None) -> Iterator[Columns]:
+        with translated():
+            yield from self._batches(entity, None, self._since(since))
+
+    def _since(self, since: datetime | None) -> Document:
+        return self.all if since is None else self.all | {"updatedAt": {"$gte": since}}
+
+    def _batches(self, entity: Entity, fields: Sequence[str] | None, query: Document) -> Iterator[Columns]:
         projection = None if fields is None else dict.fromkeys(["_id", *map(_stored_name, fields)], True)
-        cursor = self.database[entity.name].find(query, projection, batch_size=BATCH)
+        cursor = self.database[entity.name].find(query, projection, batch_size=BATCH, hint="_id_")
         while documents := list(islice(cursor, BATCH)):
             ids = pa.array([document["_id"] for document in documents], pa.string())
             columns = {KEY: pc.utf8_slice_codeunits(ids, len(self.prefix))}
@@ -65,9 +72,9 @@ class Documents(Store):
             return [self.all]
         return [self.all | {by: {"$in": among.to_pylist()}}] if len(among) else []
 
-    def count(self, entity: Entity) -> int:
+    def count(self, entity: Entity, since: datetime | None = None) -> int:
         with translated():
-            return self.database[entity.name].count_documents(self.all)
+            return self.database[entity.name].count_documents(self._since(since))
 
     def round_trip(self, entity: Entity, action: Action) -> int:
         return 1000 if action == "update" else 2500

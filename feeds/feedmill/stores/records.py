@@ -1,8 +1,9 @@
 """What the engine asks of a store. Values pass as canonical text; a store sees one tenant's records."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Literal
 
 from feedmill.model.cells import Column, Positions
@@ -41,7 +42,11 @@ class Store(ABC):
         """
 
     @abstractmethod
-    def count(self, entity: Entity) -> int: ...
+    def scan(self, entity: Entity, since: datetime | None) -> Iterator[Columns]:
+        """Whole records in pages. None comes twice, whatever is written meanwhile."""
+
+    @abstractmethod
+    def count(self, entity: Entity, since: datetime | None = None) -> int: ...
 
     @abstractmethod
     def write(self, changes: Changes) -> None:

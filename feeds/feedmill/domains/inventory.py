@@ -1,0 +1,208 @@
+"""Inventory: its entities, and the feeds that import and export them."""
+
+from pydantic import Field as Parameter
+
+from feedmill.engine.exporting import ExportFeed, ExportParams
+from feedmill.engine.holds import Zeroing
+from feedmill.engine.importing import ImportFeed
+from feedmill.engine.params import ImportParams
+from feedmill.engine.rules.prices import InOrder
+from feedmill.engine.rules.stock import Distinct, Movements
+from feedmill.engine.schema import Schema
+from feedmill.model.entity import Entity, Field, Reference
+from feedmill.model.types import Boolean, Country, Date, Decimal, Identifier, Integer, Text, Timestamp
+from feedmill.stores.sql.ledger import Ledger
+from feedmill.stores.sql.migrations import migrate
+
+ID = Identifier()
+NAME = Text(1000)
+SIGNED = Decimal(4)
+QUANTITY = Decimal(4, minimum=0)
+SKU_ID = Field("skuId", ID, required=True)
+LOCATION_CODE = Field("locationCode", ID, required=True)
+SKU = Reference("skus", ("skuId",))
+LOCATION = Reference("locations", ("locationCode",))
+LOT = Reference("lots", ("skuId", "lotCode"))
+
+LOCATIONS = Entity(
+    "locations",
+    "Location",
+    key=("locationCode",),
+    fields=(
+        LOCATION_CODE,
+        Field("name", NAME, required=True),
+        Field("type", Text(), "Such as WAREHOUSE or STORE."),
+        Field("country", Country()),
+        Field("status", Text(), "Such as ACTIVE."),
+    ),
+)
+SKUS = Entity(
+    "skus",
+    "SKU",
+    key=("skuId",),
+    fields=(SKU_ID, Field("name", NAME), Field("unit", Text(), "What quantities count, such as EA or KG.")),
+)
+LOTS = Entity(
+    "lots",
+    "Lot",
+    key=("skuId", "lotCode"),
+    fields=(
+        SKU_ID,
+        Field("lotCode", ID, required=True),
+        Field("manufactureDate", Date()),
+        Field("expiryDate", Date()),
+    ),
+    references=(SKU,),
+)
+CHANNEL_POLICY = Entity(
+    "locationChannelPolicy",
+    "Channel policy",
+    key=("locationCode", "channel"),
+    fields=(
+        LOCATION_CODE,
+        Field("channel", ID, required=True),
+        Field("enabled", Boolean()),
+        Field("priority", Integer()),
+    ),
+    references=(LOCATION,),
+    aliases=("policies",),
+    scope="locationCode",
+)
+REPLENISHMENT_POLICY = Entity(
+    "replenishmentPolicy",
+    "Replenishment policy",
+    key=("skuId", "locationCode"),
+    fields=(
+        SKU_ID,
+        LOCATION_CODE,
+        Field("reorderPoint", QUANTITY, required=True),
+        Field("reorderQuantity", QUANTITY, required=True),
+    ),
+    references=(SKU, LOCATION),
+    aliases=("policies",),
+    scope="locationCode",
+)
+RESERVATIONS = Entity(
+    "reservations",
+    "Reservation",
+    key=("reservationId",),
+    fields=(
+        Field("reservationId", ID, required=True),
+        SKU_ID,
+        LOCATION_CODE,
+        Field("quantity", QUANTITY, required=True),
+        Field("orderId", ID),
+        Field("expiresAt", Timestamp(end_of_day=True)),
+    ),
+    references=(SKU, LOCATION),
+    scope="locationCode",
+)
+POSITIONS = Entity(
+    "inventoryPositions",
+    "Position",
+    key=("skuId", "locationCode", "lotCode"),
+    fields=(
+        SKU_ID,
+        LOCATION_CODE,
+        Field("lotCode", ID),
+        Field("onHand", SIGNED, "Beside movements in the same file, the closing balance.", required=True),
+        Field("reserved", QUANTITY),
+        Field("safetyStock", QUANTITY),
+        Field("bin", ID),
+        Field("countedAt", Timestamp()),
+    ),
+    references=(SKU, LOCATION, LOT),
+    aliases=("positions", "stock"),
+    scope="locationCode",
+)
+TRANSACTIONS = Entity(
+    "inventoryTransactions",
+    "Transaction",
+    key=("transactionId",),
+    fields=(
+        Field("transactionId", ID, "Each id moves stock once.", required=True),
+        SKU_ID,
+        LOCATION_CODE,
+        Field("lotCode", ID),
+        Field("quantity", SIGNED, "Negative takes stock away, whatever the type.", required=True),
+        Field("type", Text(), "Such as RECEIPT, SALE or ADJUSTMENT."),
+        Field("occurredAt", Timestamp()),
+        Field("effect", SIGNED, "What it added to the position's onHand.", derived=True),
+        Field("opens", Boolean(), "The position did not exist before.", derived=True),
+    ),
+    references=(SKU, LOCATION, LOT),
+    aliases=("transactions", "movements"),
+    append_only=True,
+)
+TRANSFERS = Entity(
+    "transfers",
+    "Transfer",
+    key=("transferId",),
+    fields=(
+        Field("transferId", ID, required=True),
+        SKU_ID,
+        Field("fromLocationCode", ID, required=True),
+        Field("toLocationCode", ID, required=True),
+        Field(
+            "quantity", QUANTITY, "A transfer is a record only: transactions move the stock.", required=True
+        ),
+        Field("status", Text(), "Such as IN_TRANSIT."),
+    ),
+    references=(
+        SKU,
+        Reference("locations", ("fromLocationCode",)),
+        Reference("locations", ("toLocationCode",)),
+    ),
+)
+
+INVENTORY = Schema(
+    (
+        LOCATIONS,
+        SKUS,
+        LOTS,
+        CHANNEL_POLICY,
+        REPLENISHMENT_POLICY,
+        RESERVATIONS,
+        POSITIONS,
+        TRANSACTIONS,
+        TRANSFERS,
+    ),
+    store=lambda run: Ledger(run.tenant),
+    migrate=migrate,
+    rules=(
+        InOrder("lots", start="manufactureDate", end="expiryDate", or_equal=True),
+        Zeroing("inventoryPositions", "onHand"),
+        Movements("inventoryTransactions", POSITIONS),
+        Distinct("transfers", "fromLocationCode", "toLocationCode"),
+    ),
+)
+
+
+class InventoryParams(ImportParams):
+    location_code: str | None = Parameter(default=None, description="Where the stock in a shop's file is.")
+
+
+INVENTORY_IMPORT = ImportFeed(
+    job_type="INVENTORY_MULTI_SHEET_IMPORT",
+    batch_id="inventory-import",
+    name="inventory",
+    title="Inventory import",
+    doc="Imports locations, SKUs, lots, policies, reservations, stock positions, movements and transfers.",
+    service_type="inventory-import",
+    params=InventoryParams,
+    max_lanes=5,
+    schema=INVENTORY,
+    entities=(POSITIONS, *(entity for entity in INVENTORY.entities if entity is not POSITIONS)),
+)
+INVENTORY_EXPORT = ExportFeed(
+    job_type="INVENTORY_EXPORT",
+    batch_id="inventory-export",
+    name="inventory",
+    title="Inventory export",
+    doc="Exports the inventory as a workbook or a zip of CSV files, which imports back as it is.",
+    service_type="inventory-export",
+    params=ExportParams,
+    parallel=True,
+    schema=INVENTORY,
+)
+FEEDS = (INVENTORY_IMPORT, INVENTORY_EXPORT)

@@ -1,0 +1,1 @@
+"""Entities in MySQL or MariaDB."""

@@ -1,0 +1,166 @@
+"""The MySQL connection, its transactions, and the two bulk paths: LOAD DATA in and ConnectorX out."""
+
+import os
+import random
+import tempfile
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.csv
+import sqlalchemy as sa
+from pymysql.constants import ER
+from sqlalchemy.exc import DBAPIError, OperationalError
+
+from feedmill.model.columns import Columns
+from feedmill.model.errors import FeedmillError, Refused, Transient
+from feedmill.settings import Environment, settings
+
+# LOAD DATA LOCAL is switched off: by an older server, by MySQL 8, by MariaDB.
+NO_BULK_LOAD = (ER.NOT_ALLOWED_COMMAND, 3948, 4166)
+CONSTRAINT_FAILED = (3819, 4025, 1644)
+# Below this, a plain statement is as quick.
+BULK_ROWS = 200
+
+
+class SqlSettings(Environment):
+    bulk_load: bool = True
+
+
+class Duplicate(Exception):
+    """A row with one of these keys is stored already."""
+
+
+def address() -> sa.URL:
+    if not (configured := settings().mysql_url.get_secret_value()):
+        raise FeedmillError("FEEDMILL_MYSQL_URL is not set")
+    url = sa.make_url(configured)
+    return url.set(drivername="mysql+pymysql", database=url.database or f"inventorydb_{settings().stage}")
+
+
+@cache
+def _engine(url: sa.URL, pid: int) -> sa.Engine:
+    # One for each process, since Airflow forks. Our own SQL mode, so that no server cuts a value silently.
+    session = "SET sql_mode = 'STRICT_ALL_TABLES,NO_ENGINE_SUBSTITUTION', innodb_lock_wait_timeout = 20"
+    options = {"charset": "utf8mb4", "local_infile": True, "connect_timeout": 3, "init_command": session}
+    # Without gap locks, lanes that write neighbouring keys do not wait for each other.
+    return sa.create_engine(
+        url, connect_args=options, isolation_level="READ COMMITTED", pool_pre_ping=True, hide_parameters=True
+    )
+
+
+def _code(error: DBAPIError) -> Any:
+    return next(iter(getattr(error.orig, "args", ())), None)
+
+
+@contextmanager
+def connected(url: sa.URL | None = None) -> Iterator[sa.Connection]:
+    try:
+        with _engine(url or address(), os.getpid()).connect() as connection:
+            yield connection
+    except (sa.exc.DataError, sa.exc.IntegrityError) as error:
+        raise Refused(f"MySQL refused the write: {error.orig}") from error
+    except DBAPIError as error:
+        if _code(error) in CONSTRAINT_FAILED:
+            raise Refused(f"MySQL refused the write: {error.orig}") from error
+        if isinstance(error, sa.exc.ProgrammingError):
+            raise
+        raise Transient(f"MySQL is not available (error {_code(error)})") from error
+
+
+def transact(work: Callable[[sa.Connection], None]) -> None:
+    """Run a transaction, and again if it loses a race with another."""
+    with connected() as connection:
+        for attempt in range(8):
+            try:
+                work(connection)
+                return connection.commit()
+            except Duplicate:
+                pass
+            except OperationalError as error:
+                if _code(error) not in (ER.LOCK_DEADLOCK, ER.LOCK_WAIT_TIMEOUT):
+                    raise
+            connection.rollback()
+            time.sleep(random.uniform(0, 0.05 * 2**attempt))
+    raise Transient("MySQL is too busy with other writes to the same records")
+
+
+@contextmanager
+def duplicates() -> Iterator[None]:
+    try:
+        yield
+    except sa.exc.IntegrityError as error:
+        if _code(error) == ER.DUP_ENTRY:
+            raise Duplicate from error
+        raise
+
+
+def insert(connection: sa.Connection, table: str, rows: Columns, common: dict[str, Any]) -> None:
+    """Add rows that share the `common` values. After Duplicate, the transaction must be rolled back."""
+    data = pa.table(rows)
+    if data.num_rows >= BULK_ROWS and SqlSettings().bulk_load and not connection.info.get("no_bulk_load"):
+        try:
+            return _load(connection, table, data, common)
+        except DBAPIError as error:
+            if _code(error) not in NO_BULK_LOAD:
+                raise
+            connection.info["no_bulk_load"] = True
+    names = [*rows, *common]
+    statement = f"INSERT INTO {table} ({listed(names)}) VALUES ({', '.join(['%s'] * len(names))})"
+    values = zip(*(column.to_pylist() for column in rows.values()), strict=True)
+    with duplicates():
+        connection.exec_driver_sql(statement, [(*row, *common.values()) for row in values])
+    return None
+
+
+def _load(connection: sa.Connection, table: str, data: Any, common: dict[str, Any]) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "rows.csv")
+        # Text is always quoted, so only a missing value is the bare word NULL.
+        pyarrow.csv.write_csv(data, path, pyarrow.csv.WriteOptions(include_header=False, null_string="NULL"))
+        fixed = ", ".join(f"`{name}` = %s" for name in common)
+        loaded = connection.exec_driver_sql(
+            f"LOAD DATA LOCAL INFILE %s INTO TABLE {table} CHARACTER SET utf8mb4 "
+            "FIELDS TERMINATED BY ',' OPTIONALLY ENCLOSED BY '\"' ESCAPED BY '' "
+            f"({listed(data.column_names)}) {f'SET {fixed}' if fixed else ''}",
+            (str(path), *common.values()),
+        )
+    # A local load turns errors into warnings, even in strict mode.
+    warnings = connection.exec_driver_sql("SHOW WARNINGS").all()
+    if serious := [message for _, code, message in warnings if code != ER.DUP_ENTRY]:
+        raise Refused(f"MySQL refused the write: {serious[0]}")
+    if loaded.rowcount != data.num_rows:
+        raise Duplicate
+
+
+def select(query: str, *, many: bool) -> list[Any]:
+    """A query's columns as Arrow arrays. The query holds its own values, as `literal` writes them."""
+    url = address()
+    # ConnectorX is nine times as fast, but would not honour options such as TLS.
+    if many and not url.query:
+        import connectorx
+
+        try:
+            found = connectorx.read_sql(
+                url.set(drivername="mysql").render_as_string(False), query, return_type="arrow"
+            )
+        except RuntimeError as error:
+            raise Transient("MySQL is not available for reading") from error
+        return list(found.columns)
+    with connected() as connection:
+        rows = connection.exec_driver_sql(query)
+        width = len(rows.keys())
+        return [pa.array(column) for column in list(zip(*rows, strict=True)) or [()] * width]
+
+
+def literal(text: str) -> str:
+    """Text as SQL that means the same in every SQL mode."""
+    return f"_utf8mb4 X'{text.encode().hex()}'"
+
+
+def listed(names: Sequence[str], table: str = "") -> str:
+    return ", ".join(f"{table}{'.' if table else ''}`{name}`" for name in names)

@@ -1,0 +1,197 @@
+"""Entities as tables, whose primary keys start with the tenant."""
+
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import sqlalchemy as sa
+from pydantic.alias_generators import to_snake
+
+from feedmill.model.cells import Column, blank
+from feedmill.model.columns import Columns, differ
+from feedmill.model.entity import KEY, SEPARATOR, Entity, join_key
+from feedmill.model.types import Boolean, FieldType, Timestamp
+from feedmill.stores.records import Action, Changes, Store
+from feedmill.stores.sql.connection import Duplicate, insert, listed, literal, select, transact
+
+PAGE = 100_000
+
+
+def table_of(entity: Entity) -> str:
+    return f"`{to_snake(entity.name)}`"
+
+
+def column_of(name: str) -> str:
+    return to_snake(name)
+
+
+def now() -> datetime:
+    return datetime.now(UTC).replace(tzinfo=None)
+
+
+class Tables(Store):
+    def __init__(self, tenant: str) -> None:
+        self.tenant = tenant
+        self.ours = f"t.instance_id = {literal(tenant)}"
+
+    def find(
+        self, entity: Entity, fields: Sequence[str] | None, by: str = KEY, among: Column | None = None
+    ) -> Columns:
+        conditions, many = self.referring(entity) if by != KEY else [], True
+        # Past these sizes, reading all of the tenant's rows is quicker than looking each one up.
+        if among is not None and len(among) <= PAGE:
+            many = len(among) > 2000
+            by, among = (
+                (entity.key[0], entity.split(among.drop_null())[entity.key[0]]) if by == KEY else (by, among)
+            )
+            values = pc.unique(among).drop_null().to_pylist()
+            if len(values) <= 20_000:
+                conditions.append(f"`{column_of(by)}` IN ({', '.join(map(literal, values)) or 'NULL'})")
+        return self._select(entity, fields, conditions, many=many)
+
+    def referring(self, entity: Entity) -> list[str]:
+        """Conditions on the rows that keep what they refer to from being deleted."""
+        return []
+
+    def scan(self, entity: Entity, since: datetime | None) -> Iterator[Columns]:
+        names, after = [column_of(name) for name in entity.key], list[str]()
+        while True:
+            order = f"ORDER BY {listed(names)} LIMIT {PAGE}"
+            page = self._select(entity, None, [*_since(since), *after], order, many=True)
+            yield page
+            if len(page[KEY]) < PAGE:
+                return
+            # Spelled out, since MariaDB cannot use an index to compare whole rows.
+            last = list(zip(names, map(literal, page[KEY][-1].as_py().split(SEPARATOR)), strict=True))
+            ways = (
+                " AND ".join(
+                    [
+                        *(f"`{name}` = {value}" for name, value in last[:at]),
+                        f"`{last[at][0]}` > {last[at][1]}",
+                    ]
+                )
+                for at in range(len(last))
+            )
+            after = [f"({' OR '.join(ways)})"]
+
+    def _select(
+        self,
+        entity: Entity,
+        fields: Sequence[str] | None,
+        conditions: list[str],
+        order: str = "",
+        *,
+        many: bool,
+    ) -> Columns:
+        if fields is None:
+            fields = [field.name for field in entity.fields if field.name not in entity.key]
+        names = list(dict.fromkeys([*entity.key, *fields]))
+        query = f"SELECT {listed([*map(column_of, names)])} FROM {table_of(entity)} t"
+        found = select(f"{query} WHERE {' AND '.join([self.ours, *conditions])} {order}", many=many)
+        texts = {
+            name: _to_text(entity.field(name).type, each) for name, each in zip(names, found, strict=True)
+        }
+        keys = join_key([texts[name] for name in entity.key])
+        if set(fields) & set(entity.key):
+            texts |= entity.split(keys)
+        return {KEY: keys} | {name: texts[name] for name in fields}
+
+    def count(self, entity: Entity, since: datetime | None = None) -> int:
+        where = " AND ".join([self.ours, *_since(since)])
+        return int(
+            select(f"SELECT COUNT(*) FROM {table_of(entity)} t WHERE {where}", many=False)[0][0].as_py()
+        )
+
+    def round_trip(self, entity: Entity, action: Action) -> int:
+        return 50_000 if action == "create" else 20_000
+
+    def write(self, changes: Changes) -> None:
+        step = {"create": self._create, "update": self._update, "delete": self._delete}[changes.action]
+        transact(lambda connection: step(connection, changes))
+
+    def _create(self, connection: sa.Connection, changes: Changes) -> None:
+        table, rows = table_of(changes.entity), rows_of(changes)
+        try:
+            insert(connection, table, rows, {"instance_id": self.tenant, "updated_at": now()})
+        except Duplicate:
+            # An earlier try or another run made some of these. Our values go on top.
+            connection.rollback()
+            stage(connection, changes.entity, rows)
+            names = [column_of(name) for name in changes.after]
+            merged = "".join(f"`{name}` = COALESCE(VALUES(`{name}`), {table}.`{name}`), " for name in names)
+            connection.exec_driver_sql(
+                f"{self.copy_staged(changes.entity, list(rows))} "
+                f"ON DUPLICATE KEY UPDATE {merged} updated_at = VALUES(updated_at)"
+            )
+
+    def _update(self, connection: sa.Connection, changes: Changes) -> None:
+        # One bit for each column, so that a row writes only the cells that it changes.
+        bits = {name: 1 << at for at, name in enumerate(changes.after)}
+        changed = np.zeros(len(changes.keys), dtype=np.int64)
+        for name, bit in bits.items():
+            changed[differ(changes.before[name], changes.after[name])] |= bit
+        stage(
+            connection,
+            changes.entity,
+            rows_of(changes) | {"changed": pa.array(changed)},
+            changed="CAST(0 AS SIGNED)",
+        )
+        cells = "".join(
+            "t.`{0}` = IF(s.changed & {1}, s.`{0}`, t.`{0}`), ".format(column_of(name), bit)
+            for name, bit in bits.items()
+        )
+        connection.exec_driver_sql(
+            f"UPDATE {self.joined(changes.entity)} SET {cells} t.updated_at = '{now()}'"
+        )
+
+    def _delete(self, connection: sa.Connection, changes: Changes) -> None:
+        stage(connection, changes.entity, rows_of(changes))
+        connection.exec_driver_sql(f"DELETE t FROM {self.joined(changes.entity)}")
+
+    def joined(self, entity: Entity) -> str:
+        """The staged rows `s` beside the stored rows `t` with their keys, which are locked in key order."""
+        same = [f"t.`{column_of(name)}` = s.`{column_of(name)}`" for name in entity.key]
+        return f"staged s STRAIGHT_JOIN {table_of(entity)} t ON {' AND '.join([self.ours, *same])}"
+
+    def copy_staged(self, entity: Entity, names: list[str]) -> str:
+        return (
+            f"INSERT INTO {table_of(entity)} (instance_id, updated_at, {listed(names)}) "
+            f"SELECT {literal(self.tenant)}, '{now()}', {listed(names)} FROM staged"
+        )
+
+
+def rows_of(changes: Changes) -> Columns:
+    """Keys and new values, as the server reads them. A blank key part is empty text, never NULL."""
+    entity = changes.entity
+    keys = {name: pc.fill_null(part, "") for name, part in entity.split(changes.keys).items()}
+    return {
+        column_of(name): _to_sql(entity.field(name).type, each)
+        for name, each in (keys | changes.after).items()
+    }
+
+
+def stage(connection: sa.Connection, entity: Entity, rows: Columns, **extra: str) -> None:
+    """Fill the temporary table `staged`. Expressions in `extra` type the columns that the entity lacks."""
+    columns = ", ".join(f"{extra.get(name, f'`{name}`')} AS `{name}`" for name in rows)
+    connection.exec_driver_sql("DROP TEMPORARY TABLE IF EXISTS staged")
+    connection.exec_driver_sql(
+        f"CREATE TEMPORARY TABLE staged SELECT {columns} FROM {table_of(entity)} LIMIT 0"
+    )
+    insert(connection, "staged", rows, {})
+
+
+def _since(since: datetime | None) -> list[str]:
+    return [] if since is None else [f"updated_at >= '{since.astimezone(UTC).replace(tzinfo=None)}'"]
+
+
+def _to_sql(kind: FieldType, column: Column) -> Any:
+    if isinstance(kind, Boolean):
+        return kind.to_arrow(column).cast(pa.int8())
+    return pc.ascii_rtrim(column, "Z") if isinstance(kind, Timestamp) else column
+
+
+def _to_text(kind: FieldType, found: Any) -> Column:
+    return blank(len(found)) if found.null_count == len(found) else kind.from_arrow(found)
