@@ -1,9 +1,30 @@
 """What Airflow loads from the `airflow.plugins` entry point."""
 
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
 from airflow.plugins_manager import AirflowPlugin
 from fastapi import FastAPI
+
+from feedmill_airflow import listener
+
+
+@asynccontextmanager
+async def _serving(shell: FastAPI) -> AsyncIterator[None]:
+    # Every Airflow process loads the plugin, and only the API server should pay for the routes.
+    from feedmill_airflow.auth import identify
+    from feedmill_airflow.orchestrator import InProcess
+    from feedmill_api.app import create_app
+
+    app = create_app(identify, InProcess())
+    shell.mount("", app)
+    async with app.router.lifespan_context(app):
+        yield
 
 
 class FeedmillPlugin(AirflowPlugin):
     name = "feedmill"
-    fastapi_apps = [{"app": FastAPI(), "url_prefix": "/v1", "name": "Feedmill"}]  # noqa: RUF012
+    listeners = [listener]  # noqa: RUF012
+    fastapi_apps = [  # noqa: RUF012
+        {"app": FastAPI(lifespan=_serving, openapi_url=None), "url_prefix": "/v1", "name": "Feedmill"}
+    ]

@@ -2,17 +2,42 @@
 
 import os
 import shutil
+import tempfile
+import time
 import uuid
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
+from functools import cache
 from pathlib import Path
+from typing import Any
+from urllib.parse import quote
 
-from feedmill.model.errors import NotFound
+from itsdangerous import BadData, URLSafeSerializer
+
+from feedmill.model.errors import FeedmillError, Forbidden, NotFound, Transient
 from feedmill.settings import settings
 
 
+def signer(purpose: str) -> URLSafeSerializer:
+    if not (secret := settings().secret_key.get_secret_value()):
+        raise FeedmillError("FEEDMILL_SECRET_KEY is not set")
+    return URLSafeSerializer(secret, salt=purpose)
+
+
+def attachment(key: str) -> str:
+    """The Content-Disposition that has a browser save a file, and never show it."""
+    return f"attachment; filename*=UTF-8''{quote(Path(key).name)}"
+
+
+def _missing(key: str) -> NotFound:
+    return NotFound(f"The file '{Path(key).name}' does not exist")
+
+
 class Files(ABC):
+    # What a `fileUrl` calls this store.
+    bucket = "feedmill"
+
     @abstractmethod
     def reading(self, key: str) -> AbstractContextManager[Path]:
         """The file as a local path, for as long as the context lasts. Raises NotFound."""
@@ -28,6 +53,17 @@ class Files(ABC):
     @abstractmethod
     def delete(self, folder: str) -> None:
         """Remove every file below this folder."""
+
+    @abstractmethod
+    def copy(self, source: str, key: str) -> None:
+        """A copy that a later write to `source` leaves alone. Its bytes do not pass through this process."""
+
+    @abstractmethod
+    def link(self, key: str, seconds: int, server: str, *, put: int | None = None) -> str:
+        """A signed link to GET the file, or to PUT exactly `put` bytes. `server` is our own address."""
+
+    def url(self, key: str) -> str:
+        return f"s3://{self.bucket}/{key}"
 
     def read(self, key: str) -> bytes:
         with self.reading(key) as path:
@@ -45,7 +81,7 @@ class Folder(Files):
     @contextmanager
     def reading(self, key: str) -> Iterator[Path]:
         if self.size(key) is None:
-            raise NotFound(f"The file '{Path(key).name}' does not exist")
+            raise _missing(key)
         yield self.root / key
 
     @contextmanager
@@ -69,6 +105,104 @@ class Folder(Files):
         if (self.root / folder).exists():
             shutil.rmtree(self.root / folder)
 
+    def copy(self, source: str, key: str) -> None:
+        # Writing replaces a file and never changes it, so a hard link keeps the old bytes.
+        with self.reading(source) as original, self.writing(key) as path:
+            try:
+                path.hardlink_to(original)
+            except OSError:  # Some network and container mounts have no hard links.
+                shutil.copyfile(original, path)
+
+    def link(self, key: str, seconds: int, server: str, *, put: int | None = None) -> str:
+        # Airflow's access log hides the value of a parameter that is called `token`.
+        token = signer("file").dumps([key, time.time() + seconds, put])
+        return f"{server}/v1/files/{quote(key)}?token={token}"
+
+    @staticmethod
+    def admit(key: str, token: str, *, put: bool) -> int:
+        """Check a link's token. Returns how many bytes it may PUT."""
+        try:
+            signed, expiry, size = signer("file").loads(token)
+        except BadData:
+            signed = expiry = size = None
+        # Base64 leaves spare bits in its last character, so an altered token can still decode.
+        if signed != key or put != (size is not None) or token != signer("file").dumps([key, expiry, size]):
+            raise Forbidden("This link is not valid", code="LINK_INVALID")
+        if expiry < time.time():
+            raise Forbidden("This link has expired; ask for a new one", code="LINK_EXPIRED")
+        return size or 0
+
+
+@cache
+def _s3(pid: int) -> Any:
+    import boto3  # Costs 0.2 s, which a stack on a folder need not pay.
+    from botocore.config import Config
+
+    # Only version 4 signs the length of a PUT.
+    config = Config(signature_version="s3v4", connect_timeout=3, retries={"total_max_attempts": 2})
+    return boto3.Session().client("s3", config=config)
+
+
+class Bucket(Files):
+    def __init__(self, bucket: str) -> None:
+        self.bucket = bucket
+
+    @contextmanager
+    def _client(self, key: str) -> Iterator[Any]:
+        from boto3.exceptions import Boto3Error
+        from botocore.exceptions import BotoCoreError, ClientError
+
+        try:
+            yield _s3(os.getpid())
+        except ClientError as error:
+            if (code := error.response["Error"]["Code"]) in ("404", "NoSuchKey"):
+                raise _missing(key) from error
+            raise Transient(f"S3 is not available ({code})") from error
+        except (BotoCoreError, Boto3Error) as error:
+            raise Transient(f"S3 is not available ({type(error).__name__})") from error
+
+    @contextmanager
+    def reading(self, key: str) -> Iterator[Path]:
+        with tempfile.TemporaryDirectory() as folder:
+            path = Path(folder, Path(key).name)
+            with self._client(key) as s3:
+                s3.download_file(self.bucket, key, str(path))
+            yield path
+
+    @contextmanager
+    def writing(self, key: str) -> Iterator[Path]:
+        with tempfile.TemporaryDirectory() as folder:
+            path = Path(folder, Path(key).name)
+            yield path
+            with self._client(key) as s3:
+                s3.upload_file(str(path), self.bucket, key)
+
+    def size(self, key: str) -> int | None:
+        try:
+            with self._client(key) as s3:
+                return int(s3.head_object(Bucket=self.bucket, Key=key)["ContentLength"])
+        except NotFound:
+            return None
+
+    def delete(self, folder: str) -> None:
+        with self._client(folder) as s3:
+            for page in s3.get_paginator("list_objects_v2").paginate(Bucket=self.bucket, Prefix=f"{folder}/"):
+                keys = [{"Key": found["Key"]} for found in page.get("Contents", ())]
+                if keys and s3.delete_objects(Bucket=self.bucket, Delete={"Objects": keys}).get("Errors"):
+                    raise Transient(f"S3 did not delete every file in '{folder}'")
+
+    def copy(self, source: str, key: str) -> None:
+        with self._client(source) as s3:
+            s3.copy_object(Bucket=self.bucket, Key=key, CopySource={"Bucket": self.bucket, "Key": source})
+
+    def link(self, key: str, seconds: int, server: str, *, put: int | None = None) -> str:
+        own = {"ResponseContentDisposition": attachment(key)} if put is None else {"ContentLength": put}
+        with self._client(key) as s3:
+            operation = "get_object" if put is None else "put_object"
+            return str(
+                s3.generate_presigned_url(operation, {"Bucket": self.bucket, "Key": key} | own, seconds)
+            )
+
 
 def files() -> Files:
-    return Folder(settings().files)
+    return Bucket(settings().bucket) if settings().bucket else Folder(settings().files)

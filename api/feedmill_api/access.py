@@ -1,0 +1,129 @@
+"""What every route asks first: who is calling, with which privilege, and for which tenant."""
+
+import re
+from datetime import UTC, date, datetime, time
+from typing import Annotated, Any
+from urllib.parse import urlsplit
+
+from fastapi import Depends, Query, Request
+from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
+
+from feedmill.control.actor import Actor
+from feedmill.control.orchestrator import Orchestrator
+from feedmill.control.records import Id, Paging, Period, Record, checked
+from feedmill.model.errors import BadInput, FeedmillError, Forbidden
+from feedmill.settings import settings
+from feedmill_api.caller import Caller
+
+Bearer = Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))]
+Tenant = Annotated[
+    Id | None, Query(alias="instanceId", description="May be left out by a caller with one tenant.")
+]
+
+
+class Unauthenticated(FeedmillError):
+    code = "UNAUTHORIZED"
+
+    def __init__(self) -> None:
+        super().__init__("Send a valid token, as `Authorization: Bearer <token>`")
+
+
+def _same_origin(request: Request) -> bool:
+    # A browser sets both headers itself, and no page can change them.
+    if site := request.headers.get("sec-fetch-site"):
+        return site == "same-origin"
+    return urlsplit(request.headers.get("origin", "")).netloc == request.url.netloc
+
+
+async def _caller(request: Request, _: Bearer) -> Caller:
+    found: Caller | None = await request.app.state.identify(request)
+    if not found:
+        raise Unauthenticated
+    if found.by_cookie and request.method not in ("GET", "HEAD") and not _same_origin(request):
+        raise Forbidden("A write from another site needs a bearer token, not a cookie", code="CSRF_REFUSED")
+    return found
+
+
+Who = Annotated[Caller, Depends(_caller)]
+
+
+class _Named(Record):
+    instance_id: Id
+
+
+def _in_body(body: Any) -> object:
+    """An event names its tenant inside its envelope."""
+    if not isinstance(body, dict):
+        return None
+    inner = (_in_body(body.get(name)) for name in ("detail", "data", "jobParams", "parameters"))
+    return body.get("instanceId") or next(filter(None, inner), None)
+
+
+def needs(*privileges: str) -> Any:
+    """A dependency that gives the Actor, who has one of these privileges, if any is named."""
+
+    async def actor(request: Request, caller: Who, queried: Tenant = None) -> Actor:
+        if privileges and caller.privileges.isdisjoint(privileges):
+            raise Forbidden(f"This needs the privilege foundation:{' or '.join(privileges)}")
+        sent = _in_body(getattr(request.state, "json", None))
+        only = next(iter(caller.tenants)) if caller.tenants and len(caller.tenants) == 1 else None
+        if not (named := queried or sent or only) and caller.tenants == frozenset():
+            raise Forbidden("You belong to no tenant")
+        if not named:
+            raise BadInput("instanceId: Required field is missing; name the tenant in the query or the body")
+        tenant = checked(_Named, {"instanceId": named}).instance_id
+        if caller.tenants is not None and tenant not in caller.tenants:
+            raise Forbidden(f"You do not belong to the tenant '{tenant}'")
+        found = Actor(caller.name, tenant, caller.privileges)
+        found.owns(sent)
+        return found
+
+    return Depends(actor)
+
+
+async def _orchestrator(request: Request) -> Orchestrator:
+    found: Orchestrator = request.app.state.orchestrator
+    return found
+
+
+async def _server(request: Request) -> str:
+    """Our address, without /v1."""
+    mounted = request.scope.get("root_path", "").removesuffix("/v1")
+    return settings().base_url.rstrip("/") or f"{request.url.scheme}://{request.url.netloc}{mounted}"
+
+
+async def _paging(
+    page: Annotated[int, Query(ge=1, le=1_000_000)] = 1,
+    size: Annotated[int, Query(alias="pageSize", ge=1, le=1000)] = 20,
+) -> Paging:
+    return Paging(page=page, page_size=size)
+
+
+def _moment(asked: str | None, name: str, default: time) -> datetime | None:
+    if asked is None:
+        return None
+    try:
+        if len(asked) == len("2000-01-01"):
+            return datetime.combine(date.fromisoformat(asked), default, UTC)
+        # A plus that was not escaped arrives as a space.
+        found = datetime.fromisoformat(re.sub(r"(T\S+) ", r"\1+", asked))
+        return found.astimezone(UTC) if found.tzinfo else found.replace(tzinfo=UTC)
+    except (ValueError, OverflowError):
+        raise BadInput(f"{name}: Write a day or a time, such as 2026-08-07 or 2026-08-07T10:00:00Z") from None
+
+
+async def _period(
+    start: Annotated[
+        str | None, Query(alias="from", description="An ISO day or time; UTC by default.")
+    ] = None,
+    end: Annotated[str | None, Query(alias="to", description="A day is included whole.")] = None,
+    start_date: Annotated[str | None, Query(alias="startDate", description="The same as `from`.")] = None,
+    end_date: Annotated[str | None, Query(alias="endDate", description="The same as `to`.")] = None,
+) -> Period:
+    return Period(_moment(start or start_date, "from", time.min), _moment(end or end_date, "to", time.max))
+
+
+During = Annotated[Period, Depends(_period)]
+Airflow = Annotated[Orchestrator, Depends(_orchestrator)]
+Server = Annotated[str, Depends(_server)]
+Paged = Annotated[Paging, Depends(_paging)]

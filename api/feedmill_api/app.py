@@ -1,0 +1,45 @@
+"""The /v1 app. Its host says who a caller is, and runs the DAGs."""
+
+import pkgutil
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
+from importlib import import_module
+from importlib.metadata import version
+
+from fastapi import FastAPI, Request
+from fastapi_offline import FastAPIOffline
+from pydantic.alias_generators import to_camel
+
+from feedmill.control.orchestrator import Orchestrator
+from feedmill.control.reconciler import reconciling
+from feedmill_api import routes
+from feedmill_api.bodies import CheckedBodies
+from feedmill_api.caller import Caller
+from feedmill_api.errors import RESPONSES, handle_errors
+
+
+def create_app(
+    identify: Callable[[Request], Awaitable[Caller | None]], orchestrator: Orchestrator
+) -> FastAPI:
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        with reconciling(orchestrator):
+            yield
+
+    app: FastAPI = FastAPIOffline(
+        title="Feedmill",
+        summary="Checked, previewed and undoable commerce feeds.",
+        version=version("feedmill"),
+        redoc_url=None,
+        lifespan=lifespan,
+        responses=RESPONSES,
+        generate_unique_id_function=lambda route: to_camel(route.name),
+        # Or the page would send the document to swagger.io to be validated.
+        swagger_ui_parameters={"validatorUrl": None},
+    )
+    app.state.identify, app.state.orchestrator = identify, orchestrator
+    app.add_middleware(CheckedBodies)
+    handle_errors(app)
+    for module in pkgutil.iter_modules(routes.__path__, f"{routes.__name__}."):
+        app.include_router(import_module(module.name).router)
+    return app

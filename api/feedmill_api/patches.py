@@ -1,0 +1,19 @@
+"""The body of a PATCH, derived from the body of a POST."""
+
+from typing import Annotated, Any
+
+from pydantic import BaseModel, Field, create_model
+
+from feedmill.control.records import Record
+
+
+def patch_of(model: type[BaseModel]) -> Any:
+    """The same fields, of which any may be left out."""
+    fields: dict[str, Any] = {
+        name: (
+            Annotated[(field.annotation, *field.metadata, Field(description=field.description))],
+            Field(default_factory=lambda: None),
+        )
+        for name, field in model.model_fields.items()
+    }
+    return create_model(f"{model.__name__.removeprefix('New')}Patch", __base__=Record, **fields)

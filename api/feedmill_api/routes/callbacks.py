@@ -1,0 +1,46 @@
+"""Where a worker reports on a run, with the token that it was given for that attempt."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Depends
+
+from feedmill.control import callbacks
+from feedmill.control.actor import Actor
+from feedmill.control.callbacks import Grant, ProgressReport, StatusReport
+from feedmill.control.history import RunRecord, get_run, shown
+from feedmill.model.errors import Forbidden
+from feedmill_api.access import Bearer, Server, Tenant, Unauthenticated
+from feedmill_api.paths import RUN, BatchId, JobId, RunId
+
+router = APIRouter(tags=["Callbacks"])
+
+
+async def _grant(bearer: Bearer, run_id: RunId, tenant: Tenant = None) -> Grant:
+    if not bearer or not (grant := callbacks.read_token(bearer.credentials)):
+        raise Unauthenticated
+    if grant.run_id != run_id or tenant not in (None, grant.tenant):
+        raise Forbidden("This token is for another run")
+    return grant
+
+
+Granted = Annotated[Grant, Depends(_grant)]
+
+
+def _record(grant: Grant, server: str) -> RunRecord:
+    return shown(Actor("callback", grant.tenant, frozenset()), get_run(grant.tenant, grant.run_id), server)
+
+
+@router.post(RUN + "/status")
+def report_status(
+    grant: Granted, batch: BatchId, job: JobId, body: StatusReport, server: Server
+) -> RunRecord:
+    callbacks.report_status(get_run(grant.tenant, grant.run_id, batch, job), grant, body)
+    return _record(grant, server)
+
+
+@router.post(RUN + "/progress")
+def report_progress(
+    grant: Granted, batch: BatchId, job: JobId, body: ProgressReport, server: Server
+) -> RunRecord:
+    callbacks.report_progress(get_run(grant.tenant, grant.run_id, batch, job), grant, body)
+    return _record(grant, server)

@@ -1,0 +1,38 @@
+"""The event log, and events from outside."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Query
+
+from feedmill.control import events, inbound
+from feedmill.control.actor import Actor
+from feedmill.control.events import Event
+from feedmill.control.inbound import Inbound, Receipt
+from feedmill.control.records import Listing, given
+from feedmill_api.access import Airflow, During, Paged, needs
+
+router = APIRouter(tags=["Events"])
+
+
+@router.get("/events")
+def list_events(
+    actor: Annotated[Actor, needs("viewBatchHistory")],
+    period: During,
+    paging: Paged,
+    type: str | None = None,
+    batch: Annotated[str | None, Query(alias="batchId")] = None,
+    job: Annotated[str | None, Query(alias="jobId")] = None,
+    run: Annotated[str | None, Query(alias="runRequestId")] = None,
+) -> Listing[Event]:
+    """Newest first."""
+    return events.list_events(
+        actor.tenant, type, given(batchId=batch, jobId=job, runRequestId=run), period, paging
+    )
+
+
+@router.post("/events", status_code=202)
+def receive_event(
+    actor: Annotated[Actor, needs("executeBatch", "updateBatch")], body: Inbound, airflow: Airflow
+) -> Receipt:
+    """`batch.job.initiated` starts its run once. `app.enabled` and `app.disabled` switch jobs."""
+    return inbound.receive(airflow, actor, body)

@@ -1,0 +1,53 @@
+"""What a run rejected or changes, and which runs changed a record."""
+
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, Query, Request
+from fastapi.responses import RedirectResponse
+
+from feedmill.control import plans
+from feedmill.control.plans import Action, Rows
+from feedmill.control.records import given
+from feedmill.stores.files import files
+from feedmill_api.access import Paged, Server
+from feedmill_api.paths import RUN
+from feedmill_api.routes.runs import ToView, Viewer
+
+router = APIRouter(tags=["Plans"])
+
+
+@router.get(RUN + "/errors")
+def list_errors(actor: Viewer, run: ToView, paging: Paged) -> Rows:
+    return plans.errors(actor, run, paging)
+
+
+@router.get(RUN + "/changes", response_model=Rows, responses={303: {"description": "To the CSV file."}})
+def list_changes(
+    actor: Viewer,
+    run: ToView,
+    paging: Paged,
+    server: Server,
+    entity: str | None = None,
+    action: Action | None = None,
+    format: Literal["json", "csv"] = "json",
+) -> Rows | RedirectResponse:
+    """Each planned record, with its fields before and after. `format=csv` downloads them all."""
+    if format == "csv":
+        return RedirectResponse(
+            files().link(plans.changes_file(actor, run, entity, action), 600, server), 303
+        )
+    return plans.changes(actor, run, paging, entity, action)
+
+
+@router.get("/trace")
+def trace_record(
+    request: Request,
+    actor: Viewer,
+    paging: Paged,
+    entity: Annotated[str, Query(pattern=r"^\w+$", max_length=100, examples=["products"])],
+    catalog: Annotated[str | None, Query(alias="catalogId")] = None,
+    job_type: Annotated[str | None, Query(alias="jobType")] = None,
+) -> Rows:
+    """The runs that changed a record, newest first. Give each of its key columns, as in `&productId=P-1`."""
+    only = given(catalogId=catalog, jobType=job_type)
+    return plans.trace(actor, entity, dict(request.query_params), paging, only)

@@ -1,0 +1,79 @@
+"""Uploads, and the signed links of files that are kept in a folder."""
+
+from typing import Annotated
+
+from anyio import to_thread
+from fastapi import APIRouter, Path, Query, Request, Response
+from fastapi.concurrency import contextmanager_in_threadpool
+from fastapi.responses import FileResponse
+from starlette.requests import ClientDisconnect
+
+from feedmill.control import uploads
+from feedmill.control.actor import Actor
+from feedmill.control.records import Listing
+from feedmill.control.uploads import NewUpload, Upload, UploadStatus
+from feedmill.model.errors import BadInput
+from feedmill.stores.files import Folder, attachment, files
+from feedmill_api.access import Paged, Server, needs
+from feedmill_api.errors import TooLarge
+
+router = APIRouter(tags=["Files"])
+
+Viewer = Annotated[Actor, needs("viewBatchUpload")]
+BYTES = {"content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}}
+
+
+@router.post("/batch-uploads", status_code=201)
+def create_upload(
+    actor: Annotated[Actor, needs("uploadBatchFile")], body: NewUpload, server: Server
+) -> Upload:
+    """PUT the bytes to `presignedUrl`, with no token, and then give `fileUrl` to a run."""
+    return uploads.create_upload(actor, body, server)
+
+
+@router.get("/batch-uploads")
+def list_uploads(
+    actor: Viewer, paging: Paged, status: Annotated[UploadStatus | None, Query(alias="uploadStatus")] = None
+) -> Listing[Upload]:
+    return uploads.list_uploads(actor.tenant, status, paging)
+
+
+@router.get("/batch-uploads/{uploadId}")
+def get_upload(actor: Viewer, upload: Annotated[str, Path(alias="uploadId")], server: Server) -> Upload:
+    return uploads.get_upload(actor, upload, server)
+
+
+@router.put("/files/{key:path}", response_class=Response, openapi_extra={"requestBody": BYTES})
+async def put_file(request: Request, key: str, token: str = "") -> None:
+    """The target of a `presignedUrl`. Takes exactly `fileSize` bytes."""
+    size, received = Folder.admit(key, token, put=True), 0
+    await to_thread.run_sync(uploads.mark_upload, key, "UPLOADING")
+    status: UploadStatus = "FAILED"
+    try:
+        async with contextmanager_in_threadpool(files().writing(key)) as path:
+            with path.open("wb") as file:
+                async for piece in request.stream():
+                    if (received := received + len(piece)) > size:
+                        raise TooLarge(f"The file is larger than its fileSize of {size:,} bytes")
+                    await to_thread.run_sync(file.write, piece)
+            if received < size:
+                raise BadInput(f"The file has {received:,} bytes, and its fileSize is {size:,}")
+        status = "COMPLETED"
+    except ClientDisconnect:
+        raise BadInput("The upload was cut off") from None
+    finally:
+        await to_thread.run_sync(uploads.mark_upload, key, status)
+
+
+@router.get("/files/{key:path}", response_class=FileResponse, responses={200: BYTES})
+def get_file(key: str, token: str = "") -> FileResponse:
+    """The target of a link in a run's result."""
+    Folder.admit(key, token, put=False)
+    headers = {
+        "Content-Disposition": attachment(key),
+        "X-Content-Type-Options": "nosniff",
+        "Cache-Control": "private, no-store",
+    }
+    # A folder's path outlives the context.
+    with files().reading(key) as path:
+        return FileResponse(path, headers=headers)

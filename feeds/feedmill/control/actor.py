@@ -1,0 +1,25 @@
+"""On whose behalf something is done."""
+
+from dataclasses import dataclass
+
+from feedmill.model.errors import Forbidden
+
+
+@dataclass(frozen=True)
+class Actor:
+    name: str
+    tenant: str
+    # None is every privilege, as Airflow's operators and schedules have.
+    privileges: frozenset[str] | None = None
+
+    def may(self, privilege: str | None) -> bool:
+        return privilege is None or self.privileges is None or privilege in self.privileges
+
+    def require(self, privilege: str | None) -> None:
+        if not self.may(privilege):
+            raise Forbidden(f"This needs the privilege foundation:{privilege}")
+
+    def owns(self, named: object) -> None:
+        """Refuse an `instanceId` other than the request's own."""
+        if named is not None and named != self.tenant:
+            raise Forbidden(f"instanceId: This request is for '{self.tenant}' and cannot name another tenant")

@@ -1,0 +1,176 @@
+"""What a person can do to a run: stop, retry, approve, reject and undo."""
+
+import time
+from contextlib import suppress
+
+from pymongo.errors import DuplicateKeyError
+
+from feedmill.control import slices
+from feedmill.control.actor import Actor
+from feedmill.control.ending import GRACE_SECONDS, end, halt, settle
+from feedmill.control.history import ENDED, Approval, Ending, RunState, change, find, get_run, holding
+from feedmill.control.orchestrator import Orchestrator
+from feedmill.control.records import now
+from feedmill.control.start import already_running, dismiss, dispatch, draft, run_id_of, runnable, start
+from feedmill.model.errors import Conflict
+from feedmill.stores.mongo import Document
+
+
+def _again(state: RunState) -> RunState:
+    return get_run(state.instance_id, state.run_request_id)
+
+
+def _cannot(verb: str, state: RunState, needs: str) -> Conflict:
+    return Conflict(
+        f"This run is {state.status}, and only {needs} can be {verb}", code="BATCH_INVALID_RUN_STATE"
+    )
+
+
+def abort(state: RunState, ending: Ending, values: Document | None = None) -> RunState | None:
+    """End an active run now if no slice is in flight. Otherwise its last lane will."""
+    if not (halted := halt(state, ending, values)):
+        return None
+    # A planner has written nothing yet, so there is nothing to wait for.
+    if (
+        not halted.planned
+        and not ending.transient
+        and (ended := end(halted, ending, {}, where={"planned": False}))
+    ):
+        return ended
+    return settle(halted)
+
+
+def _stopped(by: str) -> Ending:
+    return Ending(status="STOPPED", code="BATCH_STOPPED", message=f"Stopped by {by}")
+
+
+def stop_from_airflow(dag: str, dag_run_id: str) -> None:
+    """Airflow has a transaction open, so the report is left to the last lane or the reconciler."""
+    if state := find({"runRequestId": run_id_of(dag, dag_run_id), "dagRunId": dag_run_id}):
+        halt(state, _stopped("an Airflow operator"), {"stoppedBy": "airflow"})
+
+
+def stop(orchestrator: Orchestrator, actor: Actor, state: RunState) -> RunState:
+    """Waits for the slices in flight, so that the reply says what was applied."""
+    if state.status in ENDED:
+        raise _cannot("stopped", state, "an unfinished run")
+    limit = time.monotonic() + GRACE_SECONDS
+    # It may move on meanwhile, to a retry or a hold.
+    while state.status not in ENDED and time.monotonic() < limit:
+        if state.status == "AWAITING_APPROVAL":
+            dismiss(state, Approval(decision="REJECTED", by=actor.name, at=now()), f"Stopped by {actor.name}")
+        elif state.ending and not state.ending.transient:
+            time.sleep(0.1)
+        elif abort(state, _stopped(actor.name), {"stoppedBy": actor.name}):
+            with suppress(Exception):  # Its tasks find the run ended anyway.
+                orchestrator.cancel(str(state.dag_id), str(state.dag_run_id))
+        state = _again(state)
+    return state
+
+
+def _relaunch(orchestrator: Orchestrator, state: RunState, values: Document, event: Document) -> RunState:
+    """Wake a run that has ended or is held. It takes its job's lock again."""
+    idle = (now() - state.idle_since).total_seconds() if state.idle_since else 0
+    values = (
+        values
+        | state.next_launch()
+        | {
+            "lock": None if state.parallel else state.job_key,
+            "idleSeconds": state.idle_seconds + idle,
+            "recoveries": 0,
+            "progress": 0,
+            **dict.fromkeys(
+                ("idleSince", "endTime", "duration", "ttl", "holdExpiresAt", "result", "stoppedBy")
+            ),
+            **dict.fromkeys(("errorCode", "errorMessage")),
+        }
+    )
+    try:
+        woken = change(state.this_launch(state.status), values, event)
+    except DuplicateKeyError:
+        raise already_running(state) from None
+    if not woken:
+        raise Conflict("The run has changed meanwhile; read it again", code="BATCH_INVALID_RUN_STATE")
+    return dispatch(orchestrator, woken)
+
+
+def retry(orchestrator: Orchestrator, actor: Actor, state: RunState) -> RunState:
+    """Apply what is left of the plan. A run that wrote nothing is planned afresh."""
+    actor.require(state.feed.privilege)
+    if state.status not in ("FAILED", "STOPPED"):
+        raise _cannot("retried", state, "a FAILED or STOPPED run")
+    if state.approval and state.approval.decision != "APPROVED":
+        raise Conflict("This run's plan was not approved; start a new run", code="BATCH_INVALID_RUN_STATE")
+    if undone := find(holding("undoOf", state.run_request_id) | {"dryRun": False}):
+        raise Conflict(
+            f"Run {undone.run_request_id} has undone this one; start a new run",
+            code="BATCH_INVALID_RUN_STATE",
+        )
+    runnable(state.instance_id, state.batch_id, state.job_id)
+    begun = any(part.state != "pending" for part in slices.parts_of(slices.every(state.run_request_id)))
+    attempt = state.attempt_number + 1
+    values = {
+        "attemptNumber": attempt,
+        "firstAttempt": attempt,
+        "nextRetryAt": now(),
+        "planned": begun,
+        "reopen": begun,
+    }
+    requested = state.event(
+        "batch.execution.retry_requested", attemptNumber=attempt, retryDelay=0, requestedBy=actor.name
+    )
+    return _relaunch(orchestrator, state, values, requested)
+
+
+def _successor(actor: Actor, state: RunState, given: Document) -> RunState:
+    """A new run of the same job, with the parameters and limits of an old one."""
+    new = draft(actor, state.batch_id, state.job_id, {"dryRun": False} | given, base=state.job_config)
+    new.error_threshold, new.toleration_policy = state.error_threshold, state.toleration_policy
+    return new
+
+
+def approve(
+    orchestrator: Orchestrator, actor: Actor, state: RunState, comment: str | None = None
+) -> RunState:
+    """Apply a held plan, or start a new run from a dry run's."""
+    actor.require(state.feed.privilege)
+    approval = Approval(decision="APPROVED", by=actor.name, at=now(), comment=comment)
+    approved = state.event("batch.execution.approved", approvedBy=actor.name)
+    if state.status == "AWAITING_APPROVAL":
+        runnable(state.instance_id, state.batch_id, state.job_id)
+        values = {"approval": approval.model_dump(), "approvedBy": actor.name, "planned": False}
+        return _relaunch(orchestrator, state, values, approved)
+    if state.status != "COMPLETED" or not state.dry_run:
+        raise _cannot("approved", state, "a run that awaits approval or a completed dry run")
+    new = _successor(actor, state, {})
+    new.approval, new.approved_by, new.approval_of = approval, actor.name, state.run_request_id
+    new.undo_of, new.file_name = state.undo_of, state.file_name
+    new.once = f"{state.job_key}/approval/{state.run_request_id}"
+    if (started := start(new, approved)).run_request_id != new.run_request_id:
+        raise Conflict(
+            f"This dry run was approved already, as run {started.run_request_id}",
+            code="BATCH_ALREADY_APPROVED",
+            details={"runRequestId": started.run_request_id},
+        )
+    return dispatch(orchestrator, new)
+
+
+def reject(actor: Actor, state: RunState, comment: str | None = None) -> RunState:
+    rejection = Approval(decision="REJECTED", by=actor.name, at=now(), comment=comment)
+    message = f"Rejected by {actor.name}; nothing was written"
+    if state.status != "AWAITING_APPROVAL" or not (ended := dismiss(state, rejection, message)):
+        raise _cannot("rejected", _again(state), "a run that awaits approval")
+    return ended
+
+
+def undo(orchestrator: Orchestrator, actor: Actor, state: RunState, given: Document) -> RunState:
+    if reason := state.feed.why_no_undo:
+        raise Conflict(f"{state.feed.title} cannot be undone: {reason}", code="BATCH_UNDO_REFUSED")
+    if state.status not in ENDED:
+        raise _cannot("undone", state, "a run that has ended")
+    if state.dry_run or not state.planned:
+        raise Conflict("This run wrote nothing, so there is nothing to undo", code="BATCH_UNDO_REFUSED")
+    new = _successor(actor, state, given)
+    new.undo_of, new.file_name = state.run_request_id, None
+    requested = new.event("batch.execution.undo_requested", undoOf=new.undo_of, requestedBy=actor.name)
+    return dispatch(orchestrator, start(new, requested))

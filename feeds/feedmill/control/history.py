@@ -1,0 +1,250 @@
+"""The record of a run. Every change to it is a compare-and-set."""
+
+from datetime import datetime
+from typing import Any, Literal
+
+from pydantic import Field
+from pymongo import ReturnDocument
+
+from feedmill.control.actor import Actor
+from feedmill.control.events import event, posting
+from feedmill.control.parameters import feed_of
+from feedmill.control.policy import RetryPolicy, Toleration
+from feedmill.control.records import (
+    Lifetimes,
+    Listing,
+    Paging,
+    Period,
+    Record,
+    Table,
+    checked,
+    given,
+    index,
+    listing,
+    now,
+)
+from feedmill.domains import feeds
+from feedmill.engine.feed import Feed, Params, Run
+from feedmill.model.errors import NotFound
+from feedmill.stores.files import files
+from feedmill.stores.mongo import Document
+
+Status = Literal["INITIATED", "PENDING", "RUNNING", "AWAITING_APPROVAL", "COMPLETED", "FAILED", "STOPPED"]
+ACTIVE = ("INITIATED", "PENDING", "RUNNING")
+ENDED = ("COMPLETED", "FAILED", "STOPPED")
+
+
+def _when_set(field: str, **options: Any) -> Any:
+    return index(field, partialFilterExpression={field: {"$gt": ""}}, **options)
+
+
+def holding(field: str, value: str) -> Document:
+    """A filter that can use the index of `_when_set`."""
+    return {field: {"$eq": value, "$gt": ""}}
+
+
+HISTORY = Table(
+    "batch_history",
+    [
+        index("runRequestId", unique=True),
+        index("batchId jobId status"),
+        index("instanceId status -startTime"),
+        index("instanceId -startTime"),
+        index("instanceId batchId jobId -startTime"),
+        index("instanceId batchId jobId status -startTime"),
+        index("ttl", expireAfterSeconds=0),
+        index("wakeAt"),
+        _when_set("lock", unique=True),
+        _when_set("once", unique=True),
+        _when_set("undoOf"),
+    ],
+    outbox=True,
+)
+TABLES = [HISTORY]
+
+
+class Approval(Record):
+    decision: Literal["APPROVED", "REJECTED", "EXPIRED", "SUPERSEDED"]
+    by: str | None = None
+    at: datetime
+    comment: str | None = None
+
+
+class RunRecord(Record):
+    """A run as users see it."""
+
+    run_request_id: str
+    batch_id: str
+    job_id: str
+    schedule_id: str | None = None
+    instance_id: str
+    business_id: str | None = None
+    status: Status
+    job_config: dict[str, Any] = Field(default={})
+    dry_run: bool = False
+    total_chunks: int = 0
+    processed_chunks: int = 0
+    failed_chunks: int = 0
+    progress: float = 0
+    start_time: datetime
+    end_time: datetime | None = None
+    duration: float | None = Field(default=None, description="Seconds, without waits for a person.")
+    result: dict[str, Any] | None = None
+    error_message: str | None = None
+    error_code: str | None = None
+    execution_type: Literal["event-driven", "direct"] = "event-driven"
+    triggered_by: str | None = None
+    attempt_number: int = 1
+    next_retry_at: datetime | None = None
+    logical_date: datetime | None = None
+    dag_id: str | None = None
+    dag_run_id: str | None = None
+    holds: list[dict[str, Any]] = Field(default=[], description="Why a person must approve the plan.")
+    hold_expires_at: datetime | None = None
+    approval: Approval | None = None
+    approved_by: str | None = None
+    rejected_by: str | None = None
+    stopped_by: str | None = None
+    approval_of: str | None = Field(default=None, description="The dry run whose plan this run applies.")
+    undo_of: str | None = Field(default=None, description="The run that this one undoes.")
+    ttl: datetime | None = None
+    created_at: datetime | None = None
+    updated_at: datetime | None = None
+
+
+class Ending(Record):
+    """Why an attempt must end early. Lanes finish the slice in hand, and the last one out ends it."""
+
+    status: Literal["FAILED", "STOPPED"] = "FAILED"
+    code: str | None = None
+    message: str | None = None
+    transient: bool = False
+    at: datetime = Field(default_factory=now)
+
+
+class RunState(RunRecord):
+    """All that is stored of a run."""
+
+    # Fixed at the start, so that a later change to the batch or job leaves this run alone.
+    retry_policy: RetryPolicy = RetryPolicy()
+    error_threshold: float = 10
+    toleration_policy: Toleration = "LENIENT"
+    max_runtime: int = 3600
+    max_file_size: int | None = None
+    parallel: bool = False
+    file_name: str | None = None
+    # Unique among runs: the job of an unfinished run that may not be parallel, and an Idempotency-Key.
+    lock: str | None = None
+    once: str | None = None
+    request_hash: str | None = None
+
+    # Each attempt, approval and recovery is a DAG run of its own. Tasks of an older one can change nothing.
+    launch: int = 1
+    held_in: str | None = None
+    # The attempt after the latest manual retry, from which the retry policy counts.
+    first_attempt: int = 1
+    recoveries: int = 0
+    planned: bool = False
+    # A manual retry gives failed chunks another go.
+    reopen: bool = False
+    lanes: int = 0
+    tolerated: int = 0
+    ending: Ending | None = None
+    deadline: datetime | None = None
+    # When the reconciler next looks at it.
+    wake_at: datetime | None = None
+    idle_since: datetime | None = None
+    idle_seconds: float = 0
+    # The keys of the files that `result` links to.
+    links: dict[str, str] = Field(default={})
+    outputs: list[str] = Field(default=[])
+
+    @property
+    def feed(self) -> Feed[Any]:
+        return feed_of(self.job_config.get("jobType"))
+
+    @property
+    def folder(self) -> str:
+        return Run(self.run_request_id, self.instance_id, Params()).key()
+
+    @property
+    def run(self) -> Run[Any]:
+        return Run(
+            self.run_request_id,
+            self.instance_id,
+            checked(self.feed.params, self.job_config),
+            file=self.file_name and f"{self.folder}/source/{self.file_name}",
+            max_file_size=self.max_file_size,
+            error_threshold=self.error_threshold,
+            strict=self.toleration_policy == "STRICT",
+        )
+
+    @property
+    def job_key(self) -> str:
+        return f"{self.instance_id}/{self.batch_id}/{self.job_id}"
+
+    def event(self, type: str, **data: Any) -> Document:
+        ids = {"runRequestId": self.run_request_id, "batchId": self.batch_id, "jobId": self.job_id}
+        return event(type, self.instance_id, **ids, scheduleId=self.schedule_id, **data)
+
+    def this_launch(self, *statuses: Status) -> Document:
+        return {
+            "runRequestId": self.run_request_id,
+            "launch": self.launch,
+            "status": {"$in": statuses or ACTIVE},
+        }
+
+    def next_launch(self, delay: float = 0) -> Document:
+        """The changes that hand this run to a new DAG run."""
+        return {
+            "status": "PENDING",
+            "launch": self.launch + 1,
+            "dagRunId": f"{self.run_request_id}__{self.launch + 1}",
+            "ending": None,
+            "wakeAt": now(delay),
+            "deadline": now(delay + self.max_runtime),
+        }
+
+
+def change(where: Document, values: Document, *events: Document, journal: bool = True) -> RunState | None:
+    """The run as changed, or None if it is no longer as `where` expects."""
+    found = HISTORY(journal=journal).find_one_and_update(
+        where,
+        {"$set": values | {"updatedAt": now()}} | posting(*events),
+        return_document=ReturnDocument.AFTER,
+    )
+    return RunState.model_validate(found) if found else None
+
+
+def find(where: Document) -> RunState | None:
+    found = HISTORY().find_one(where)
+    return RunState.model_validate(found) if found else None
+
+
+def get_run(tenant: str, run_id: str, batch_id: str | None = None, job_id: str | None = None) -> RunState:
+    if not (state := find(given(runRequestId=run_id, instanceId=tenant, batchId=batch_id, jobId=job_id))):
+        raise NotFound(f"Run '{run_id}' does not exist", code="BATCH_HISTORY_NOT_FOUND")
+    return state
+
+
+def shown(actor: Actor, state: RunState, server: str) -> RunRecord:
+    """With freshly signed links, for a reader who may fetch this feed's files."""
+    record = RunRecord.model_construct(**{name: getattr(state, name) for name in RunRecord.model_fields})
+    if state.total_chunks and state.status != "COMPLETED":
+        record.progress = min(100 * (state.processed_chunks + state.failed_chunks) // state.total_chunks, 100)
+    if state.result is not None and state.outputs:
+        feed = feeds().get(str(state.job_config.get("jobType")))
+        keys = state.outputs if feed and actor.may(feed.privilege) else []
+        seconds = Lifetimes().link_seconds
+        signed = {key: files().link(key, seconds, server) for key in keys}
+        links = {name: signed.get(key) for name, key in state.links.items()}
+        record.result = state.result | links | {"outputFiles": list(signed.values())}
+    return record
+
+
+def list_runs(
+    actor: Actor, filters: Document, period: Period, paging: Paging, server: str
+) -> Listing[RunRecord]:
+    where = filters | {"instanceId": actor.tenant} | period.of("startTime")
+    found = listing(HISTORY, RunState, where, "-startTime", paging)
+    return paging.of([shown(actor, state, server) for state in found.items], found.total)

@@ -1,0 +1,67 @@
+"""Remove what outlives its history record, which MongoDB expires by itself."""
+
+from dataclasses import dataclass
+
+from feedmill.control.declared import declared
+from feedmill.control.definitions import LIVE
+from feedmill.control.events import EVENTS
+from feedmill.control.history import HISTORY, RunState
+from feedmill.control.orchestrator import Orchestrator
+from feedmill.control.records import Table, index, now, retention
+from feedmill.control.slices import SLICES
+from feedmill.control.uploads import UPLOADS
+from feedmill.stores.files import files
+from feedmill.stores.mongo import Document
+
+# What each run has left outside its history record. Only what is noted here is ever deleted.
+REMAINS = Table("batch_remains", [index("swept", sparse=True)])
+TABLES = [REMAINS]
+
+
+@dataclass(frozen=True)
+class Swept:
+    runs: int
+    uploads: int
+    events: int
+
+
+def note_remains(state: RunState) -> None:
+    REMAINS(journal=False).update_one(
+        {"_id": state.run_request_id},
+        {"$set": {"folder": state.folder}, "$addToSet": {"dagRunIds": state.dag_run_id}},
+        upsert=True,
+    )
+
+
+def sweep() -> Swept:
+    before = now() - retention()
+    record = {"from": HISTORY.name, "localField": "_id", "foreignField": "runRequestId", "as": "record"}
+    expired: list[Document] = [{"$match": {"swept": None}}, {"$lookup": record}, {"$match": {"record": []}}]
+    runs = uploads = 0
+    for remains in REMAINS().aggregate(expired):
+        files().delete(remains["folder"])
+        SLICES(journal=False).delete_many({"run": remains["_id"]})
+        REMAINS(journal=False).update_one({"_id": remains["_id"]}, {"$set": {"swept": True}})
+        runs += 1
+    # A job or schedule may run the same file for years.
+    fields = ("jobParams.fileUrl", "parameters.fileUrl")
+    in_use = {
+        url
+        for kind in declared("KINDS")
+        for name in fields
+        for url in kind.table().distinct(name, LIVE)
+        if isinstance(url, str)
+    }
+    for upload in UPLOADS().find({"createdAt": {"$lt": before}}):
+        if upload["fileUrl"] not in in_use:
+            files().delete(upload["s3Key"].rpartition("/")[0])
+            uploads += UPLOADS(journal=False).delete_one({"_id": upload["_id"]}).deleted_count
+    return Swept(runs, uploads, EVENTS().delete_many({"timestamp": {"$lt": before}}).deleted_count)
+
+
+def forget_dag_runs(orchestrator: Orchestrator) -> None:
+    """A task may not reach Airflow's own tables, so the reconciler finishes what `sweep` began."""
+    swept = list(REMAINS().find({"swept": True}, limit=500))
+    orchestrator.forget([one for remains in swept for one in remains["dagRunIds"]], now() - retention())
+    if swept:
+        REMAINS().delete_many({"_id": {"$in": [remains["_id"] for remains in swept]}})

@@ -1,0 +1,19 @@
+"""What runs need of Airflow, which this package does not import."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Literal, Protocol
+
+
+class Orchestrator(Protocol):
+    def trigger(self, dag_id: str, dag_run_id: str, conf: dict[str, str]) -> None:
+        """Start a DAG run, unless it exists."""
+
+    def state(self, dag_id: str, dag_run_id: str) -> Literal["missing", "alive", "lost"]:
+        """`lost` will do no more work: it has ended, or a task of it has gone silent."""
+
+    def cancel(self, dag_id: str, dag_run_id: str) -> None:
+        """Fail a DAG run that has not ended, which kills its tasks."""
+
+    def forget(self, dag_run_ids: Sequence[str], before: datetime) -> None:
+        """Delete these DAG runs, and all of ours that ended before a time, with their logs."""

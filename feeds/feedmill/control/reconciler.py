@@ -1,0 +1,100 @@
+"""The work that the API server repeats, so that every run ends and every event is sent.
+
+Each step is a compare-and-set, so any number of servers may do it at once.
+"""
+
+import logging
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from feedmill.control import events
+from feedmill.control.commands import abort
+from feedmill.control.declared import declared
+from feedmill.control.ending import GRACE_SECONDS, OUTAGES, settle
+from feedmill.control.history import Approval, Ending, RunState, change
+from feedmill.control.housekeeping import forget_dag_runs
+from feedmill.control.orchestrator import Orchestrator
+from feedmill.control.records import now
+from feedmill.control.start import dismiss, dispatch
+from feedmill.control.tasks import CHECK_SECONDS, recover
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Periodic:
+    """Each has a thread of its own, so a slow one delays no other."""
+
+    seconds: float
+    work: Callable[[Orchestrator], object]
+
+
+def reconcile(orchestrator: Orchestrator) -> None:
+    """Look at every run that is due. With none, this is one indexed query."""
+    moment = now()
+    while state := change({"wakeAt": {"$lte": moment}}, {"wakeAt": now(CHECK_SECONDS)}, journal=False):
+        try:
+            _look(orchestrator, state)
+        except Exception:
+            log.exception("Could not reconcile run %s", state.run_request_id)
+
+
+def _look(orchestrator: Orchestrator, state: RunState) -> None:
+    dag_run = str(state.dag_id), str(state.dag_run_id)
+    if state.status == "AWAITING_APPROVAL":
+        dismiss(
+            state,
+            Approval(decision="EXPIRED", at=now()),
+            "Nobody approved the plan in time; nothing was written",
+        )
+    elif state.ending:
+        if not settle(state):
+            if state.ending.at < now(-GRACE_SECONDS):
+                orchestrator.cancel(*dag_run)
+            change(state.this_launch(), {"wakeAt": now(1)}, journal=False)
+    elif state.deadline and state.deadline <= now():
+        message = f"Timed out: the run took longer than its maxRuntime of {state.max_runtime:,} seconds"
+        if abort(state, Ending(code="BATCH_EXECUTION_TIMEOUT", message=message)):
+            orchestrator.cancel(*dag_run)
+    else:
+        if state.deadline and state.deadline < now(CHECK_SECONDS):
+            change(state.this_launch() | {"ending": None}, {"wakeAt": state.deadline}, journal=False)
+        found = orchestrator.state(*dag_run)
+        if found == "missing" and state.status != "RUNNING":
+            dispatch(orchestrator, state)
+        elif found != "alive":
+            orchestrator.cancel(*dag_run)
+            recover(state)
+
+
+PERIODIC = [
+    Periodic(1, reconcile),
+    Periodic(2, lambda _: events.relay()),
+    Periodic(30, forget_dag_runs),
+]
+
+
+@contextmanager
+def reconciling(orchestrator: Orchestrator) -> Iterator[None]:
+    done = threading.Event()
+
+    def repeat(periodic: Periodic) -> None:
+        while not done.wait(periodic.seconds):
+            try:
+                periodic.work(orchestrator)
+            except OUTAGES as error:
+                log.warning("The reconciler waits for a store: %s", type(error).__name__)
+            except Exception:
+                log.exception("The reconciler met an error")
+
+    def feeding(consumer: events.Consumer) -> Periodic:
+        return Periodic(1, lambda _: events.deliver(consumer))
+
+    for periodic in (*declared("PERIODIC"), *map(feeding, declared("CONSUMERS"))):
+        threading.Thread(target=repeat, args=(periodic,), name="feedmill-reconciler", daemon=True).start()
+    try:
+        yield
+    finally:
+        done.set()

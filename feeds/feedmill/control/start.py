@@ -1,0 +1,211 @@
+"""Start a run. Its record is the promise; whoever sees it first hands it to Airflow."""
+
+import hashlib
+import json
+import logging
+import re
+import uuid
+from datetime import datetime
+from pathlib import PurePosixPath
+from typing import Any
+
+from pymongo.errors import DuplicateKeyError
+
+from feedmill.control import parameters, uploads
+from feedmill.control.actor import Actor
+from feedmill.control.batches import BATCHES, JOBS, Batch, Job
+from feedmill.control.ending import end
+from feedmill.control.history import HISTORY, Approval, Ending, RunState, Status, change, find, holding
+from feedmill.control.orchestrator import Orchestrator
+from feedmill.control.policy import Overrides
+from feedmill.control.records import checked, now
+from feedmill.engine.feed import Feed
+from feedmill.model.errors import BadInput, Conflict
+from feedmill.settings import settings
+from feedmill.stores.mongo import Document
+
+log = logging.getLogger(__name__)
+
+
+def dag_id(feed: Feed[Any]) -> str:
+    return feed.batch_id.replace("-", "_")
+
+
+def run_id_of(dag: str, dag_run_id: str) -> str:
+    """A DAG run that we triggered is named after its run. Any other gives its name to a new run."""
+    ours = re.fullmatch(r"([0-9a-f-]{36})__\d+", dag_run_id)
+    return ours[1] if ours else str(uuid.uuid5(uuid.NAMESPACE_URL, f"feedmill:{dag}/{dag_run_id}"))
+
+
+def runnable(tenant: str, batch_id: str, job_id: str) -> tuple[Batch, Job]:
+    job = JOBS.get(tenant, batch_id, job_id)
+    if job.status != "ACTIVE":
+        raise Conflict(
+            f"Job '{job_id}' is INACTIVE; set its status to ACTIVE first", code="BATCH_JOB_INACTIVE"
+        )
+    if (until := job.circuit.open_until) and until > now():
+        raise Conflict(
+            f"Job '{job_id}' failed {job.circuit.failures} times in a row, and rests until {until:%FT%TZ}",
+            code="BATCH_CIRCUIT_OPEN",
+        )
+    return BATCHES.get(tenant, batch_id), job
+
+
+def draft(
+    actor: Actor,
+    batch_id: str,
+    job_id: str,
+    given: Document,
+    *,
+    schedule_id: str | None = None,
+    logical_date: datetime | None = None,
+    run_id: str | None = None,
+    base: Document | None = None,
+) -> RunState:
+    """A checked run that is not stored yet. `given` overrides `base`, by default the job's parameters."""
+    batch, job = runnable(actor.tenant, batch_id, job_id)
+    if not batch.on_airflow:
+        raise BadInput(f"executionType: No {batch.execution_type} engine is set up on this server")
+    base = base or job.job_params
+    if given.get("jobType") not in (None, base.get("jobType")):
+        raise BadInput(f"jobType: This job is a {base.get('jobType')}, and a run cannot change that")
+    config = base | {name: value for name, value in given.items() if value is not None}
+    config = parameters.dated(config, logical_date or now())
+    if missing := [name for name in batch.job_required_fields if config.get(name) in (None, "")]:
+        raise BadInput(
+            "; ".join(f"{name}: Required field is missing" for name in missing),
+            details=[{"field": name, "message": "Required field is missing"} for name in missing],
+        )
+    feed = parameters.check(actor, config, whole=True)
+    merged = checked(Overrides, config)
+    retry_policy = checked(Overrides, given).retry_policy or job.retry_policy or merged.retry_policy
+    run_id = run_id or str(uuid.uuid4())
+    max_runtime = batch.max_runtime or feed.max_runtime
+    return RunState(
+        run_request_id=run_id,
+        batch_id=batch_id,
+        job_id=job_id,
+        schedule_id=schedule_id,
+        logical_date=logical_date,
+        instance_id=actor.tenant,
+        business_id=job.business_id,
+        status="INITIATED",
+        job_config=config,
+        dry_run=getattr(checked(feed.params, config), "dry_run", False),
+        triggered_by=actor.name,
+        dag_id=dag_id(feed),
+        dag_run_id=f"{run_id}__1",
+        retry_policy=retry_policy or batch.retry_policy,
+        error_threshold=job.error_threshold if merged.error_threshold is None else merged.error_threshold,
+        toleration_policy=merged.toleration_policy or job.toleration_policy or "LENIENT",
+        max_runtime=max_runtime,
+        max_file_size=batch.max_file_size,
+        parallel=batch.allow_parallel_execution,
+        file_name=PurePosixPath(config["fileUrl"]).name if parameters.takes_file(feed) else None,
+        start_time=now(),
+        created_at=now(),
+        updated_at=now(),
+        wake_at=now(),
+        deadline=now(max_runtime),
+    )
+
+
+def start(state: RunState, *events: Document) -> RunState:
+    """Store a draft. If its id or its `once` is taken, this returns the run that was started before.
+
+    Needs nothing of Airflow, so a task may call it: the reconciler triggers the run within a second or two.
+    """
+    state.lock = None if state.parallel else state.job_key
+    initiated = state.event(
+        "batch.job.initiated",
+        jobConfig=state.job_config,
+        s3KeyPrefix=state.folder,
+        callbackBaseUrl=settings().base_url,
+    )
+    try:
+        HISTORY().insert_one(state.model_dump() | {"outbox": [*events, initiated]})
+    except DuplicateKeyError:
+        if earlier := _earlier(state):
+            return earlier
+        raise already_running(state) from None
+    if state.schedule_id:
+        _supersede(state)
+    return state
+
+
+def _earlier(state: RunState) -> RunState | None:
+    same: list[Document] = [
+        {"runRequestId": state.run_request_id},
+        *([holding("once", state.once)] if state.once else []),
+    ]
+    if (earlier := find({"$or": same})) and earlier.job_key != state.job_key:
+        raise Conflict("runRequestId: This id is in use", code="BATCH_RUN_ID_TAKEN")
+    return earlier
+
+
+def already_running(state: RunState) -> Conflict:
+    other = find(holding("lock", state.job_key))
+    return Conflict(
+        f"Job '{state.job_id}' has an unfinished run, and its batch does not allow parallel execution",
+        code="BATCH_JOB_ALREADY_RUNNING",
+        details={"runRequestId": other and other.run_request_id},
+    )
+
+
+def _supersede(newer: RunState) -> None:
+    waiting: Document = {"instanceId": newer.instance_id, "batchId": newer.batch_id, "jobId": newer.job_id}
+    for found in HISTORY().find(waiting | {"status": "AWAITING_APPROVAL", "scheduleId": newer.schedule_id}):
+        held = RunState.model_validate(found)
+        # A backfill of last week does not replace today's run.
+        if not (held.logical_date and newer.logical_date and newer.logical_date < held.logical_date):
+            message = f"Superseded by run {newer.run_request_id} of the same schedule; nothing was written"
+            dismiss(held, Approval(decision="SUPERSEDED", at=now()), message)
+
+
+def dismiss(held: RunState, approval: Approval, message: str) -> RunState | None:
+    """End a run that waits for approval. Its result already says that nothing was applied."""
+    values: Document = {"approval": approval.model_dump(), "stoppedBy": approval.by or "feedmill"}
+    if approval.decision == "REJECTED":
+        values["rejectedBy"] = approval.by
+    decided = held.event(f"batch.execution.{approval.decision.lower()}", rejectedBy=approval.by)
+    ending = Ending(status="STOPPED", code=f"BATCH_APPROVAL_{approval.decision}", message=message)
+    return end(held, ending, values, decided)
+
+
+def dispatch(orchestrator: Orchestrator, state: RunState) -> RunState:
+    """Trigger the run's DAG run. If Airflow cannot take it now, the reconciler tries again."""
+    waiting: tuple[Status, ...] = ("INITIATED", "PENDING")
+    if state.status not in waiting or (state.next_retry_at and state.next_retry_at > now()):
+        return state
+    conf = {"runRequestId": state.run_request_id, "instanceId": state.instance_id}
+    try:
+        orchestrator.trigger(str(state.dag_id), str(state.dag_run_id), conf)
+    except Exception as error:
+        log.warning("Airflow did not take run %s: %s", state.run_request_id, error)
+    else:
+        change(state.this_launch("INITIATED"), {"status": "PENDING"}, journal=False)
+    return state
+
+
+def execute(
+    orchestrator: Orchestrator,
+    actor: Actor,
+    batch_id: str,
+    job_id: str,
+    given: Document,
+    key: str | None = None,
+) -> RunState:
+    """Start a run on request. The same Idempotency-Key gives the same run, whatever has changed since."""
+    once = key and f"{actor.tenant}/{batch_id}/{job_id}/key/{key}"
+    request_hash = hashlib.sha256(json.dumps(given, sort_keys=True).encode()).hexdigest() if once else None
+    if not (state := find(holding("once", once)) if once else None):
+        state = draft(actor, batch_id, job_id, given)
+        if state.file_name:
+            uploads.size_of(uploads.key_of(actor.tenant, state.job_config["fileUrl"]))
+        state.once, state.request_hash = once or None, request_hash
+        # This request triggers it, so the reconciler need not.
+        state.wake_at = now(min(state.max_runtime, 3))
+        state = start(state)
+    if state.request_hash != request_hash:
+        raise Conflict("This Idempotency-Key was used with other parameters", code="IDEMPOTENCY_KEY_REUSED")
+    return dispatch(orchestrator, state)

@@ -1,0 +1,165 @@
+"""What the tasks of a feed's DAG do. Each may run twice, and does nothing for a run that has moved on."""
+
+import time
+from typing import Any
+
+from pydantic_core import to_jsonable_python
+
+from feedmill.control import lease, slices, uploads
+from feedmill.control.actor import Actor
+from feedmill.control.ending import conclude, ending_for, halt, settle
+from feedmill.control.history import ACTIVE, HISTORY, Ending, RunState, change, find, get_run
+from feedmill.control.housekeeping import note_remains
+from feedmill.control.lanes import Lane
+from feedmill.control.records import Id, Record, checked, now
+from feedmill.control.start import dag_id, draft, run_id_of, start
+from feedmill.engine.feed import Feed, Work
+from feedmill.settings import settings
+from feedmill.stores.files import files
+from feedmill.stores.mongo import Document
+
+# A run that kills its worker every time must end too.
+MAX_RECOVERIES = 5
+# How often the reconciler asks Airflow about a run in progress.
+CHECK_SECONDS = 10
+
+
+def _current(run_id: str, dag_run_id: str) -> RunState | None:
+    return find({"runRequestId": run_id, "dagRunId": dag_run_id, "status": {"$in": ACTIVE}})
+
+
+class _Form(Record):
+    instance_id: Id
+    batch_id: Id | None = None
+    job_id: Id | None = None
+
+
+def adopt(feed: Feed[Any], dag_run_id: str, conf: Document, user: str | None) -> None:
+    """Give a history record to a DAG run that an operator triggered in Airflow."""
+    run_id = run_id_of(dag_id(feed), dag_run_id)
+    if dag_run_id.startswith(run_id) or find({"runRequestId": run_id}):
+        return
+    form = checked(_Form, conf)
+    batch_id = form.batch_id or feed.batch_id
+    given = {name: value for name, value in conf.items() if name not in ("batchId", "jobId", "runRequestId")}
+    actor = Actor(user or "airflow", form.instance_id)
+    state = draft(actor, batch_id, form.job_id or batch_id, given | {"jobType": feed.job_type}, run_id=run_id)
+    state.dag_run_id = dag_run_id
+    start(state)
+
+
+def plan(run_id: str, dag_run_id: str) -> int:
+    """Plan the run, unless that is done. Returns how many lanes to start."""
+    owner = f"{dag_run_id}/plan"
+    if not (state := _begin(run_id, dag_run_id, owner)):
+        return 0
+    where = {"runRequestId": run_id}
+    with lease.kept(HISTORY, where, owner):
+        note_remains(state)
+        if state.planned:
+            state = _resume(state)
+        elif not state.ending:
+            state = _plan(state) or _current(run_id, dag_run_id)
+        # It may have failed, be held, or have nothing to apply.
+        if state and (state.ending or state.holds or not state.total_chunks) and conclude(state):
+            return 0
+    lease.release(HISTORY, where, owner)
+    if not state:
+        return 0
+    if state.lanes and not state.ending and (left := len(slices.ahead(run_id))):
+        return min(state.lanes, left)
+    Lane(state, owner).work()
+    return 0
+
+
+def _begin(run_id: str, dag_run_id: str, owner: str) -> RunState | None:
+    """Mark the run as RUNNING and take its lease, once no earlier planner can write to its folder."""
+    while state := _current(run_id, dag_run_id):
+        values, events = lease.taken_by(owner), []
+        if state.status != "RUNNING":
+            values |= {"status": "RUNNING", "deadline": now(state.max_runtime)}
+            values |= dict.fromkeys(("nextRetryAt", "errorCode", "errorMessage"))
+            values["wakeAt"] = now(min(state.max_runtime, CHECK_SECONDS))
+            if state.next_retry_at:
+                events = [state.event("batch.execution.retry_started", attemptNumber=state.attempt_number)]
+            elif not state.recoveries or not state.planned:
+                events = [state.event("batch.execution.started", status="RUNNING")]
+        if begun := change(state.this_launch() | lease.free_for(owner), values, *events, journal=False):
+            return begun
+        time.sleep(0.5)
+    return None
+
+
+def _resume(state: RunState) -> RunState | None:
+    if state.reopen:
+        slices.reopen(state.run_request_id)
+    # A lane that died may not have published its progress.
+    counts = slices.tally(slices.parts_of(slices.every(state.run_request_id)), state.run.params.chunk_size)
+    return change(state.this_launch(), counts | {"reopen": False})
+
+
+def _plan(state: RunState) -> RunState | None:
+    try:
+        work = _work(state)
+    except Exception as error:
+        return halt(state, ending_for(error))
+    params = state.run.params
+    slices.save_plan(state.run_request_id, work.slices)
+    caps = (params.map_max_concurrency, state.feed.max_lanes, settings().max_lanes, len(work.slices))
+    values = {"planned": True, "lanes": min(work.lanes, *caps), "tolerated": int(work.tolerated)}
+    if not state.approval and not state.undo_of:
+        values["holds"] = to_jsonable_python(list(work.holds))
+    return change(state.this_launch(), values | slices.tally(work.slices, params.chunk_size))
+
+
+def _work(state: RunState) -> Work:
+    feed, run = state.feed, state.run
+    if state.approval_of:
+        shown = get_run(run.tenant, state.approval_of).run
+        if run.file and shown.file and files().size(run.file) is None:
+            files().copy(shown.file, run.file)
+        return feed.confirm(run, shown)
+    if state.approval:
+        return feed.confirm(run, run)
+    if state.undo_of:
+        done = get_run(run.tenant, state.undo_of).run
+        return feed.undo(run, done, slices.parts_of(slices.every(done.id)))
+    # An upload's link can be used again, so the run keeps a copy of its own.
+    if run.file and files().size(run.file) is None:
+        source = uploads.key_of(run.tenant, state.job_config["fileUrl"])
+        uploads.check_size(str(state.file_name), uploads.size_of(source), run.max_file_size)
+        files().copy(source, run.file)
+    return feed.plan(run)
+
+
+def apply(run_id: str, dag_run_id: str, lane: int) -> None:
+    if state := _current(run_id, dag_run_id):
+        Lane(state, f"{dag_run_id}/{lane}").work()
+
+
+def finalize(run_id: str, dag_run_id: str) -> str | None:
+    """End or hand on a run that its lanes left unfinished. Returns why this DAG run has failed, if it has."""
+    if state := _current(run_id, dag_run_id):
+        recover(state)
+    if not (state := find({"runRequestId": run_id})):
+        return "This DAG run has no history record"
+    if dag_run_id == state.held_in or (dag_run_id == state.dag_run_id and state.status == "COMPLETED"):
+        return None
+    if dag_run_id != state.dag_run_id:
+        return f"Run {run_id} goes on in the DAG run {state.dag_run_id}"
+    # The message may quote the file, so it stays in the history record.
+    return f"Run {run_id} is {state.status} ({state.error_code}); its history record says why"
+
+
+def recover(state: RunState) -> None:
+    """Its DAG run will do no more. Going on in a new one is no attempt, and waits for no delay."""
+    if settle(state) or state.ending:
+        return
+    if state.recoveries < MAX_RECOVERIES:
+        change(
+            state.this_launch() | {"ending": None}, state.next_launch() | {"recoveries": state.recoveries + 1}
+        )
+        return
+    message = f"The run lost its worker {MAX_RECOVERIES + 1} times; it may need more memory than a worker has"
+    if halted := halt(state, Ending(code="BATCH_WORKER_LOST", message=message)):
+        settle(halted)

@@ -1,0 +1,131 @@
+"""One DAG for each feed, and one for housekeeping."""
+
+from dataclasses import asdict
+from datetime import timedelta
+from typing import Any
+
+from airflow.sdk import DAG, Param, TriggerRule, get_current_context, get_parsing_context, task
+from airflow.sdk.exceptions import AirflowFailException
+
+from feedmill.control import housekeeping, tasks
+from feedmill.control.start import dag_id, run_id_of
+from feedmill.domains import feeds
+from feedmill.engine.feed import Feed
+from feedmill.model.errors import FeedmillError, Transient
+
+# Every DAG of ours carries it, and loses its DAG runs when history expires.
+TAG = "feedmill"
+HOUSEKEEPING = "feedmill_housekeeping"
+
+HOW_IT_RUNS = """
+`plan` decides all that the run will do, the lanes of `apply` do it, and `finalize` gives this DAG run the
+state of the run. A retry, an approval or a recovery goes on in a new DAG run.
+
+To start a run here, trigger the DAG and name a tenant. It gets a history record like any other, and blank
+fields take the job's values. To stop a run, mark its DAG run as failed.
+"""
+
+
+def _form(feed: Feed[Any]) -> dict[str, Param]:
+    """Every field may be blank, since a run from /v1 has its parameters in its history record."""
+    ids = {
+        "instanceId": "The tenant. Required.",
+        "batchId": f"By default, {feed.batch_id}.",
+        "jobId": "By default, the batch's id.",
+    }
+    schema = feed.params.model_json_schema()
+    fields: dict[str, Any] = {name: {"type": "string", "description": text} for name, text in ids.items()}
+    # Airflow keeps the form for anyone to read, so a field with `repr=False` stays off it.
+    fields |= {
+        field.alias: schema["properties"][field.alias]
+        for field in feed.params.model_fields.values()
+        if field.repr and field.alias
+    }
+    form = {}
+    for name, field in fields.items():
+        first = field.get("anyOf", [field])[0]
+        choices: dict[str, Any] = {"enum": [*first["enum"], None]} if "enum" in first else {}
+        kinds = [one["type"] for one in field.get("anyOf", [field]) if one.get("type") not in (None, "null")]
+        form[name] = Param(
+            None,
+            description=field.get("description"),
+            type=[*dict.fromkeys(kinds or ["object", "string"]), "null"],
+            **choices,
+        )
+    return form
+
+
+def _ids() -> tuple[str, str]:
+    """The ids of the run and of the DAG run that this task belongs to."""
+    dag_run = get_current_context()["dag_run"]
+    return run_id_of(dag_run.dag_id, dag_run.run_id), dag_run.run_id
+
+
+def feed_dag(feed: Feed[Any]) -> DAG:
+    with DAG(
+        dag_id(feed),
+        description=feed.title,
+        doc_md=f"## {feed.title}\n\n{feed.doc}\n{HOW_IT_RUNS}",
+        tags=[TAG, feed.direction, feed.service_type],
+        params=_form(feed),
+        schedule=None,
+        is_paused_upon_creation=False,
+        max_active_runs=256,
+        max_active_tasks=64,
+        # For a worker that died. The job's retry policy is kept by the run, not by its tasks.
+        default_args={"owner": "feedmill", "retries": 1, "retry_delay": timedelta(0)},
+    ) as dag:
+
+        @task
+        def plan() -> list[int]:
+            dag_run = get_current_context()["dag_run"]
+            try:
+                tasks.adopt(feed, dag_run.run_id, dag_run.conf or {}, dag_run.triggering_user_name)
+            except Transient:
+                raise
+            except FeedmillError as error:
+                raise AirflowFailException(error.message) from None
+            return list(range(tasks.plan(*_ids())))
+
+        @task(max_active_tis_per_dagrun=feed.max_lanes, do_xcom_push=False)
+        def apply(lane: int) -> None:
+            tasks.apply(*_ids(), lane)
+
+        # The only leaf, so its state is the DAG run's.
+        @task(trigger_rule=TriggerRule.ALL_DONE, do_xcom_push=False)
+        def finalize() -> None:
+            if failure := tasks.finalize(*_ids()):
+                raise AirflowFailException(failure)
+
+        apply.expand(lane=plan()) >> finalize()
+    return dag
+
+
+def housekeeping_dag() -> DAG:
+    with DAG(
+        HOUSEKEEPING,
+        description="Remove what has expired",
+        doc_md="Removes the files, slices and DAG runs of expired runs, and old uploads and events.",
+        tags=[TAG],
+        schedule="17 3 * * *",
+        catchup=False,
+        is_paused_upon_creation=False,
+        max_active_runs=1,
+        default_args={"owner": "feedmill", "retries": 2},
+    ) as dag:
+
+        @task
+        def sweep() -> dict[str, int]:
+            return asdict(housekeeping.sweep())
+
+        sweep()
+    return dag
+
+
+def all_dags() -> dict[str, DAG]:
+    """Each task parses the file again, and needs only its own DAG."""
+    wanted = get_parsing_context().dag_id
+    found = [feed_dag(feed) for feed in feeds().values() if wanted in (None, dag_id(feed))]
+    if wanted in (None, HOUSEKEEPING):
+        found.append(housekeeping_dag())
+    return {dag.dag_id: dag for dag in found}
