@@ -1,0 +1,68 @@
+"""The register of exports, by which their files are found when they expire or their person is erased."""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from feedmill.engine.feed import Run
+from feedmill.engine.privacy.params import PrivacySettings
+from feedmill.engine.privacy.people import Subject
+from feedmill.model.errors import Conflict
+from feedmill.stores.files import files
+from feedmill.stores.mongo import Document, database
+
+REGISTER = "gdpr_exports"
+# Within a run's folder. No personal data is written outside it.
+FOLDER = "personal"
+
+
+def register(run: Run[Any], subject: Subject) -> None:
+    now = datetime.now(UTC)
+    entry = {
+        "instanceId": run.tenant,
+        "runRequestId": run.id,
+        "userId": subject.user_id,
+        "folder": run.key(FOLDER),
+        "createdAt": now,
+        "expiresAt": now + timedelta(days=PrivacySettings().gdpr_export_days),
+    }
+    records = {"records": {"$each": list(subject.records)}}
+    database()[REGISTER].update_one(
+        {"_id": run.id}, {"$setOnInsert": entry, "$addToSet": records}, upsert=True
+    )
+
+
+def available() -> Document:
+    """A filter for the exports that may still be fetched."""
+    return {"withdrawnAt": None, "expiresAt": {"$gt": datetime.now(UTC)}}
+
+
+def check(run: Run[Any]) -> None:
+    """Write, then check: an erasure withdraws, then deletes. So one of the two removes the files."""
+    if not database()[REGISTER].find_one({"_id": run.id} | available(), {"_id": 1}):
+        files().delete(run.key(FOLDER))
+        raise Conflict("The person was erased meanwhile, or the export expired", code="GDPR_EXPORT_GONE")
+
+
+def of(tenant: str, subjects: Sequence[Subject]) -> list[Document]:
+    users = {"userId": {"$in": [subject.user_id for subject in subjects if subject.user_id]}}
+    guests = {"records": {"$in": [name for subject in subjects for name in subject.records]}}
+    return _stored({"$or": [{"instanceId": tenant} | users, {"instanceId": tenant} | guests]})
+
+
+def expire() -> None:
+    remove(_stored({"expiresAt": {"$lte": datetime.now(UTC)}}))
+
+
+def _stored(where: Document) -> list[Document]:
+    return list(database()[REGISTER].find(where | {"removedAt": None}, {"downloads": 0}))
+
+
+def remove(entries: Sequence[Document]) -> None:
+    if not entries:
+        return
+    these = {"_id": {"$in": [entry["_id"] for entry in entries]}}
+    database()[REGISTER].update_many(these, {"$min": {"withdrawnAt": datetime.now(UTC)}})
+    for entry in entries:
+        files().delete(entry["folder"])
+    database()[REGISTER].update_many(these, {"$set": {"removedAt": datetime.now(UTC)}})
