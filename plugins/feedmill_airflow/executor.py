@@ -1,16 +1,22 @@
 """Airflow's LocalExecutor, made quick for short tasks and quiet when there are none."""
 
+import os
 import time
 from importlib import import_module
+from pathlib import Path
 
 from airflow.executors.local_executor import LocalExecutor
 from airflow.utils.session import create_session
 from sqlalchemy import text
 
+from feedmill.local.home import locked
+from feedmill.local.state import GATE
+
 # Imported once, before the workers fork, and not again by each task. None of them starts a thread.
 PRELOADED = (
     "airflow.sdk.execution_time.supervisor",
     "airflow.sdk.execution_time.task_runner",
+    "feedmill_airflow.dags",
     "openpyxl",
     "pandas",
     "pyarrow.compute",
@@ -41,6 +47,9 @@ class WarmLocalExecutor(LocalExecutor):
         for module in PRELOADED:
             import_module(module)
         import_module("feedmill.domains").feeds()
+        if gate := os.environ.get(GATE):
+            with locked(Path(gate)):
+                pass
         super().start()
 
     def sync(self) -> None:

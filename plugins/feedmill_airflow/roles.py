@@ -22,9 +22,8 @@ AIRFLOW_ROLES = dict.fromkeys(PERSONAS, "Viewer") | {"administrator": "Admin", "
 
 
 def named(user: Any, prefix: str) -> frozenset[str]:
-    """What follows the prefix in the names of a user's roles, those of their groups included."""
-    roles = [*user.roles, *(role for group in user.groups for role in group.roles)]
-    return frozenset(role.name.removeprefix(prefix) for role in roles if role.name.startswith(prefix))
+    """What follows the prefix in the names of a user's roles."""
+    return frozenset(role.name.removeprefix(prefix) for role in user.roles if role.name.startswith(prefix))
 
 
 def tenants_of(user: Any) -> frozenset[str]:

@@ -43,7 +43,7 @@ TUNING: dict[str, dict[str, object]] = {
         "max_dagruns_per_loop_to_schedule": 100,
         # Tasks that a crash left behind run again once their scheduler has been silent this long.
         "scheduler_health_check_threshold": 15,
-        "orphaned_tasks_check_interval": 3,
+        "orphaned_tasks_check_interval": 5,
         "task_instance_heartbeat_timeout": 60,
         "task_queued_timeout": 60,
         "task_queued_timeout_check_interval": 15,
@@ -65,6 +65,7 @@ TUNING: dict[str, dict[str, object]] = {
 
 
 def dags_folder() -> Path:
+    """Beside this package in a wheel, and one level up in a checkout."""
     root = Path(feedmill.__file__).parents[1]
     return root / "feedmill_dags" if (root / "feedmill_dags").exists() else root.parent / "dags"
 
@@ -131,6 +132,6 @@ def wait(service: Service, env: dict[str, str]) -> None:
             return True
         if trace := first(f"SELECT stacktrace FROM import_error WHERE {ours} AND timestamp >= :since"):
             raise FeedmillError(f"{service.name} could not load the DAGs:\n{trace}")
-        return not any(Path(env["AIRFLOW__CORE__DAGS_FOLDER"]).glob("*.py"))
+        return False
 
     service.wait({API_SERVER: serving, SCHEDULER: scheduling, DAG_PROCESSOR: parsed}[service.name])

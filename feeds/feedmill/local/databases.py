@@ -110,8 +110,9 @@ class MySQL(Database):
         common = ["--no-defaults", *([f"--user={getpass.getuser()}"] if os.geteuid() == 0 else [])]
         if kind == "mariadb":
             server = [debian("mariadb-server-core", "mariadbd"), *common]
-            initialise = [debian("mariadb-server-core", "mariadb-install-db"), *common, "--skip-test-db"]
-            initialise += ["--skip-name-resolve"]
+            # Given --user, this script fails on a path with a space.
+            initialise = [debian("mariadb-server-core", "mariadb-install-db"), "--no-defaults"]
+            initialise += ["--skip-test-db", "--skip-name-resolve"]
         else:
             installed = conda("mysql-server=9")
             server = installed.command("mysqld", *common, f"--basedir={installed.prefix}")

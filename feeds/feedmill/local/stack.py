@@ -6,9 +6,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 from feedmill.local import airflow
 from feedmill.local.databases import MongoDB, MySQL
-from feedmill.local.home import LOOPBACK, Home, LocalSettings
+from feedmill.local.home import LOOPBACK, Home, LocalSettings, locked
 from feedmill.local.service import Service
-from feedmill.local.state import API_SERVER, DAG_PROCESSOR, SCHEDULER, SERVICES, pids
+from feedmill.local.state import API_SERVER, DAG_PROCESSOR, GATE, SCHEDULER, SERVICES, pids
 from feedmill.settings import Settings
 
 MIGRATE = (sys.executable, "-c", "from feedmill.control.migrate import migrate; migrate()")
@@ -33,20 +33,18 @@ def up(home: Home) -> None:
             _stop(home, SCHEDULER, DAG_PROCESSOR, API_SERVER)
             home.remember("environment", env)
 
-        def start(name: str) -> None:
-            if not services[name].process():
-                services[name].start(airflow.COMMANDS[name], env)
-
         airflow.set_up(home, env)
-        start(API_SERVER)
-        start(DAG_PROCESSOR)
-        for started in starting:
-            started.result()
-        Service("migration", home.path).run(MIGRATE, env)
-        # Last, since it resumes unfinished runs at once, and they need the stores.
-        start(SCHEDULER)
-        for service in services.values():
-            airflow.wait(service, env)
+        # The scheduler loads meanwhile, but resumes no run until all that a task needs is there.
+        with locked(gate := home.path / "gate"):
+            for name, service in services.items():
+                if not service.process():
+                    service.start(airflow.COMMANDS[name], env | {GATE: str(gate)})
+            for started in starting:
+                started.result()
+            Service("migration", home.path).run(MIGRATE, env)
+            airflow.wait(services[API_SERVER], env)
+        airflow.wait(services[SCHEDULER], env)
+        airflow.wait(services[DAG_PROCESSOR], env)
 
 
 def down(home: Home) -> None:

@@ -11,6 +11,9 @@ API_SERVER, SCHEDULER, DAG_PROCESSOR = "airflow-api-server", "airflow-scheduler"
 # In the order of stopping: each needs those after it.
 SERVICES = (SCHEDULER, DAG_PROCESSOR, API_SERVER, "mongodb", "mysql")
 
+# Names a file that `up` keeps locked until tasks may run.
+GATE = "FEEDMILL_GATE"
+
 AIRFLOW = (sys.executable, "-m", "airflow")
 USERS = (sys.executable, "-m", "feedmill_airflow.users")
 
