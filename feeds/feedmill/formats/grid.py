@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from feedmill.formats.limits import CELL_SIZE, megabytes
@@ -38,7 +39,7 @@ def header_names(row: Sequence[str | None]) -> list[str]:
 
 
 def count_known(names: Sequence[str], knows: Knows) -> int:
-    return sum(knows(name) for name in set(names) if name)
+    return len({name.lower() for name in names if name and knows(name)})
 
 
 def find_header(top: Sequence[Sequence[str]], knows: Knows) -> int:
@@ -144,7 +145,8 @@ def _repeated_headers(grid: Grid, headers: list[str]) -> Mask:
         return repeats
     at = np.flatnonzero(among(_plain(grid.columns[names.index(wanted[0])].text), wanted))
     found = [_plain(cells.text.take(at)) for cells in grid.columns]
-    likely = np.flatnonzero(np.sum([among(text, wanted) for text in found], axis=0) >= len(wanted))
+    hits = among(pa.chunked_array(found), wanted).reshape(len(found), len(at))
+    likely = np.flatnonzero(hits.sum(axis=0) >= len(wanted))
     rows = zip(*(text.take(likely).fill_null("").to_pylist() for text in found), strict=True)
     for position, row in zip(at[likely], rows, strict=True):
         if list(row) == names:

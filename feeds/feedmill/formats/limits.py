@@ -7,9 +7,13 @@ from feedmill.model.errors import BadInput
 MB = 1024 * 1024
 FILE_SIZE = 100 * MB
 SHEETS = 1_000
+ZIP_ENTRIES = 100_000
 COLUMNS = 10_000
 CELL_SIZE = 5 * MB
 ROW_SIZE = 16 * MB
+# For a workbook's parts that are parsed whole, such as its styles.
+PART_SIZE = 32 * MB
+PART_TAGS = 1_000_000
 
 
 def megabytes(size: float) -> str:
@@ -28,6 +32,7 @@ class Limits:
         scale = max(1.0, (max_size or 0) / FILE_SIZE)
         self.rows = int(10_000_000 * scale)
         self.unpacked = int(2048 * MB * scale)
+        self.zipped_csv = int(2 * FILE_SIZE * scale)
         self.cells = Allowance(int(100_000_000 * scale), "cells (rows times columns)")
         self.text = Allowance(int(500 * MB * scale), "bytes of text")
 
@@ -41,13 +46,13 @@ class Limits:
                 "Split the file, or raise maxFileSize on the batch"
             )
 
-    def check_unpacked(self, name: str, size: int, unpacked: int) -> None:
+    def check_unpacked(self, name: str, size: int, unpacked: int, *, csv: bool = False) -> None:
         # Tables shrink 5 to 30 times in a zip, and a bomb about 1,000 times.
-        limit = min(self.unpacked, max(FILE_SIZE, 200 * size))
+        limit = min(self.zipped_csv if csv else self.unpacked, max(FILE_SIZE, 200 * size))
         if unpacked > limit:
             raise BadInput(
-                f"{name} unpacks to {megabytes(unpacked)}, over the limit of {megabytes(limit)} "
-                "for a file of its size. Split the file"
+                f"{name} unpacks to {megabytes(unpacked)}, over the limit of {megabytes(limit)}. "
+                "Split the file"
             )
 
     def check_extent(self, where: str, rows: int, columns: int) -> None:

@@ -12,10 +12,11 @@ from xml.sax.saxutils import escape
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from feedmill.formats.limits import MB, ROW_SIZE, long_row
-from feedmill.formats.text import change, content, each, matches, slices
-from feedmill.model.cells import Column, Positions
+from feedmill.formats.text import change, content, each, matches
+from feedmill.model.cells import Column, Positions, blank
 
 BLOCK_SIZE = 2 * MB
 ENTITIES = {"&lt;": "<", "&gt;": ">", "&quot;": '"', "&apos;": "'", "&amp;": "&"}
@@ -24,7 +25,7 @@ ENDS_NAME = np.isin(np.arange(256), list(b" \t\r\n/>"))
 
 def blocks(part: IO[bytes], where: str, parent: str, child: str) -> Iterator["Block"]:
     """The inside of the `parent` element, cut after whole `child` elements."""
-    data = part.read(ROW_SIZE // 16)
+    data = part.read(2 * BLOCK_SIZE)  # enough for the widths of every column, which come first
     opening = re.search(rb"<(\w+:|)%b(?:\s[^<>]*?)?(/?)>" % parent.encode(), data)
     if not opening:
         raise ValueError(f"no {parent} element")
@@ -75,7 +76,7 @@ class Block:
         return tags[ENDS_NAME[self.bytes[self.starts[tags] + len(name) + 1]]]
 
     def attributes(self, tags: Positions, skip: Positions | int = 0) -> Column:
-        return slices(self.bytes, self.starts[tags] + skip, self.ends[tags])
+        return _slices(self.bytes, self.starts[tags] + skip, self.ends[tags])
 
     def owners(self, parents: Positions, tags: Positions) -> Positions:
         """For each tag, which of the parents it is in."""
@@ -89,7 +90,7 @@ class Block:
         tags = tags[self.bytes[self.ends[tags] - 1] != ord("/")]
         if (self.initials[tags + 1] != ord("/")).any():
             raise ValueError("an element is not closed")
-        runs = slices(self.bytes, self.ends[tags] + 1, self.starts[tags + 1])
+        runs = _slices(self.bytes, self.ends[tags] + 1, self.starts[tags + 1])
         sizes = np.zeros(len(parents) + 1, np.int32)
         np.add.at(
             sizes,
@@ -107,6 +108,17 @@ class Block:
             latest = np.concatenate([[-1], readings])[np.searchsorted(readings, tags)]
             tags = tags[latest < parents[self.owners(parents, tags)]]
         return self.text(parents, tags)
+
+
+def _slices(data: NDArray[np.uint8], starts: Positions, ends: Positions) -> Column:
+    """Ascending ranges of UTF-8 bytes, as a column."""
+    if not len(starts):
+        return blank(0)
+    bounds = np.stack([starts, ends], axis=1).astype(np.int32).ravel()
+    buffers = [None, pa.py_buffer(bounds), pa.py_buffer(data)]
+    with_gaps = pa.Array.from_buffers(pa.binary(), len(bounds) - 1, buffers)
+    with_gaps.validate(full=True)
+    return with_gaps.take(np.arange(0, len(bounds), 2)).cast(pa.string())
 
 
 def _plain_text(found: re.Match[bytes]) -> bytes:

@@ -10,7 +10,7 @@ from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile
 import pyarrow as pa
 
 from feedmill.formats.grid import Grid, Knows, find_table
-from feedmill.formats.limits import Limits
+from feedmill.formats.limits import MB, ZIP_ENTRIES, Limits
 from feedmill.formats.read_csv import read_csv
 from feedmill.formats.read_xlsx import read_xlsx
 from feedmill.formats.sheet import Sheet, Source
@@ -55,7 +55,7 @@ def read(
             raise _other_format(name, kind)
     if start.startswith((b"PK\x03\x04", b"PK\x05\x06")):
         try:
-            with ZipFile(path) as archive:
+            with reading.open_zip(path) as archive:
                 source = reading.archive(archive)
         except DAMAGE as error:
             raise BadInput(
@@ -84,6 +84,15 @@ class _Reading:
         self.limits.check_size(self.name, self.size, sheets=1)
         grid = read_csv(path.read_bytes(), self.name, self.knows, self.encoding, self.limits)
         return Source(self.name, "csv", self._sheets([grid]), self.encoding)
+
+    def open_zip(self, path: Path) -> ZipFile:
+        self.limits.check_size(self.name, self.size, sheets=2)
+        # Opening it makes an object for each entry, so their signatures are counted first.
+        with path.open("rb") as file:
+            entries = sum(piece.count(b"PK\x01\x02") for piece in iter(lambda: file.read(MB), b""))
+        if entries > ZIP_ENTRIES:
+            raise BadInput(f"{self.name} holds more files than the limit of {ZIP_ENTRIES:,}")
+        return ZipFile(path)
 
     def archive(self, archive: ZipFile) -> Source:
         files = [info for info in archive.infolist() if not info.is_dir()]
@@ -120,6 +129,8 @@ class _Reading:
             else:
                 others.append(str(file))
         self.limits.check_size(self.name, self.size, sheets=len(tables))
+        for member, info in tables:
+            self.limits.check_unpacked(f"{member} in {self.name}", self.size, info.file_size, csv=True)
         self.limits.text.spend(f"Unpacking {self.name}", sum(info.file_size for _, info in tables))
         grids = (
             # Asking for the stated size keeps a file that lies about it from being unpacked whole.

@@ -6,6 +6,7 @@ import io
 import re
 from array import array
 from collections import Counter
+from collections.abc import Iterator
 from itertools import islice
 from pathlib import PurePosixPath
 from typing import Any
@@ -19,8 +20,8 @@ from feedmill.formats.grid import HEADER_ROWS, Grid, Knows, count_known, find_he
 from feedmill.formats.guard import unguard
 from feedmill.formats.limits import ROW_SIZE, Limits, long_row
 from feedmill.formats.sheet import Dialect
-from feedmill.formats.text import content, slices
-from feedmill.model.cells import Column, Positions, join
+from feedmill.formats.text import content
+from feedmill.model.cells import Column, Mask, blank, join
 from feedmill.model.errors import BadInput
 
 DELIMITERS = ",;\t|"
@@ -48,14 +49,17 @@ def read_csv(data: bytes, name: str, knows: Knows, encoding: str, limits: Limits
         quoted = re.escape(delimiter) + '"(?:[^"]|"")*"'  # line breaks inside cells start no row
         records = _count_lines(pc.replace_substring_regex(_scalar(data), quoted, "").as_py())
     limits.check_extent(name, records, width)
-    table, widths = _parse(data, name, delimiter, width, limits)
+    uneven = _Uneven()
+    even = _parse(data, name, delimiter, width, uneven.add)
     del data
-    limits.cells.spend(name, table.num_rows * table.num_columns)
-
-    pieces, columns = table.columns[::-1], []
-    del table
-    while pieces:  # one at a time, so that the table is never held twice
-        columns.append(unguard(pieces.pop().combine_chunks()))
+    widths = np.full(len(even[0]) + len(uneven.counts), width)
+    widths[np.asarray(uneven.numbers) - 1] = uneven.counts
+    widest = max(width, int(widths.max(initial=0)))
+    limits.check_extent(name, len(widths), widest)
+    limits.cells.spend(name, len(widths) * widest)
+    others = _parse(uneven.padded(delimiter, widest), name, delimiter, widest, None) if uneven.counts else []
+    del uneven
+    columns = [unguard(text) for text in _interleave(even, others, widths == width)]
     newline = re.search(r"\r\n?|\n", sample)
     dialect = Dialect(delimiter, newline[0] if newline else "\n", prefix)
     # A spreadsheet does not show the sep= line, so it has no number.
@@ -90,7 +94,7 @@ def _first_records(sample: str, delimiter: str) -> list[list[str]]:
 def _fit(records: list[list[str]], knows: Knows) -> tuple[int, int, int]:
     """How well a delimiter explains the first records: by known names, then by even rows."""
     if not records:
-        return 0, 0, 0
+        return 0, HEADER_ROWS + 1, 0  # nothing but this delimiter, so it explains them all
     header = records[find_header(records, knows)]
     even = sum(len(record) == len(header) > 1 for record in records)
     return count_known(header, knows), even, len(header)
@@ -125,36 +129,42 @@ def _settle_quotes(data: bytes, name: str, delimiter: str) -> bytes:
     return bytes(settled)
 
 
-def _parse(data: bytes, name: str, delimiter: str, width: int, limits: Limits) -> tuple[Any, Positions]:
-    """Every record, and its count of fields. Records of another width are padded and parsed apart."""
-    numbers, counts, bounds, texts = array("q"), array("q"), array("q", [0]), bytearray()
+class _Uneven:
+    """The records of another width than the parser expects, kept compactly to be parsed apart."""
 
-    def set_aside(record: Any) -> str:
-        numbers.append(record.number)
-        counts.append(record.actual_columns)
-        texts.extend(record.text.encode())
-        bounds.append(len(texts))
+    def __init__(self) -> None:
+        self.numbers, self.counts, self.bounds = array("i"), array("i"), array("i", [0])
+        self.texts = bytearray()
+
+    def add(self, record: Any) -> str:
+        self.numbers.append(record.number)
+        self.counts.append(record.actual_columns)
+        self.texts += record.text.encode()
+        self.bounds.append(len(self.texts))
         return "skip"
 
-    table = _table(data, name, delimiter, width, set_aside)
-    widths = np.full(table.num_rows + len(numbers), width)
-    if not numbers:
-        return table, widths
-    at, widest = np.array(numbers) - 1, max(counts)
-    widths[at] = counts
-    limits.check_extent(name, len(widths), widest)
-    padding = pc.binary_repeat(delimiter, pa.array(widest - widths[at]))
-    padded: Column = join(slices(texts, np.array(bounds[:-1]), np.array(bounds[1:])), padding, "\n")
-    others = _table(content(padded), name, delimiter, widest, None)
-    order = np.empty(len(widths), np.int64)
-    order[np.argsort(widths != width, kind="stable")] = np.arange(len(widths))
-    return pa.concat_tables([table, others], promote_options="default").take(order), widths
+    def padded(self, delimiter: str, width: int) -> bytes:
+        buffers = [None, pa.py_buffer(self.bounds), pa.py_buffer(self.texts)]
+        texts = pa.Array.from_buffers(pa.string(), len(self.counts), buffers)
+        return content(join(texts, pc.binary_repeat(delimiter, width - np.asarray(self.counts)), "\n"))
 
 
-def _table(data: bytes, name: str, delimiter: str, width: int, on_other_width: Any) -> Any:
+def _interleave(even: list[Any], others: list[Any], is_even: Mask) -> Iterator[Column]:
+    """Both kinds of record in the file's order. It empties its lists, so that no column is held twice."""
+    count = int(is_even.sum())
+    order = np.where(is_even, is_even.cumsum() - 1, (~is_even).cumsum() + (count - 1)) if others else None
+    while even or others:
+        text = even.pop(0) if even else pa.chunked_array([blank(count)])
+        if others:
+            yield pa.concat_arrays([*text.chunks, *others.pop(0).chunks]).take(order)
+        else:
+            yield text.combine_chunks()
+
+
+def _parse(data: bytes, name: str, delimiter: str, width: int, on_other_width: Any) -> list[Any]:
     names = [str(n) for n in range(width)]
     try:
-        return pyarrow.csv.read_csv(
+        table = pyarrow.csv.read_csv(
             pa.BufferReader(data or b"\n"),
             # With threads, the parser cannot number the records that it sets aside.
             pyarrow.csv.ReadOptions(column_names=names, block_size=ROW_SIZE, use_threads=False),
@@ -175,3 +185,4 @@ def _table(data: bytes, name: str, delimiter: str, width: int, on_other_width: A
         if "straddl" in str(error):
             raise long_row(name) from None
         raise BadInput(f"{name} cannot be read as CSV. Save it again as CSV UTF-8") from None
+    return list(table.columns)

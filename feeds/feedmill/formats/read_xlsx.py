@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -26,7 +27,14 @@ IMPOSSIBLE = "The cell holds a number or date that does not exist; type the valu
 
 def read_xlsx(book: Workbook, limits: Limits) -> Iterator[Grid]:
     reader = _Reader(book, limits)
-    return (reader.grid(tab) for tab in book.tabs if not tab.hidden)
+    release = pa.default_memory_pool().release_unused  # Arrow keeps freed memory, and reuses it poorly
+    release()
+    scans = [reader.scan(tab) for tab in book.tabs if not tab.hidden]
+    del reader  # with its shared strings, so that the text is never held three times
+    while scans:
+        release()
+        grid, pieces = scans.pop(0)
+        yield replace(grid, columns=[_stack(pieces.pop(column), len(grid.rows)) for column in sorted(pieces)])
 
 
 class _Reader:
@@ -39,9 +47,9 @@ class _Reader:
         numbers = {shape: n for n, shape in enumerate(self.formats)}
         self.format_of = {str(style): numbers[shape] for style, shape in enumerate(styles)}
 
-    def grid(self, tab: Tab) -> Grid:
+    def scan(self, tab: Tab) -> tuple[Grid, dict[int, dict[int, Cells]]]:
+        """The grid without its columns, and each column's pieces by the position where they start."""
         where = f"Sheet '{tab.name}' of {self.book.name}"
-        # For each column, its pieces by the position where they start.
         pieces: dict[int, dict[int, Cells]] = {}
         numbers, length, last_row = [np.empty(0, np.int64)], 0, 0
         with self.book.open(tab.part) as part:
@@ -74,8 +82,7 @@ class _Reader:
                 numbers.append(row_numbers[used_rows])
                 length += len(used_rows)
         self.limits.cells.spend(where, length * len(pieces))
-        columns = [_stack(pieces.pop(column), length) for column in sorted(pieces)]
-        return Grid(tab.name, where, columns, np.concatenate(numbers))
+        return Grid(tab.name, where, [], np.concatenate(numbers)), pieces
 
     def _attributes(self, block: Block, tags: Positions, row_of: Positions) -> tuple[Positions, ...]:
         """Each cell's column, type and number format."""

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from feedmill.formats.limits import MB
-from feedmill.model.cells import Column, Mask, Positions, blank, mask
+from feedmill.model.cells import Column, Mask, Positions, mask
 
 EXCEL_ERRORS = ("#N/A", "#DIV/0!", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!")
 
@@ -40,17 +40,6 @@ def holds(text: Column, characters: bytes) -> bool:
     """Whether any cell may have one of these bytes."""
     data = content(text)
     return any(character in data for character in characters)
-
-
-def slices(data: Any, starts: Positions, ends: Positions) -> Column:
-    """Ascending ranges of UTF-8 bytes, as a column."""
-    if not len(starts):
-        return blank(0)
-    bounds = np.stack([starts, ends], axis=1).astype(np.int32).ravel()
-    buffers = [None, pa.py_buffer(bounds), pa.py_buffer(data)]
-    with_gaps = pa.Array.from_buffers(pa.binary(), len(bounds) - 1, buffers)
-    with_gaps.validate(full=True)
-    return with_gaps.take(np.arange(0, len(bounds), 2)).cast(pa.string())
 
 
 def change(text: Column, where: Mask, rewrite: Callable[[Column], Column]) -> Column:

@@ -9,14 +9,12 @@ from zipfile import ZipFile
 
 import pyarrow as pa
 
-from feedmill.formats.limits import MB, Limits, megabytes
+from feedmill.formats.limits import PART_SIZE, PART_TAGS, Limits, megabytes
 from feedmill.formats.markup import blocks, unescape_controls
 from feedmill.formats.numbers import BUILT_IN, EPOCH_1900, EPOCH_1904, Format, parse_format
 from feedmill.model.cells import Column, blank
 from feedmill.model.errors import BadInput
 
-# For the parts that are parsed whole, such as the styles.
-PART_SIZE = 32 * MB
 TRUE = ("1", "true")
 
 
@@ -31,6 +29,11 @@ class Tab:
 class Link:
     kind: str
     part: str
+
+
+class _NoEntities(ElementTree.TreeBuilder):
+    def doctype(self, *_: str) -> None:
+        raise ValueError("workbooks declare no entities, which could expand without bound")
 
 
 class Workbook:
@@ -82,10 +85,14 @@ class Workbook:
         return pa.concat_arrays(pieces)
 
     def _parse(self, part: str) -> ElementTree.Element:
-        if self.parts[part].file_size > PART_SIZE:
-            raise BadInput(f"{self.name}: {part} unpacks to more than the limit of {megabytes(PART_SIZE)}")
         with self.open(part) as stream:
-            return ElementTree.parse(stream).getroot()
+            xml = stream.read(PART_SIZE + 1)
+        if len(xml) > PART_SIZE or xml.count(b"<") > PART_TAGS:
+            raise BadInput(
+                f"{self.name}: {part} is over the limit of {megabytes(PART_SIZE)} or {PART_TAGS:,} tags. "
+                "Paste the values into a new workbook"
+            )
+        return ElementTree.fromstring(xml, ElementTree.XMLParser(target=_NoEntities()))
 
     def _links(self, part: str) -> dict[str, Link]:
         folder, file = posixpath.split(part)
