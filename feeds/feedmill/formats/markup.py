@@ -15,10 +15,10 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from feedmill.formats.limits import MB, ROW_SIZE, long_row
-from feedmill.formats.text import change, content, each, matches
+from feedmill.formats.text import change, content, each, from_bytes, matches
 from feedmill.model.cells import Column, Positions, blank
 
-BLOCK_SIZE = 2 * MB
+BLOCK_SIZE = MB
 ENTITIES = {"&lt;": "<", "&gt;": ">", "&quot;": '"', "&apos;": "'", "&amp;": "&"}
 ENDS_NAME = np.isin(np.arange(256), list(b" \t\r\n/>"))
 
@@ -97,9 +97,7 @@ class Block:
             self.owners(parents, tags) + 1,
             (self.starts[tags + 1] - self.ends[tags] - 1).astype(np.int32),
         )
-        present = pa.py_buffer(np.packbits(sizes[1:] > 0, bitorder="little"))
-        buffers = [present, pa.py_buffer(sizes.cumsum(dtype=np.int32)), pa.py_buffer(content(runs))]
-        return _unescape(pa.Array.from_buffers(pa.string(), len(parents), buffers))
+        return _unescape(from_bytes(content(runs), sizes.cumsum(dtype=np.int32)))
 
     def strings(self, parents: Positions) -> Column:
         """Plain or rich text, without its phonetic readings."""

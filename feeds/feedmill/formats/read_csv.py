@@ -20,7 +20,7 @@ from feedmill.formats.grid import HEADER_ROWS, Grid, Knows, count_known, find_he
 from feedmill.formats.guard import unguard
 from feedmill.formats.limits import ROW_SIZE, Limits, long_row
 from feedmill.formats.sheet import Dialect
-from feedmill.formats.text import content
+from feedmill.formats.text import content, from_bytes
 from feedmill.model.cells import Column, Mask, blank, join
 from feedmill.model.errors import BadInput
 
@@ -144,8 +144,7 @@ class _Uneven:
         return "skip"
 
     def padded(self, delimiter: str, width: int) -> bytes:
-        buffers = [None, pa.py_buffer(self.bounds), pa.py_buffer(self.texts)]
-        texts = pa.Array.from_buffers(pa.string(), len(self.counts), buffers)
+        texts = from_bytes(self.texts, self.bounds).fill_null("")
         return content(join(texts, pc.binary_repeat(delimiter, width - np.asarray(self.counts)), "\n"))
 
 

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from feedmill.formats.grid import Grid
-from feedmill.formats.limits import COLUMNS, Limits
+from feedmill.formats.limits import COLUMNS, ROW_SIZE, Limits
 from feedmill.formats.markup import Block, blocks
 from feedmill.formats.numbers import Format, show
 from feedmill.formats.text import among, change, column_letters, each, error_fault, lengths, only
@@ -27,12 +27,10 @@ IMPOSSIBLE = "The cell holds a number or date that does not exist; type the valu
 
 def read_xlsx(book: Workbook, limits: Limits) -> Iterator[Grid]:
     reader = _Reader(book, limits)
-    release = pa.default_memory_pool().release_unused  # Arrow keeps freed memory, and reuses it poorly
-    release()
     scans = [reader.scan(tab) for tab in book.tabs if not tab.hidden]
     del reader  # with its shared strings, so that the text is never held three times
     while scans:
-        release()
+        pa.default_memory_pool().release_unused()
         grid, pieces = scans.pop(0)
         yield replace(grid, columns=[_stack(pieces.pop(column), len(grid.rows)) for column in sorted(pieces)])
 
@@ -81,6 +79,10 @@ class _Reader:
                     pieces.setdefault(column, {})[length] = _gather(cells, at)
                 numbers.append(row_numbers[used_rows])
                 length += len(used_rows)
+                if cells.text.nbytes > ROW_SIZE:
+                    # Arrow keeps what it frees, which with long shared strings doubles the peak.
+                    del cells
+                    pa.default_memory_pool().release_unused()
         self.limits.cells.spend(where, length * len(pieces))
         return Grid(tab.name, where, [], np.concatenate(numbers)), pieces
 

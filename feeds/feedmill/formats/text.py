@@ -36,6 +36,14 @@ def content(text: Column) -> bytes:
     return bytes(memoryview(data or b"")[bounds[0] : bounds[-1]])
 
 
+def from_bytes(data: Any, bounds: Any) -> Column:
+    """A column from its cells' bytes and the 32-bit positions between them. An empty cell is blank."""
+    present = np.packbits(np.diff(bounds) > 0, bitorder="little")
+    return pa.Array.from_buffers(
+        pa.string(), len(bounds) - 1, list(map(pa.py_buffer, (present, bounds, data)))
+    )
+
+
 def holds(text: Column, characters: bytes) -> bool:
     """Whether any cell may have one of these bytes."""
     data = content(text)

@@ -1,18 +1,20 @@
 """What a workbook's sheets have in common: their list, the shared strings and the number formats."""
 
 import posixpath
+from array import array
 from dataclasses import dataclass
 from typing import IO
 from urllib.parse import unquote
 from xml.etree import ElementTree
 from zipfile import ZipFile
 
-import pyarrow as pa
+import numpy as np
 
 from feedmill.formats.limits import PART_SIZE, PART_TAGS, Limits, megabytes
 from feedmill.formats.markup import blocks, unescape_controls
 from feedmill.formats.numbers import BUILT_IN, EPOCH_1900, EPOCH_1904, Format, parse_format
-from feedmill.model.cells import Column, blank
+from feedmill.formats.text import content, from_bytes, lengths
+from feedmill.model.cells import Column
 from feedmill.model.errors import BadInput
 
 TRUE = ("1", "true")
@@ -75,14 +77,16 @@ class Workbook:
         return [known.get(int(style.get("numFmtId", 0)), Format()) for style in styles]
 
     def strings(self, limits: Limits) -> Column:
-        pieces, size = [blank(0)], 0
+        # These grow in place, where joining Arrow pieces would take three times the memory.
+        data, bounds = bytearray(), array("i", [0])
         if self.shared.get("sharedStrings") in self.parts:
             with self.open(self.shared["sharedStrings"]) as part:
                 for block in blocks(part, self.name, "sst", "si"):
-                    pieces.append(block.strings(block.find("si")))
-                    size += pieces[-1].nbytes
-                    limits.text.check(self.name, size)
-        return pa.concat_arrays(pieces)
+                    text = block.strings(block.find("si"))
+                    bounds.frombytes((len(data) + lengths(text).cumsum()).astype(np.int32).tobytes())
+                    data += content(text)
+                    limits.text.check(self.name, len(data) + 8 * len(bounds))
+        return from_bytes(data, bounds)
 
     def _parse(self, part: str) -> ElementTree.Element:
         with self.open(part) as stream:
