@@ -11,8 +11,8 @@ from feedmill.control.ending import GRACE_SECONDS, end, halt, settle
 from feedmill.control.history import ENDED, Approval, Ending, RunState, change, find, get_run, holding
 from feedmill.control.orchestrator import Orchestrator
 from feedmill.control.records import now
-from feedmill.control.start import already_running, dismiss, dispatch, draft, run_id_of, runnable, start
-from feedmill.model.errors import Conflict
+from feedmill.control.start import already_running, dismiss, dispatch, new_run, run_id_of, runnable, start
+from feedmill.model.errors import BadInput, Conflict
 from feedmill.stores.mongo import Document
 
 
@@ -123,10 +123,13 @@ def retry(orchestrator: Orchestrator, actor: Actor, state: RunState) -> RunState
 
 
 def _successor(actor: Actor, state: RunState, given: Document) -> RunState:
-    """A new run of the same job, with the parameters and limits of an old one."""
-    new = draft(actor, state.batch_id, state.job_id, {"dryRun": False} | given, base=state.job_config)
-    new.error_threshold, new.toleration_policy = state.error_threshold, state.toleration_policy
-    return new
+    """A new run with the parameters and terms of an old one, even if its job is now switched off."""
+    actor.require(state.feed.privilege)
+    # Another catalog, say, would turn an undo into something else.
+    if others := sorted(given.keys() - {"dryRun", "chunkSize", "mapMaxConcurrency", "instanceId"}):
+        raise BadInput(f"{others[0]}: An undo takes only dryRun, chunkSize and mapMaxConcurrency")
+    actor.owns(given.get("instanceId"))
+    return new_run(actor, state, state.job_config | {"dryRun": False} | given, state)
 
 
 def approve(
@@ -136,15 +139,15 @@ def approve(
     actor.require(state.feed.privilege)
     approval = Approval(decision="APPROVED", by=actor.name, at=now(), comment=comment)
     approved = state.event("batch.execution.approved", approvedBy=actor.name)
+    runnable(state.instance_id, state.batch_id, state.job_id)
     if state.status == "AWAITING_APPROVAL":
-        runnable(state.instance_id, state.batch_id, state.job_id)
         values = {"approval": approval.model_dump(), "approvedBy": actor.name, "planned": False}
         return _relaunch(orchestrator, state, values, approved)
     if state.status != "COMPLETED" or not state.dry_run:
         raise _cannot("approved", state, "a run that awaits approval or a completed dry run")
     new = _successor(actor, state, {})
     new.approval, new.approved_by, new.approval_of = approval, actor.name, state.run_request_id
-    new.undo_of, new.file_name = state.undo_of, state.file_name
+    new.undo_of = state.undo_of
     new.once = f"{state.job_key}/approval/{state.run_request_id}"
     if (started := start(new, approved)).run_request_id != new.run_request_id:
         raise Conflict(

@@ -13,7 +13,7 @@ from sqlalchemy.exc import TimeoutError as PoolTimeout
 from feedmill.control import lease, slices
 from feedmill.control.batches import JOBS
 from feedmill.control.history import HISTORY, Ending, RunState, Status, change
-from feedmill.control.records import Lifetimes, now, retention
+from feedmill.control.records import lifetimes, now, retention
 from feedmill.engine.feed import Slice
 from feedmill.model.errors import FeedmillError, ThresholdExceeded, Transient
 from feedmill.stores.files import files
@@ -79,12 +79,12 @@ def conclude(state: RunState) -> RunState | None:
     stored = slices.every(state.run_request_id) if state.planned else []
     parts = slices.parts_of(stored)
     ending = state.ending or over_threshold(state, [part for part in parts if part.state == "failed"])
-    held = bool(state.planned and state.holds and not state.approval and not state.dry_run and not ending)
+    held = state.must_wait and not ending
     unfinished = not state.planned or any(part.state in slices.OPEN for part in parts)
     if any(one.holder for one in stored) or (unfinished and not (ending or held)):
         return None
 
-    values = lease.RELEASED | (slices.tally(parts, state.run.params.chunk_size) if state.planned else {})
+    values = lease.RELEASED | (slices.tally(parts, state.chunk_size) if state.planned else {})
     if ending and ending.transient and _may_retry(state):
         return _retry(state, ending, values)
     if state.planned:
@@ -104,7 +104,7 @@ def conclude(state: RunState) -> RunState | None:
 def _report(state: RunState, parts: Sequence[Slice]) -> tuple[Document, Ending | None]:
     run = state.run
     report = state.feed.report(run, parts)
-    result = to_jsonable_python(report.result) | slices.tally(parts, run.params.chunk_size)
+    result = to_jsonable_python(report.result) | slices.tally(parts, state.chunk_size)
     key = run.key(f"{state.feed.name}_result.json")
     files().write(key, to_json(result, indent=2))
     values = {"result": result, "links": report.files, "outputs": [key, *report.files.values()]}
@@ -155,7 +155,7 @@ def _retry(state: RunState, ending: Ending, values: Document) -> RunState | None
 
 
 def _hold(state: RunState, values: Document) -> RunState | None:
-    expiry = now(Lifetimes().approval_hours * 3600)
+    expiry = now(lifetimes().approval_hours * 3600)
     waiting = {"status": "AWAITING_APPROVAL", "lock": None, "heldIn": state.dag_run_id, "idleSince": now()}
     # Examples are row data, which stays out of events.
     reasons = [{"reason": hold.get("reason"), "message": hold.get("message")} for hold in state.holds]
@@ -186,6 +186,8 @@ def end(
         "errorMessage": ending and ending.message,
         **dict.fromkeys(("lock", "wakeAt", "deadline", "ending", "nextRetryAt", "holdExpiresAt")),
         **({} if ending else {"progress": 100}),
+        # A stop may have come too late.
+        **({} if status == "STOPPED" else {"stoppedBy": None}),
     }
     after = RunState.model_validate(state.model_dump() | values)
     # An approval may have overtaken the end of a held run, and a hold the end of an active one.

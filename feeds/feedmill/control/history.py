@@ -11,7 +11,6 @@ from feedmill.control.events import event, posting
 from feedmill.control.parameters import feed_of
 from feedmill.control.policy import RetryPolicy, Toleration
 from feedmill.control.records import (
-    Lifetimes,
     Listing,
     Paging,
     Period,
@@ -20,6 +19,7 @@ from feedmill.control.records import (
     checked,
     given,
     index,
+    lifetimes,
     listing,
     now,
 )
@@ -122,10 +122,9 @@ class Ending(Record):
     at: datetime = Field(default_factory=now)
 
 
-class RunState(RunRecord):
-    """All that is stored of a run."""
+class Terms(Record):
+    """Fixed at the start, so that a later change to the batch or job leaves the run alone."""
 
-    # Fixed at the start, so that a later change to the batch or job leaves this run alone.
     retry_policy: RetryPolicy = RetryPolicy()
     error_threshold: float = 10
     toleration_policy: Toleration = "LENIENT"
@@ -133,6 +132,11 @@ class RunState(RunRecord):
     max_file_size: int | None = None
     parallel: bool = False
     file_name: str | None = None
+
+
+class RunState(RunRecord, Terms):
+    """All that is stored of a run."""
+
     # Unique among runs: the job of an unfinished run that may not be parallel, and an Idempotency-Key.
     lock: str | None = None
     once: str | None = None
@@ -147,6 +151,7 @@ class RunState(RunRecord):
     planned: bool = False
     # A manual retry gives failed chunks another go.
     reopen: bool = False
+    chunk_size: int = 1
     lanes: int = 0
     tolerated: int = 0
     ending: Ending | None = None
@@ -178,6 +183,11 @@ class RunState(RunRecord):
             error_threshold=self.error_threshold,
             strict=self.toleration_policy == "STRICT",
         )
+
+    @property
+    def must_wait(self) -> bool:
+        """Its plan needs an approval that it does not have."""
+        return bool(self.planned and self.holds and not self.approval and not self.dry_run)
 
     @property
     def job_key(self) -> str:
@@ -235,7 +245,7 @@ def shown(actor: Actor, state: RunState, server: str) -> RunRecord:
     if state.result is not None and state.outputs:
         feed = feeds().get(str(state.job_config.get("jobType")))
         keys = state.outputs if feed and actor.may(feed.privilege) else []
-        seconds = Lifetimes().link_seconds
+        seconds = lifetimes().link_seconds
         signed = {key: files().link(key, seconds, server) for key in keys}
         links = {name: signed.get(key) for name, key in state.links.items()}
         record.result = state.result | links | {"outputFiles": list(signed.values())}

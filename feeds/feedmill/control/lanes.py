@@ -30,7 +30,11 @@ class Lane:
 
     def work(self) -> None:
         wait = 0.02
-        while not self.state.ending and (ahead := slices.ahead(self.state.run_request_id)):
+        while (
+            not self.state.ending
+            and not self.state.must_wait
+            and (ahead := slices.ahead(self.state.run_request_id))
+        ):
             ready = [one for one in ahead if one.stage == ahead[0].stage]
             free = (one for one in ready if one.holder in (None, self.owner))
             mine = next((one for one in free if slices.claim(one, self.owner)), None)
@@ -53,7 +57,7 @@ class Lane:
 
     def _check_in(self) -> bool:
         """Publish progress, and learn whether to go on."""
-        counts = slices.tally(self._ended, self.state.run.params.chunk_size)
+        counts = slices.tally(self._ended, self.state.chunk_size)
         del counts["totalChunks"]
         where = self.state.this_launch()
         if self._ended:
@@ -80,7 +84,7 @@ class Lane:
 
     def _apply(self, parts: list[Slice]) -> Ending | None:
         """Apply the open parts, and note in the list what became of each."""
-        run, at, first = self.state.run, 0, True
+        size, at, first = self.state.chunk_size, 0, True
         while not (ending := over_threshold(self.state, self._failed)) and at < len(parts):
             if parts[at].state not in OPEN:
                 at += 1
@@ -92,9 +96,9 @@ class Lane:
             try:
                 parts[at] = replace(part, state="done", counts=self._twice(part, tuple(self._failed)))
             except Refused as error:
-                if (count := slices.chunks([part], run.params.chunk_size)) > 1:
+                if (count := slices.chunks([part], size)) > 1:
                     # Halving finds the guilty chunks in few round trips.
-                    middle = part.start + count // 2 * run.params.chunk_size
+                    middle = part.start + count // 2 * size
                     parts[at : at + 1] = replace(part, stop=middle), replace(part, start=middle)
                 else:
                     parts[at] = replace(part, state="failed", error=error.message)

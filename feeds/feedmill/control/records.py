@@ -5,6 +5,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from functools import cache
 from typing import Annotated, Any, Generic, TypeVar
 
 from cachetools import TTLCache
@@ -30,8 +31,13 @@ class Lifetimes(Environment):
     upload_seconds: int = Field(default=900, ge=1, le=7 * 86400)
 
 
+@cache
+def lifetimes() -> Lifetimes:
+    return Lifetimes()
+
+
 def retention() -> timedelta:
-    return timedelta(days=Lifetimes().retention_days)
+    return timedelta(days=lifetimes().retention_days)
 
 
 def now(seconds_ahead: float = 0) -> datetime:

@@ -15,10 +15,10 @@ from feedmill.control import parameters, uploads
 from feedmill.control.actor import Actor
 from feedmill.control.batches import BATCHES, JOBS, Batch, Job
 from feedmill.control.ending import end
-from feedmill.control.history import HISTORY, Approval, Ending, RunState, Status, change, find, holding
+from feedmill.control.history import HISTORY, Approval, Ending, RunState, Status, Terms, change, find, holding
 from feedmill.control.orchestrator import Orchestrator
 from feedmill.control.policy import Overrides
-from feedmill.control.records import checked, now
+from feedmill.control.records import checked, explain, now
 from feedmill.engine.feed import Feed
 from feedmill.model.errors import BadInput, Conflict
 from feedmill.settings import settings
@@ -60,33 +60,45 @@ def draft(
     schedule_id: str | None = None,
     logical_date: datetime | None = None,
     run_id: str | None = None,
-    base: Document | None = None,
 ) -> RunState:
-    """A checked run that is not stored yet. `given` overrides `base`, by default the job's parameters."""
+    """A checked run that is not stored yet. `given` overrides the job's parameters."""
     batch, job = runnable(actor.tenant, batch_id, job_id)
     if not batch.on_airflow:
         raise BadInput(f"executionType: No {batch.execution_type} engine is set up on this server")
-    base = base or job.job_params
-    if given.get("jobType") not in (None, base.get("jobType")):
-        raise BadInput(f"jobType: This job is a {base.get('jobType')}, and a run cannot change that")
-    config = base | {name: value for name, value in given.items() if value is not None}
+    if given.get("jobType") not in (None, job_type := job.job_params.get("jobType")):
+        raise BadInput(f"jobType: This job is a {job_type}, and a run cannot change that")
+    config = job.job_params | {name: value for name, value in given.items() if value is not None}
     config = parameters.dated(config, logical_date or now())
     if missing := [name for name in batch.job_required_fields if config.get(name) in (None, "")]:
-        raise BadInput(
-            "; ".join(f"{name}: Required field is missing" for name in missing),
-            details=[{"field": name, "message": "Required field is missing"} for name in missing],
-        )
+        raise explain([{"loc": [name], "msg": "Required field is missing"} for name in missing])
     feed = parameters.check(actor, config, whole=True)
     merged = checked(Overrides, config)
     retry_policy = checked(Overrides, given).retry_policy or job.retry_policy or merged.retry_policy
+    terms = Terms(
+        retry_policy=retry_policy or batch.retry_policy,
+        error_threshold=job.error_threshold if merged.error_threshold is None else merged.error_threshold,
+        toleration_policy=merged.toleration_policy or job.toleration_policy or "LENIENT",
+        max_runtime=batch.max_runtime or feed.max_runtime,
+        max_file_size=batch.max_file_size,
+        parallel=batch.allow_parallel_execution,
+        file_name=PurePosixPath(config["fileUrl"]).name if parameters.takes_file(feed) else None,
+    )
+    state = new_run(actor, job, config, terms, run_id)
+    state.schedule_id, state.logical_date = schedule_id, logical_date
+    return state
+
+
+def new_run(
+    actor: Actor, job: Job | RunState, config: Document, terms: Terms, run_id: str | None = None
+) -> RunState:
+    """A draft of a run of this job, or of the same job as another run."""
+    feed = parameters.feed_of(config["jobType"])
     run_id = run_id or str(uuid.uuid4())
-    max_runtime = batch.max_runtime or feed.max_runtime
     return RunState(
+        **{name: getattr(terms, name) for name in Terms.model_fields},
         run_request_id=run_id,
-        batch_id=batch_id,
-        job_id=job_id,
-        schedule_id=schedule_id,
-        logical_date=logical_date,
+        batch_id=job.batch_id,
+        job_id=job.job_id,
         instance_id=actor.tenant,
         business_id=job.business_id,
         status="INITIATED",
@@ -95,18 +107,11 @@ def draft(
         triggered_by=actor.name,
         dag_id=dag_id(feed),
         dag_run_id=f"{run_id}__1",
-        retry_policy=retry_policy or batch.retry_policy,
-        error_threshold=job.error_threshold if merged.error_threshold is None else merged.error_threshold,
-        toleration_policy=merged.toleration_policy or job.toleration_policy or "LENIENT",
-        max_runtime=max_runtime,
-        max_file_size=batch.max_file_size,
-        parallel=batch.allow_parallel_execution,
-        file_name=PurePosixPath(config["fileUrl"]).name if parameters.takes_file(feed) else None,
         start_time=now(),
         created_at=now(),
         updated_at=now(),
         wake_at=now(),
-        deadline=now(max_runtime),
+        deadline=now(terms.max_runtime),
     )
 
 

@@ -61,7 +61,7 @@ def plan(run_id: str, dag_run_id: str) -> int:
         elif not state.ending:
             state = _plan(state) or _current(run_id, dag_run_id)
         # It may have failed, be held, or have nothing to apply.
-        if state and (state.ending or state.holds or not state.total_chunks) and conclude(state):
+        if state and (state.ending or state.must_wait or not state.total_chunks) and conclude(state):
             return 0
     lease.release(HISTORY, where, owner)
     if not state:
@@ -94,7 +94,7 @@ def _resume(state: RunState) -> RunState | None:
     if state.reopen:
         slices.reopen(state.run_request_id)
     # A lane that died may not have published its progress.
-    counts = slices.tally(slices.parts_of(slices.every(state.run_request_id)), state.run.params.chunk_size)
+    counts = slices.tally(slices.parts_of(slices.every(state.run_request_id)), state.chunk_size)
     return change(state.this_launch(), counts | {"reopen": False})
 
 
@@ -107,6 +107,7 @@ def _plan(state: RunState) -> RunState | None:
     slices.save_plan(state.run_request_id, work.slices)
     caps = (params.map_max_concurrency, state.feed.max_lanes, settings().max_lanes, len(work.slices))
     values = {"planned": True, "lanes": min(work.lanes, *caps), "tolerated": int(work.tolerated)}
+    values["chunkSize"] = params.chunk_size
     if not state.approval and not state.undo_of:
         values["holds"] = to_jsonable_python(list(work.holds))
     return change(state.this_launch(), values | slices.tally(work.slices, params.chunk_size))

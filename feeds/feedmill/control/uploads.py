@@ -10,7 +10,7 @@ from typing import Any, Literal
 from pydantic import ConfigDict, Field, field_validator
 
 from feedmill.control.actor import Actor
-from feedmill.control.records import Id, Lifetimes, Listing, Paging, Record, Table, given, index, listing, now
+from feedmill.control.records import Id, Listing, Paging, Record, Table, given, index, lifetimes, listing, now
 from feedmill.formats.limits import FILE_SIZE, Limits
 from feedmill.model.errors import BadInput, Forbidden, NotFound
 from feedmill.stores.files import files
@@ -111,7 +111,7 @@ def create_upload(actor: Actor, body: NewUpload, server: str) -> Upload:
         s3Key=key,
         s3Bucket=files().bucket,
         file_url=files().url(key),
-        url_expiry=now(Lifetimes().upload_seconds),
+        url_expiry=now(lifetimes().upload_seconds),
         created_at=now(),
         updated_at=now(),
         created_by=actor.name,

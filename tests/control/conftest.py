@@ -1,0 +1,3 @@
+from tests.control.rig import rig
+
+__all__ = ["rig"]

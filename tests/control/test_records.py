@@ -1,0 +1,26 @@
+from pymongo.collection import Collection
+
+from feedmill.control import records
+from feedmill.control.history import HISTORY, list_runs
+from feedmill.control.records import Paging, Period, now
+
+
+def test_a_long_list_counts_its_old_records_once_and_its_new_ones_each_time(rig, tenant, monkeypatch):
+    def add(*numbers, when):
+        run = {"instanceId": tenant, "batchId": "b", "jobId": "j", "status": "COMPLETED", "startTime": when}
+        HISTORY().insert_many(run | {"runRequestId": f"{tenant}-{number}"} for number in numbers)
+
+    def total():
+        return list_runs(rig.actor, {}, Period(), Paging(1, 2), "").total
+
+    monkeypatch.setattr(records, "EXACT_TOTAL", 5)
+    add(*range(30), when=now(-60))
+    assert total() == 30
+    counted, count = [], Collection.count_documents
+    monkeypatch.setattr(
+        Collection,
+        "count_documents",
+        lambda *given, **named: counted.append(count(*given, **named)) or counted[-1],
+    )
+    add(30, 31, when=now())
+    assert (total(), counted) == (32, [6, 2])
