@@ -117,8 +117,9 @@ def wait(service: Service, env: dict[str, str]) -> None:
 
     def serving() -> bool:
         with suppress(httpx.TransportError):
-            url = f"http://{LOOPBACK}:{env['AIRFLOW__API__PORT']}/api/v2/version"
-            return httpx.get(url, trust_env=False, verify=False).is_success  # plain HTTP: skip loading CAs
+            # The first request to the tasks' API takes seconds, which the first run would otherwise pay.
+            url = f"http://{LOOPBACK}:{env['AIRFLOW__API__PORT']}/execution/health"
+            return client.get(url).is_success
         return False
 
     def scheduling() -> object:
@@ -134,4 +135,5 @@ def wait(service: Service, env: dict[str, str]) -> None:
             raise FeedmillError(f"{service.name} could not load the DAGs:\n{trace}")
         return False
 
-    service.wait({API_SERVER: serving, SCHEDULER: scheduling, DAG_PROCESSOR: parsed}[service.name])
+    with httpx.Client(trust_env=False, timeout=60) as client:
+        service.wait({API_SERVER: serving, SCHEDULER: scheduling, DAG_PROCESSOR: parsed}[service.name])

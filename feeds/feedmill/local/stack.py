@@ -11,7 +11,7 @@ from feedmill.local.service import Service
 from feedmill.local.state import API_SERVER, DAG_PROCESSOR, GATE, SCHEDULER, SERVICES, pids
 from feedmill.settings import Settings
 
-MIGRATE = (sys.executable, "-c", "from feedmill.control.migrate import migrate; migrate()")
+MIGRATE = (sys.executable, "-P", "-c", "from feedmill.control.migrate import migrate; migrate()")
 SETTINGS = ("AIRFLOW__", "FEEDMILL_", "MONGODB_", "STAGE", "CALLBACK_BASE_URL", "S3_BUCKET", "BATCH_")
 CLIENT_SETTINGS = ("FEEDMILL_URL", "FEEDMILL_TOKEN", "FEEDMILL_INSTANCE", "FEEDMILL_PASSWORD")
 
@@ -39,10 +39,11 @@ def up(home: Home) -> None:
             for name, service in services.items():
                 if not service.process():
                     service.start(airflow.COMMANDS[name], env | {GATE: str(gate)})
+            serving = pool.submit(airflow.wait, services[API_SERVER], env)
             for started in starting:
                 started.result()
             Service("migration", home.path).run(MIGRATE, env)
-            airflow.wait(services[API_SERVER], env)
+            serving.result()
         airflow.wait(services[SCHEDULER], env)
         airflow.wait(services[DAG_PROCESSOR], env)
 

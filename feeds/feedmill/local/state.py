@@ -14,8 +14,14 @@ SERVICES = (SCHEDULER, DAG_PROCESSOR, API_SERVER, "mongodb", "mysql")
 # Names a file that `up` keeps locked until tasks may run.
 GATE = "FEEDMILL_GATE"
 
-AIRFLOW = (sys.executable, "-m", "airflow")
-USERS = (sys.executable, "-m", "feedmill_airflow.users")
+# Airflow makes millions of lasting objects as it loads, and collecting garbage less often loads it sooner.
+AIRFLOW = (
+    sys.executable,
+    "-P",
+    "-c",
+    "import gc; gc.set_threshold(50_000); import airflow.__main__ as m; m.main()",
+)
+USERS = (sys.executable, "-P", "-m", "feedmill_airflow.users")
 
 
 def pids(home: Home) -> dict[str, int]:

@@ -1,0 +1,100 @@
+"""A stack with its own databases, as `make demo` starts it. These tests kill it, so none other shares it."""
+
+import socket
+from contextlib import suppress
+from urllib.parse import urlsplit
+
+import psutil
+import pymongo
+import pymysql
+import pytest
+import sqlalchemy
+
+from feedmill.local.state import SERVICES
+from tests.stack import Stack
+
+
+@pytest.fixture(scope="module")
+def own(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("a home with spaces") / ("long" * 30)
+    with Stack(folder, {"AIRFLOW__CORE__PARALLELISM": "3", "AIRFLOW__FAB__CACHE_TTL": "7"}).up() as stack:
+        yield stack
+
+
+def processes(stack):
+    roots = [psutil.Process(pid) for pid in stack.json("status")["pids"].values()]
+    return [process for root in roots for process in (root, *root.children(recursive=True))]
+
+
+def sql(stack, *statements):
+    engine = sqlalchemy.create_engine(stack.json("status")["mysqlUrl"], poolclass=sqlalchemy.NullPool)
+    with engine.begin() as connection:
+        return [connection.exec_driver_sql(statement) for statement in statements][-1].all()
+
+
+def test_everything_listens_on_loopback_and_shows_no_secret_in_its_arguments(own):
+    hosts, arguments = [], ""
+    for process in processes(own):
+        with suppress(psutil.NoSuchProcess):
+            hosts += [found.laddr.ip for found in process.net_connections() if found.status == "LISTEN"]
+            arguments += " ".join(process.cmdline())
+    assert hosts == ["127.0.0.1"] * 3
+    assert not any(secret in arguments for secret in own.home.recall("secrets").values())
+
+
+def test_the_databases_refuse_a_client_without_the_password(own):
+    status = own.json("status")
+    with (
+        pymongo.MongoClient("127.0.0.1", urlsplit(status["mongoUri"]).port) as client,
+        pytest.raises(pymongo.errors.OperationFailure),
+    ):
+        client.list_database_names()
+    for user in ("root", "feedmill"):
+        with pytest.raises(pymysql.OperationalError, match="denied"):
+            pymysql.connect(host="127.0.0.1", port=urlsplit(status["mysqlUrl"]).port, user=user)
+
+
+def test_the_environment_overrides_airflow_settings(own):
+    assert own.cli("airflow", "config", "get-value", "fab", "cache_ttl").stdout.split()[-1] == "7"
+
+
+def test_up_starts_only_what_is_not_running_and_with_the_settings_of_the_rest(own):
+    before = own.json("status")
+    psutil.Process(before["pids"].pop("airflow-dag-processor")).kill()
+
+    done = own.cli("up", env={"STAGE": "another"}, check=True)
+
+    after = own.json("status")
+    assert after["pids"].pop("airflow-dag-processor")
+    assert after == before
+    assert "keeps its STAGE" in done.stderr
+
+
+def test_after_a_crash_up_keeps_data_and_tokens_and_replaces_a_taken_port(own, tenant):
+    before = own.json("status")
+    token = own.cli("token", "--instance", tenant).stdout.strip()
+    with pymongo.MongoClient(before["mongoUri"], journal=True) as client:
+        client.kept.things.insert_one({"_id": 1})
+    sql(own, "CREATE DATABASE kept", "CREATE TABLE kept.things SELECT 1 AS id", "SELECT 1")
+    old = processes(own)
+    for pid in before["pids"].values():
+        psutil.Process(pid).kill()
+    assert own.json("status")["pids"] == {}
+
+    with socket.create_server(("127.0.0.1", urlsplit(before["mongoUri"]).port)):
+        own.cli("up", check=True)
+
+    after = own.json("status")
+    assert set(after["pids"]) == set(SERVICES)
+    assert after["mongoUri"] != before["mongoUri"]
+    assert all(not process.is_running() or process.status() == psutil.STATUS_ZOMBIE for process in old)
+    with pymongo.MongoClient(after["mongoUri"]) as client:
+        assert list(client.kept.things.find()) == [{"_id": 1}]
+    assert sql(own, "SELECT id FROM kept.things") == [(1,)]
+    assert own.cli("runs", "list", env={"FEEDMILL_TOKEN": token}).returncode == 0
+
+
+def test_configured_servers_are_used_as_they_are(stack, servers):
+    status = stack.json("status")
+    assert {"mongodb", "mysql"}.isdisjoint(status["pids"])
+    assert [status["mongoUri"], status["mysqlUrl"]] == list(servers.values())
