@@ -190,3 +190,10 @@ def test_doubt_is_settled_by_the_parameter_or_the_file_name(stocked):
     text = "productId,categoryCode\nP2,TOPS"
     assert stocked.send(text, entity="products").counts == {"updated": 1}
     assert stocked.send(text, name="categoryAssociations.csv").counts == {"created": 1}
+
+
+def test_an_identifier_too_long_for_a_number_cell_is_not_taken_for_another(shop):
+    done = shop.send(
+        sheets={"products": [["productId", "name"], [1234567890123456789, "a"], ["1234567890123456789", "b"]]}
+    )
+    assert ([row for row, _ in done.errors], set(shop.stored("products"))) == ([2], {"1234567890123456789"})

@@ -18,6 +18,7 @@ from feedmill.model.types import (
     Identifier,
     Integer,
     Locale,
+    Mixed,
     Text,
     TextList,
     Timestamp,
@@ -130,7 +131,7 @@ PRODUCT_ATTRIBUTES = Entity(
         Field("attributeCode", ID, required=True),
         Field("skuId", ID, "Blank for a value of the whole product."),
         Field("locale", Locale()),
-        Field("value", LONG_TEXT, "Of the attribute's type.", required=True),
+        Field("value", Mixed(LONG_TEXT.max_length), "Of the attribute's type.", required=True),
     ),
     references=(
         Reference("products", ("productId",), owned=True),

@@ -24,7 +24,8 @@ from feedmill.stores.records import Store
 def check(source: Source, mapped: Mapped, schema: Schema, store: Store, params: ImportParams) -> Planner:
     def through(synced: set[Entity], *warnings: str) -> Planner:
         problems = Problems([sheet.name for sheet in source.sheets])
-        planner = Planner(schema, store, problems, warnings=[*mapped.warnings, *warnings])
+        unread = [f"'{name}' was left out: it is hidden, or is not a CSV file" for name in source.left_out]
+        planner = Planner(schema, store, problems, warnings=[*unread, *mapped.warnings, *warnings])
         broken = _broken_rows(source, mapped, planner)
         for entity in schema.in_load_order:
             if drafts := [draft for draft in mapped.drafts if draft.entity is entity]:

@@ -46,7 +46,7 @@ def template(entities: Sequence[Described]) -> bytes:
             cell.comment = Comment(note.strip(), "Feedmill", height=140, width=320)
             letter = cell.column_letter
             sheet.column_dimensions[letter].width = max(len(column["name"]) + 6, 18)
-            if column["kind"] in ("identifier", "text"):
+            if column["kind"] in ("identifier", "text", "mixed"):
                 # Or Excel would drop the zeros of 0017, and shorten a barcode.
                 sheet.column_dimensions[letter].number_format = "@"
             if column["choices"]:

@@ -15,7 +15,7 @@ from feedmill.formats.write_xlsx import CELL_LENGTH, Page, new_zip, write_workbo
 from feedmill.model.cells import Cells, Column
 from feedmill.model.errors import BadInput
 
-Kind: TypeAlias = Literal["text", "identifier", "number", "date", "boolean"]
+Kind: TypeAlias = Literal["text", "identifier", "number", "date", "boolean", "mixed"]
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ def write_xlsx(tables: Iterable[Table], path: Path) -> None:
         Page(
             table.name,
             [column.name for column in table.columns],
-            [column.kind in ("identifier", "text") for column in table.columns],
+            [column.kind in ("identifier", "text", "mixed") for column in table.columns],
             _cells(table),
         )
         for table in tables
@@ -78,6 +78,9 @@ def _cells(table: Table) -> Iterator[list[Cells]]:
 def _typed(text: Column, kind: Kind) -> Cells:
     if kind == "boolean":
         return Cells(text, among(text, ["true", "false"]))
+    if kind == "mixed":
+        # Only what a reader could take for thousands, were it text.
+        return Cells(text, matches(text, r"^-?[1-9]\d{0,2}\.\d\d[1-9]$"))
     if kind == "date":
         return Cells(text, matches(text, r"^\d{4}-"))
     return Cells(text, np.ones(len(text), bool) if kind == "number" else None)

@@ -16,6 +16,10 @@ _CONTROL_BYTES = bytes([*range(32), 0x7F, 0xC2])  # C2 starts the controls beyon
 _SCRIPT = r"(?i)^\s*(javascript|vbscript|livescript|data)\s*:"
 _ENTITY = re.compile(r"&#?\w+;")
 _CELL = 32_767  # the most that a workbook's cell holds
+_RUINED = (
+    "is a long number that a spreadsheet has shortened, and its digits are lost; "
+    "format the column as text and enter it again"
+)
 _GTIN_LENGTHS = 8, 12, 13, 14
 
 
@@ -31,11 +35,7 @@ def _review_text(text: Column, cells: Bytes, max_length: int) -> Review:
 
 
 def _refuse_ruined(cells: Bytes, review: Review) -> None:
-    review.refuse(
-        matching(review.text, r"^\d([.,]\d+)?[eE]\+\d{2,3}$", cells.holding(b"+")),
-        "is a long number that a spreadsheet has shortened, and its digits are lost; "
-        "format the column as text and enter it again",
-    )
+    review.refuse(matching(review.text, r"^\d([.,]\d+)?[eE]\+\d{2,3}$", cells.holding(b"+")), _RUINED)
 
 
 @dataclass(frozen=True)
@@ -51,12 +51,22 @@ class Text(FieldType):
 
 
 @dataclass(frozen=True)
+class Mixed(Text):
+    """Text that a rule may read as a number, a date or a choice, depending on its row."""
+
+    kind: ClassVar[str] = "mixed"
+
+
+@dataclass(frozen=True)
 class Identifier(FieldType):
     kind: ClassVar[str] = "identifier"
     max_length: int = 191
 
     def parse(self, cells: Cells, spelling: Spelling) -> Parsed:
-        return self._review(cells.text).parsed(cells.text)
+        review = self._review(cells.text)
+        # A number cell keeps only 15 digits.
+        review.refuse(matching(cells.text, r"^0*[1-9]\d{15,}$", typed(cells)), _RUINED)
+        return review.parsed(cells.text)
 
     def _review(self, text: Column) -> Review:
         cells = Bytes(text)

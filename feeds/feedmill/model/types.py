@@ -6,7 +6,7 @@ from feedmill.model.fieldtype import FieldType
 from feedmill.model.keywords import Boolean, Choice, Country, Locale
 from feedmill.model.locales import locale_tag
 from feedmill.model.numbers import Decimal, Integer
-from feedmill.model.text import Gtin, Identifier, Text, TextList, Url
+from feedmill.model.text import Gtin, Identifier, Mixed, Text, TextList, Url
 
 __all__ = [
     "Boolean",
@@ -20,6 +20,7 @@ __all__ = [
     "Identifier",
     "Integer",
     "Locale",
+    "Mixed",
     "Text",
     "TextList",
     "Timestamp",

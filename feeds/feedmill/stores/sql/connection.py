@@ -18,17 +18,13 @@ from sqlalchemy.exc import DBAPIError, OperationalError
 
 from feedmill.model.columns import Columns
 from feedmill.model.errors import FeedmillError, Refused, Transient
-from feedmill.settings import Environment, settings
+from feedmill.settings import settings
 
 # LOAD DATA LOCAL is switched off: by an older server, by MySQL 8, by MariaDB.
 NO_BULK_LOAD = (ER.NOT_ALLOWED_COMMAND, 3948, 4166)
 CONSTRAINT_FAILED = (3819, 4025, 1644)
 # Below this, a plain statement is as quick.
 BULK_ROWS = 200
-
-
-class SqlSettings(Environment):
-    bulk_load: bool = True
 
 
 class Duplicate(Exception):
@@ -102,7 +98,7 @@ def duplicates() -> Iterator[None]:
 def insert(connection: sa.Connection, table: str, rows: Columns, common: dict[str, Any]) -> None:
     """Add rows that share the `common` values. After Duplicate, the transaction must be rolled back."""
     data = pa.table(rows)
-    if data.num_rows >= BULK_ROWS and SqlSettings().bulk_load and not connection.info.get("no_bulk_load"):
+    if data.num_rows >= BULK_ROWS and not connection.info.get("no_bulk_load"):
         try:
             return _load(connection, table, data, common)
         except DBAPIError as error:

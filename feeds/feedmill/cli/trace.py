@@ -1,0 +1,45 @@
+"""`feedmill trace`."""
+
+from typing import Annotated
+
+import typer
+
+from feedmill.cli.client import Client
+from feedmill.cli.following import _changes
+from feedmill.cli.options import Catalog, Instance, Json, Limit, one_of
+from feedmill.cli.output import print_json, say
+
+app = typer.Typer()
+
+
+@app.command()
+def trace(
+    entity: Annotated[str, typer.Argument(help="Such as products, prices or inventoryPositions.")],
+    key: Annotated[list[str], typer.Argument(help="The key's parts, in order or as COLUMN=VALUE.")],
+    instance: Instance = None,
+    catalog: Catalog = None,
+    limit: Limit = 20,
+    as_json: Json = False,
+) -> None:
+    """List the runs that changed one record, newest first."""
+    client = Client(instance)
+    keys = {each["name"]: each["key"] for feed in client.items("/feeds") for each in feed.get("entities", ())}
+    columns = keys[one_of(entity, keys, "ENTITY")]
+    if len(key) > len(columns):
+        raise typer.BadParameter(f"the key of {entity} is {', '.join(columns)}", param_hint="KEY")
+    parts = {}
+    for column, part in zip(columns, key, strict=False):
+        name, equals, value = part.partition("=")
+        parts |= {name: value} if equals and name in columns else {column: part}
+    found = client.items("/trace", limit, entity=entity, catalogId=catalog, **parts)
+    if as_json:
+        return print_json(found)
+    for change in found:
+        about = [
+            change["endTime"],
+            f"run {change['runRequestId']} by {change['triggeredBy']}",
+            change["fileName"],
+        ]
+        say("  ".join(filter(None, about)))
+        _changes({"items": [change], "total": 1})
+    return None if found else say("No run in the history has changed this record.")
