@@ -27,10 +27,12 @@ PRELOADED = (
     "pymysql",
 )
 
+# A run counts once it is due by the database's clock, as for the scheduler. SQLite's has whole seconds.
 UNFINISHED = text(
     "SELECT r.id, r.state, t.state, count(*) FROM dag_run r "
     "LEFT JOIN task_instance t ON t.dag_id = r.dag_id AND t.run_id = r.run_id "
-    "WHERE r.state IN ('queued', 'running') GROUP BY r.id, r.state, t.state"
+    "WHERE r.state IN ('queued', 'running') AND r.run_after <= CURRENT_TIMESTAMP "
+    "GROUP BY r.id, r.state, t.state"
 )
 
 
