@@ -1,0 +1,7 @@
+from tests.api.rows import Row
+
+ROWS = [Row("GET", "/feeds/{name}/template")]
+
+
+def ids(api, made):
+    return {"name": "catalog"}
