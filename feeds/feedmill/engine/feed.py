@@ -41,6 +41,7 @@ class Run(Generic[P]):
     max_file_size: int | None = None
     error_threshold: float = 10
     strict: bool = False
+    triggered_by: str | None = None
 
     def key(self, name: str = "") -> str:
         """The key of a file in this run's folder."""

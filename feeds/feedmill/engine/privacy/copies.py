@@ -22,6 +22,7 @@ def register(run: Run[Any], subject: Subject) -> None:
         "instanceId": run.tenant,
         "runRequestId": run.id,
         "userId": subject.user_id,
+        "requestedBy": run.triggered_by,
         "folder": run.key(FOLDER),
         "createdAt": now,
         "expiresAt": now + timedelta(days=PrivacySettings().gdpr_export_days),

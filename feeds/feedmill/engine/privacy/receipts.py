@@ -40,6 +40,7 @@ class Receipts:
             "runRequestId": self.run.id,
             "basis": "request" if params.on_request else "retention",
             "retentionDays": None if params.on_request else params.retention_days,
+            "requestedBy": self.run.triggered_by,
             "status": "STARTED",
             "startedAt": datetime.now(UTC),
         }

@@ -1,0 +1,65 @@
+"""The records that GDPR runs leave, and the download of an export. The runs start like any other."""
+
+import mimetypes
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Depends, Query, Response
+
+from feedmill.control import downloads
+from feedmill.control.actor import Actor
+from feedmill.control.privacy import RECEIPTS, ErasureReceipt, ExportRecord
+from feedmill.control.records import Listing, given, listing
+from feedmill.domains.privacy import GDPR_DELETE
+from feedmill.engine.privacy.datamap import DataMap
+from feedmill.stores.files import attachment
+from feedmill_api.access import Paged, needs
+from feedmill_api.paths import RunId
+from feedmill_api.routes.uploads import BYTES
+
+router = APIRouter(prefix="/gdpr", tags=["GDPR"])
+
+
+async def _filters(
+    user: Annotated[str | None, Query(alias="userId")] = None,
+    run: Annotated[str | None, Query(alias="runRequestId")] = None,
+) -> dict[str, Any]:
+    return given(userId=user, runRequestId=run)
+
+
+Filters = Annotated[dict[str, Any], Depends(_filters)]
+
+
+@router.get("/map")
+def get_map(_: Annotated[Actor, needs("gdprExport", "gdprDelete")]) -> DataMap:
+    """The map of personal data in force, in the form that FEEDMILL_GDPR_MAP takes."""
+    return GDPR_DELETE.data_map()
+
+
+@router.get("/receipts")
+def list_receipts(
+    actor: Annotated[Actor, needs("gdprDelete")], only: Filters, paging: Paged
+) -> Listing[ErasureReceipt]:
+    """One for each person in each erasure, newest first. They never expire."""
+    return listing(RECEIPTS, ErasureReceipt, only | {"instanceId": actor.tenant}, "-startedAt _id", paging)
+
+
+@router.get("/exports")
+def list_exports(
+    actor: Annotated[Actor, needs("gdprExport")], only: Filters, paging: Paged
+) -> Listing[ExportRecord]:
+    """Each export with its downloads, newest first. The record outlives the files."""
+    return listing(
+        downloads.EXPORTS, ExportRecord, only | {"instanceId": actor.tenant}, "-createdAt _id", paging
+    )
+
+
+@router.get("/exports/{runRequestId}/{name}", response_class=Response, responses={200: BYTES})
+def download_export(run_id: RunId, name: str, token: str = "") -> Response:
+    """The target of `downloadUrl` and `jsonUrl`, which only a reader with gdprDownload is given."""
+    headers = {
+        "Content-Disposition": attachment(name),
+        "X-Content-Type-Options": "nosniff",
+        "Cache-Control": "private, no-store",
+    }
+    kind = mimetypes.guess_type(name)[0] or "application/octet-stream"
+    return Response(downloads.download(run_id, name, token), headers=headers, media_type=kind)

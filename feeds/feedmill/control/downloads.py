@@ -1,0 +1,57 @@
+"""Links to a person's exported data. They lead to this server even from S3, so that each use is recorded."""
+
+import time
+from pathlib import PurePosixPath
+
+from itsdangerous import BadData
+
+from feedmill.control.actor import Actor
+from feedmill.control.events import event, posting
+from feedmill.control.records import Table, index, now
+from feedmill.engine.privacy import copies
+from feedmill.engine.privacy.params import PrivacySettings
+from feedmill.model.errors import Forbidden, NotFound
+from feedmill.stores.files import files, signer
+
+EXPORTS = Table(
+    copies.REGISTER,
+    [
+        index("instanceId -createdAt"),
+        index("instanceId userId"),
+        index("instanceId records"),
+        index("removedAt expiresAt"),
+    ],
+    outbox=True,
+)
+TABLES = [EXPORTS]
+LONGEST_LINK = 7 * 86400
+PURPOSE = "personal file"
+
+
+def link(actor: Actor, run_id: str, key: str, server: str) -> str:
+    """For a reader who has the privilege. The link carries their name."""
+    name = PurePosixPath(key).name
+    expiry = int(time.time()) + min(PrivacySettings().gdpr_link_seconds, LONGEST_LINK)
+    token = signer(PURPOSE).dumps([run_id, name, actor.tenant, actor.name, expiry])
+    return f"{server}/v1/gdpr/exports/{run_id}/{name}?token={token}"
+
+
+def download(run_id: str, name: str, token: str) -> bytes:
+    try:
+        signed = signer(PURPOSE).loads(token)
+    except BadData:
+        signed = []
+    # Signed again, since base64 lets an altered token decode.
+    if signed[:2] != [run_id, name] or token != signer(PURPOSE).dumps(signed):
+        raise Forbidden("This link is not valid", code="LINK_INVALID")
+    tenant, by, expiry = signed[2:]
+    if expiry < time.time():
+        raise Forbidden("This link has expired; read the run again for a new one", code="LINK_EXPIRED")
+    if found := EXPORTS().find_one(where := {"_id": run_id} | copies.available(), {"folder": 1}):
+        content = files().read(f"{found['folder']}/{name}")
+        downloaded = event("gdpr.export.downloaded", tenant, runRequestId=run_id, file=name, downloadedBy=by)
+        pushed = posting(downloaded)["$push"] | {"downloads": {"file": name, "by": by, "at": now()}}
+        # Nothing is handed out unless it is on record.
+        if EXPORTS().update_one(where, {"$push": pushed}).matched_count:
+            return content
+    raise NotFound("This export has expired, or its person was erased", code="GDPR_EXPORT_GONE")
