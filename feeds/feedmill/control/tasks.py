@@ -42,7 +42,7 @@ def adopt(feed: Feed[Any], dag_run_id: str, conf: Document, user: str | None) ->
     form = checked(_Form, conf)
     batch_id = form.batch_id or feed.batch_id
     given = {name: value for name, value in conf.items() if name not in ("batchId", "jobId", "runRequestId")}
-    actor = Actor(user or "airflow", form.instance_id)
+    actor = Actor((user or "airflow").strip(), form.instance_id)
     state = draft(actor, batch_id, form.job_id or batch_id, given | {"jobType": feed.job_type}, run_id=run_id)
     state.dag_run_id = dag_run_id
     start(state)
