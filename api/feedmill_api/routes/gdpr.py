@@ -3,7 +3,7 @@
 import mimetypes
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Depends, Query, Response
+from fastapi import APIRouter, Depends, Query, Request, Response
 
 from feedmill.control import downloads
 from feedmill.control.actor import Actor
@@ -13,6 +13,7 @@ from feedmill.domains.privacy import GDPR_DELETE
 from feedmill.engine.privacy.datamap import DataMap
 from feedmill.stores.files import attachment
 from feedmill_api.access import Paged, needs
+from feedmill_api.caller import Caller
 from feedmill_api.paths import RunId
 from feedmill_api.routes.uploads import BYTES
 
@@ -53,13 +54,31 @@ def list_exports(
     )
 
 
+async def _anyone(request: Request) -> Caller | None:
+    found: Caller | None = await request.app.state.identify(request)
+    return found
+
+
 @router.get("/exports/{runRequestId}/{name}", response_class=Response, responses={200: BYTES})
-def download_export(run_id: RunId, name: str, token: str = "") -> Response:
-    """The target of `downloadUrl` and `jsonUrl`, which only a reader with gdprDownload is given."""
+def download_export(
+    run_id: RunId, name: str, caller: Annotated[Caller | None, Depends(_anyone)], token: str = ""
+) -> Response:
+    """The target of `downloadUrl` and `jsonUrl`, which only a reader with gdprDownload is given.
+
+    The link is enough. A caller who is signed in must have that privilege too, and is the one recorded.
+    """
+
+    def signed_in(tenant: str) -> str | None:
+        if caller is None:
+            return None
+        member = caller.tenants is None or tenant in caller.tenants
+        Actor(caller.name, tenant, caller.privileges if member else frozenset()).require("gdprDownload")
+        return caller.name
+
     headers = {
         "Content-Disposition": attachment(name),
         "X-Content-Type-Options": "nosniff",
         "Cache-Control": "private, no-store",
     }
     kind = mimetypes.guess_type(name)[0] or "application/octet-stream"
-    return Response(downloads.download(run_id, name, token), headers=headers, media_type=kind)
+    return Response(downloads.download(run_id, name, token, signed_in), headers=headers, media_type=kind)

@@ -1,6 +1,7 @@
 """Links to a person's exported data. They lead to this server even from S3, so that each use is recorded."""
 
 import time
+from collections.abc import Callable
 from pathlib import PurePosixPath
 
 from itsdangerous import BadData
@@ -36,7 +37,8 @@ def link(actor: Actor, run_id: str, key: str, server: str) -> str:
     return f"{server}/v1/gdpr/exports/{run_id}/{name}?token={token}"
 
 
-def download(run_id: str, name: str, token: str) -> bytes:
+def download(run_id: str, name: str, token: str, signed_in: Callable[[str], str | None]) -> bytes:
+    """`signed_in` checks the caller against a tenant and gives their name, if the request has one."""
     try:
         signed = signer(PURPOSE).loads(token)
     except BadData:
@@ -47,6 +49,7 @@ def download(run_id: str, name: str, token: str) -> bytes:
     tenant, by, expiry = signed[2:]
     if expiry < time.time():
         raise Forbidden("This link has expired; read the run again for a new one", code="LINK_EXPIRED")
+    by = signed_in(tenant) or by
     if found := EXPORTS().find_one(where := {"_id": run_id} | copies.available(), {"folder": 1}):
         content = files().read(f"{found['folder']}/{name}")
         downloaded = event("gdpr.export.downloaded", tenant, runRequestId=run_id, file=name, downloadedBy=by)

@@ -36,7 +36,7 @@ class ErasureReceipt(Record):
 
 class Download(Record):
     file: str
-    by: str = Field(description="To whom the link was given.")
+    by: str = Field(description="Who was signed in, or else to whom the link was given.")
     at: datetime
 
 

@@ -198,7 +198,7 @@ def test_guest_orders_under_a_shared_email_go_with_the_last_of_its_users(erasure
 
 
 def test_a_legal_hold_on_the_user_or_an_order_refuses_a_request(erasures, tenant):
-    ada, guest = Customer(tenant, legalHold={"case": 1}), Customer(tenant, guest=True)
+    ada, guest = Customer(tenant, legal_hold={"case": 1}), Customer(tenant, guest=True)
     guest.order(email=guest.email, legalHold=True)
     before = stored(tenant)
     for each in (ada, guest):

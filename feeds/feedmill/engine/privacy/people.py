@@ -55,9 +55,9 @@ class Person:
 
 
 def is_held(record: Document) -> bool:
-    """Whatever does not plainly say no is a hold."""
-    flag = record.get(HOLD)
-    return flag.strip().lower() not in ("", "false", "no", "0") if isinstance(flag, str) else bool(flag)
+    """An erasure is final, so any spelling of the flag counts, and whatever does not plainly say no."""
+    flags = (value for name, value in record.items() if name.lower().replace("_", "") == HOLD.lower())
+    return any(flag and str(flag).strip().lower() not in ("", "false", "no", "0") for flag in flags)
 
 
 def moment(value: Any) -> datetime | None:
