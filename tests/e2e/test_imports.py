@@ -1,51 +1,23 @@
 """Imports and exports through HTTP, the real scheduler and the real stores."""
 
 import re
-import time
 
-import httpx
 import pytest
 from pymongo import MongoClient
 
 from tests.conftest import CONFIGURED
 from tests.engine.test_importing import ERROR_FILE, THREE_ROWS
+from tests.merchant import Merchant
 from tests.shop import workbook
 
-ENDED = ("COMPLETED", "FAILED", "STOPPED", "AWAITING_APPROVAL")
 
+class Observer(Merchant):
+    """Also looks into MongoDB."""
 
-class Merchant:
     def __init__(self, stack, tenant):
-        self.api, self.tenant = stack.client(tenant), tenant
+        super().__init__(stack, tenant)
         self.mongo = MongoClient(stack.settings["MONGODB_URI"])
         self.products = self.mongo[f"pimdb_{stack.settings['STAGE']}"].products
-
-    def start(self, content=None, batch="pim-catalog-import", **parameters):
-        if content is not None:
-            name = "catalog.csv" if isinstance(content, str) else "catalog.xlsx"
-            content = content.encode() if isinstance(content, str) else content
-            upload = self.post("/batch-uploads", fileName=name, fileSize=len(content))
-            httpx.put(upload["presignedUrl"], content=content, timeout=60).raise_for_status()
-            parameters["fileUrl"] = upload["fileUrl"]
-        job = f"/batches/{batch}/jobs/{batch}"
-        return f"{job}/history/{self.post(f'{job}/execute', parameters=parameters)['runRequestId']}"
-
-    def post(self, path, **body):
-        return self.api.post(path, json=body).raise_for_status().json()
-
-    def watch(self, path):
-        deadline = time.monotonic() + 600
-        while (run := self.api.get(path).raise_for_status().json())["status"] not in ENDED:
-            assert time.monotonic() < deadline, run
-            yield run
-            time.sleep(0.1)
-        yield run
-
-    def wait(self, path):
-        return list(self.watch(path))[-1]
-
-    def send(self, *arguments, **parameters):
-        return self.wait(self.start(*arguments, **parameters))
 
     def stored(self):
         return {
@@ -55,7 +27,7 @@ class Merchant:
 
 @pytest.fixture
 def merchant(stack, tenant):
-    return Merchant(stack, tenant)
+    return Observer(stack, tenant)
 
 
 @pytest.fixture
@@ -76,16 +48,16 @@ def products(count):
     return "productId,name,status\n" + "".join(f"P{n:06},Product {n},ACTIVE\n" for n in range(count))
 
 
-def download(run, field="errorFileUrl"):
-    return httpx.get(run["result"][field], follow_redirects=True).raise_for_status().content
-
-
 def test_three_rows_fail_at_the_default_threshold_and_store_one_product_at_100(merchant):
     merchant.send("categoryCode,name\nCAT-TOPS,Tops")
     run = merchant.send(THREE_ROWS)
-    assert (run["status"], download(run), merchant.stored()) == ("FAILED", ERROR_FILE, {})
+    assert (run["status"], merchant.download(run), merchant.stored()) == ("FAILED", ERROR_FILE, {})
     run = merchant.send(THREE_ROWS, errorThreshold=100)
-    assert (run["status"], download(run), list(merchant.stored())) == ("COMPLETED", ERROR_FILE, ["PRD-001"])
+    assert (run["status"], merchant.download(run), list(merchant.stored())) == (
+        "COMPLETED",
+        ERROR_FILE,
+        ["PRD-001"],
+    )
 
 
 def test_5000_rows_are_50_chunks_and_then_unchanged(merchant):

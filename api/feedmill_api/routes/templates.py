@@ -1,13 +1,10 @@
 """Empty workbooks to fill in."""
 
-from typing import Annotated
-
 from fastapi import APIRouter, Response
 
-from feedmill.control.actor import Actor
 from feedmill.domains import feeds
 from feedmill.model.errors import NotFound
-from feedmill_api.access import needs
+from feedmill_api.access import Who
 
 router = APIRouter(tags=["About"])
 
@@ -15,7 +12,7 @@ XLSX = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
 
 
 @router.get("/feeds/{name}/template", response_class=Response, responses={200: {"content": {XLSX: {}}}})
-def get_template(_: Annotated[Actor, needs()], name: str) -> Response:
+def get_template(_: Who, name: str) -> Response:
     """An import feed's sheets and columns, with notes and drop-downs. Give its `name` or its `jobType`."""
     # openpyxl is slow to load, and few requests need it.
     from feedmill.engine.template import template

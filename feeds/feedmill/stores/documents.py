@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
+from functools import lru_cache
 from itertools import islice
 from typing import Any
 
@@ -12,7 +13,7 @@ from bson import Decimal128
 from pymongo import UpdateOne
 from pymongo.errors import BulkWriteError
 
-from feedmill.model.cells import Column, join
+from feedmill.model.cells import Column, blank, join
 from feedmill.model.columns import Columns, differ, stack
 from feedmill.model.entity import KEY, Entity
 from feedmill.model.types import Decimal, FieldType
@@ -50,12 +51,22 @@ class Documents(Store):
         projection = None if fields is None else dict.fromkeys(["_id", *map(_stored_name, fields)], True)
         cursor = self.database[entity.name].find(query, projection, batch_size=BATCH, hint="_id_")
         while documents := list(islice(cursor, BATCH)):
-            ids = pa.array([document["_id"] for document in documents], pa.string())
-            columns = {KEY: pc.utf8_slice_codeunits(ids, len(self.prefix))}
-            for name in _held(entity, documents) if fields is None else fields:
-                stored = _stored_name(name)
-                columns[name] = _to_text(entity.field(name).type, [each.get(stored) for each in documents])
-            yield columns
+            yield self._to_columns(entity, _held(entity, documents) if fields is None else fields, documents)
+
+    def _to_columns(self, entity: Entity, fields: Sequence[str], documents: list[Document]) -> Columns:
+        kinds = {name: entity.field(name).type for name in fields}
+        types = {name: kind.to_arrow(blank(0)).type for name, kind in kinds.items()}
+        # Arrow takes every value from the documents in one pass, except BSON's own decimals.
+        plain = {_stored_name(name): types[name] for name in fields if not isinstance(kinds[name], Decimal)}
+        found = pa.array(documents, pa.struct({"_id": pa.string()} | plain))
+        columns = {KEY: pc.utf8_slice_codeunits(found.field("_id"), len(self.prefix))}
+        for name, kind in kinds.items():
+            if isinstance(kind, Decimal):
+                texts = [(value := each.get(name)) and _decimal_text(value.bid) for each in documents]
+                columns[name] = kind.from_arrow(pa.array(texts, pa.string()).cast(types[name]))
+            else:
+                columns[name] = kind.from_arrow(found.field(_stored_name(name)))
+        return columns
 
     def _queries(self, entity: Entity, by: str, among: Column | None) -> list[Document]:
         if among is None:
@@ -136,25 +147,21 @@ def _held(entity: Entity, documents: list[Document]) -> list[str]:
     return sorted(name.replace(":", ".") for name in set().union(*documents) if name.split(":")[0] in own)
 
 
+# BSON's decimals are converted in slow Python, and a shop's amounts repeat.
+_decimal = lru_cache(2**17)(Decimal128)
+
+
+@lru_cache(2**17)
+def _decimal_text(bid: bytes) -> str:
+    return str(Decimal128.from_bid(bid))
+
+
 def _to_values(kind: FieldType, column: Column) -> list[Any]:
     if isinstance(kind, Decimal):
-        texts = column.to_pylist()
-        made = {each: Decimal128(each) for each in set(texts) if each is not None}
-        return [made.get(each) for each in texts]
+        return [each and _decimal(each) for each in column.to_pylist()]
     typed = kind.to_arrow(column)
     if pa.types.is_temporal(typed.type):
         # BSON has no date without a time.
         typed = typed.cast(pa.timestamp("ms"))
     values: list[Any] = typed.to_pylist()
     return values
-
-
-def _to_text(kind: FieldType, values: list[Any]) -> Column:
-    typed = kind.to_arrow(pa.array([], pa.string())).type
-    if isinstance(kind, Decimal):
-        distinct = {each.bid: each for each in values if each is not None}
-        texts = {bid: str(each) for bid, each in distinct.items()}
-        return kind.from_arrow(
-            pa.array([each and texts[each.bid] for each in values], pa.string()).cast(typed)
-        )
-    return kind.from_arrow(pa.array(values, typed))

@@ -1,6 +1,6 @@
 from tests.api.rows import Row
 
-ROWS = [Row("GET", "/feeds/{name}/template")]
+ROWS = [Row("GET", "/feeds/{name}/template", guard="caller")]
 
 
 def ids(api, made):
