@@ -7,6 +7,7 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
+from socket import gethostname
 
 import httpx
 from sqlalchemy import DateTime, NullPool, bindparam, create_engine, text
@@ -41,9 +42,6 @@ TUNING: dict[str, dict[str, object]] = {
         # The executor does the waiting.
         "scheduler_idle_sleep_time": 0.01,
         "max_dagruns_per_loop_to_schedule": 100,
-        # Tasks that a crash left behind run again once their scheduler has been silent this long.
-        "scheduler_health_check_threshold": 15,
-        "orphaned_tasks_check_interval": 5,
         "task_instance_heartbeat_timeout": 60,
         "task_queued_timeout": 60,
         "task_queued_timeout_check_interval": 15,
@@ -103,6 +101,16 @@ def set_up(home: Home, env: dict[str, str]) -> None:
     step.run([*AIRFLOW, "db", "migrate"], env)
     step.run([*USERS, "set-up"], env | {"FEEDMILL_PASSWORD": home.secret("admin_password")})
     done.touch()
+
+
+def release_tasks(env: dict[str, str]) -> None:
+    """Record that this machine's last scheduler is gone, so that the next one takes its tasks at once.
+
+    Airflow would wait for its heartbeat to age. A shorter wait makes a busy scheduler give up its own tasks.
+    """
+    gone = "job_type = 'SchedulerJob' AND state = 'running' AND hostname = :host"
+    with create_engine(env[METADATA], poolclass=NullPool).begin() as connection:
+        connection.execute(text(f"UPDATE job SET state = 'failed' WHERE {gone}"), {"host": gethostname()})
 
 
 def wait(service: Service, env: dict[str, str]) -> None:

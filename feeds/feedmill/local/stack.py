@@ -34,6 +34,8 @@ def up(home: Home) -> None:
             home.remember("environment", env)
 
         airflow.set_up(home, env)
+        if not services[SCHEDULER].process():
+            airflow.release_tasks(env)
         # The scheduler loads meanwhile, but resumes no run until all that a task needs is there.
         with locked(gate := home.path / "gate"):
             for name, service in services.items():
