@@ -8,6 +8,7 @@ from schemathesis import GenerationMode
 from schemathesis.checks import not_a_server_error
 from schemathesis.specs.openapi.checks import response_schema_conformance, status_code_conformance
 
+from feedmill.control.callbacks import callback_token
 from feedmill_api.app import create_app
 from tests.api.site import identify
 
@@ -24,7 +25,13 @@ def test_the_swagger_page_loads_nothing_from_another_host(anyone):
 @pytest.mark.parametrize("operation", OPERATIONS, ids=lambda operation: operation.label)
 def test_no_request_gets_a_500_or_a_reply_outside_the_schema(operation, api, rig):
     real = {"batchId": "counting", "jobId": "counting"}
-    if "{runRequestId}" in operation.path:
+    if operation.path.endswith(("/status", "/progress")):
+        run = rig.execute()
+        real["runRequestId"], api.headers["Authorization"] = (
+            run.run_request_id,
+            f"Bearer {callback_token(run)}",
+        )
+    elif "{runRequestId}" in operation.path:
         real["runRequestId"] = rig.run(stages=[]).run_request_id
 
     @given(
