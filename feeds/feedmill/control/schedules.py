@@ -1,0 +1,268 @@
+"""Schedules: what users write, and the states that they pass through."""
+
+import hashlib
+import re
+import secrets
+from datetime import UTC, datetime, time
+from typing import Any, Literal
+
+from pydantic import ConfigDict, Field, computed_field, model_validator
+from pymongo import ReturnDocument
+
+from feedmill.control import parameters, uploads
+from feedmill.control.actor import Actor
+from feedmill.control.batches import BATCHES, JOBS
+from feedmill.control.definitions import LIVE, Definition, Kind, Stamps, definition_table
+from feedmill.control.events import event, posting
+from feedmill.control.expressions import FIRST_YEAR, At, parse
+from feedmill.control.orchestrator import Orchestrator
+from feedmill.control.records import Id, Listing, Paging, Record, Table, given, index, listing, now
+from feedmill.control.start import dispatch, draft, runnable, start
+from feedmill.control.timing import Expression, Timing, Zone, moment
+from feedmill.model.errors import BadInput, Conflict, FeedmillError, NotFound
+from feedmill.settings import settings
+from feedmill.stores.mongo import Document
+
+ScheduleStatus = Literal["SCHEDULED", "ONDEMAND"]
+State = Literal["ACTIVE", "PAUSED", "STOPPED"]
+OVERDUE_SECONDS = 120
+# EventBridge's limit.
+RULE_NAME_LENGTH = 64
+END_OF_DAY = time(23, 59, 59, 999000)
+
+
+class _Written(Definition):
+    schedule_id: Id = Field(default_factory=lambda: secrets.token_hex(8), description="By default, random.")
+    name: str = Field(default="", max_length=200, description="By default, the id.")
+    status: ScheduleStatus = Field(default="SCHEDULED", description="ONDEMAND runs the job once, at once.")
+    state: State = "ACTIVE"
+    repeat_interval: Expression | None = Field(default=None, description="cron(...), rate(...) or at(...)")
+    timezone: Zone | None = Field(default="UTC", description="Such as Europe/Paris.")
+    parameters: dict[str, Any] = Field(default={}, description="These override the job's `jobParams`.")
+
+
+class NewSchedule(_Written):
+    model_config = ConfigDict(
+        json_schema_extra={"examples": [{"scheduleId": "nightly", "repeatInterval": "cron(0 2 * * ? *)"}]}
+    )
+
+    start_date: str | None = Field(default=None, max_length=50, description="An ISO day or time.")
+    end_date: str | None = Field(default=None, max_length=50, description="A day is included whole.")
+
+
+class Schedule(Stamps, _Written):  # type: ignore[misc]
+    batch_id: Id
+    job_id: Id
+    timezone: str = "UTC"
+    start_date: datetime | None = None
+    end_date: datetime | None = None
+    event_bridge_rule_name: str | None = None
+    dag_id: str | None = None
+    last_run_time: datetime | None = None
+    # The first tick that has not fired. An earlier one never fires again.
+    next_run_time: datetime | None = None
+    run_request_id: str | None = Field(default=None, description="The latest run that it started.")
+    timing: Timing | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _read_dates(cls, values: Any) -> Any:
+        if isinstance(values, dict):
+            values = values | {"timezone": (zone := values.get("timezone") or "UTC")}
+            for name, default in (("startDate", time.min), ("endDate", END_OF_DAY)):
+                if isinstance(values.get(name), str):
+                    found = moment(values[name], name, zone, default)
+                    values[name] = found.replace(microsecond=found.microsecond // 1000 * 1000)
+        return values
+
+    @property
+    def ids(self) -> tuple[str, str, str]:
+        return self.batch_id, self.job_id, self.schedule_id
+
+    @property
+    def where(self) -> Document:
+        return SCHEDULES.where(self.instance_id, self.ids)
+
+
+class ShownSchedule(Schedule):
+    timing: Timing | None = Field(default=None, exclude=True)
+
+    @computed_field(description=f"Its next time passed over {OVERDUE_SECONDS} seconds ago, and did not fire.")  # type: ignore[prop-decorator]
+    @property
+    def overdue(self) -> bool:
+        return bool(self.next_run_time and self.next_run_time < now(-OVERDUE_SECONDS))
+
+
+def _check_parameters(actor: Actor, schedule: Schedule) -> None:
+    """What is still missing may be added to the job before the first tick."""
+    actor.owns(schedule.parameters.get("instanceId"))
+    base = JOBS.get(actor.tenant, *schedule.ids[:2]).job_params
+    if schedule.parameters.get("jobType") not in (None, base.get("jobType")):
+        raise BadInput(f"jobType: This job is a {base.get('jobType')}, and a schedule cannot change that")
+    if BATCHES.get(actor.tenant, schedule.batch_id).on_airflow:
+        feed = parameters.check(actor, base | given(**schedule.parameters), whole=False)
+        schedule.parameters = feed.conceal(actor.tenant, schedule.parameters)
+
+
+def _retime(schedule: Schedule, expression: str) -> None:
+    before, active = schedule.timing, schedule.state == "ACTIVE"
+    kept = before if before and before.expression == expression else None
+    timing = Timing(
+        expression=expression,
+        timezone=schedule.timezone,
+        anchor=schedule.start_date or (kept.anchor if kept else now().replace(microsecond=0)),
+        start=schedule.start_date,
+        end=schedule.end_date,
+        since=(before.since if before and before.since else now()) if active else None,
+    )
+    if timing != before:
+        schedule.timing = timing.model_copy(update={"since": now() if active else None})
+        schedule.next_run_time = schedule.timing.next()
+    if not kept:
+        first = now() if isinstance(parse(expression), At) else datetime(FIRST_YEAR, 1, 1, tzinfo=UTC)
+        if not next(timing.between(first), None):
+            raise BadInput(f"repeatInterval: {expression} names a time that has passed or does not exist")
+
+
+def _prepare(actor: Actor, schedule: Schedule) -> Schedule:
+    _check_parameters(actor, schedule)
+    schedule.name = schedule.name.strip() or schedule.schedule_id
+    if schedule.start_date and schedule.end_date and schedule.end_date < schedule.start_date:
+        raise BadInput("endDate: Must not be before startDate")
+    if schedule.status == "ONDEMAND":
+        if schedule.repeat_interval:
+            raise BadInput("repeatInterval: An ONDEMAND schedule runs once; use SCHEDULED to repeat")
+        return schedule
+    if not schedule.repeat_interval:
+        raise BadInput("repeatInterval: Required field is missing, unless the status is ONDEMAND")
+    _retime(schedule, schedule.repeat_interval)
+    if not schedule.dag_id:
+        # A schedule that takes a deleted one's id does not take its DAG runs.
+        words = re.sub(r"\W", "_", f"{actor.tenant[:40]}_{schedule.schedule_id[:40]}")
+        schedule.dag_id = f"schedule_{words}_{secrets.token_hex(6)}"
+        rule = "-".join((settings().stage, "fnd", *schedule.ids))
+        unique = hashlib.sha256("/".join((actor.tenant, *schedule.ids)).encode()).hexdigest()[:12]
+        schedule.event_bridge_rule_name = f"{rule[: RULE_NAME_LENGTH - len(unique) - 1]}-{unique}"
+    return schedule
+
+
+_table = definition_table("batch_schedules", "batchId jobId scheduleId", "instanceId state isDeleted")
+SCHEDULES: Kind[Schedule] = Kind(
+    noun="schedule",
+    prefix="batch.schedule",
+    table=Table(_table.name, [*_table.own_indexes, index("dagId")], outbox=True),
+    model=Schedule,
+    parent=JOBS,
+    announced=("name", "status", "state", "repeatInterval"),
+    always_announced=("eventBridgeRuleName",),
+    prepare=_prepare,
+)
+KINDS = [SCHEDULES]
+TABLES = [SCHEDULES.table]
+# The schedules that have a DAG. A paused one keeps it, for backfills.
+ON_AIRFLOW: Document = {"dagId": {"$gt": ""}, "state": {"$ne": "STOPPED"}} | LIVE
+
+
+def create(
+    orchestrator: Orchestrator, actor: Actor, batch_id: str, job_id: str, body: NewSchedule
+) -> Schedule:
+    runnable(actor.tenant, batch_id, job_id)
+    if body.status == "SCHEDULED":
+        return SCHEDULES.create(actor, (batch_id, job_id), body)
+    if body.state != "ACTIVE" or body.start_date:
+        raise BadInput("status: ONDEMAND runs at once; to run later, use SCHEDULED with at(...)")
+    state = draft(actor, batch_id, job_id, body.parameters)
+    if state.file_name:
+        uploads.size_of(uploads.key_of(actor.tenant, state.job_config["fileUrl"]))
+    schedule = SCHEDULES.create(actor, (batch_id, job_id), body)
+    state.schedule_id = schedule.schedule_id
+    try:
+        start(state)
+    except FeedmillError:
+        # The same request must work once the job is free.
+        SCHEDULES.delete(actor, *schedule.ids)
+        raise
+    schedule.last_run_time, schedule.run_request_id = state.start_time, state.run_request_id
+    SCHEDULES.table().update_one(
+        schedule.where, {"$set": schedule.model_dump(include={"last_run_time", "run_request_id"})}
+    )
+    dispatch(orchestrator, state)
+    return schedule
+
+
+def update(actor: Actor, ids: tuple[str, str, str], patch: Record) -> Schedule:
+    changes = patch.model_dump(exclude_unset=True)
+    before = SCHEDULES.get(actor.tenant, *ids)
+    if changes.get("status", before.status) != before.status:
+        raise BadInput(f"status: This schedule is {before.status}, which cannot change; create another")
+    state = changes.pop("state", before.state)
+    _check_move(before, state)
+    return set_state(actor, SCHEDULES.update(actor, ids, changes), state)
+
+
+def _check_move(schedule: Schedule, state: State) -> None:
+    if schedule.state == "STOPPED" != state:
+        raise Conflict(
+            f"Schedule '{schedule.schedule_id}' is STOPPED, which is final; create another",
+            code="BATCH_SCHEDULE_STOPPED",
+        )
+
+
+def set_state(actor: Actor, schedule: Schedule, state: State) -> Schedule:
+    while schedule.state != state:
+        _check_move(schedule, state)
+        after = schedule.model_copy(update={"state": state, "updated_at": now(), "updated_by": actor.name})
+        if state == "ACTIVE":
+            _check_parameters(actor, after)
+        if after.repeat_interval:
+            _retime(after, after.repeat_interval)
+        named = schedule.model_dump(include={"batch_id", "job_id", "schedule_id", "event_bridge_rule_name"})
+        moved = event(
+            "batch.schedule.state_changed",
+            actor.tenant,
+            **named,
+            previousState=schedule.state,
+            newState=state,
+        )
+        values = after.model_dump(include={"state", "timing", "next_run_time", "updated_at", "updated_by"})
+        if saved := SCHEDULES.table().find_one_and_update(
+            schedule.where | schedule.model_dump(include={"state", "timing"}),
+            {"$set": values} | posting(moved),
+            return_document=ReturnDocument.AFTER,
+        ):
+            return Schedule.model_validate(saved)
+        schedule = SCHEDULES.get(actor.tenant, *schedule.ids)
+    return schedule
+
+
+def named(tenant: str, schedule_id: str, batch_id: str | None, job_id: str | None) -> Schedule:
+    """By its own id, which several jobs may use."""
+    where = given(instanceId=tenant, scheduleId=schedule_id, batchId=batch_id, jobId=job_id) | LIVE
+    found = [Schedule.model_validate(one) for one in SCHEDULES.table().find(where, limit=20)]
+    if not found:
+        raise NotFound(f"Schedule '{schedule_id}' does not exist", code="BATCH_SCHEDULE_NOT_FOUND")
+    if len(found) > 1:
+        raise Conflict(
+            f"Several jobs have a schedule '{schedule_id}'; add batchId and jobId",
+            code="BATCH_SCHEDULE_AMBIGUOUS",
+            details=[{"batchId": one.batch_id, "jobId": one.job_id} for one in found],
+        )
+    return found[0]
+
+
+def overdue() -> Document:
+    """A filter for the schedules, of every tenant, that should have fired by now."""
+    return {"state": "ACTIVE", "nextRunTime": {"$lt": now(-OVERDUE_SECONDS)}} | LIVE
+
+
+def list_schedules(tenant: str, filters: Document, late: bool | None, paging: Paging) -> Listing[Schedule]:
+    where = filters | SCHEDULES.where(tenant, ())
+    if late is not None:
+        where["$and" if late else "$nor"] = [overdue()]
+    return listing(SCHEDULES.table, Schedule, where, "-createdAt -_id", paging)
+
+
+def timings() -> dict[str, Timing]:
+    """Of every schedule that has a DAG, by the DAG's id."""
+    found = SCHEDULES.table().find(ON_AIRFLOW, {"_id": 0, "dagId": 1, "timing": 1})
+    return {one["dagId"]: Timing.model_validate(one["timing"]) for one in found}

@@ -1,0 +1,140 @@
+"""What a DAG run of a schedule does: start one run of the job, or record why not, and wait for its end."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Literal
+
+from pymongo.errors import DuplicateKeyError
+
+from feedmill.control import parameters
+from feedmill.control.actor import Actor
+from feedmill.control.batches import JOBS
+from feedmill.control.history import ENDED, HISTORY, RunState, find
+from feedmill.control.records import given, now, retention
+from feedmill.control.schedules import ON_AIRFLOW, SCHEDULES, Schedule
+from feedmill.control.start import draft, run_id_of, start
+from feedmill.control.timing import INSTANT, Timing
+from feedmill.model.errors import Conflict, FeedmillError, NotFound, Transient
+
+SKIPPED = "BATCH_SCHEDULE_SKIPPED"
+
+
+@dataclass(frozen=True)
+class Tick:
+    dag_id: str
+    # The same name gives the same run.
+    name: str
+    time: datetime
+    # When Airflow got round to it.
+    seen: datetime
+    # Who asked for it, by a backfill or a trigger. Such a tick waits its turn, and is never skipped.
+    asked_by: str | None = None
+
+    @property
+    def run_id(self) -> str:
+        return run_id_of(self.dag_id, self.name)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    kind: Literal["waiting", "completed", "skipped", "failed"]
+    # For Airflow's log, so it holds ids and codes only.
+    message: str
+
+
+def follow(tick: Tick, turn: bool = True) -> Outcome:
+    """Call it until the outcome is not `waiting`. It never blocks, and starts nothing out of `turn`."""
+    found = SCHEDULES.table().find_one(ON_AIRFLOW | {"dagId": tick.dag_id})
+    schedule = Schedule.model_validate(found) if found else None
+    state = find({"runRequestId": tick.run_id})
+    if schedule and schedule.timing:
+        if not state and (tick.asked_by or _is_due(schedule, schedule.timing, tick)):
+            state = _start(schedule, schedule.timing, tick) if turn else None
+            if not state:
+                return Outcome("waiting", "The job is busy")
+        if state:
+            _note(schedule, schedule.timing, tick, state)
+    if not state:
+        return Outcome("skipped", "The schedule has been paused, changed or removed, or a later time is due")
+    message = f"Run {state.run_request_id} is {state.status} ({state.error_code or state.dag_run_id})"
+    if state.status not in ENDED:
+        return Outcome("waiting", message)
+    if state.error_code == SKIPPED:
+        return Outcome("skipped", message)
+    return Outcome("completed" if state.status == "COMPLETED" else "failed", message)
+
+
+def _is_due(schedule: Schedule, timing: Timing, tick: Tick) -> bool:
+    """Airflow's copy of the timing may be old, so the store has the last word."""
+    fresh = schedule.next_run_time and tick.time >= schedule.next_run_time
+    return bool(fresh) and timing.due(tick.time - INSTANT, tick.seen) == tick.time
+
+
+def _start(schedule: Schedule, timing: Timing, tick: Tick) -> RunState | None:
+    actor = Actor(tick.asked_by or "schedule", schedule.instance_id)
+    # `{date}` is the day in the schedule's own zone.
+    local = tick.time.astimezone(timing.zone)
+    try:
+        return start(
+            draft(
+                actor,
+                schedule.batch_id,
+                schedule.job_id,
+                schedule.parameters,
+                schedule_id=schedule.schedule_id,
+                logical_date=local,
+                run_id=tick.run_id,
+            )
+        )
+    except Transient:
+        raise
+    except NotFound:  # Its job is being deleted, and so is the schedule.
+        return None
+    except FeedmillError as error:
+        if tick.asked_by and error.code in ("BATCH_JOB_ALREADY_RUNNING", "BATCH_CIRCUIT_OPEN"):
+            return None
+        return _record(schedule, actor, tick.run_id, local, error)
+
+
+def _record(
+    schedule: Schedule, actor: Actor, run_id: str, time: datetime, error: FeedmillError
+) -> RunState | None:
+    """The history record of a tick that could start no run."""
+    job, skipped = JOBS.get(actor.tenant, *schedule.ids[:2]), isinstance(error, Conflict)
+    state = RunState(
+        **schedule.model_dump(include={"batch_id", "job_id", "schedule_id", "instance_id", "business_id"}),
+        run_request_id=run_id,
+        status="STOPPED" if skipped else "FAILED",
+        error_code=SKIPPED if skipped else error.code,
+        error_message=f"Skipped: {error.message}" if skipped else error.message,
+        job_config=parameters.dated(job.job_params | given(**schedule.parameters), time),
+        logical_date=time,
+        triggered_by=actor.name,
+        launch=0,
+        start_time=now(),
+        end_time=now(),
+        created_at=now(),
+        updated_at=now(),
+        ttl=now() + retention(),
+    )
+    said = state.event(
+        "batch.schedule.skipped" if skipped else "batch.execution.failed",
+        **state.model_dump(include={"status", "error_message", "logical_date"}),
+        errorCode=error.code,
+    )
+    with suppress(DuplicateKeyError):
+        HISTORY().insert_one(state.model_dump() | {"outbox": [said]})
+    return find({"runRequestId": run_id})
+
+
+def _note(schedule: Schedule, timing: Timing, tick: Tick, state: RunState) -> None:
+    last, coming = schedule.last_run_time, schedule.next_run_time
+    if state.error_code != SKIPPED and (not last or last < state.start_time):
+        ran = {"lastRunTime": state.start_time, "runRequestId": state.run_request_id}
+        SCHEDULES.table().update_one(schedule.where, {"$set": ran})
+    if not tick.asked_by and coming and coming <= tick.time:
+        unchanged = {"timing": timing.model_dump(), "nextRunTime": {"$lte": tick.time}}
+        SCHEDULES.table().update_one(
+            schedule.where | unchanged, {"$set": {"nextRunTime": timing.next(tick.time)}}
+        )
