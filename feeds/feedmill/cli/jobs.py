@@ -17,13 +17,6 @@ File = Annotated[
 ]
 
 
-def every_job(client: Client, batch: str | None = None) -> list[Resource]:
-    if not batch:
-        client.get("/feeds")  # which gives a new tenant its ready batches
-    batches = [batch] if batch else [found["batchId"] for found in client.items("/batches")]
-    return [job for each in batches for job in client.items(route("batches", each, "jobs"))]
-
-
 def with_file(client: Client, parameter: list[str] | None, file: Path | None) -> Resource:
     return pairs(parameter) | pairs(None, fileUrl=file and client.upload(file))
 
@@ -35,7 +28,10 @@ def list_jobs(
     as_json: Json = False,
 ) -> None:
     """List the jobs."""
-    output.show_list(every_job(Client(instance), batch), ("batchId", "jobId", "name", "status"), as_json)
+    client = Client(instance)
+    batches = [batch] if batch else [found["batchId"] for found in client.items("/batches")]
+    jobs = [job for each in batches for job in client.items(route("batches", each, "jobs"))]
+    output.show_list(jobs, ("batchId", "jobId", "name", "status"), as_json)
 
 
 @app.command()

@@ -6,7 +6,7 @@ import typer
 
 from feedmill.cli import output
 from feedmill.cli.client import Client, job_route, route
-from feedmill.cli.jobs import File, every_job, with_file
+from feedmill.cli.jobs import File, with_file
 from feedmill.cli.options import Batch, Fields, Instance, Job, Json, Limit, Parameters, pairs
 
 app = typer.Typer(name="schedules", help="Run jobs at set times.", no_args_is_help=True)
@@ -20,9 +20,7 @@ COLUMNS = ("batchId", "jobId", "scheduleId", "repeatInterval", "state", "lastRun
 @app.command("list")
 def list_schedules(instance: Instance = None, as_json: Json = False) -> None:
     """List the schedules."""
-    client = Client(instance)
-    routes = [job_route(job["batchId"], job["jobId"], "schedules") for job in every_job(client)]
-    output.show_list([schedule for each in routes for schedule in client.items(each)], COLUMNS, as_json)
+    output.show_list(Client(instance).items("/schedules"), COLUMNS, as_json)
 
 
 @app.command()

@@ -1,0 +1,118 @@
+"""The command line, through HTTP, the real scheduler and real MongoDB."""
+
+import json
+import re
+
+import pytest
+
+HEADER = "productId,name,status\n"
+GOOD = "".join(f"P-{number},Product {number},ACTIVE\n" for number in range(20))
+
+
+@pytest.fixture
+def feedmill(stack, tenant):
+    return lambda *arguments: stack.cli(*arguments, env={"FEEDMILL_INSTANCE": tenant})
+
+
+@pytest.fixture
+def send(feedmill, tmp_path):
+    def send(rows, *options):
+        (tmp_path / "my products.csv").write_text(HEADER + rows)
+        return feedmill("import", "catalog", tmp_path / "my products.csv", *options)
+
+    return send
+
+
+def record(done, code=0):
+    assert done.returncode == code, done.stdout + done.stderr
+    return json.loads(done.stdout)
+
+
+def suggested(verb, done):
+    """The arguments of a command that the output suggests."""
+    return re.search(rf"feedmill (runs {verb} .*)", done.stdout)[1].split()
+
+
+def test_the_demo_imports_the_sample_shop_and_prints_the_login(stack):
+    done = stack.cli("demo", check=True)
+    assert " 0 rejected" in done.stdout
+    assert "Warning" not in done.stdout
+    assert re.search(r"categoryAssociations +\d", done.stdout)
+    assert stack.url in done.stdout
+    assert stack.home.secret("admin_password") in done.stdout
+
+
+def test_rejected_rows_exit_with_3_and_are_shown_and_saved(send, tmp_path):
+    done = send(GOOD + "P-X,Odd,[bold]\x1b[2J\n", "--errors", tmp_path / "rejected.csv")
+    assert done.returncode == 3
+    assert "Rows: 21 (20 good, 1 rejected)" in done.stdout
+    assert re.search(r"row 22: status: .*\[bold\]", done.stdout)
+    assert "\x1b" not in done.stdout
+    assert (tmp_path / "rejected.csv").read_text().splitlines()[1].startswith("P-X,Odd,")
+
+
+def test_a_failed_run_exits_with_1_and_still_gives_its_error_file(send, feedmill, tmp_path):
+    run = record(send("P-1,,ACTIVE\n", "--json", "--errors", tmp_path / "rejected.csv"), code=1)
+    assert run["status"] == "FAILED"
+    assert "name: Required field is missing" in (tmp_path / "rejected.csv").read_text()
+    assert "row 2: name: Required" in feedmill("runs", "show", run["runRequestId"]).stdout
+    assert record(feedmill("runs", "retry", run["runRequestId"], "--json"), code=1)["attemptNumber"] == 2
+
+
+def test_a_dry_run_prints_a_diff_that_can_be_approved_and_undone(send, feedmill):
+    first = record(send(GOOD, "--json", "-p", "chunkSize=5"))
+    assert (first["result"]["created"], first["totalChunks"]) == (20, 4)
+
+    dry = send("P-1,Renamed,ACTIVE\nP-NEW,New,DRAFT\n", "--dry-run")
+    assert dry.returncode == 0
+    assert re.search(r"~ products productId=P-1 \(.*row 2\)\n    name: Product 1 → Renamed\n", dry.stdout)
+    assert "+ products productId=P-NEW" in dry.stdout
+
+    applied = record(feedmill(*suggested("approve", dry), "--json"))
+    assert (applied["result"]["created"], applied["result"]["updated"]) == (1, 1)
+    preview = record(feedmill("runs", "undo", applied["runRequestId"], "--dry-run", "--json"))
+    assert preview["dryRun"]
+    undone = record(feedmill("runs", "undo", applied["runRequestId"], "--json"))
+    assert (undone["result"]["deleted"], undone["result"]["updated"]) == (1, 1)
+    assert record(feedmill("runs", "list", "--limit", "1", "--json"))[0]["undoOf"] == applied["runRequestId"]
+
+
+def test_a_held_run_exits_with_4_and_can_be_rejected(send, feedmill):
+    held = send(GOOD, "-p", "approval=always")
+    assert held.returncode == 4
+    assert "Held: This job always waits for approval" in held.stdout
+    assert record(feedmill(*suggested("reject", held), "--json"))["approval"]["decision"] == "REJECTED"
+    assert feedmill("runs", "stop", *suggested("reject", held)[2:]).returncode == 1
+    another = record(send(GOOD, "-p", "approval=always", "--json"), code=4)
+    assert record(feedmill("runs", "stop", another["runRequestId"], "--json"))["status"] == "STOPPED"
+
+
+def test_an_unknown_feed_or_a_refused_parameter_is_named(send, feedmill):
+    unknown = feedmill("import", "catalogue", __file__)
+    assert unknown.returncode == 2
+    assert "catalog, " in unknown.stderr
+    refused = send(GOOD, "-p", "mode=merge")
+    assert refused.returncode == 1
+    assert "mode: " in refused.stderr
+
+
+def test_another_server_is_reached_by_its_address_and_a_token(stack, tenant, tmp_path):
+    (tmp_path / "products.csv").write_text(HEADER + GOOD)
+    env = {"FEEDMILL_HOME": str(tmp_path), "FEEDMILL_URL": stack.url, "FEEDMILL_TOKEN": stack.token(tenant)}
+    done = stack.cli("import", "catalog", tmp_path / "products.csv", "--catalog", "outlet", "--json", env=env)
+    assert (record(done)["instanceId"], record(done)["jobConfig"]["catalogId"]) == (tenant, "outlet")
+
+
+def test_a_job_is_made_changed_run_and_deleted(feedmill, tmp_path):
+    (tmp_path / "products.csv").write_text(HEADER + GOOD)
+    assert "pim-catalog-import" in feedmill("jobs", "list").stdout
+    job = ("pim-catalog-import", "nightly")
+    record(feedmill("jobs", "create", *job, "--file", tmp_path / "products.csv", "--json"))
+    changed = record(
+        feedmill("jobs", "update", *job, "-p", "mode=create", "--set", "errorThreshold=0", "--json")
+    )
+    assert (changed["errorThreshold"], changed["jobParams"]["mode"]) == (0, "create")
+    assert record(feedmill("jobs", "run", *job, "--json"))["result"]["created"] == 20
+
+    assert feedmill("jobs", "delete", *job).returncode == 0
+    assert "nightly" not in feedmill("jobs", "list").stdout
