@@ -4,6 +4,7 @@ import time
 import pytest
 
 from feedmill.control import commands, lease, tasks
+from feedmill.control.slices import SLICES
 from feedmill.model.errors import BadInput, Refused, Transient
 from tests.control.rig import Killed
 
@@ -165,3 +166,16 @@ def test_a_slow_slice_keeps_its_lease(rig, monkeypatch):
     rig.script.on_apply = lambda part, _: time.sleep(2 if (part.stage, part.start) == (0, 0) else 0)
     assert rig.run(stages=[200, 100], lanes=2).status == "COMPLETED"
     assert sorted(rig.script.applied) == [(0, 0, 100), (0, 100, 200), (1, 0, 100)]
+
+
+def test_a_lane_that_lost_its_lease_leaves_the_run_to_the_lane_that_took_it(rig):
+    run = rig.execute()
+    ids = rig.airflow.queue[0]
+    tasks.plan(*ids)
+    taken = {"$set": lease.taken_by(f"{run.dag_run_id}/1")}
+    rig.script.on_apply = lambda *_: SLICES().update_one({"_id": f"{run.run_request_id}/0"}, taken)
+    tasks.apply(*ids, 0)
+    assert (rig.script.applied, rig.read(run).processed_chunks) == ([(0, 0, 100)], 0)
+    rig.script.on_apply = lambda *_: None
+    tasks.apply(*ids, 1)
+    assert (rig.read(run).status, rig.read(run).processed_chunks) == ("COMPLETED", 3)

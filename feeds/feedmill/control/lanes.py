@@ -41,7 +41,9 @@ class Lane:
             # Claim, then look: whoever ends the run does the reverse, so one of the two sees the other.
             going = self._check_in()
             if mine and going:
-                self._take(mine)
+                if not self._take(mine):
+                    # Or two lanes that are too busy to renew a lease would take it from each other for ever.
+                    return
                 wait = 0.02
             elif mine:
                 slices.put_back(mine, mine.parts, self.owner)
@@ -71,7 +73,8 @@ class Lane:
             self.state = RunState.model_validate(found)
         return bool(found) and not self.state.ending
 
-    def _take(self, stored: Stored) -> None:
+    def _take(self, stored: Stored) -> bool:
+        """False if the lease ran out, and another lane has the slice now."""
         if self._failed_as_of != (as_of := (stored.stage, self.state.failed_chunks)):
             self._failed, self._failed_as_of = slices.failed(self.state.run_request_id), as_of
         parts = list(stored.parts)
@@ -79,8 +82,9 @@ class Lane:
             ending = self._apply(parts)
             if ending:
                 self.state = halt(self.state, ending) or self.state.model_copy(update={"ending": ending})
-            if slices.put_back(stored, parts, self.owner):
-                self._ended += [part for part in parts if part.state not in OPEN and part not in stored.parts]
+            kept = slices.put_back(stored, parts, self.owner)
+        self._ended += [part for part in parts if part.state not in OPEN and part not in stored.parts]
+        return kept
 
     def _apply(self, parts: list[Slice]) -> Ending | None:
         """Apply the open parts, and note in the list what became of each."""

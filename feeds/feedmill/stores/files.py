@@ -74,6 +74,14 @@ class Files(ABC):
             path.write_bytes(data)
 
 
+def _sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
 class Folder(Files):
     def __init__(self, root: Path) -> None:
         self.root = root
@@ -91,9 +99,9 @@ class Folder(Files):
         draft = path.with_name(f".{uuid.uuid4().hex}{path.suffix}")
         try:
             yield draft
-            with draft.open("rb") as written:
-                os.fsync(written.fileno())
+            _sync(draft)
             draft.replace(path)
+            _sync(path.parent)
         finally:
             draft.unlink(missing_ok=True)
 
