@@ -1,0 +1,56 @@
+"""Outside hosts and their secrets. An operator sets each one up, and grants it to tenants by name."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cache
+from importlib.metadata import entry_points
+from typing import Any
+
+from feedmill.model.errors import Forbidden
+
+
+@dataclass(frozen=True)
+class Connection:
+    id: str
+    # Airflow's connection type, such as http, sftp or aws.
+    kind: str
+    host: str = ""
+    port: int | None = None
+    # For HTTP, the scheme.
+    schema: str = ""
+    login: str = ""
+    password: str = field(default="", repr=False)
+    extra: dict[str, Any] = field(default_factory=dict, repr=False)
+
+    @property
+    def url(self) -> str:
+        """The base address of an HTTP connection, whose host may hold a scheme and a path."""
+        scheme, _, rest = self.host.rpartition("://")
+        host, slash, path = rest.partition("/")
+        port = f":{self.port}" if self.port and not host.endswith(f":{self.port}") else ""
+        return f"{scheme or self.schema or 'http'}://{host}{port}{slash}{path}".rstrip("/")
+
+    @property
+    def tenants(self) -> list[str]:
+        listed = self.extra.get("instances") or []
+        return [
+            str(name).strip() for name in (listed if isinstance(listed, list) else str(listed).split(","))
+        ]
+
+
+@cache
+def lookup() -> Callable[[str], Connection | None]:
+    """The orchestrator keeps the connections, and the core may not import it."""
+    found: Callable[[str], Connection | None] = entry_points(group="feedmill.hooks")["connections"].load()
+    return found
+
+
+def granted(connection_id: str, tenant: str) -> Connection:
+    found = lookup()(connection_id)
+    # One message for both, so that a tenant learns nothing of another's connections.
+    if found is None or tenant not in found.tenants:
+        raise Forbidden(
+            f"Connection '{connection_id}' does not exist or is not granted to '{tenant}'. "
+            "An operator lists the tenant under `instances` in the Airflow connection's extra"
+        )
+    return found
