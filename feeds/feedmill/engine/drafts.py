@@ -29,11 +29,14 @@ class Draft:
     owner: str | None = None
     # The records to delete, whatever the mode.
     removes: Mask | None = None
+    # By field, the blanks that say nothing, even under `blankCells=clear`.
+    silent: dict[str, Mask] = field(default_factory=dict)
 
     def take(self, at: Positions) -> "Draft":
         cells = {name: each.take(at) for name, each in self.cells.items()}
         removes = None if self.removes is None else self.removes[at]
-        return replace(self, origin=self.origin[at], cells=cells, removes=removes)
+        silent = {name: each[at] for name, each in self.silent.items()}
+        return replace(self, origin=self.origin[at], cells=cells, removes=removes, silent=silent)
 
 
 @dataclass(frozen=True)

@@ -54,7 +54,7 @@ def entity_named(entities: Sequence[Entity], name: str) -> Entity | None:
 
 def map_source(source: Source, schema: Schema, entities: Sequence[Entity], params: ImportParams) -> Mapped:
     """`entities` are those that the feed takes, the likeliest first."""
-    chosen = _choose(source.sheets, entities, params.entity)
+    chosen = choose_entities(source.sheets, only_named(entities, params.entity))
     names = [entity.name for entity in entities]
     warnings = [
         f"Sheet '{sheet.name}' was left out{nearest(sheet.name, names)}"
@@ -75,16 +75,20 @@ def map_source(source: Source, schema: Schema, entities: Sequence[Entity], param
     return Mapped(drafts, list(chosen), warnings)
 
 
-def _choose(sheets: list[Sheet], entities: Sequence[Entity], asked: str | None) -> dict[int, Entity]:
-    if asked:
-        if (entity := entity_named(entities, asked)) is None:
-            raise BadInput(f"entity: '{asked}' is not one of {', '.join(each.name for each in entities)}")
-        entities = [entity]
+def only_named(entities: Sequence[Entity], asked: str | None) -> Sequence[Entity]:
+    if not asked:
+        return entities
+    if (entity := entity_named(entities, asked)) is None:
+        raise BadInput(f"entity: '{asked}' is not one of {', '.join(each.name for each in entities)}")
+    return [entity]
+
+
+def choose_entities(sheets: Sequence[Sheet], entities: Sequence[Entity]) -> dict[int, Entity]:
     named = {at: found for at, sheet in enumerate(sheets) if (found := entity_named(entities, sheet.name))}
     if named and len(sheets) > 1:
         return named
     # With no name to go by, sheets that hold no key are notes, unless there are no others.
-    keyed = [at for at, sheet in enumerate(sheets) if any(not _lacking(each, sheet) for each in entities)]
+    keyed = [at for at, sheet in enumerate(sheets) if any(has_key(each, sheet) for each in entities)]
     fullest = max(range(len(sheets)), key=lambda at: max(_known(each, sheets[at]) for each in entities))
     chosen = {at: _guess(sheets[at], entities) for at in keyed or [fullest]}
     if len(set(chosen.values())) < len(chosen):
@@ -103,6 +107,10 @@ def _known(entity: Entity, sheet: Sheet) -> int:
 def _lacking(entity: Entity, sheet: Sheet) -> list[str]:
     found = {column_of(entity, header) for header in sheet.headers}
     return [name for name in entity.key if entity.field(name).required and name not in found]
+
+
+def has_key(entity: Entity, sheet: Sheet) -> bool:
+    return not _lacking(entity, sheet)
 
 
 def _guess(sheet: Sheet, entities: Sequence[Entity]) -> Entity:

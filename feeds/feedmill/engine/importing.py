@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from math import ceil
-from pathlib import PurePosixPath
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar
 
 import numpy as np
 import pyarrow as pa
@@ -12,27 +11,30 @@ import pyarrow.compute as pc
 
 from feedmill.engine import views
 from feedmill.engine.check import check
-from feedmill.engine.drafts import Mapped
-from feedmill.engine.feed import Feed, Page, Report, Run, Slice, Work
-from feedmill.engine.headers import column_of, map_source
+from feedmill.engine.feed import Page, Report, Run, Slice, Work
+from feedmill.engine.headers import column_of, has_key, map_source, only_named
 from feedmill.engine.holds import holds
+from feedmill.engine.intake import FileFeed, FilePlan
+from feedmill.engine.mapping.catalogue import BUILT_IN, Format
+from feedmill.engine.mapping.stage import fitting, map_file
+from feedmill.engine.drafts import Mapped
+from feedmill.engine.mapping.suggest import suggest
+from feedmill.engine.mapping.yields import Yield
 from feedmill.engine.outcome import fallout, outcomes
-from feedmill.engine.params import ImportParams
+from feedmill.engine.params import ImportParams, SyncScope
 from feedmill.engine.parse import parse_cells
-from feedmill.engine.plan import Plan
 from feedmill.engine.planner import Planner
 from feedmill.engine.problems import NO_ROW, Problems, origins
 from feedmill.engine.replay import inverse, replay
-from feedmill.engine.report import SEND_AGAIN, result
+from feedmill.engine.report import result
 from feedmill.engine.schema import Schema
 from feedmill.engine.steps import add_steps, slices
-from feedmill.formats.errors import error_file_name, write_errors
-from feedmill.formats.read import read
+from feedmill.formats.grid import Knows
 from feedmill.formats.sheet import Source
 from feedmill.formats.write import Heading, Table, csv_bytes
 from feedmill.model.cells import Cells, Positions, Spelling, filled
 from feedmill.model.entity import Entity
-from feedmill.model.errors import BadInput, Conflict, ThresholdExceeded
+from feedmill.model.errors import BadInput, Conflict
 from feedmill.stores.files import files
 from feedmill.stores.records import Changes
 
@@ -40,56 +42,89 @@ Import = Run[ImportParams]
 
 
 @dataclass(frozen=True, kw_only=True)
-class ImportFeed(Feed[ImportParams]):
+class ImportFeed(FileFeed[ImportParams]):
     schema: Schema
     # The entities that a file may hold, the likeliest first.
     entities: tuple[Entity, ...]
 
-    direction: ClassVar[Literal["import"]] = "import"
     why_no_undo: ClassVar[str | None] = None
 
     def plan(self, run: Import) -> Work:
-        assert run.file
-        source = self._read(run, run.file)
-        mapped = self._map(run, source)
-        planner = check(source, mapped, self.schema, self.schema.store(run), run.params)
-        rows = sum(len(source.sheets[at].rows) for at in mapped.sheets)
-        plan = Plan(folder=Plan.new_folder(run), source=run.file, sheets=planner.problems.sheets, rows=rows)
+        intake = self.intake(run)
+        source, params, found = intake.source, run.params, self.yields(run, intake.source)
+        mapped = map_file(found, intake.formats) if intake.formats else self._map_own(source, params)
+        if any(each.partial for each in intake.formats.values()) and params.sync_scope == SyncScope():
+            params = params.model_copy(update={"sync_scope": SyncScope(entities=[])})
+            if found.syncing:
+                mapped.warnings.append("sync deleted nothing, because such a file lists only some records")
+        planner = check(source, mapped, self.schema, self.schema.store(run), params)
+        planner.problems.include(found.problems.table())
         problems = planner.problems.table()
+        plan = self.new_plan(run, intake, mapped.sheets, problems, planner.warnings)
         plan.conflicts = _count_records(problems.filter(pc.equal(problems["origin"], NO_ROW)))
-        plan.warnings = planner.warnings + [
+        plan.warnings += [
             f"sync kept {count:,} {name} that other records still refer to"
             for name, count in plan.conflicts.items()
         ]
-        self._keep_problems(run, plan, problems, source)
-        if self._tolerated(run, plan) < 0:
-            limit = (
-                "the toleration policy is STRICT"
-                if run.strict
-                else f"errorThreshold is {run.error_threshold:g}%"
-            )
-            plan.refusal = (
-                f"{plan.failed_rows:,} of {rows:,} rows have errors and {limit}, so nothing was written."
-            )
-        else:
-            plan.holds = holds(planner, run.params)
+        if not plan.refusal:
+            plan.holds = holds(planner, params)
         return self._finish(run, plan, planner)
 
+    def _map_own(self, source: Source, params: ImportParams) -> Mapped:
+        try:
+            return map_source(source, self.schema, self.entities, params)
+        except BadInput as error:
+            sheet = source.sheets[0]
+            keyed = any(has_key(entity, each) for each in source.sheets for entity in self.entities)
+            if keyed or not (profile := suggest(sheet.headers, self.entities)):
+                raise
+            raise BadInput(
+                f"{error.message}. To keep the file's own columns, save a profile such as: {profile.outline()}",
+                details={"suggestedProfile": profile.model_dump(exclude_defaults=True)},
+            ) from None
+
+    def targets(self, tenant: str) -> Sequence[Entity]:
+        return self.entities
+
+    def knows(self, run: Import) -> Knows:
+        return lambda header: any(column_of(entity, header) for entity in self.schema.entities)
+
+    def recognise(self, source: Source) -> dict[int, Format]:
+        if any(has_key(entity, sheet) for sheet in source.sheets for entity in self.schema.entities):
+            return {}
+        return fitting(source, list(BUILT_IN.values()))
+
+    def yields(self, run: Import, source: Source) -> Yield:
+        params = run.params
+        return Yield(
+            source.sheets,
+            self.name,
+            only_named(self.entities, params.entity),
+            self.schema.entities,
+            self.schema.store(run),
+            params,
+            deleting=params.mode == "delete",
+            syncing=params.mode == "sync",
+            blank_clears=params.blank_cells == "clear",
+        )
+
     def confirm(self, run: Import, shown: Import) -> Work:
-        old = Plan.load(shown)
+        old = FilePlan.load(shown)
         if old.refusal:
             raise Conflict(f"This plan cannot be approved: {old.refusal}")
         planner = Planner(self.schema, self.schema.store(run), Problems(old.sheets), replay=True)
         replay([old.changes(self.schema, step) for step in old.shown()], planner, by_field=False)
-        plan = old.model_copy(update={"folder": Plan.new_folder(run), "steps": [], "holds": []}, deep=True)
+        plan = old.model_copy(
+            update={"folder": FilePlan.new_folder(run), "steps": [], "holds": []}, deep=True
+        )
         for name, count in _count_records(planner.problems.table()).items():
             plan.conflicts[name] = plan.conflicts.get(name, 0) + count
         planner.problems.include(old.read("problems"))
-        self._keep_problems(run, plan, planner.problems.table())
+        self.keep_problems(run, plan, planner.problems.table())
         return self._finish(run, plan, planner)
 
     def undo(self, run: Import, done: Import, slices: Sequence[Slice]) -> Work:
-        old = Plan.load(done)
+        old = FilePlan.load(done)
         steps: list[tuple[Changes, Positions]] = []
         for outcome in outcomes(old, self.schema, slices):
             at = np.flatnonzero(outcome.written | outcome.begun)
@@ -100,15 +135,15 @@ class ImportFeed(Feed[ImportParams]):
         sheets = [changes.entity.name for changes, _ in steps]
         planner = Planner(self.schema, self.schema.store(run), Problems(sheets), replay=True)
         replay(steps, planner, by_field=True)
-        plan = Plan(
-            folder=Plan.new_folder(run), source=None, sheets=sheets, rows=sum(len(at) for _, at in steps)
+        plan = FilePlan(
+            folder=FilePlan.new_folder(run), source=None, sheets=sheets, rows=sum(len(at) for _, at in steps)
         )
         problems = planner.problems.table()
         plan.conflicts = _count_records(problems)
-        self._keep_problems(run, plan, problems)
+        self.keep_problems(run, plan, problems)
         return self._finish(run, plan, planner)
 
-    def _finish(self, run: Import, plan: Plan, planner: Planner) -> Work:
+    def _finish(self, run: Import, plan: FilePlan, planner: Planner) -> Work:
         add_steps(plan, planner, shown=run.params.dry_run or bool(plan.holds))
         plan.save(run)
         if run.params.dry_run or plan.refusal:
@@ -122,40 +157,11 @@ class ImportFeed(Feed[ImportParams]):
         return Work(
             list(slices(plan, self.schema, planner.store, run.params.chunk_size)),
             lanes=0 if trips <= 0.5 else ceil(trips),
-            tolerated=max(self._tolerated(run, plan), 0),
+            tolerated=max(plan.tolerated(run), 0),
         )
 
-    def _tolerated(self, run: Import, plan: Plan) -> int:
-        """How many more rows may fail."""
-        return (0 if run.strict else int(plan.rows * run.error_threshold / 100 + 1e-9)) - plan.failed_rows
-
-    def _read(self, run: Import, key: str) -> Source:
-        with files().reading(key) as path:
-            return read(
-                path,
-                PurePosixPath(key).name,
-                knows=lambda header: any(column_of(entity, header) for entity in self.schema.entities),
-                locale=run.params.locale,
-                encoding=run.params.encoding,
-                max_size=run.max_file_size,
-            )
-
-    def _map(self, run: Import, source: Source) -> Mapped:
-        return map_source(source, self.schema, self.entities, run.params)
-
-    def _keep_problems(self, run: Import, plan: Plan, problems: Any, source: Source | None = None) -> None:
-        plan.write("problems", problems)
-        plan.problems, plan.causes = problems.num_rows, views.causes(problems)
-        plan.failed_rows = len(np.setdiff1d(np.asarray(problems["origin"]), [NO_ROW]))
-        plan.error_file = None
-        if plan.failed_rows and plan.source:
-            source = source or self._read(run, plan.source)
-            plan.error_file = run.key(error_file_name(source))
-            with files().writing(plan.error_file) as path:
-                write_errors(source, views.by_row(source, problems), path)
-
     def apply(self, run: Import, part: Slice, failed: Sequence[Slice]) -> dict[str, int]:
-        plan = Plan.load(run)
+        plan = FilePlan.load(run)
         changes, _ = plan.changes(self.schema, plan.step(part.step), part.start, part.stop)
         if failed:
             blocked = filled(fallout(plan, self.schema, failed)[part.step])[part.start : part.stop]
@@ -165,7 +171,7 @@ class ImportFeed(Feed[ImportParams]):
         return {}
 
     def report(self, run: Import, slices: Sequence[Slice]) -> Report:
-        plan = Plan.load(run)
+        plan = FilePlan.load(run)
         found = outcomes(plan, self.schema, slices)
         lost = [each for each in found if each.failures.null_count < each.step.records]
         if lost or plan.lost:
@@ -183,28 +189,22 @@ class ImportFeed(Feed[ImportParams]):
                     each.failures.drop_null(),
                 )
             plan.lost = bool(lost)
-            self._keep_problems(run, plan, problems.table())
+            self.keep_problems(run, plan, problems.table())
             plan.save(run)
         dry_run = run.params.dry_run
         counts = result(
             plan, found, dry_run=dry_run, applied=not plan.refusal and (dry_run or not plan.holds)
         )
-        failure = None
-        if plan.refusal:
-            failure = ThresholdExceeded(f"{plan.refusal} Correct them. {SEND_AGAIN}")
-        return Report(counts, {"errorFileUrl": plan.error_file} if plan.error_file else {}, failure)
-
-    def errors(self, run: Import, page: int, size: int) -> Page:
-        return views.errors(Plan.load(run), page, size)
+        return plan.report(counts)
 
     def changes(
         self, run: Import, page: int, size: int, entity: str | None = None, action: str | None = None
     ) -> Page:
-        plan = Plan.load(run)
+        plan = FilePlan.load(run)
         return views.changes(plan, self.schema, list(plan.shown(entity, action)), page, size)
 
     def changes_file(self, run: Import, entity: str | None = None, action: str | None = None) -> str:
-        plan = Plan.load(run)
+        plan = FilePlan.load(run)
         steps = list(plan.shown(entity, action))
         # Named after what it holds, never after what the caller typed.
         key = f"{plan.folder}/{'-'.join(str(plan.steps.index(step)) for step in steps) or 'none'}/changes.csv"
@@ -228,7 +228,7 @@ class ImportFeed(Feed[ImportParams]):
             ).values
             if parts[field.name].null_count and (value or field.required):
                 raise BadInput(f"{field.name}: a valid value is needed to name one of the {entity}")
-        return views.trace(Plan.load(run), self.schema, slices, known, known.join(parts))
+        return views.trace(FilePlan.load(run), self.schema, slices, known, known.join(parts))
 
     def describe(self) -> dict[str, Any]:
         return {

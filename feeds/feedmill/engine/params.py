@@ -7,6 +7,7 @@ from pydantic import AfterValidator, AliasChoices, BaseModel, BeforeValidator, C
 from pydantic.alias_generators import to_camel
 
 from feedmill.engine.feed import Params
+from feedmill.model.currencies import currencies_of
 from feedmill.model.types import locale_tag
 
 
@@ -14,6 +15,12 @@ def _locale(text: str) -> str:
     if (tag := locale_tag(text)) is None:
         raise ValueError(f"'{text}' is not a locale such as en-US or de-DE")
     return tag
+
+
+def _currency(text: str) -> str:
+    if currencies_of(code := text.strip().upper()) != [code]:
+        raise ValueError(f"'{text}' is not an ISO 4217 currency code such as USD or EUR")
+    return code
 
 
 def _encoding(name: str) -> str:
@@ -36,6 +43,7 @@ def _scope(value: Any) -> Any:
 
 AnyCase = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
 Locale = Annotated[str, AfterValidator(_locale)]
+CurrencyCode = Annotated[str, AfterValidator(_currency)]
 Names = Annotated[list[str], BeforeValidator(_names)]
 Percent = Annotated[float, Field(ge=0, le=100)]
 CatalogId = Annotated[
@@ -57,8 +65,20 @@ class SyncScope(BaseModel):
     )
 
 
-class ImportParams(Params):
+class FileParams(Params):
     file_url: str = Field(description="The `fileUrl` of an upload.")
+    profile: str | None = Field(
+        default=None, description="A saved profile's id, or a built-in one's name. Those are also recognised."
+    )
+    dry_run: bool = Field(default=False, description="Stop at the plan.")
+    locale: Locale | None = Field(default=None, description="How the file writes numbers and dates.")
+    encoding: Annotated[str, AfterValidator(_encoding)] | None = Field(
+        default=None, description="The text encoding of a CSV file, if not UTF-8."
+    )
+    validate_mode: Literal["full"] = Field(default="full", description="Checks cannot be switched off.")
+
+
+class ImportParams(FileParams):
     mode: Annotated[Literal["upsert", "create", "update", "delete", "sync"], AnyCase] = Field(
         default="upsert", description="`sync` also deletes what the file no longer lists."
     )
@@ -67,18 +87,15 @@ class ImportParams(Params):
         description="Where `sync` may delete: `all`, a list of entities, or an object with lists under "
         "`entities`, `locationCode` and `priceListId`.",
     )
-    dry_run: bool = Field(default=False, description="Stop at the plan.")
     blank_cells: Annotated[Literal["keep", "clear"], AnyCase] = Field(
         default="keep", description="What a blank cell does to the stored value."
     )
     entity: str | None = Field(
         default=None, description="What a lone table holds, if its headers leave doubt."
     )
-    locale: Locale | None = Field(default=None, description="How the file writes numbers and dates.")
-    encoding: Annotated[str, AfterValidator(_encoding)] | None = Field(
-        default=None, description="The text encoding of a CSV file, if not UTF-8."
+    currency: CurrencyCode | None = Field(
+        default=None, description="Of the prices in a shop's file that names none."
     )
-    validate_mode: Literal["full"] = Field(default="full", description="Checks cannot be switched off.")
     approval: Annotated[Literal["auto", "always", "never"], AnyCase] = Field(
         default="auto", description="When a run waits for approval. `auto` follows the hold limits."
     )

@@ -67,7 +67,9 @@ def _parse(draft: Draft, store: Store, problems: Problems, blank_clears: bool) -
     for name, each in parsed.items():
         records.reject_each(name, each.problems)
         if blank_clears and name not in entity.key:
-            given[name] = pc.fill_null(given[name], CLEARED)
+            given[name] = pc.if_else(
+                draft.silent.get(name, False), given[name], given[name].fill_null(CLEARED)
+            )
     for name in entity.key:
         if entity.field(name).required:
             records.reject(~filled(given[name]), name, MISSING)

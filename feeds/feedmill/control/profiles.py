@@ -1,0 +1,115 @@
+"""A tenant's saved profiles, and a look at an upload through them."""
+
+from typing import Any
+
+from pydantic import ConfigDict, Field
+
+from feedmill.control.actor import Actor
+from feedmill.control.definitions import Definition, Kind, Stamps, definition_table
+from feedmill.control.parameters import check
+from feedmill.control.records import Id, Record, checked
+from feedmill.control.uploads import get_upload, size_of
+from feedmill.domains import feeds
+from feedmill.engine.feed import Run
+from feedmill.engine.headers import nearest
+from feedmill.engine.inspection import Inspection, inspect
+from feedmill.engine.intake import FileFeed
+from feedmill.engine.mapping.catalogue import BUILT_IN, SAVED, resolve
+from feedmill.engine.mapping.profile import Profile, RecordRule
+from feedmill.engine.mapping.rules import takes
+from feedmill.model.entity import Entity
+from feedmill.model.errors import BadInput
+
+EXAMPLE: dict[str, Any] = {"profileId": "loja", "extends": "woocommerce", "headers": {"Preço": "Regular price"}}
+
+
+class NewProfile(Definition, Profile):
+    model_config = ConfigDict(extra="forbid", json_schema_extra={"examples": [EXAMPLE]})
+
+    profile_id: Id
+    name: str = Field(default="", max_length=200)
+
+
+class SavedProfile(NewProfile, Stamps):
+    model_config = ConfigDict(extra="ignore")
+
+    instance_id: Id
+
+
+class BuiltIn(Record):
+    profile_id: str
+    name: str
+    feed: str
+    columns: list[str] = Field(description="What a profile that extends it can map headers to.")
+
+
+def built_in() -> list[BuiltIn]:
+    feeds()  # They are declared beside the feeds.
+    return [
+        BuiltIn(profile_id=name, name=each.title, feed=each.feed, columns=each.columns)
+        for name, each in BUILT_IN.items()
+    ]
+
+
+def entities_of(tenant: str) -> list[Entity]:
+    return [each for feed in feeds().values() if isinstance(feed, FileFeed) for each in feed.targets(tenant)]
+
+
+def _prepare(actor: Actor, profile: SavedProfile) -> SavedProfile:
+    entities = entities_of(actor.tenant)
+    if profile.profile_id in {*BUILT_IN, *(name.partition("-")[0] for name in BUILT_IN)}:
+        raise BadInput(f"profileId: '{profile.profile_id}' is built in. Choose another id, and name it in `extends`")
+    whole = resolve(profile).profile
+    if not whole.records and not whole.headers:
+        raise BadInput("A profile needs `records`, or `extends` with the name of a built-in one")
+    if profile.carry_down and not profile.group_by:
+        raise BadInput("carryDown: Name the column that a product's rows share in `groupBy`")
+    for at, record in enumerate(profile.records):
+        joins = bool(profile.extends) and len(whole.records) == len(BUILT_IN[profile.extends or ""].profile.records)
+        _check_record(f"records.{at}", record, entities, whole=not joins)
+    return profile.model_copy(update={"name": profile.name or profile.profile_id})
+
+
+def _check_record(where: str, record: RecordRule, entities: list[Entity], *, whole: bool) -> None:
+    named = [each for each in entities if each.name == record.entity]
+    if not named:
+        hint = nearest(record.entity, [each.name for each in entities])
+        raise BadInput(f"{where}.entity: '{record.entity}' is no entity or object type{hint}")
+    for name, rule in record.fields.items():
+        if not any(takes(each, name) for each in named):
+            hint = nearest(name, [field.name for each in named for field in each.columns])
+            raise BadInput(f"{where}.fields: {record.entity} has no field '{name}'{hint}")
+        if not (rule.column or rule.default_column or rule.parameter or rule.constant or rule.default):
+            raise BadInput(f"{where}.fields.{name}: Give a column, a constant, a default or a parameter")
+    key = [name for name in named[0].key if named[0].field(name).required]
+    if whole and (lacking := [name for name in key if name not in record.fields]):
+        raise BadInput(f"{where}.fields: {record.entity} needs its key field '{lacking[0]}'")
+    if sum(bool(rule.split) for name, rule in record.fields.items() if name in named[0].key) > 1:
+        raise BadInput(f"{where}.fields: Only one part of a key can be split")
+
+
+PROFILES = Kind(
+    noun="profile",
+    prefix="profile",
+    table=definition_table(SAVED, "profileId", "instanceId -createdAt"),
+    model=SavedProfile,
+    prepare=_prepare,
+)
+TABLES, KINDS = [PROFILES.table], [PROFILES]
+
+
+class InspectRequest(Record):
+    instance_id: Id | None = None
+    job_type: str = "CATALOG_IMPORT"
+    parameters: dict[str, Any] = Field(default={}, description="As for a run, without `fileUrl`.")
+
+
+def inspect_upload(actor: Actor, upload_id: str, asked: InspectRequest) -> Inspection:
+    upload = get_upload(actor, upload_id, "")
+    config = asked.parameters | {"jobType": asked.job_type, "fileUrl": upload.file_url}
+    feed = check(actor, config, whole=False)
+    if not isinstance(feed, FileFeed):
+        raise BadInput(f"jobType: {asked.job_type} imports no file")
+    # The upload has already passed the tenant's limit.
+    size = size_of(upload.s3_key)
+    return inspect(feed, Run(upload_id, actor.tenant, checked(feed.params, config), upload.s3_key, max(size, 2**28)))

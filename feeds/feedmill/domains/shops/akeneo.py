@@ -1,0 +1,319 @@
+"""Akeneo's flat files: categories, attributes and their options, product models and products."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+import pyarrow.compute as pc
+
+from feedmill.domains.shops import variants
+from feedmill.domains.shops.variants import ALIASES, GTIN, KILOGRAMS, WEIGHT, declare
+from feedmill.engine.mapping.catalogue import Format
+from feedmill.engine.mapping.rows import Rows
+from feedmill.engine.mapping.values import Values, firsts
+from feedmill.model.cells import Column, Mask, filled
+from feedmill.model.columns import differ, locate
+from feedmill.model.entity import KEY
+from feedmill.model.fieldtype import each_distinct
+from feedmill.model.types import TextList, locale_tag
+
+TYPES = {
+    "TEXT": "identifier text textarea image file table product_link",
+    "NUMBER": "number metric price_collection",
+    "BOOLEAN": "boolean",
+    "DATE": "date",
+    "SELECT": "simpleselect",
+    "MULTISELECT": "multiselect asset_collection",
+}
+TYPE_OF = {f"pim_catalog_{name}": kind for kind, names in TYPES.items() for name in names.split()} | {
+    "pim_reference_data_simpleselect": "SELECT",
+    "pim_reference_data_multiselect": "MULTISELECT",
+    "pim_assets_collection": "MULTISELECT",
+    "akeneo_reference_entity": "SELECT",
+    "akeneo_reference_entity_collection": "MULTISELECT",
+}
+UNITS = {"kilogram": "kg", "gram": "g", "milligram": "mg", "pound": "lb", "ounce": "oz"}
+STATUS = {"column": "enabled", "values": {"true": "ACTIVE", "false": "INACTIVE"}}
+LOCALE = r"[a-z]{2,3}(?:_[A-Z][a-z]{3})?_[A-Z]{2}"
+NOT_VALUES = r"sku|uuid|code|parent|enabled|categories|groups|created|updated|.*-(groups|products|product_models|product_uuids)(-quantity)?"
+IMAGE = r"(?i)\.(jpe?g|png|gif|webp|avif|svg|tiff?)(\?.*)?$"
+
+
+def _translated(rows: Rows, attribute: str, field: str, *entities: str) -> tuple[Values, dict[str, Values]]:
+    """A text in the job's locale, else in English, else in the first; its translations are noted on the way.
+
+    Of several channels the web shop's is taken. Also gives, by column, what is left over.
+    """
+    matches = rows.named(rf"{attribute}(?:-({LOCALE}))?(?:-(\w+))?")
+    by_locale: dict[str, Values] = {}
+    rest = {}
+    for match in sorted(matches, key=lambda match: match[2] not in (None, "ecommerce")):
+        locale, values = locale_tag(match[1] or "") or "", rows[match[0]]
+        chosen = by_locale.get(locale, rows.nothing)
+        rest[match[0]], by_locale[locale] = values.only(chosen.stated), chosen.otherwise(values)
+    asked = rows.spelling.locale or "en-US"
+    wishes = ["", asked, f"{asked.partition('-')[0]}(-.*)?", "en-US", "en(-.*)?", ".*"]
+    best = replace(rows.nothing, label=attribute)
+    for locale in dict.fromkeys(each for wish in wishes for each in by_locale if re.fullmatch(wish, each)):
+        best = best.otherwise(by_locale[locale])
+        for entity in entities if locale else ():
+            rows.found[entity][f"{field}.{locale}"] = by_locale[locale]
+    return best, rest
+
+
+def _labels(entity: str) -> Callable[[Rows], None]:
+    def step(rows: Rows) -> None:
+        rows["@label"], _ = _translated(rows, "label", "name", entity)
+
+    return step
+
+
+def _options(rows: Rows) -> None:
+    """An attribute's options are one field, so the file's are added to those stored. One row carries them all."""
+    attribute = rows["attribute"].faulted(~rows["attribute"].stated, "Required field is missing")
+    stored = TextList().items(rows.file.stored("attributes", "options", attribute.text)).to_pylist()
+    listed: dict[str, list[str]] = {}
+    for name, code, before in zip(
+        attribute.text.to_pylist(), rows["code"].text.to_pylist(), stored, strict=True
+    ):
+        listed.setdefault(name, before or []).append(code or "")
+    rows["@attribute"] = attribute.only(firsts(attribute.text))
+    rows["@options"] = rows["code"].holding(
+        each_distinct(attribute.text, lambda name: "|".join(listed[name]) + "|")
+    )
+
+
+def _roots(rows: Rows, codes: Column) -> Column:
+    """The products that models belong to. Akeneo compares codes in any case."""
+    known = variants.aliases(rows)
+    unknown = set(pc.unique(codes).drop_null().to_pylist()) - set(
+        rows.file.stored("products", KEY, pc.unique(codes)).to_pylist()
+    )
+    if any(code.lower() not in known for code in unknown):
+        known = {key.lower(): key for key in rows.file.find("products", [])[KEY].to_pylist()} | known
+    return each_distinct(codes, lambda code: known.get(code.lower(), code) if code in unknown else code)
+
+
+def _models(rows: Rows) -> None:
+    """A root model is a product. A sub-model is only another name for it, by which its variants find it."""
+    code, parent = rows["code"], rows["parent"]
+    root = ~parent.stated
+    rows.file.aliases |= {each.lower(): each for each in code.text.filter(root).drop_null().to_pylist()}
+    product = code.only(root).otherwise(parent.holding(_roots(rows, parent.text)))
+    product = product.faulted(~code.stated, "Required field is missing")
+    names: dict[str, set[str]] = defaultdict(set)
+    for name, owner in zip(
+        *(each.text.filter(~root & code.stated).to_pylist() for each in (code, product)), strict=True
+    ):
+        rows.file.aliases[name.lower()] = owner
+    for name, owner in variants.aliases(rows).items():
+        if name != (owner or "").lower():
+            names[owner].add(name)
+    known = each_distinct(product.text, lambda owner: "|".join(sorted(names[owner])) or None)
+    rows["@product"], rows["@listed"] = product, product.only(root)
+    rows["@parent"] = product.only(~root)
+    rows.attributes("products", {"productId": product}, ALIASES, rows.fixed(known, code).only(filled(known)))
+    rows.warn(
+        ~root, "Sub-models only tie variants to their root model; a product export repeats their values"
+    )
+    _values(rows, np.zeros_like(root), root)
+
+
+def _products(rows: Rows) -> None:
+    file, sku = rows.file, variants.unguarded(rows["sku"]).otherwise(rows["uuid"])
+    parent = rows["parent"].holding(_roots(rows, rows["parent"].text))
+    stored = file.stored("skus", "productId", pc.if_else(parent.stated, None, sku.text))
+    product = parent.otherwise(rows.fixed(stored)).otherwise(sku)
+    variant = product.stated & differ(product.text, sku.text) | parent.stated
+    variants.settle(rows, product, sku, ~rows.nothing.said)
+    rows["@listed"] = sku.only(~variant)
+    # In a catalog that has models, an unknown parent is a mistake. Without them, variants must make their product.
+    modelled = file.aliases or "familyvariant" in file.attribute_codes
+    exists = filled(file.stored("products", KEY, product.text))
+    rows["@parent"] = product.only(variant & (exists | (not modelled)))
+    if not modelled and file.wants("products"):
+        rows.warn(variant & ~exists, "Variants stand in for their models. Import the product models first")
+    _values(rows, variant, ~rows.nothing.said)
+    if file.syncing:
+        _spare_models(rows, product.text.filter(variant))
+
+
+def _spare_models(rows: Rows, models: Column) -> None:
+    """A product file need not repeat what the file of models gave, so `sync` must not take that away."""
+    for entity, other in (("media", "url"), ("categoryAssociations", "categoryCode")):
+        found = rows.file.find(entity, ["productId", other], "productId", models)
+        ours = locate(found["productId"], models) >= 0
+        first = rows.nothing.take(locate(found["productId"].filter(ours), rows["@product"].text))
+        rows.add(
+            entity,
+            {name: first.holding(found[name].filter(ours)) for name in ("productId", other)},
+            implied=True,
+        )
+
+
+def _values(rows: Rows, variant: Mask, taken: Mask) -> None:
+    """Every other column is an attribute, with perhaps a locale, a channel, and a currency or unit."""
+    codes = rows["categories"].items(",")
+    rows.add("categories", {"categoryCode": codes, "name": codes}, implied=True, announced=True)
+    variants.categories(rows, codes)
+    rows["@name"], left = _translated(rows, "name", "name", "products", "skus")
+    rows["@description"], rest = _translated(rows, "description", "description", "products")
+    left |= rest
+    rows["@label"] = rows.nothing.otherwise(_translated(rows, r"(?:label|title|\w+_name)", "name")[0])
+    sold, urls = rows["@sku"].stated, []
+    variants.barcodes(rows, rows.any_of("ean", "gtin", "upc"))
+    units = rows["weight-unit"].mapped({name: KILOGRAMS[unit] for name, unit in UNITS.items()})
+    weighed = sold & units.matches(r"^[\d.]+$")
+    rows["@kilograms"] = (
+        rows["weight"].only(weighed).scaled(units.only(weighed).text, rows.spelling).using(units)
+    )
+    left |= {name: rows[name].only(~weighed & rows[name].stated) for name in ("weight", "weight-unit")}
+    left |= {name: rows[name].only(~sold) for name in ("ean", "gtin", "upc")} | {"brand": rows.nothing}
+
+    for match in rows.named(rf"(?!(?:{NOT_VALUES})$).+"):
+        values = left.get(match[0], rows[match[0]]).only(taken)
+        price = re.fullmatch(r"price(?:-(.+))?-([A-Z]{3})", match[0], re.I)
+        if price and sold.any():
+            _add_prices(rows, values, price[2], price[1])
+        elif not rows.file.wants("products") or not (values.stated.any() or rows.file.blank_clears):
+            continue
+        elif values.stated.any() and values.matches(IMAGE).sum() == values.stated.sum():
+            urls.append((values, variant))
+        else:
+            locale = re.search(rf"-({LOCALE})(?=-|$)", match[0])
+            name = f"{match[0].replace(locale[0], '')}.{locale[1]}" if locale else match[0]
+            variants.attribute(rows, name, values, variant)
+    if urls:
+        variants.images(rows, *urls)
+    if not sold.any() and rows.named("price-.*"):
+        rows.file.warnings.append(
+            "A price needs a SKU, so the prices of models were kept as attribute values"
+        )
+
+
+def _add_prices(rows: Rows, amounts: Values, currency: str, channel: str | None) -> None:
+    fields = {"skuId": rows["@sku"], "currency": amounts.holding(currency), "amount": amounts}
+    if channel:
+        fields["priceListId"] = rows.fixed(channel)
+    rows.add(
+        "prices", {name: each.filter(amounts.stated & rows["@sku"].stated) for name, each in fields.items()}
+    )
+
+
+def _product(code: str, **more: object) -> dict[str, object]:
+    name = {"column": "@name", "defaultColumn": ["@label", code]}
+    fields = {
+        "name": name,
+        "description": "@description",
+        "brand": "brand",
+        "categoryCode": "@category",
+    } | more
+    return {"entity": "products", "when": "@listed", "fields": {"productId": "@listed"} | fields}
+
+
+NAMED = {"column": "@label", "defaultColumn": "code"}
+LABEL = "label[a-z]{4,9}"
+CATEGORIES = Format(
+    declare(
+        "akeneo-categories",
+        {"entity": "categories", "fields": {"categoryCode": "code", "name": NAMED, "parentCode": "parent"}},
+    ),
+    "Akeneo categories",
+    signs=[["code", "parent", LABEL]],
+    steps=[_labels("categories")],
+    feed="categories",
+)
+ATTRIBUTES = Format(
+    declare(
+        "akeneo-attributes",
+        {
+            "entity": "attributes",
+            "fields": {"attributeCode": "code", "name": NAMED, "type": {"column": "type", "values": TYPE_OF}},
+        },
+    ),
+    "Akeneo attributes",
+    signs=[["code", "type", f"localizable|scopable|group|{LABEL}"]],
+    steps=[_labels("attributes")],
+    partial=True,
+)
+OPTIONS = Format(
+    declare(
+        "akeneo-attribute-options",
+        {
+            "entity": "attributes",
+            "when": "@attribute",
+            "fields": {
+                "attributeCode": "@attribute",
+                "options": "@options",
+                "name": {"defaultColumn": "attribute"},
+                "type": {"default": "SELECT"},
+            },
+        },
+    ),
+    "Akeneo attribute options",
+    signs=[["code", "attribute", f"sortorder|{LABEL}"]],
+    reads=["code"],
+    steps=[_options],
+    partial=True,
+)
+MODELS = Format(
+    declare(
+        "akeneo-product-models",
+        _product("code", status={"default": "ACTIVE"}),
+        {"entity": "products", "when": "@parent", "implied": True, "fields": {"productId": "@parent"}},
+    ),
+    "Akeneo product models",
+    signs=[["code", "familyvariant"]],
+    reads=["family_variant", "parent", "categories"],
+    steps=[_models],
+    partial=True,
+)
+PRODUCTS = Format(
+    declare(
+        "akeneo-products",
+        _product("@sku", status=STATUS),
+        {
+            "entity": "products",
+            "when": "@parent",
+            "implied": True,
+            "fields": {
+                "productId": "@parent",
+                "name": {"column": ["@name", "@label", "@parent"]},
+                "description": "@description",
+                "brand": "brand",
+                "status": STATUS,
+                "categoryCode": "@category",
+            },
+        },
+        {
+            "entity": "skus",
+            "feeds": "catalog",
+            "when": "@sku",
+            "fields": {
+                "skuId": "@sku",
+                "productId": "@product",
+                "name": "@name",
+                "status": STATUS,
+                "gtin": GTIN,
+                "weight": WEIGHT,
+            },
+        },
+        {
+            "entity": "skus",
+            "feeds": "inventory",
+            "when": "@sku",
+            "fields": {"skuId": "@sku", "name": "@name"},
+        },
+    ),
+    "Akeneo products",
+    signs=[
+        ["sku|uuid", "family"],
+        ["sku|uuid", "enabled", "categories|groups"],
+        ["sku", "(name|description)[a-z]{2}(us|gb|de|fr|es|it|nl)\\w*|price(eur|usd|gbp|chf)"],
+    ],
+    reads=["sku", "uuid", "family", "parent", "categories"],
+    steps=[_products],
+)
+FORMATS = [MODELS, CATEGORIES, ATTRIBUTES, OPTIONS, PRODUCTS]

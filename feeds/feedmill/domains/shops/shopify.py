@@ -1,0 +1,170 @@
+"""Shopify's product CSV, with its current and its older headers."""
+
+from dataclasses import replace
+
+import numpy as np
+import pyarrow.compute as pc
+
+from feedmill.domains.shops import variants
+from feedmill.domains.shops.variants import CURRENCY, GTIN, KILOGRAMS, WEIGHT, declare, stock
+from feedmill.engine.mapping.catalogue import Format
+from feedmill.engine.mapping.rows import Rows
+from feedmill.engine.mapping.values import Values, fitted, slug
+from feedmill.model.cells import filled, join, mask
+from feedmill.model.columns import locate, pick
+
+OPTIONS = [(f"Option{number} Name", f"Option{number} Value") for number in (1, 2, 3)]
+OF_VARIANT = [
+    "Variant SKU",
+    "Variant Price",
+    "Variant Compare At Price",
+    "Variant Inventory Qty",
+    "Option1 Value",
+]
+STATUS = {"archived": "INACTIVE", "unlisted": "INACTIVE", "true": "ACTIVE", "false": "DRAFT"}
+
+
+def _identify(rows: Rows) -> None:
+    sku, title = variants.unguarded(rows["Variant SKU"]), rows["Title"]
+    product = rows["Handle"].otherwise(rows.fixed(fitted(slug(title.text))))
+    if not product.stated.all():
+        product = product.otherwise(rows.fixed(rows.file.stored("skus", "productId", sku.text)))
+    pairs = _options(rows, product)
+    variants.options(rows, pairs)
+    sold = np.any([rows[name].stated for name in (*OF_VARIANT, "Variant Barcode", "Variant Grams")], axis=0)
+    # A product that only has a title gets Shopify's one default variant. A list of titles alone names no variant.
+    if any(rows[name].headers for name in OF_VARIANT):
+        sold |= title.stated & (locate(product.text, product.text.filter(sold)) < 0)
+    variants.settle(
+        rows, product, sku.otherwise(variants.made_up(rows, product)), sold, "Variant Inventory Qty"
+    )
+    rows["@listed"] = product.faulted(~product.stated & ~sold, "Required field is missing")
+    for names, values in pairs:
+        variants.attribute(rows, names, values, ~rows.nothing.said)
+    title = title.carried(product.text)
+    choices = pc.replace_substring(rows["@choices"].text, ":", " / ")
+    rows["@name"] = title.holding(pc.coalesce(join(title.text, " - ", choices), title.text)).only(
+        title.stated
+    )
+
+
+def _options(rows: Rows, product: Values) -> list[tuple[Values, Values]]:
+    """Only a product's first row names its options. Without that row, its stored SKUs do."""
+    pairs, stored = [], None
+    for at, (name, value) in enumerate(OPTIONS):
+        names = rows[name].carried(product.text)
+        values = rows[value].only(~mask(pc.equal(pc.utf8_lower(rows[value].text), "default title")))
+        if (values.stated & ~names.stated).any():
+            if stored is None:
+                found = rows.file.find("skus", ["productId", "options"], "productId", product.text)
+                known = pc.if_else(filled(found["options"]), found["productId"], None)
+                stored = pick(found["options"], locate(product.text, known))
+            pattern = rf"^(?:[^|]*\|){{{at}}}(?P<name>[^=|]+)="
+            names = names.otherwise(rows.fixed(pc.struct_field(pc.extract_regex(stored, pattern), "name")))
+        pairs.append((names, values))
+    return pairs
+
+
+def _details(rows: Rows) -> None:
+    product, everywhere = rows["@product"], ~rows.nothing.said
+    rows["@price"], rows["@compareAt"] = variants.of_sku(
+        rows, rows["Variant Price"], rows["Variant Compare At Price"]
+    )
+    variants.categories(
+        rows, rows.categories(rows["Product Category"].filter(rows["Product Category"].stated), ">")
+    )
+    if not rows.file.wants("products"):
+        return
+    variants.barcodes(rows, rows["Variant Barcode"])
+    rows["@kilograms"] = rows["Variant Grams"].scaled(KILOGRAMS["g"], rows.spelling)
+    variants.images(
+        rows,
+        (rows["Image Src"], None),
+        (rows["Variant Image"], everywhere),
+        position=[rows["Image Position"], rows.nothing],
+        altText=[rows["Image Alt Text"], rows.nothing],
+    )
+    rows.found["products"]["attr.product_type"] = replace(
+        rows["Type"], said=rows["Type"].said & rows["Title"].stated
+    )
+    for match in rows.named(r"(?:.*\()?product\.metafields\.[^.]+\.([^.)]+)\)?"):
+        rows.found["products"][f"attr.{match[1]}"] = rows[match[0]].only(
+            rows[match[0]].stated & product.stated
+        )
+
+
+PRODUCTS = Format(
+    declare(
+        "shopify",
+        {
+            "entity": "products",
+            "when": "@listed",
+            "merge": True,
+            "fields": {
+                "productId": "@listed",
+                "name": "Title",
+                "description": "Body (HTML)",
+                "brand": "Vendor",
+                "tags": {"column": "Tags", "split": ","},
+                "status": {"column": ["Status", "Published"], "values": STATUS},
+                "categoryCode": "@category",
+            },
+        },
+        {
+            "entity": "skus",
+            "feeds": "catalog",
+            "when": "@sku",
+            "fields": {
+                "skuId": "@sku",
+                "productId": "@product",
+                "name": "@name",
+                "options": "@options",
+                "gtin": GTIN,
+                "weight": WEIGHT,
+            },
+        },
+        {
+            "entity": "prices",
+            "when": ["@price"],
+            "fields": {
+                "skuId": "@sku",
+                "currency": CURRENCY,
+                "amount": "@price",
+                "compareAtAmount": "@compareAt",
+            },
+        },
+        *stock("@stock", "@name"),
+        headers={
+            "URL handle": "Handle",
+            "Description": "Body (HTML)",
+            "Body HTML": "Body (HTML)",
+            "Standardized Product Type": "Product Category",
+            "Standard Product Type": "Product Category",
+            "Custom Product Type": "Type",
+            "Published on online store": "Published",
+            "SKU": "Variant SKU",
+            "Barcode": "Variant Barcode",
+            "Barcodes": "Variant Barcode",
+            "Variant Barcodes": "Variant Barcode",
+            "Price": "Variant Price",
+            "Compare-at price": "Variant Compare At Price",
+            "Inventory quantity": "Variant Inventory Qty",
+            "Weight value (grams)": "Variant Grams",
+            "Product image URL": "Image Src",
+            "Variant image URL": "Variant Image",
+        },
+    ),
+    "Shopify products",
+    signs=[
+        ["handle", "title|variantsku|variantprice|option1value|imagesrc"],
+        ["bodyhtml", "title", "vendor", "option1name"],
+    ],
+    reads=[
+        *OF_VARIANT,
+        *(name for pair in OPTIONS for name in pair),
+        *("Handle", "Product Category", "Type", "Variant Barcode", "Variant Grams"),
+        *("Image Src", "Image Position", "Image Alt Text", "Variant Image"),
+    ],
+    steps=[_identify, _details],
+)
+FORMATS = [PRODUCTS]

@@ -1,0 +1,220 @@
+"""What all shop formats share: products with variants, their images, barcodes and sale prices."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from feedmill.engine.drafts import CLEAR
+from feedmill.engine.mapping.profile import Profile
+from feedmill.engine.mapping.rows import Rows
+from feedmill.engine.mapping.values import Values, firsts, fitted, stacked
+from feedmill.engine.parse import cleared, parse_cells
+from feedmill.model.cells import Column, Mask, blank, filled, join, mask
+from feedmill.model.columns import differ, locate, pick, text
+from feedmill.model.entity import KEY, SEPARATOR, join_key
+from feedmill.model.types import Gtin, TextList
+
+CURRENCY = {"parameter": "currency"}
+GTIN = {"column": "@gtin", "lenient": True}
+WEIGHT = {"column": "@kilograms", "lenient": True}
+KILOGRAMS = {"kg": "1", "g": "0.001", "mg": "0.000001", "lb": "0.45359237", "oz": "0.028349523125"}
+# The product's attribute that lists other ids by which later files may name it.
+ALIASES = "aliases"
+
+
+def declare(name: str, *records: dict[str, Any], **more: Any) -> Profile:
+    return Profile.model_validate({"profileId": name, "records": records} | more)
+
+
+def stock(quantity: str, name: str, location: str = "@location") -> list[dict[str, Any]]:
+    """What the inventory feed takes from a shop's file."""
+    place = {"column": location, "parameter": "locationCode"}
+    position = {"skuId": "@item", "locationCode": place, "onHand": quantity}
+    return [
+        {"entity": "skus", "feeds": "inventory", "when": "@item", "fields": {"skuId": "@item", "name": name}},
+        {
+            "entity": "locations",
+            "when": quantity,
+            "implied": True,
+            "fields": {"locationCode": place, "name": place},
+        },
+        {"entity": "inventoryPositions", "when": quantity, "fields": position},
+    ]
+
+
+def unguarded(ids: Values) -> Values:
+    return ids.replacing("^'", "")
+
+
+def joined(parts: list[Column], mark: str, size: int) -> Column:
+    """The filled parts side by side; null where there is none."""
+    whole = blank(size)
+    for part in parts:
+        whole = pc.coalesce(join(whole, mark, part), whole, part)
+    return whole
+
+
+def options(rows: Rows, pairs: list[tuple[Values, Values]]) -> None:
+    """`@options` as `Size=M|Color=Red`, and `@choices` as `M:Red`."""
+    size, sources = len(rows.nothing.at), [each for pair in pairs for each in pair]
+    written = [pc.coalesce(join(name.text, "=", value.text), value.text) for name, value in pairs]
+    rows["@options"] = rows.fixed(joined(written, "|", size), *sources)
+    rows["@choices"] = rows.fixed(joined([value.text for _, value in pairs], ":", size))
+
+
+def made_up(rows: Rows, product: Values) -> Values:
+    """An id for a variant without a SKU. It leaves the options' names out, since only a first row has them."""
+    choices = rows["@choices"].replacing(r"\p{Cc}+", " ").text
+    return rows.fixed(fitted(pc.coalesce(join(product.text, ":", choices), product.text)))
+
+
+def settle(rows: Rows, product: Values, sku: Values, sold: Mask, quantity: str | None = None) -> None:
+    """Set `@product`, `@sku` in the rows that are `sold`, and `@item` in those and any that hold stock."""
+    file, held = rows.file, sold | (rows[quantity].stated if quantity else False)
+    lost = held & ~product.stated & (~sku.stated | file.wants("products"))
+    sku = sku.faulted(lost, f"The row names no product in {product.label}, and no stored SKU").only(held)
+    # Shops let two variants share a SKU. The second one's price and stock must not land on the first.
+    first = locate(sku.text, sku.text)
+    clash = differ(product.text, pick(product.text, first)) | differ(
+        rows["@choices"].text, pick(rows["@choices"].text, first)
+    )
+    clash &= first >= 0
+    if clash.any() and (file.wants("skus") or file.wants("prices") or file.wants("inventoryPositions")):
+        where = text(rows.sheet.rows[first])
+        why = join("SKU '", sku.text, "' is already in row ", where, " for another variant (duplicate key). ")
+        rows.report(sku, pc.if_else(clash, join(why, "Give each variant its own SKU"), None), "skus")
+    rows["@product"], rows["@item"], rows["@sku"] = product, sku.only(~clash), sku.only(sold & ~clash)
+    if quantity:
+        rows["@stock"] = rows[quantity].only(~clash)
+
+
+def of_sku(rows: Rows, *columns: Values) -> list[Values]:
+    return [each.only(rows["@sku"].stated) for each in columns]
+
+
+def attribute(rows: Rows, names: Values | str, values: Values, variant: Mask) -> None:
+    """Values of their row's SKU where that is a `variant`, and elsewhere of its product."""
+    product, sku, own = rows["@product"].take(values.at), rows["@sku"].take(values.at), variant[values.at]
+    rows.attributes("skus", {"productId": product, "skuId": sku}, names, values.only(own & sku.stated))
+    rows.attributes("products", {"productId": product}, names, values.only(~own))
+
+
+def barcodes(rows: Rows, written: Values) -> None:
+    """A shop's barcode need not be a GTIN. One that is not becomes an attribute; one that is ruined, an error."""
+    if not rows.file.wants("products"):
+        return
+    written = unguarded(written).only(rows["@sku"].stated)
+    first = written.replacing(r"^[A-Za-z]+:\s*|\s*;.*", "")
+    problems = parse_cells(Gtin(), first.cells, rows.spelling).problems
+    other = filled(first.text) & ~first.matches(r"^\d([.,]\d+)?[eE]\+\d+$") & ~filled(first.faults)
+    other &= False if problems is None else filled(problems)
+    rows["@gtin"] = first.only(~other)
+    attribute(rows, "barcode", written.only(other | written.matches(";")), ~rows.nothing.said)
+    rows.warn(other, f"{written.label}: values that are no valid GTIN were kept as the attribute 'barcode'")
+
+
+def images(rows: Rows, *parts: tuple[Values, Mask | None], **details: list[Values]) -> None:
+    """One media record for each product and address. It names a SKU if it shows that one alone.
+
+    Each part is some addresses, and the rows in which they are a variant's own; with None, they are merely listed.
+    Each of the `details` has a column for each part.
+    """
+    if not rows.file.wants("media"):
+        return
+    urls = stacked([each for each, _ in parts])
+    product, skus = rows["@product"].take(urls.at), rows["@sku"].take(urls.at)
+    own = np.concatenate(
+        [np.zeros(len(each.at), bool) if where is None else where[each.at] for each, where in parts]
+    )
+    claims = np.concatenate([np.full(len(each.at), where is not None) for each, where in parts])
+    kept = urls.stated & ~cleared(urls.text)
+    keys = pc.if_else(kept, join_key([product.text, urls.text]), None)
+    skus = skus.only(own)
+    shown = pick(skus.text, locate(keys, pc.if_else(claims, keys, None)))
+    shared = locate(keys, keys.filter(claims & differ(skus.text, shown))) >= 0
+    fields = {
+        "url": urls,
+        "productId": product,
+        "skuId": urls.only(~kept).holding(pc.if_else(shared, None, shown)),
+    }
+    fields |= {name: stacked(columns).carried(keys) for name, columns in details.items()}
+    rows.add("media", {name: each.filter(kept & firsts(keys)) for name, each in fields.items()})
+
+
+def categories(rows: Rows, codes: Values) -> None:
+    """Put products in these categories. `@category` is the first that a row lists."""
+    rows["@category"] = rows.nothing.using(codes).first(codes)
+    codes = codes.filter(~cleared(codes.text))
+    product = rows["@product"].take(codes.at)
+    once = firsts(join_key([product.text, codes.text])) & product.stated
+    rows.add("categoryAssociations", {"productId": product.filter(once), "categoryCode": codes.filter(once)})
+
+
+def base_keys(skus: Column, currencies: Column) -> Column:
+    """The keys of base prices: in the default list, from one piece, with no start."""
+    return join(skus, SEPARATOR, currencies, SEPARATOR.join(["", "", "1", ""]))
+
+
+def sale_prices(rows: Rows, regular: Values, sale: Values, start: Values, end: Values) -> None:
+    """A dated sale is a price of its own. An undated one is the price, beside the regular one to compare."""
+    if not rows.file.wants("prices"):
+        return
+    regular, sale, start, end = of_sku(rows, regular, sale, start, end)
+    offered = sale.stated & ~cleared(sale.text)
+    dated = offered & ((start.stated & ~cleared(start.text)) | (end.stated & ~cleared(end.text)))
+    reduced = offered & ~dated
+    amount = sale.only(reduced).otherwise(regular)
+    compared = regular.only(reduced).otherwise(rows.fixed(CLEAR).only(sale.said & regular.stated & ~reduced))
+    # A file with only one of the two columns must leave the other price as it is stored.
+    if (partly := (regular.stated & ~sale.said) | (sale.stated & ~dated & ~regular.stated)).any():
+        currency = rows.parameter("currency", rows.nothing).text
+        keys = base_keys(pc.if_else(partly, rows["@sku"].text, None), currency)
+        was, before = (rows.file.stored("prices", name, keys) for name in ("amount", "compareAtAmount"))
+        was, before = (rows.nothing.holding(each, canonical=True) for each in (was, before))
+        running, ended = before.stated & ~sale.said, before.stated & cleared(sale.text)
+        amount = was.only(running).otherwise(before.only(ended)).otherwise(amount)
+        begun = partly & reduced & differ(was.text, sale.number(rows.spelling).text)
+        compared = compared.otherwise(regular.only(running)).otherwise(sale.only(ended))
+        compared = compared.otherwise(before.otherwise(was).only(begun))
+    rows["@amount"], rows["@compareAt"] = replace(amount, label=regular.label), compared.using(sale)
+    rows["@sale"], rows["@regular"], rows["@saleEnd"] = sale.only(dated), regular, end
+    # With no start, the sale would have the key of the base price.
+    rows["@saleStart"] = start.only(start.stated & ~cleared(start.text)).otherwise(rows.fixed("1970-01-01"))
+
+
+SALE_PRICES = [
+    {
+        "entity": "prices",
+        "when": "@amount",
+        "fields": {
+            "skuId": "@sku",
+            "currency": CURRENCY,
+            "amount": "@amount",
+            "compareAtAmount": "@compareAt",
+        },
+    },
+    {
+        "entity": "prices",
+        "when": "@sale",
+        "fields": {
+            "skuId": "@sku",
+            "currency": CURRENCY,
+            "startDate": "@saleStart",
+            "endDate": "@saleEnd",
+            "amount": "@sale",
+            "compareAtAmount": "@regular",
+        },
+    },
+]
+
+
+def aliases(rows: Rows) -> dict[str, str]:
+    """The stored products by their other ids, in lower case, and those of this file."""
+    found = rows.file.find("productAttributes", ["productId", "value"], "attributeCode", pa.array([ALIASES]))
+    ours = mask(pc.match_substring(found[KEY], f"{SEPARATOR}{ALIASES}{SEPARATOR}"))
+    lists = TextList().items(pc.utf8_lower(found["value"].filter(ours)))
+    owners = found["productId"].filter(ours).take(pc.list_parent_indices(lists))
+    return dict(zip(lists.flatten().to_pylist(), owners.to_pylist(), strict=True)) | rows.file.aliases

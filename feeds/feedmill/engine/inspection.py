@@ -1,0 +1,130 @@
+"""A look at a file before it is imported: what it is, where its columns would go, and what the job still needs."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from feedmill.engine.feed import Run
+from feedmill.engine.headers import choose_entities, column_of, has_key
+from feedmill.engine.importing import ImportFeed
+from feedmill.engine.intake import FileFeed
+from feedmill.engine.mapping.catalogue import BUILT_IN, Format, resolve, saved
+from feedmill.engine.mapping.profile import Declared, Profile
+from feedmill.engine.mapping.stage import fitting, map_sheets
+from feedmill.engine.mapping.suggest import suggest
+from feedmill.engine.mapping.yields import Yield
+from feedmill.formats.sheet import Sheet
+from feedmill.model.errors import BadInput
+
+SHOWN_ROWS = 10
+SHOWN_LENGTH = 300
+# Enough to meet every column that is in use, and few enough to answer at once.
+MAPPED_ROWS = 2000
+
+
+class Header(Declared):
+    header: str
+    # As `entity.field`. Empty for a column that would be left out.
+    maps_to: list[str]
+    suggestion: list[str]
+
+
+class SheetView(Declared):
+    name: str
+    rows: int
+    profile: str | None
+    entity: str | None
+    columns: list[Header]
+    first_rows: list[list[str | None]]
+    first_row_numbers: list[int]
+
+
+class Inspection(Declared):
+    file_name: str
+    format: str
+    recognised: bool
+    # For the job's `profile` parameter.
+    profile: str | None
+    title: str | None
+    sheets: list[SheetView]
+    missing_parameters: list[str]
+    # Why the file cannot be imported as it is.
+    problem: str | None
+    suggested_profile: Profile | None
+
+
+def inspect(feed: FileFeed[Any], run: Run[Any]) -> Inspection:
+    intake = feed.intake(run)
+    source, formats, problem = intake.source, intake.formats, None
+    some = replace(source, sheets=[_first(sheet, MAPPED_ROWS) for sheet in source.sheets])
+    file = feed.yields(run, some)
+    entities = {}
+    if not formats and isinstance(feed, ImportFeed):
+        try:
+            chosen = choose_entities(source.sheets, file.wanted)
+            entities = {at: each for at, each in chosen.items() if has_key(each, source.sheets[at])}
+        except BadInput as error:
+            problem = error.message
+    if not formats and not entities:
+        # A run never picks a saved profile by itself, but a person may be offered the one that fits best.
+        own = sorted(map(resolve, saved(run.tenant)), key=lambda each: -len(each.columns))
+        formats = fitting(source, [each for each in own if any(file.wants(r.entity) for r in each.profile.records)])
+    targets = _targets(file, formats)
+    for at, entity in entities.items():
+        named = ((header, column_of(entity, header)) for header in source.sheets[at].headers)
+        targets[at] = {header: [f"{entity.name}.{name}"] for header, name in named if name}
+    recognised = any(targets.values())
+    if formats and not recognised:
+        problem = f"The file holds nothing for this feed. Send it to the {next(iter(formats.values())).feed} feed"
+
+    suggested, hints = None, {}
+    if not formats:
+        at = max(range(len(source.sheets)), key=lambda at: len(source.sheets[at].headers))
+        if not entities and (suggested := suggest(source.sheets[at].headers, file.wanted)):
+            hints = _targets(feed.yields(run, some), {at: resolve(suggested)})
+    names = list(dict.fromkeys(each.profile.profile_id for each in formats.values()))
+    several = len(names) > 1 and all(name in BUILT_IN for name in names)
+    return Inspection(
+        file_name=source.name,
+        format=source.format,
+        recognised=recognised,
+        profile=run.params.profile or (names[0] if names and not several else None),
+        title=", ".join(dict.fromkeys(each.title for each in formats.values() if each.title)) or None,
+        sheets=[
+            SheetView(
+                name=sheet.name,
+                rows=len(sheet.rows),
+                profile=formats[at].profile.profile_id if at in formats else None,
+                entity=entities[at].name if at in entities else None,
+                columns=[
+                    Header(
+                        header=header,
+                        maps_to=targets.get(at, {}).get(header, []),
+                        suggestion=hints.get(at, {}).get(header, []),
+                    )
+                    for header in sheet.headers
+                ],
+                first_rows=_cells(_first(sheet, SHOWN_ROWS)),
+                first_row_numbers=sheet.rows[:SHOWN_ROWS].tolist(),
+            )
+            for at, sheet in enumerate(source.sheets)
+        ],
+        missing_parameters=list(file.needed),
+        problem=problem or (None if recognised else "The headers fit neither our columns nor a profile"),
+        suggested_profile=suggested,
+    )
+
+
+def _targets(file: Yield, formats: dict[int, Format]) -> dict[int, dict[str, list[str]]]:
+    return {rows.index: dict(rows.targets) for rows in map_sheets(file, formats)}
+
+
+def _first(sheet: Sheet, count: int) -> Sheet:
+    at = np.arange(min(count, len(sheet.rows)))
+    return replace(sheet, columns=[each.take(at) for each in sheet.columns], rows=sheet.rows[at], faults=None)
+
+
+def _cells(sheet: Sheet) -> list[list[str | None]]:
+    rows = zip(*(each.text.to_pylist() for each in sheet.columns), strict=True)
+    return [[cell and cell[:SHOWN_LENGTH] for cell in row] for row in rows]

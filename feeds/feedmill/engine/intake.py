@@ -1,0 +1,163 @@
+"""What every feed that takes a file does alike: read it with its profile, and hand back the bad rows."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from feedmill.model.entity import Entity
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+from typing import Any, ClassVar, Literal, Self, TypeVar
+
+import numpy as np
+import pyarrow.compute as pc
+from pydantic import Field
+
+from feedmill.engine import views
+from feedmill.engine.feed import Feed, Page, Report, Run
+from feedmill.engine.mapping.catalogue import BUILT_IN, Format, named, resolve
+from feedmill.engine.mapping.profile import Profile
+from feedmill.engine.mapping.stage import carried_down, closest, fitting
+from feedmill.engine.mapping.yields import Yield
+from feedmill.engine.params import FileParams
+from feedmill.engine.plan import Plan
+from feedmill.engine.problems import NO_ROW
+from feedmill.engine.report import SEND_AGAIN
+from feedmill.formats.errors import error_file_name, write_errors
+from feedmill.formats.grid import Knows
+from feedmill.formats.read import read
+from feedmill.formats.sheet import Source
+from feedmill.model.cells import join
+from feedmill.model.columns import text
+from feedmill.model.errors import ThresholdExceeded
+from feedmill.stores.files import files
+
+F = TypeVar("F", bound=FileParams)
+
+
+@dataclass(frozen=True)
+class Intake:
+    source: Source
+    # What the job's `profile` stood for.
+    asked: list[Profile]
+    # By sheet; empty for a file in our own columns.
+    formats: dict[int, Format]
+
+    @property
+    def profile(self) -> str | None:
+        return ", ".join(dict.fromkeys(each.profile.profile_id for each in self.formats.values())) or None
+
+
+class FilePlan(Plan):
+    profile: str | None = None
+    # Kept, since a saved profile may change before the file is read again for its error file.
+    asked: list[Profile] = Field(default_factory=list)
+    # Failed rows that have lost no record, only a lenient field's value.
+    flawed_rows: int = 0
+
+    @classmethod
+    def load(cls, run: Run[Any]) -> Self:
+        return cls.model_validate_json(files().read(run.key("plan.json")))
+
+    def tolerated(self, run: Run[Any]) -> int:
+        """How many more rows may fail."""
+        if run.strict:
+            return -self.failed_rows
+        return int(self.rows * run.error_threshold / 100 + 1e-9) - self.failed_rows + self.flawed_rows
+
+    def report(self, result: dict[str, Any]) -> Report:
+        failure = ThresholdExceeded(f"{self.refusal} Correct them. {SEND_AGAIN}") if self.refusal else None
+        links = {"errorFileUrl": self.error_file} if self.error_file else {}
+        return Report(result | {"profile": self.profile}, links, failure)
+
+
+@dataclass(frozen=True, kw_only=True)
+class FileFeed(Feed[F]):
+    direction: ClassVar[Literal["import"]] = "import"
+
+    @abstractmethod
+    def targets(self, tenant: str) -> Sequence[Entity]:
+        """What a profile's records may be."""
+
+    @abstractmethod
+    def knows(self, run: Run[F]) -> Knows:
+        """Whether a header is one of the feed's own columns."""
+
+    @abstractmethod
+    def recognise(self, source: Source) -> dict[int, Format]:
+        """Each sheet's format, where the job names none."""
+
+    @abstractmethod
+    def yields(self, run: Run[F], source: Source) -> Yield:
+        """Where a profile's records will gather."""
+
+    def intake(self, run: Run[F], plan: FilePlan | None = None) -> Intake:
+        """Read the run's file, or the one that a plan was made from."""
+        key, params = plan.source if plan else run.file, run.params
+        asked = plan.asked if plan else named(run.tenant, params.profile) if params.profile else []
+        formats, own = list(map(resolve, asked)), self.knows(run)
+        assert key
+        with files().reading(key) as path:
+            source = read(
+                path,
+                PurePosixPath(key).name,
+                knows=lambda name: (
+                    own(name) or any(each.knows(name) for each in formats or BUILT_IN.values())
+                ),
+                locale=params.locale or (asked[0].locale if asked else None),
+                encoding=params.encoding,
+                max_size=run.max_file_size,
+            )
+        chosen = (fitting(source, formats) or closest(source, formats)) if formats else self.recognise(source)
+        return Intake(carried_down(source, chosen), asked, chosen)
+
+    def new_plan(
+        self, run: Run[F], intake: Intake, used: list[int], problems: Any, warnings: list[str]
+    ) -> FilePlan:
+        """A plan with its problems and error file, refused if they are too many."""
+        source = intake.source
+        plan = FilePlan(
+            folder=FilePlan.new_folder(run),
+            source=run.file,
+            sheets=[sheet.name for sheet in source.sheets],
+            rows=sum(len(source.sheets[at].rows) for at in used),
+            warnings=warnings
+            + [f"'{name}' was left out: it is hidden, or not CSV" for name in source.left_out],
+            profile=intake.profile,
+            asked=intake.asked,
+        )
+        self.keep_problems(run, plan, problems, source)
+        if plan.tolerated(run) < 0:
+            limit = (
+                "the toleration policy is STRICT"
+                if run.strict
+                else f"errorThreshold is {run.error_threshold:g}%"
+            )
+            plan.refusal = (
+                f"{plan.failed_rows:,} of {plan.rows:,} rows have errors and {limit}, so nothing was written."
+            )
+        return plan
+
+    def keep_problems(self, run: Run[F], plan: FilePlan, problems: Any, source: Source | None = None) -> None:
+        plan.write("problems", problems)
+        plan.problems, plan.causes = problems.num_rows, views.causes(problems)
+        plan.failed_rows = _count_rows(problems)
+        costly = pc.or_(problems["entity"].is_valid(), pc.equal(problems["column"], "row"))
+        plan.flawed_rows = plan.failed_rows - _count_rows(problems.filter(costly))
+        plan.error_file = None
+        if not plan.failed_rows or not plan.source:
+            return
+        source = source or self.intake(run, plan).source
+        failed = views.by_row(source, problems)
+        for sheet in source.sheets if plan.profile else ():
+            if sheet.name in failed:
+                at, messages = failed[sheet.name]
+                failed[sheet.name] = at, join(messages, " (row ", text(sheet.rows[at]), ")")
+        plan.error_file = run.key(error_file_name(source))
+        with files().writing(plan.error_file) as path:
+            write_errors(source, failed, path)
+
+    def errors(self, run: Run[F], page: int, size: int) -> Page:
+        return views.errors(Plan.load(run), page, size)
+
+
+def _count_rows(problems: Any) -> int:
+    return len(np.setdiff1d(np.asarray(problems["origin"]), [NO_ROW]))

@@ -1,0 +1,129 @@
+"""A profile says how rows become records. It is data: the only code that it can name is a built-in step."""
+
+import re
+from collections.abc import Iterable
+from decimal import Decimal
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic.alias_generators import to_camel
+
+from feedmill.engine.headers import fold
+from feedmill.engine.params import CurrencyCode, Locale
+
+Name = Annotated[str, Field(min_length=1, max_length=300)]
+Mark = Annotated[str, Field(min_length=1, max_length=5)]
+Columns = Annotated[
+    list[Name],
+    BeforeValidator(lambda value: [value] if isinstance(value, str) else value),
+    Field(max_length=200),
+]
+ValueMap = Annotated[dict[Name, str], Field(max_length=10_000)]
+
+
+class Declared(BaseModel):
+    model_config = ConfigDict(
+        alias_generator=to_camel,
+        validate_by_name=True,
+        serialize_by_alias=True,
+        extra="forbid",
+        coerce_numbers_to_str=True,
+    )
+
+
+class FieldRule(Declared):
+    column: Columns = Field(default=[], description="Of several, the first that is filled.")
+    constant: str | None = Field(default=None, description="The value wherever no column gives one.")
+    parameter: Literal["currency", "locationCode"] | None = Field(
+        default=None, description="The job's parameter that stands in for a constant."
+    )
+    default: str | None = Field(default=None, description="For a blank in a new record or in a key.")
+    default_column: Columns = Field(default=[], description="The same, taken from the row.")
+    values: ValueMap = Field(default={}, description="Replaces whole values, in any case.")
+    split: Mark | None = Field(default=None, description="What separates the items of a list.")
+    path: Mark | None = Field(default=None, description="What separates the levels of a category path.")
+    scale: Decimal | None = Field(
+        default=None, gt=0, max_digits=18, decimal_places=12, description="A factor."
+    )
+    lenient: bool = Field(default=False, description="A bad cell is reported, but does not cost its record.")
+
+
+Rule = Annotated[
+    FieldRule, BeforeValidator(lambda value: {"column": value} if isinstance(value, str) else value)
+]
+
+
+class RecordRule(Declared):
+    entity: Name
+    fields: dict[Name, Rule] = Field(min_length=1, max_length=1000)
+    when: Columns = Field(default=[], description="A row holds the record if one of these is filled.")
+    merge: bool = Field(default=False, description="Rows with the same key fill each other's blanks.")
+    implied: bool = Field(default=False, description="Created if missing, and otherwise left alone.")
+    feeds: Columns = Field(default=[], description="The feeds that take it; by default, all that can.")
+
+
+class Profile(Declared):
+    profile_id: str
+    extends: str | None = Field(default=None, description="A built-in profile.")
+    headers: dict[Name, Name] = Field(
+        default={},
+        max_length=2000,
+        description="The file's headers as the rules name them. `{n}` is a number.",
+    )
+    values: dict[Name, ValueMap] = Field(default={}, max_length=200, description="Value maps, by column.")
+    group_by: Name | None = Field(default=None, description="The column that a product's rows share.")
+    carry_down: Columns = Field(default=[], description="Columns whose blanks take the group's first value.")
+    locale: Locale | None = None
+    currency: CurrencyCode | None = None
+    records: list[RecordRule] = Field(default=[], max_length=100)
+
+    def columns(self) -> list[str]:
+        """The file's columns that the rules name. One that starts with @ is worked out by a step."""
+        rules = [rule for record in self.records for rule in record.fields.values()]
+        names = [name for rule in rules for name in (*rule.column, *rule.default_column)]
+        names += [name for record in self.records for name in record.when]
+        return [name for name in dict.fromkeys(names) if not name.startswith("@")]
+
+    def outline(self) -> str:
+        """The mapping in one line."""
+        pairs = list(self.headers.items()) + [
+            (column, f"{record.entity}.{name}")
+            for record in self.records
+            for name, rule in record.fields.items()
+            for column in rule.column
+        ]
+        listed = ", ".join(f"'{header}' → {target}" for header, target in pairs)
+        return f"extends {self.extends}, with {listed}" if self.extends else listed
+
+    def on_top_of(self, base: "Profile") -> "Profile":
+        """Our fields join the base's first record of their entity, unless ours says when it applies."""
+        records = list(base.records)
+        for ours in self.records:
+            at = next((at for at, each in enumerate(base.records) if each.entity == ours.entity), None)
+            if at is None or ours.when:
+                records.append(ours)
+            else:
+                records[at] = records[at].model_copy(update={"fields": records[at].fields | ours.fields})
+        theirs = Renamer(base.headers)
+        headers = base.headers | {header: theirs(name) for header, name in self.headers.items()}
+        changes: dict[str, Any] = {
+            "records": records,
+            "headers": headers,
+            "values": base.values | self.values,
+        }
+        return self.model_copy(update=changes)
+
+
+class Renamer:
+    def __init__(self, headers: dict[str, str]) -> None:
+        self._names = {fold(header.replace("{n}", "0")): name for header, name in headers.items()}
+
+    def __call__(self, header: str) -> str:
+        number = re.search(r"\d+", header)
+        if number and "{n}" in (name := self._names.get(fold(header.replace(number[0], "0", 1)), "")):
+            return name.replace("{n}", number[0])
+        return self._names.get(fold(header), header)
+
+
+def folded(names: Iterable[str]) -> set[str]:
+    return set(map(fold, names))

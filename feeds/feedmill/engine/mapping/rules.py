@@ -1,0 +1,141 @@
+"""Carries out a profile's record rules on one sheet."""
+
+from dataclasses import replace
+
+import numpy as np
+import pyarrow.compute as pc
+
+from feedmill.engine.mapping.profile import FieldRule, RecordRule
+from feedmill.engine.mapping.rows import Rows
+from feedmill.engine.mapping.values import Values, firsts
+from feedmill.engine.mapping.yields import Fields, Part
+from feedmill.engine.parse import cleared, parse_cells
+from feedmill.model.cells import Mask, filled, join
+from feedmill.model.columns import locate
+from feedmill.model.entity import Entity
+from feedmill.model.types import TextList
+
+
+def apply_rules(rows: Rows) -> None:
+    earlier: set[str] = set()
+    for rule in rows.profile.records:
+        columns = [name for each in rule.fields.values() for name in each.column]
+        entity = rows.file.entity(rule.entity)
+        if entity and (not rule.feeds or rows.file.feed in rule.feeds):
+            _apply(rows, entity, rule, _present(rows, entity, rule, [c for c in columns if c not in earlier]))
+        earlier.update(columns)
+
+
+def _present(rows: Rows, entity: Entity, rule: RecordRule, own: list[str]) -> Mask:
+    """Unless told, a row holds a record if it fills a column that no earlier record takes, or else its key."""
+    if names := rule.when or own:
+        return np.any([rows[name].stated for name in names], axis=0)
+    keys = [
+        rows.any_of(*each.column) for name, each in rule.fields.items() if name in entity.key and each.column
+    ]
+    return np.all([~rows.nothing.said, *(each.stated for each in keys)], axis=0)
+
+
+def _apply(rows: Rows, entity: Entity, rule: RecordRule, present: Mask) -> None:
+    wanted = rows.file.wants(entity.name)
+    # A feed that takes only categories still finds them in the paths of other records.
+    rules = {name: each for name, each in rule.fields.items() if each.path or wanted}
+    rules = {name: each for name, each in rules.items() if takes(entity, name)}
+    lists = [name for name, each in rules.items() if each.split and name in entity.key]
+    at = np.flatnonzero(present)
+    fields: Fields = {}
+    if lists:
+        items = rows.any_of(*rules[lists[0]].column).take(at).items(rules[lists[0]].split or "")
+        items = items.filter(~cleared(items.text))
+        fields[lists[0]], at = _converted(rows, items, rules[lists[0]]), items.at
+    defaults: Fields = {}
+    for name, each in rules.items():
+        if name not in fields:
+            fields[name] = _values(rows, entity, name, each, rows.any_of(*each.column).take(at))
+        if each.default_column or each.default:
+            default = rows.any_of(*each.default_column)
+            default = (default.otherwise(rows.fixed(each.default)) if each.default else default).take(at)
+            if name in entity.key or not rows.file.store:
+                fields[name] = fields[name].otherwise(default)
+            else:
+                defaults[name] = default
+    if not wanted:
+        return
+    if not rule.implied:
+        found = rows.found[entity.name].items()
+        fields |= {name: each.take(at) for name, each in found if takes(entity, name) and name not in fields}
+
+    spread = {name: fields.pop(name) for name in list(fields) if _is_attribute(entity, name)}
+    for name, values in spread.items():
+        key = {each: fields.get(each, rows.nothing.take(at)) for each in ("productId", *entity.key)}
+        if not key["productId"].stated.any() and entity.name != "products":
+            key["productId"] = values.holding(rows.file.stored(entity.name, "productId", key["skuId"].text))
+        rows.attributes(entity.name, key, name.partition(".")[2], values)
+    if rule.merge and len(at):
+        others = np.any([np.zeros(len(at), dtype=bool), *(each.stated for each in spread.values())], axis=0)
+        _add_merged(rows, Part(entity, rows.index, fields, defaults), others)
+    else:
+        rows.add(entity.name, fields, defaults, implied=rule.implied, announced=rule.implied)
+
+
+def _is_attribute(entity: Entity, name: str) -> bool:
+    return bool(entity.spread and name.startswith(f"{entity.spread.prefix}."))
+
+
+def takes(entity: Entity, name: str) -> bool:
+    """Whether a rule's field, or translation, is one of this entity's. Two stores may share a name."""
+    base, dot, _ = name.partition(".")
+    fits = (each.name == name or (each.name == base and each.translated and dot) for each in entity.columns)
+    return _is_attribute(entity, name) or any(fits)
+
+
+def _values(rows: Rows, entity: Entity, name: str, rule: FieldRule, values: Values) -> Values:
+    kind = None if _is_attribute(entity, name) else entity.field(name).type
+    if not rule.split:
+        values = _converted(rows, values, rule)
+    else:
+        # Positions in place of rows, since a list in the key repeats its row.
+        placed = replace(values, at=np.arange(len(values.at)))
+        items = placed.items(rule.split)
+        converted = _converted(rows, replace(items, at=values.at[items.at]), rule)
+        items = replace(converted, at=items.at)
+        if kind is None or isinstance(kind, TextList):
+            text = placed.gathered(items, "|").text
+            # A lone item ends in the separator, so that a comma in it stays.
+            values = values.holding(pc.if_else(cleared(text) | (kind is None), text, join(text, "|")))
+        else:
+            values = values.holding(placed.first(items).text)
+    if rule.constant is not None:
+        values = values.otherwise(rows.fixed(rule.constant).take(values.at))
+    if rule.parameter:
+        values = rows.parameter(rule.parameter, values)
+    if rule.lenient and kind and name not in entity.key and not rows.file.deleting:
+        problems = parse_cells(kind, values.cells, rows.spelling).problems
+        if problems is not None:
+            rows.report(values, join(problems, ". The rest of the row was taken"))
+            values = values.only(~filled(problems))
+    return values
+
+
+def _converted(rows: Rows, values: Values, rule: FieldRule) -> Values:
+    if rule.values:
+        values = values.mapped(rule.values)
+    if rule.scale:
+        values = values.scaled(format(rule.scale, "f"), rows.spelling)
+    return rows.categories(values, rule.path) if rule.path else values
+
+
+def _add_merged(rows: Rows, part: Part, states_more: Mask) -> None:
+    """Rows that contradict each other stay apart, and so become an error. A bare key only refers to a record."""
+    entity, keys = part.entity, rows.file.keys(part)
+    others = {name: each for name, each in part.fields.items() if name not in entity.key}
+    states = np.any([states_more, *(each.stated for each in others.values())], axis=0)
+    bare = firsts(keys) & ~states & (locate(keys, keys.filter(states)) < 0)
+    required = [each for name, each in others.items() if entity.field(name).required and each.headers]
+    # Where no column could make a record, as in a list of keys, the keys are the records.
+    if not required and (rows.file.blank_clears or (rows.file.deleting and len(rows.profile.records) == 1)):
+        states, bare = states | bare, np.zeros_like(bare)
+    whole = replace(part, fields=part.fields | {name: each.carried(keys) for name, each in others.items()})
+    for where, implied in ((states, False), (bare, True)):
+        chosen = whole.filter(where)
+        rows.add(entity.name, chosen.fields, chosen.defaults, implied=implied)

@@ -1,0 +1,116 @@
+"""The mapping stage: which profile each sheet follows, and the drafts that it then gives."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import pyarrow.compute as pc
+
+from feedmill.engine.drafts import Mapped, trimmed
+from feedmill.engine.headers import fold, nearest
+from feedmill.engine.mapping.catalogue import Format
+from feedmill.engine.mapping.profile import folded
+from feedmill.engine.mapping.rows import Rows
+from feedmill.engine.mapping.rules import apply_rules
+from feedmill.engine.mapping.values import Values
+from feedmill.engine.mapping.yields import Yield
+from feedmill.formats.sheet import ERRORS_HEADER, Sheet, Source
+from feedmill.model.columns import text
+from feedmill.model.errors import BadInput
+
+
+def fitting(source: Source, formats: Sequence[Format]) -> dict[int, Format]:
+    """For each sheet, the first format that its headers fit, in the order of the formats."""
+    chosen: dict[int, Format] = {}
+    for each in formats:
+        sheets = enumerate(source.sheets)
+        chosen |= {at: each for at, sheet in sheets if at not in chosen and each.fits(sheet.headers)}
+    return chosen
+
+
+def closest(source: Source, formats: Sequence[Format]) -> dict[int, Format]:
+    """Where a job names its profile, the file need not have all of its columns."""
+    pairs = [(at, each) for each in formats for at in range(len(source.sheets))]
+    return dict([max(pairs, key=lambda pair: sum(map(pair[1].knows, source.sheets[pair[0]].headers)))])
+
+
+def carried_down(source: Source, chosen: dict[int, Format]) -> Source:
+    """The file with its carried values written out, so that a row of the error file stands alone."""
+    sheets = [
+        _carried(sheet, chosen[at]) if at in chosen else sheet for at, sheet in enumerate(source.sheets)
+    ]
+    return replace(source, sheets=sheets)
+
+
+def _carried(sheet: Sheet, form: Format) -> Sheet:
+    names, wanted = [fold(form.rename(header)) for header in sheet.headers], folded(form.profile.carry_down)
+    group = fold(form.profile.group_by or "")
+    if not wanted or not group or group not in names:
+        return sheet
+    at = np.arange(len(sheet.rows))
+    columns = [Values(replace(each, text=trimmed(each.text)), at, at >= 0) for each in sheet.columns]
+    leader = columns[names.index(group)]
+    if group in wanted:
+        leader = leader.take(np.maximum.accumulate(np.where(leader.stated, at, 0)))
+        columns[names.index(group)] = leader
+    # A cell such as #N/A starts a group too.
+    groups = pc.coalesce(leader.text, pc.if_else(leader.faults.is_valid(), text(leader.at), None))
+    filled = [
+        each.carried(groups).cells if name in wanted else own
+        for name, each, own in zip(names, columns, sheet.columns, strict=True)
+    ]
+    return replace(sheet, columns=filled)
+
+
+def map_sheets(file: Yield, chosen: dict[int, Format]) -> list[Rows]:
+    mapped = []
+    for at, form in chosen.items():
+        mapped.append(rows := Rows(file, at, form.profile, form.clear))
+        for step in form.steps:
+            step(rows)
+        apply_rules(rows)
+    return mapped
+
+
+def left_out(rows: Rows) -> list[str]:
+    return [
+        header or f"number {at + 1}"
+        for at, header in enumerate(rows.sheet.headers)
+        if not rows.targets.get(header) and fold(header) != fold(ERRORS_HEADER)
+    ]
+
+
+def map_file(file: Yield, chosen: dict[int, Format]) -> Mapped:
+    if not any(len(file.sheets[at].rows) for at in chosen):
+        raise BadInput("The file is empty: it has a header but no rows")
+    file.warnings += [
+        f"Sheet '{sheet.name}' was left out: its headers fit no profile in use"
+        for at, sheet in enumerate(file.sheets)
+        if at not in chosen
+    ]
+    sheets = map_sheets(file, chosen)
+    if file.needed:
+        raise BadInput(". ".join(file.needed.values()), details={"missingParameters": list(file.needed)})
+    for rows in sheets:
+        if names := left_out(rows):
+            place = f" of '{rows.sheet.name}'" if len(file.sheets) > 1 else ""
+            file.warnings.append(f"These columns{place} were not carried over: {', '.join(names)}")
+    _require_content(file, sheets[0], chosen[sheets[0].index])
+    return Mapped(file.drafts(), list(chosen), file.warnings)
+
+
+def _require_content(file: Yield, rows: Rows, form: Format) -> None:
+    """A run that could only report success and change nothing has met the wrong file."""
+    fields = [
+        (part, name, each) for part in file.parts for name, each in (part.defaults | part.fields).items()
+    ]
+    unknown = [name for name in left_out(rows) if not form.knows(name)]
+    stated = any(each.headers and name not in part.entity.key for part, name, each in fields)
+    if stated or file.problems.table().num_rows or (fields and (file.deleting or not unknown)):
+        return
+    wanted = ", ".join(entity.name for entity in file.wanted)
+    message = f"Read with the profile '{form.profile.profile_id}', the file holds no values for {wanted}"
+    if form.title and form.feed != file.feed:
+        raise BadInput(f"{message}. Send it to the {form.feed} feed")
+    hints = ", ".join(f"'{name}'{nearest(name, form.columns)}" for name in unknown[:20])
+    raise BadInput(f"{message}. Unknown columns: {hints}" if unknown else message)

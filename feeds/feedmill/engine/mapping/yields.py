@@ -1,0 +1,157 @@
+"""What a file yields: the records of all its sheets, gathered and then turned into drafts."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+
+from feedmill.engine.drafts import Draft
+from feedmill.engine.headers import fold
+from feedmill.engine.mapping.values import Values, firsts
+from feedmill.engine.params import FileParams
+from feedmill.engine.parse import parse_cells
+from feedmill.engine.problems import Problems, origins
+from feedmill.formats.sheet import Sheet
+from feedmill.model.cells import Column, Mask, blank
+from feedmill.model.columns import locate, pick
+from feedmill.model.entity import KEY, Entity, show_key
+from feedmill.stores.records import Store
+
+Fields = dict[str, Values]
+
+
+@dataclass(frozen=True)
+class Part:
+    """Records of one entity from one sheet."""
+
+    entity: Entity
+    sheet: int
+    fields: Fields
+    # For blanks in the records that are not stored yet.
+    defaults: Fields = field(default_factory=dict)
+    # Created if missing and otherwise left alone, whatever the mode.
+    implied: bool = False
+    # Creating them is worth a warning.
+    announced: bool = False
+    owner: str | None = None
+    removes: Mask | None = None
+
+    def filter(self, where: Mask) -> "Part":
+        fields, defaults = (
+            {name: each.filter(where) for name, each in side.items()} for side in (self.fields, self.defaults)
+        )
+        return replace(self, fields=fields, defaults=defaults)
+
+
+@dataclass
+class Yield:
+    sheets: Sequence[Sheet]
+    # The feed's name, the entities that it takes, and all those of its store.
+    feed: str
+    wanted: Sequence[Entity]
+    known: Sequence[Entity]
+    store: Store | None
+    params: FileParams
+    deleting: bool = False
+    syncing: bool = False
+    blank_clears: bool = False
+    parts: list[Part] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    # The parameters that the job must still give.
+    needed: dict[str, str] = field(default_factory=dict)
+    # Other names that sheets of this file give to products.
+    aliases: dict[str, str] = field(default_factory=dict)
+
+    @cached_property
+    def problems(self) -> Problems:
+        return Problems([sheet.name for sheet in self.sheets])
+
+    def entity(self, name: str) -> Entity | None:
+        return next((each for each in self.known if each.name == name), None)
+
+    def wants(self, name: str) -> bool:
+        return any(each.name == name for each in self.wanted)
+
+    def find(
+        self, name: str, fields: list[str], by: str = KEY, among: Column | None = None
+    ) -> dict[str, Column]:
+        """As `Store.find`; nothing where the feed's store has no such entity or field."""
+        entity = self.entity(name)
+        if not self.store or not entity or not set(fields) <= {each.name for each in entity.fields}:
+            return dict.fromkeys([KEY, *fields], blank(0))
+        return self.store.find(entity, fields, by, among)
+
+    def stored(self, name: str, wanted: str, keys: Column) -> Column:
+        """One field, or KEY, of the stored records with these keys."""
+        found = self.find(name, [] if wanted == KEY else [wanted], among=keys)
+        return pick(found[wanted], locate(keys, found[KEY]))
+
+    @cached_property
+    def attribute_codes(self) -> dict[str, str]:
+        """The codes in use, by their folded form, so that `Color` fills the attribute `color`."""
+        return {fold(code): code for code in self.find("attributes", [])[KEY].to_pylist()}
+
+    def keys(self, part: Part) -> Column:
+        entity, spelling = part.entity, self.sheets[part.sheet].spelling
+        size = len(next(iter(part.fields.values())).at)
+        parts = {}
+        for each in map(entity.field, entity.key):
+            given = part.fields.get(each.name)
+            values = parse_cells(each.type, given.cells, spelling).values if given else blank(size)
+            parts[each.name] = values.fill_null(each.default) if each.default else values
+        return entity.join(parts)
+
+    def drafts(self) -> list[Draft]:
+        parts = [part for part in self.parts if not part.implied]
+        if self.deleting:
+            return [self._draft(_keys_alone(part)) for part in parts if not part.owner]
+        for part in self.parts:
+            if part.implied:
+                keys = self.keys(part)
+                listed = [self.keys(each) for each in parts if each.entity is part.entity]
+                parts.append(
+                    part.filter(firsts(keys) & (locate(keys, pa.concat_arrays([blank(0), *listed])) < 0))
+                )
+        return [self._draft(self._with_defaults(part)) for part in parts]
+
+    def _with_defaults(self, part: Part) -> Part:
+        fields = dict(part.fields)
+        gaps = {
+            name: each.stated & ~fields[name].stated if name in fields else each.stated
+            for name, each in part.defaults.items()
+        }
+        if not any(gap.any() for gap in gaps.values()):
+            return part
+        keys = self.keys(part)
+        new = locate(keys, self.find(part.entity.name, [], among=keys)[KEY]) < 0
+        for name, default in part.defaults.items():
+            given = fields[name].only(~gaps[name]) if name in fields else None
+            fields[name] = given.otherwise(default.only(new)) if given else default.only(new)
+        if part.announced and len(made := show_key(keys.filter(new).drop_null())):
+            listed = ", ".join(f"'{key}'" for key in made[:5].to_pylist()) + (" …" if len(made) > 5 else "")
+            self.warnings.append(f"{len(made):,} {part.entity.name} did not exist and are created: {listed}")
+        return replace(part, fields=fields)
+
+    def _draft(self, part: Part) -> Draft:
+        sheet, at = self.sheets[part.sheet], next(iter(part.fields.values())).at
+        spoken = {
+            name: each
+            for name, each in part.fields.items()
+            if name in part.entity.key or each.stated.any() or (self.blank_clears and each.said.any())
+        }
+        return Draft(
+            part.entity,
+            origins(part.sheet, sheet.rows[at]),
+            {name: each.cells for name, each in spoken.items()},
+            sheet.spelling,
+            {name: each.label for name, each in (part.defaults | part.fields).items() if each.label},
+            part.entity.name if part.implied else part.owner,
+            part.removes,
+            {name: np.logical_not(each.said) for name, each in spoken.items()},
+        )
+
+
+def _keys_alone(part: Part) -> Part:
+    return replace(part, fields={name: each for name, each in part.fields.items() if name in part.entity.key})
