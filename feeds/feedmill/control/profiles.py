@@ -20,7 +20,11 @@ from feedmill.engine.mapping.rules import takes
 from feedmill.model.entity import Entity
 from feedmill.model.errors import BadInput
 
-EXAMPLE: dict[str, Any] = {"profileId": "loja", "extends": "woocommerce", "headers": {"Preço": "Regular price"}}
+EXAMPLE: dict[str, Any] = {
+    "profileId": "loja",
+    "extends": "woocommerce",
+    "headers": {"Preço": "Regular price"},
+}
 
 
 class NewProfile(Definition, Profile):
@@ -58,14 +62,17 @@ def entities_of(tenant: str) -> list[Entity]:
 def _prepare(actor: Actor, profile: SavedProfile) -> SavedProfile:
     entities = entities_of(actor.tenant)
     if profile.profile_id in {*BUILT_IN, *(name.partition("-")[0] for name in BUILT_IN)}:
-        raise BadInput(f"profileId: '{profile.profile_id}' is built in. Choose another id, and name it in `extends`")
+        raise BadInput(
+            f"profileId: '{profile.profile_id}' is built in. Choose another id, and name it in `extends`"
+        )
     whole = resolve(profile).profile
     if not whole.records and not whole.headers:
         raise BadInput("A profile needs `records`, or `extends` with the name of a built-in one")
     if profile.carry_down and not profile.group_by:
         raise BadInput("carryDown: Name the column that a product's rows share in `groupBy`")
+    base = BUILT_IN[profile.extends].profile.records if profile.extends else []
     for at, record in enumerate(profile.records):
-        joins = bool(profile.extends) and len(whole.records) == len(BUILT_IN[profile.extends or ""].profile.records)
+        joins = not record.when and any(each.entity == record.entity for each in base)
         _check_record(f"records.{at}", record, entities, whole=not joins)
     return profile.model_copy(update={"name": profile.name or profile.profile_id})
 
@@ -112,4 +119,6 @@ def inspect_upload(actor: Actor, upload_id: str, asked: InspectRequest) -> Inspe
         raise BadInput(f"jobType: {asked.job_type} imports no file")
     # The upload has already passed the tenant's limit.
     size = size_of(upload.s3_key)
-    return inspect(feed, Run(upload_id, actor.tenant, checked(feed.params, config), upload.s3_key, max(size, 2**28)))
+    return inspect(
+        feed, Run(upload_id, actor.tenant, checked(feed.params, config), upload.s3_key, max(size, 2**28))
+    )

@@ -11,13 +11,13 @@ import pyarrow.compute as pc
 
 from feedmill.engine import views
 from feedmill.engine.check import check
+from feedmill.engine.drafts import Mapped
 from feedmill.engine.feed import Page, Report, Run, Slice, Work
 from feedmill.engine.headers import column_of, has_key, map_source, only_named
 from feedmill.engine.holds import holds
 from feedmill.engine.intake import FileFeed, FilePlan
 from feedmill.engine.mapping.catalogue import BUILT_IN, Format
 from feedmill.engine.mapping.stage import fitting, map_file
-from feedmill.engine.drafts import Mapped
 from feedmill.engine.mapping.suggest import suggest
 from feedmill.engine.mapping.yields import Yield
 from feedmill.engine.outcome import fallout, outcomes
@@ -79,7 +79,7 @@ class ImportFeed(FileFeed[ImportParams]):
             if keyed or not (profile := suggest(sheet.headers, self.entities)):
                 raise
             raise BadInput(
-                f"{error.message}. To keep the file's own columns, save a profile such as: {profile.outline()}",
+                f"{error.message}. To keep the file's columns, save a profile such as: {profile.outline()}",
                 details={"suggestedProfile": profile.model_dump(exclude_defaults=True)},
             ) from None
 

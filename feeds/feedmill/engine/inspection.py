@@ -1,4 +1,4 @@
-"""A look at a file before it is imported: what it is, where its columns would go, and what the job still needs."""
+"""A look at a file before it is imported: what it is, where its columns go, and what the job needs."""
 
 from dataclasses import replace
 from typing import Any
@@ -69,14 +69,18 @@ def inspect(feed: FileFeed[Any], run: Run[Any]) -> Inspection:
     if not formats and not entities:
         # A run never picks a saved profile by itself, but a person may be offered the one that fits best.
         own = sorted(map(resolve, saved(run.tenant)), key=lambda each: -len(each.columns))
-        formats = fitting(source, [each for each in own if any(file.wants(r.entity) for r in each.profile.records)])
+        formats = fitting(
+            source, [each for each in own if any(file.wants(r.entity) for r in each.profile.records)]
+        )
     targets = _targets(file, formats)
     for at, entity in entities.items():
         named = ((header, column_of(entity, header)) for header in source.sheets[at].headers)
         targets[at] = {header: [f"{entity.name}.{name}"] for header, name in named if name}
     recognised = any(targets.values())
     if formats and not recognised:
-        problem = f"The file holds nothing for this feed. Send it to the {next(iter(formats.values())).feed} feed"
+        problem = (
+            f"The file holds nothing for this feed. Send it to the {next(iter(formats.values())).feed} feed"
+        )
 
     suggested, hints = None, {}
     if not formats:

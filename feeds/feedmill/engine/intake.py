@@ -2,7 +2,6 @@
 
 from abc import abstractmethod
 from collections.abc import Sequence
-from feedmill.model.entity import Entity
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 from typing import Any, ClassVar, Literal, Self, TypeVar
@@ -27,6 +26,7 @@ from feedmill.formats.read import read
 from feedmill.formats.sheet import Source
 from feedmill.model.cells import join
 from feedmill.model.columns import text
+from feedmill.model.entity import Entity
 from feedmill.model.errors import ThresholdExceeded
 from feedmill.stores.files import files
 

@@ -37,7 +37,10 @@ TYPE_OF = {f"pim_catalog_{name}": kind for kind, names in TYPES.items() for name
 UNITS = {"kilogram": "kg", "gram": "g", "milligram": "mg", "pound": "lb", "ounce": "oz"}
 STATUS = {"column": "enabled", "values": {"true": "ACTIVE", "false": "INACTIVE"}}
 LOCALE = r"[a-z]{2,3}(?:_[A-Z][a-z]{3})?_[A-Z]{2}"
-NOT_VALUES = r"sku|uuid|code|parent|enabled|categories|groups|created|updated|.*-(groups|products|product_models|product_uuids)(-quantity)?"
+NOT_VALUES = (
+    r"sku|uuid|code|parent|enabled|categories|groups|created|updated|"
+    r".*-(groups|products|product_models|product_uuids)(-quantity)?"
+)
 IMAGE = r"(?i)\.(jpe?g|png|gif|webp|avif|svg|tiff?)(\?.*)?$"
 
 
@@ -71,7 +74,7 @@ def _labels(entity: str) -> Callable[[Rows], None]:
 
 
 def _options(rows: Rows) -> None:
-    """An attribute's options are one field, so the file's are added to those stored. One row carries them all."""
+    """An attribute's options are one field, so its first row adds all of the file's to those stored."""
     attribute = rows["attribute"].faulted(~rows["attribute"].stated, "Required field is missing")
     stored = TextList().items(rows.file.stored("attributes", "options", attribute.text)).to_pylist()
     listed: dict[str, list[str]] = {}
@@ -129,7 +132,7 @@ def _products(rows: Rows) -> None:
     variant = product.stated & differ(product.text, sku.text) | parent.stated
     variants.settle(rows, product, sku, ~rows.nothing.said)
     rows["@listed"] = sku.only(~variant)
-    # In a catalog that has models, an unknown parent is a mistake. Without them, variants must make their product.
+    # Where models are stored, an unknown parent is a mistake. Elsewhere variants make their product.
     modelled = file.aliases or "familyvariant" in file.attribute_codes
     exists = filled(file.stored("products", KEY, product.text))
     rows["@parent"] = product.only(variant & (exists | (not modelled)))

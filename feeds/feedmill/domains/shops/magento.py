@@ -52,7 +52,7 @@ def _part(values: Values, pattern: str) -> Values:
 
 
 def _store_views(rows: Rows) -> None:
-    """A row for a store view gives translations, if the view's code is a locale. It holds nothing else for us."""
+    """A row for a store view gives translations, if the view's code is a locale."""
     rows["sku"] = sku = variants.unguarded(rows["sku"])
     if (entities := rows["name"].matches(r"&#?\w+;")).any():
 
@@ -161,7 +161,7 @@ def _details(rows: Rows, variant: Mask) -> None:
 
 
 def _tiers(rows: Rows) -> None:
-    """A website and a customer group make a price list. A discount is a percentage off the stored base price."""
+    """A website and a customer group make a price list. A discount is off the stored base price."""
     rows["sku"] = sku = variants.unguarded(rows["sku"])
     site, group, amount = rows["tier_price_website"], rows["tier_price_customer_group"], rows["tier_price"]
     tiered = amount.stated | rows["tier_price_qty"].stated

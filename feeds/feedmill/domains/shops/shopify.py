@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow.compute as pc
 
 from feedmill.domains.shops import variants
-from feedmill.domains.shops.variants import CURRENCY, GTIN, KILOGRAMS, WEIGHT, declare, stock
+from feedmill.domains.shops.variants import GTIN, KILOGRAMS, WEIGHT, declare, stock
 from feedmill.engine.mapping.catalogue import Format
 from feedmill.engine.mapping.rows import Rows
 from feedmill.engine.mapping.values import Values, fitted, slug
@@ -21,6 +21,7 @@ OF_VARIANT = [
     "Variant Inventory Qty",
     "Option1 Value",
 ]
+NAME = {"column": "@name", "defaultColumn": "@title"}
 STATUS = {"archived": "INACTIVE", "unlisted": "INACTIVE", "true": "ACTIVE", "false": "DRAFT"}
 
 
@@ -32,20 +33,27 @@ def _identify(rows: Rows) -> None:
     pairs = _options(rows, product)
     variants.options(rows, pairs)
     sold = np.any([rows[name].stated for name in (*OF_VARIANT, "Variant Barcode", "Variant Grams")], axis=0)
-    # A product that only has a title gets Shopify's one default variant. A list of titles alone names no variant.
+    # A product with only a title has one default variant, unless the file is not about variants.
     if any(rows[name].headers for name in OF_VARIANT):
         sold |= title.stated & (locate(product.text, product.text.filter(sold)) < 0)
     variants.settle(
-        rows, product, sku.otherwise(variants.made_up(rows, product)), sold, "Variant Inventory Qty"
+        rows,
+        product,
+        sku.otherwise(variants.made_up(rows, product, sku, sold)),
+        sold,
+        "Variant Inventory Qty",
     )
     rows["@listed"] = product.faulted(~product.stated & ~sold, "Required field is missing")
     for names, values in pairs:
         variants.attribute(rows, names, values, ~rows.nothing.said)
     title = title.carried(product.text)
-    choices = pc.replace_substring(rows["@choices"].text, ":", " / ")
-    rows["@name"] = title.holding(pc.coalesce(join(title.text, " - ", choices), title.text)).only(
-        title.stated
-    )
+    if (untitled := sold & ~title.stated).any() and rows["Option1 Value"].headers:
+        stored = rows.file.stored("products", "name", pc.if_else(untitled, product.text, None))
+        title = title.otherwise(rows.fixed(stored))
+    choices = variants.joined([values.text for _, values in pairs], " / ", len(sold))
+    rows["@title"] = title.holding(pc.coalesce(join(title.text, " - ", choices), title.text))
+    # Without its options, the name of a stored variant would be cut short.
+    rows["@name"] = rows["@title"].only(title.stated & bool(rows["Option1 Value"].headers))
 
 
 def _options(rows: Rows, product: Values) -> list[tuple[Values, Values]]:
@@ -117,23 +125,14 @@ PRODUCTS = Format(
             "fields": {
                 "skuId": "@sku",
                 "productId": "@product",
-                "name": "@name",
+                "name": NAME,
                 "options": "@options",
                 "gtin": GTIN,
                 "weight": WEIGHT,
             },
         },
-        {
-            "entity": "prices",
-            "when": ["@price"],
-            "fields": {
-                "skuId": "@sku",
-                "currency": CURRENCY,
-                "amount": "@price",
-                "compareAtAmount": "@compareAt",
-            },
-        },
-        *stock("@stock", "@name"),
+        variants.price("@price", "@compareAt"),
+        *stock("@stock", NAME),
         headers={
             "URL handle": "Handle",
             "Description": "Body (HTML)",
@@ -156,8 +155,9 @@ PRODUCTS = Format(
     ),
     "Shopify products",
     signs=[
-        ["handle", "title|variantsku|variantprice|option1value|imagesrc"],
-        ["bodyhtml", "title", "vendor", "option1name"],
+        ["(url)?handle", "title|(variant)?(sku|price)|option1value|imagesrc|productimageurl"],
+        ["variantsku", "variant(price|compareatprice|inventoryqty|barcode|grams)"],
+        ["title", "bodyhtml|variantprice|option1name|publishedononlinestore"],
     ],
     reads=[
         *OF_VARIANT,

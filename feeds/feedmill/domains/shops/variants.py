@@ -29,7 +29,7 @@ def declare(name: str, *records: dict[str, Any], **more: Any) -> Profile:
     return Profile.model_validate({"profileId": name, "records": records} | more)
 
 
-def stock(quantity: str, name: str, location: str = "@location") -> list[dict[str, Any]]:
+def stock(quantity: str, name: object, location: str = "@location") -> list[dict[str, Any]]:
     """What the inventory feed takes from a shop's file."""
     place = {"column": location, "parameter": "locationCode"}
     position = {"skuId": "@item", "locationCode": place, "onHand": quantity}
@@ -65,10 +65,22 @@ def options(rows: Rows, pairs: list[tuple[Values, Values]]) -> None:
     rows["@choices"] = rows.fixed(joined([value.text for _, value in pairs], ":", size))
 
 
-def made_up(rows: Rows, product: Values) -> Values:
-    """An id for a variant without a SKU. It leaves the options' names out, since only a first row has them."""
+def made_up(rows: Rows, product: Values, sku: Values, where: Mask) -> Values:
+    """An id for a variant without a SKU: that of the stored one with its options, or else a new, stable one.
+
+    It leaves the options' names out, since only a product's first row may have them.
+    """
     choices = rows["@choices"].replacing(r"\p{Cc}+", " ").text
-    return rows.fixed(fitted(pc.coalesce(join(product.text, ":", choices), product.text)))
+    ids = rows.fixed(fitted(pc.coalesce(join(product.text, ":", choices), product.text)))
+    if (where := where & ~sku.stated).any():
+        found = rows.file.find("skus", ["productId", "options"], "productId", product.text.filter(where))
+        free = pc.if_else(locate(found[KEY], sku.text) < 0, found["productId"], None)
+        theirs = join_key([free, found["options"].fill_null("")])
+        ours = join_key([product.text, rows["@options"].text.fill_null("")])
+        stored = rows.fixed(pick(found[KEY], locate(ours, theirs)))
+        vague = ~stored.stated & (locate(product.text, free) >= 0) & (not rows["@options"].headers)
+        ids = stored.otherwise(ids).faulted(vague, "The product has variants. Give this one's SKU or options")
+    return ids.only(where)
 
 
 def settle(rows: Rows, product: Values, sku: Values, sold: Mask, quantity: str | None = None) -> None:
@@ -103,7 +115,7 @@ def attribute(rows: Rows, names: Values | str, values: Values, variant: Mask) ->
 
 
 def barcodes(rows: Rows, written: Values) -> None:
-    """A shop's barcode need not be a GTIN. One that is not becomes an attribute; one that is ruined, an error."""
+    """A shop's barcode need not be a GTIN, and then becomes an attribute. One that is ruined is an error."""
     if not rows.file.wants("products"):
         return
     written = unguarded(written).only(rows["@sku"].stated)
@@ -119,7 +131,7 @@ def barcodes(rows: Rows, written: Values) -> None:
 def images(rows: Rows, *parts: tuple[Values, Mask | None], **details: list[Values]) -> None:
     """One media record for each product and address. It names a SKU if it shows that one alone.
 
-    Each part is some addresses, and the rows in which they are a variant's own; with None, they are merely listed.
+    A part is some addresses, and the rows in which they are a variant's own. With None they are only listed.
     Each of the `details` has a column for each part.
     """
     if not rows.file.wants("media"):
@@ -179,23 +191,23 @@ def sale_prices(rows: Rows, regular: Values, sale: Values, start: Values, end: V
         begun = partly & reduced & differ(was.text, sale.number(rows.spelling).text)
         compared = compared.otherwise(regular.only(running)).otherwise(sale.only(ended))
         compared = compared.otherwise(before.otherwise(was).only(begun))
-    rows["@amount"], rows["@compareAt"] = replace(amount, label=regular.label), compared.using(sale)
+    # Two records, so that a message names the column that the amount came from.
+    rows["@amount"] = replace(amount.only(~reduced), label=regular.label)
+    rows["@reduced"] = replace(amount.only(reduced), label=sale.label)
+    rows["@compareAt"] = replace(compared.using(sale), label=regular.label)
     rows["@sale"], rows["@regular"], rows["@saleEnd"] = sale.only(dated), regular, end
     # With no start, the sale would have the key of the base price.
     rows["@saleStart"] = start.only(start.stated & ~cleared(start.text)).otherwise(rows.fixed("1970-01-01"))
 
 
+def price(amount: str, *more: str) -> dict[str, Any]:
+    fields = {"skuId": "@sku", "currency": CURRENCY, "amount": amount, "compareAtAmount": "@compareAt"}
+    return {"entity": "prices", "when": [amount, *more], "fields": fields}
+
+
 SALE_PRICES = [
-    {
-        "entity": "prices",
-        "when": "@amount",
-        "fields": {
-            "skuId": "@sku",
-            "currency": CURRENCY,
-            "amount": "@amount",
-            "compareAtAmount": "@compareAt",
-        },
-    },
+    price("@amount"),
+    price("@reduced"),
     {
         "entity": "prices",
         "when": "@sale",

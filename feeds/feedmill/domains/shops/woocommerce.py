@@ -31,8 +31,8 @@ TRANSLATIONS = {
     "Short description": "Kurzbeschreibung, Description courte, Descripción corta, Descrição curta, "
     "Breve descrizione, Korte beschrijving, Короткое описание, Краткое описание",
     "Description": "Beschreibung, Descripción, Descrição, Descrizione, Beschrijving, Описание",
-    "Regular price": "Regulärer Preis, Tarif régulier, Precio normal, Preço, Preço normal, Prezzo di listino, "
-    "Reguliere prijs, Базовая цена",
+    "Regular price": "Regulärer Preis, Tarif régulier, Precio normal, Preço, Preço normal, "
+    "Prezzo di listino, Reguliere prijs, Базовая цена",
     "Sale price": "Angebotspreis, Tarif promo, Precio rebajado, Preço promocional, Prezzo in offerta, "
     "Actieprijs, Акционная цена",
     "Date sale price starts": "Date de début de promo, Data de preço promocional começa em",
@@ -42,11 +42,11 @@ TRANSLATIONS = {
     "Categories": "Kategorien, Catégories, Categorías, Categorias, Categorie, Categorieën, Категории",
     "Tags": "Schlagwörter, Étiquettes, Etiquetas, Метки",
     "Images": "Bilder, Imágenes, Imagens, Immagini, Afbeeldingen, Изображения",
-    "Parent": "Übergeordnetes Produkt, Superior, Produto ascendente, Ascendente, Genitore, Hoofd, Родительский",
+    "Parent": "Übergeordnetes Produkt, Superior, Produto ascendente, Ascendente, Genitore, Родительский",
     "Attribute {n} name": "Attribut {n} Name, Nom de l’attribut {n}, Nombre del atributo {n}, "
     "Nome do atributo {n}, Имя атрибута {n}",
-    "Attribute {n} value(s)": "Attribut {n} Wert(e), Valeur(s) de l’attribut {n}, Valor(es) del atributo {n}, "
-    "Valores do atributo {n}, Значение(-я) аттрибута(-ов) {n}",
+    "Attribute {n} value(s)": "Attribut {n} Wert(e), Valeur(s) de l’attribut {n}, "
+    "Valor(es) del atributo {n}, Valores do atributo {n}, Значение(-я) аттрибута(-ов) {n}",
 }
 
 
@@ -72,7 +72,7 @@ def _identify(rows: Rows) -> None:
         for match in rows.named(r"attribute\W*(\d+)\W*name")
     ]
     variants.options(rows, [(names, values.only(variation)) for names, values in pairs])
-    made_up = variants.made_up(rows, product).only(variation & rows["@choices"].stated)
+    made_up = variants.made_up(rows, product, sku, variation & rows["@choices"].stated)
     rows["Stock"] = rows["Stock"].only(~rows["Stock"].matches("(?i)^parent$"))
     variants.settle(rows, product, sku.otherwise(made_up).otherwise(own), sold, "Stock")
     rows["@listed"] = own.faulted(~own.stated, "The row has no SKU, ID or name").only(~variation)

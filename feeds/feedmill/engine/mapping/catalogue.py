@@ -51,7 +51,9 @@ class Format:
         return name in self._known or any(re.fullmatch(sign, name) for each in self.signs for sign in each)
 
     def fits(self, headers: Sequence[str]) -> bool:
-        names = folded(map(self.rename, headers))
+        # A built-in format's other names, such as `SKU` and `Price`, are too common to recognise it by.
+        built_in = self.signs and not self.profile.extends
+        names = folded(headers if built_in else map(self.rename, headers))
         if not self.signs:
             return bool(names & self._known) and self._known <= names
         return any(

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from decimal import Decimal
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainSerializer
 from pydantic.alias_generators import to_camel
 
 from feedmill.engine.headers import fold
@@ -18,6 +18,7 @@ Columns = Annotated[
     BeforeValidator(lambda value: [value] if isinstance(value, str) else value),
     Field(max_length=200),
 ]
+Factor = Annotated[Decimal, PlainSerializer(lambda factor: format(factor, "f"))]
 ValueMap = Annotated[dict[Name, str], Field(max_length=10_000)]
 
 
@@ -42,7 +43,7 @@ class FieldRule(Declared):
     values: ValueMap = Field(default={}, description="Replaces whole values, in any case.")
     split: Mark | None = Field(default=None, description="What separates the items of a list.")
     path: Mark | None = Field(default=None, description="What separates the levels of a category path.")
-    scale: Decimal | None = Field(
+    scale: Factor | None = Field(
         default=None, gt=0, max_digits=18, decimal_places=12, description="A factor."
     )
     lenient: bool = Field(default=False, description="A bad cell is reported, but does not cost its record.")

@@ -27,13 +27,13 @@ def apply_rules(rows: Rows) -> None:
 
 
 def _present(rows: Rows, entity: Entity, rule: RecordRule, own: list[str]) -> Mask:
-    """Unless told, a row holds a record if it fills a column that no earlier record takes, or else its key."""
+    """A row holds a record if it fills a column that no earlier record takes or, with none, its key."""
     if names := rule.when or own:
-        return np.any([rows[name].stated for name in names], axis=0)
+        return np.asarray(np.any([rows[name].stated for name in names], axis=0))
     keys = [
         rows.any_of(*each.column) for name, each in rule.fields.items() if name in entity.key and each.column
     ]
-    return np.all([~rows.nothing.said, *(each.stated for each in keys)], axis=0)
+    return np.asarray(np.all([~rows.nothing.said, *(each.stated for each in keys)], axis=0))
 
 
 def _apply(rows: Rows, entity: Entity, rule: RecordRule, present: Mask) -> None:
@@ -126,7 +126,7 @@ def _converted(rows: Rows, values: Values, rule: FieldRule) -> Values:
 
 
 def _add_merged(rows: Rows, part: Part, states_more: Mask) -> None:
-    """Rows that contradict each other stay apart, and so become an error. A bare key only refers to a record."""
+    """Rows that contradict each other stay apart, and become an error. A bare key is only a reference."""
     entity, keys = part.entity, rows.file.keys(part)
     others = {name: each for name, each in part.fields.items() if name not in entity.key}
     states = np.any([states_more, *(each.stated for each in others.values())], axis=0)

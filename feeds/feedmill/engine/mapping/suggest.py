@@ -11,17 +11,17 @@ from feedmill.model.entity import Entity
 # What merchants call a field, the likeliest first.
 WORDS = {
     "skuId": "sku, variant sku, item number, item no, item code, item id, item, article number, article no, "
-    "article, part number, stock code, reference, ref, artikelnummer, artikelnr, référence, referencia, артикул",
-    "productId": "product code, product number, parent sku, style code, style, handle, model, item group id, id",
-    "name": "product name, title, product title, item name, product, produktname, bezeichnung, nom, nombre, nome",
-    "description": "long description, product description, details, body, beschreibung, descripción, descrição",
+    "article, part number, stock code, reference, ref, artikelnummer, artikelnr, référence, referencia",
+    "productId": "product code, product number, parent sku, style code, style, handle, item group id, id",
+    "name": "product name, title, product title, item name, product, produktname, bezeichnung, nom, nombre",
+    "description": "long description, product description, details, body, beschreibung, descripción",
     "brand": "vendor, manufacturer, make, marke, hersteller, marque, marca",
     "tags": "keywords, labels",
     "categoryCode": "category, categories, category path, department, kategorie, catégorie, categoría",
     "parentCode": "parent, parent category, parent id",
     "gtin": "ean, upc, barcode, ean13, isbn",
     "weight": "weight kg",
-    "amount": "price, unit price, retail price, selling price, sales price, preis, prix, precio, preço, prezzo",
+    "amount": "price, unit price, retail price, selling price, sales price, preis, prix, precio, preço",
     "compareAtAmount": "compare at price, was price, list price, rrp, msrp, uvp",
     "currency": "currency code, währung, devise, moneda",
     "url": "image, image url, image link, images, picture, photo, bild",
@@ -31,7 +31,10 @@ WORDS = {
 }
 # Which entity a column such as `name` goes to, where several have it.
 ORDER = ("products", "inventoryPositions", "skus", "prices", "media")
-PARAMETERS = {"currency": FieldRule(parameter="currency"), "locationCode": FieldRule(parameter="locationCode")}
+PARAMETERS = {
+    "currency": FieldRule(parameter="currency"),
+    "locationCode": FieldRule(parameter="locationCode"),
+}
 
 
 def suggest(headers: Sequence[str], entities: Sequence[Entity]) -> Profile | None:

@@ -1,0 +1,72 @@
+import pytest
+
+from tests.api.site import CATALOG, ok, upload
+
+FILE = b"Supplier list\nItem No,Product name,Retail price,Category,Colour\n0017,Hat,4.20,Wear > Hats,red\n"
+
+
+def inspect(api, made, **body):
+    return ok(api.post(f"/batch-uploads/{made['uploadId']}/inspect", json=body))
+
+
+def test_a_suggested_profile_is_saved_recognised_and_used(api, rig):
+    made = upload(api, FILE)
+    seen = inspect(api, made)
+    sheet = seen["sheets"][0]
+    assert (seen["recognised"], sheet["firstRows"][0][0], sheet["firstRowNumbers"]) == (False, "0017", [3])
+    hints = {each["header"]: each["suggestion"] for each in sheet["columns"]}
+    assert (hints["Retail price"], hints["Product name"], hints["Colour"]) == (
+        ["prices.amount"],
+        ["products.name"],
+        [],
+    )
+
+    ok(api.post("/profiles", json=seen["suggestedProfile"]), 201)
+    seen = inspect(api, made)
+    assert (seen["recognised"], seen["profile"], seen["missingParameters"]) == (True, "my-file", ["currency"])
+    ok(api.patch("/profiles/my-file", json={"currency": "eur"}))
+    parameters = {"fileUrl": made["fileUrl"], "profile": "my-file"}
+    run = ok(api.post(f"{CATALOG}/execute", json={"parameters": parameters}), 202)["runRequestId"]
+    rig.airflow.drain()
+    result = ok(api.get(f"{CATALOG}/history/{run}"))["result"]
+    created = {name: counts["created"] for name, counts in result["entities"].items()}
+    assert (result["profile"], created) == (
+        "my-file",
+        {"categories": 2, "products": 1, "skus": 1, "prices": 1},
+    )
+
+
+def test_a_shops_file_is_recognised_with_what_each_feed_needs(api):
+    made = upload(api, b"Handle,Title,Variant Price,Variant Inventory Qty\ntee,Tee,5,2")
+    seen = inspect(api, made)
+    assert (seen["title"], seen["missingParameters"]) == ("Shopify products", ["currency"])
+    assert [each["mapsTo"] for each in seen["sheets"][0]["columns"]][2:] == [["prices.amount"], []]
+    assert inspect(api, made, parameters={"currency": "USD"})["missingParameters"] == []
+    assert inspect(api, made, jobType="INVENTORY_MULTI_SHEET_IMPORT")["missingParameters"] == ["locationCode"]
+
+
+def test_our_own_columns_need_no_profile(api):
+    seen = inspect(api, upload(api, b"Product ID,name,mood\nP1,Hat,fine"))
+    assert (seen["recognised"], seen["profile"], seen["sheets"][0]["entity"]) == (True, None, "products")
+    assert [each["mapsTo"] for each in seen["sheets"][0]["columns"]] == [
+        ["products.productId"],
+        ["products.name"],
+        [],
+    ]
+
+
+@pytest.mark.parametrize(
+    ("profile", "message"),
+    [
+        ({"records": [{"entity": "product", "fields": {"name": "A"}}]}, "nearest known name: 'products'"),
+        ({"records": [{"entity": "products", "fields": {"productId": "A", "nmae": "B"}}]}, "no field 'nmae'"),
+        ({"records": [{"entity": "products", "fields": {"name": "A"}}]}, "needs its key field 'productId'"),
+        ({"records": [{"entity": "products", "fields": {"productId": {"eval": "1"}}}]}, "eval: Extra inputs"),
+        ({"extends": "prestashop"}, "is not one of shopify"),
+        ({"extends": "shopify", "profileId": "magento"}, "is built in"),
+        ({}, "needs `records`"),
+    ],
+)
+def test_a_profile_that_cannot_work_is_refused_when_saved(api, profile, message):
+    reply = api.post("/profiles", json={"profileId": "own"} | profile)
+    assert reply.status_code in (400, 422) and message in reply.json()["message"]

@@ -1,0 +1,62 @@
+import pytest
+
+CATEGORIES = "code;parent;label-de_DE;label-en_GB;label-fr_FR\ntops;master;Oberteile;Tops;Hauts\nmaster;;;;\n"
+ATTRIBUTES = "code;type;label-en_US\nlaunch;pim_catalog_date;Launch\nsize;pim_catalog_simpleselect;Size\n"
+OPTIONS = "code;attribute;label-en_US\ns;size;S\nm;size;M\n"
+MODELS = (
+    "code;family_variant;parent;categories;name-en_US;image\ntee-red;f;tee;tops;Tee;\ntee;f;;tops;Tee;t.jpg\n"
+)
+PRODUCTS = (
+    "sku;family;parent;enabled;categories;name-en_US;size;launch;price-EUR;weight;weight-unit;X_SELL-products\n"
+    "R-S;f;Tee-Red;1;tops;Red tee;s;;19;250;GRAM;\n"
+    "MUG;f;;0;;;;2026-07-01;5;;;R-S\n"
+)
+
+
+@pytest.mark.parametrize(("locale", "name"), [(None, "Tops"), ("fr-CA", "Hauts"), ("it-IT", "Tops")])
+def test_the_jobs_locale_gives_the_name_and_else_english(shop, locale, name):
+    shop.send(CATEGORIES, feed="CATEGORY_IMPORT", locale=locale)
+    stored = shop.stored("categories")
+    assert (stored["tops"]["name"], stored["tops"]["name.de-DE"], stored["master"]["name"]) == (
+        name,
+        "Oberteile",
+        "master",
+    )
+
+
+def test_without_english_the_first_locale_gives_the_name(shop):
+    shop.send("code;parent;label-fr_FR;label-de_DE\ntops;;Hauts;Oberteile")
+    assert shop.stored("categories")["tops"]["name"] == "Hauts"
+
+
+def test_variants_of_a_sub_model_belong_to_its_root(shop):
+    for text in (CATEGORIES, ATTRIBUTES, OPTIONS, MODELS, PRODUCTS):
+        assert shop.send(text).errors == []
+    stored = shop.everything()
+    assert {key: each["name"] for key, each in stored["products"].items()} == {"tee": "Tee", "MUG": "MUG"}
+    assert (stored["skus"]["R-S"]["productId"], stored["skus"]["R-S"]["weight"]) == ("tee", "0.25")
+    assert stored["prices"] == {"R-S/EUR//1/": {"amount": "19"}, "MUG/EUR//1/": {"amount": "5"}}
+    assert stored["attributes"]["size"]["options"] == "s|m"
+    for text in (CATEGORIES, ATTRIBUTES, OPTIONS, MODELS, PRODUCTS):
+        assert set(shop.send(text, mode="sync").counts) == {"unchanged"}
+
+    wrong = shop.send(PRODUCTS.replace("Tee-Red", "nothing").replace("07-01", "06-31"))
+    assert [(row, message.partition(":")[0]) for row, message in wrong.errors if "SKU" not in message][
+        -1
+    ] == (3, "launch")
+    assert (2, "parent: Product 'nothing' does not exist") in wrong.errors
+
+
+def test_the_files_may_come_as_sheets_of_one_workbook(shop):
+    texts = {"a": PRODUCTS, "b": MODELS, "c": ATTRIBUTES, "d": CATEGORIES}
+    done = shop.send(sheets={name: text.replace(";", ",") for name, text in texts.items()})
+    assert (done.errors, done["totalRecords"]) == ([], 8)
+    assert shop.stored("skus")["R-S"]["productId"] == "tee"
+    assert shop.stored("categories")["tops"]["name"] == "Tops"
+
+
+def test_products_alone_make_what_they_need_and_say_so(shop):
+    done = shop.send(PRODUCTS)
+    assert done.errors == []
+    assert "1 categories did not exist and are created: 'tops'" in done["warnings"]
+    assert shop.stored("products")["Tee-Red"]["name"] == "Red tee"

@@ -1,0 +1,164 @@
+import pytest
+
+from feedmill.model.errors import BadInput
+
+HEADER = (
+    "Handle,Title,Vendor,Product Category,Tags,Status,Option1 Name,Option1 Value,Variant SKU,Variant Grams,"
+    "Variant Inventory Qty,Variant Price,Variant Barcode,Image Src,Image Position,Variant Image,SEO Title\n"
+)
+FILE = HEADER + (
+    'tee,Tee,Acme,Wear > Tops,"soft, a;b",active,Size,S,\'0017,226.796185,5,19.90,'
+    "'4006381333931,a.jpg,1,b.jpg,x\n"
+    "tee,,,,,,,M,,200,-2,21.00,12345,b.jpg,2,,\n"
+    "tee,,,,,,,,,,,,,c.jpg,3,,\n"
+    "mug,Mug,Acme,,,archived,Title,Default Title,,,,,,,,,\n"
+)
+
+
+def send(shop, text, **options):
+    return shop.send(text, **{"currency": "USD"} | options)
+
+
+def test_a_file_gives_products_variants_prices_images_and_categories(shop):
+    done = send(shop, FILE)
+    stored = shop.everything()
+    assert (done["profile"], done["totalRecords"], done["successRecords"]) == ("shopify", 4, 4)
+    assert stored["products"] == {
+        "tee": {
+            "name": "Tee",
+            "brand": "Acme",
+            "tags": "soft|a;b",
+            "status": "ACTIVE",
+            "categoryCode": "wear/tops",
+        },
+        "mug": {"name": "Mug", "brand": "Acme", "status": "INACTIVE"},
+    }
+    first = {"productId": "tee", "name": "Tee - S", "options": "Size=S", "weight": "0.2268"}
+    assert stored["skus"] == {
+        "0017": first | {"gtin": "4006381333931"},
+        "tee:M": {"productId": "tee", "name": "Tee - M", "options": "Size=M", "weight": "0.2"},
+        "mug": {"productId": "mug", "name": "Mug"},
+    }
+    assert stored["prices"] == {"0017/USD//1/": {"amount": "19.9"}, "tee:M/USD//1/": {"amount": "21"}}
+    assert stored["media"] == {
+        "tee/a.jpg": {"position": "1"},
+        "tee/b.jpg": {"position": "2", "skuId": "0017"},
+        "tee/c.jpg": {"position": "3"},
+    }
+    assert stored["categories"]["wear/tops"] == {
+        "name": "Tops",
+        "parentCode": "wear",
+        "path": "wear > wear/tops",
+    }
+    assert stored["productAttributes"]["tee/barcode/tee:M/"] == {"value": "12345"}
+    assert done["warnings"] == [
+        "Variant Barcode: values that are no valid GTIN were kept as the attribute 'barcode' (row 3)",
+        "These columns were not carried over: Variant Inventory Qty, SEO Title",
+    ]
+
+
+@pytest.mark.parametrize("options", [{}, {"mode": "sync"}, {"mode": "update"}, {"blankCells": "clear"}])
+def test_a_second_import_changes_nothing(shop, options):
+    created = send(shop, FILE)["created"]
+    again = send(shop, FILE, **options)
+    assert (again.counts, again.errors) == ({"unchanged": created}, [])
+
+
+def test_the_current_headers_mean_the_same(shop):
+    send(shop, FILE)
+    current = (
+        "URL handle,Title,Vendor,Product category,Tags,Status,Option1 name,Option1 value,SKU,"
+        "Weight value (grams),Inventory quantity,Price,Barcodes,Product image URL,"
+        "Image position,Variant image URL,SEO title\n"
+    )
+    text = FILE.replace(HEADER, current).replace("'4006381333931", "ean:4006381333931")
+    assert set(send(shop, text).counts) == {"unchanged"}
+
+
+def test_no_currency_is_assumed(shop):
+    with pytest.raises(BadInput, match="Set the currency parameter"):
+        shop.send(FILE)
+
+
+@pytest.mark.parametrize(
+    "partial",
+    [
+        "Handle,Variant SKU,Variant Price\ntee,0017,9",
+        "Handle,Title,Variant SKU,Variant Price\ntee,Tee,0017,9",
+        "Handle,Option1 Value,Variant Price\ntee,S,9",
+        "Variant SKU,Variant Price\n0017,9",
+    ],
+)
+def test_a_partial_file_wipes_nothing(shop, partial):
+    send(shop, FILE)
+    before = shop.everything()
+    assert send(shop, partial, blankCells="clear").errors == []
+    before["prices"]["0017/USD//1/"] = {"amount": "9"}
+    assert shop.everything() == before
+
+
+def test_a_price_for_a_product_with_variants_must_say_which(shop):
+    send(shop, FILE)
+    done = send(shop, "Handle,Variant Price\ntee,9\nmug,4")
+    assert done.errors == [(2, "Variant SKU: The product has variants. Give this one's SKU or options")]
+    assert done["created"] == 1
+
+
+def test_the_error_file_imports_without_its_products_first_row(shop):
+    send(shop, FILE, catalogId="clean")
+    done = send(shop, FILE.replace("21.00", "soon"))
+    assert done.errors == [(3, "Variant Price: 'soon' is not a number")]
+    header, row = done.file().decode().splitlines()
+    assert header.endswith("SEO Title,_importErrors") and row.endswith('is not a number (row 3)"')
+
+    assert send(shop, done.file().decode().replace("soon", "21", 1), mode="sync").errors == []
+    assert shop.everything() == {name: shop.stored(name, catalogId="clean") for name in shop.everything()}
+
+
+def test_a_shared_sku_costs_only_the_later_variant(shop):
+    done = send(shop, FILE + "cap,Cap,,,,,Size,S,0017,,,5,,cap.jpg,,cap.jpg,\n")
+    assert [(row, message[:48]) for row, message in done.errors] == [
+        (6, "Variant SKU: SKU '0017' is already in row 2 for ")
+    ]
+    assert shop.stored("prices")["0017/USD//1/"] == {"amount": "19.9"}
+    assert shop.stored("media")["cap/cap.jpg"] == {}
+
+
+def test_a_ruined_barcode_is_a_row_error_that_costs_no_variant(shop):
+    text = FILE.replace("'4006381333931", "4.00638E+12")
+    assert send(shop, text, strict=True).report.failure
+    done = send(shop, text, threshold=10)
+    assert (done["failedRecords"], done.report.failure) == (1, None)
+    assert "a spreadsheet has shortened" in done.errors[0][1]
+    assert "gtin" not in shop.stored("skus")["0017"] and len(shop.stored("prices")) == 2
+
+
+def test_sync_deletes_what_the_shop_dropped_and_leaves_categories(shop):
+    send(shop, FILE)
+    lines = FILE.splitlines()
+    send(shop, "\n".join([lines[0], lines[4], "cap,Cap,,Hats,,,,,C1,,,5,,cap.jpg,,,"]), mode="sync")
+    assert set(shop.stored("products")) == {"mug", "cap"}
+    assert set(shop.stored("categories")) == {"wear", "wear/tops", "hats"}
+
+
+def test_delete_removes_what_the_file_lists(shop):
+    send(shop, FILE)
+    assert send(shop, FILE, mode="delete").errors == []
+    assert set(shop.everything()) == {"categories", "attributes"}
+
+
+def test_other_feeds_take_their_part_of_the_same_file(shop):
+    assert list(shop.send(FILE, feed="CATEGORY_IMPORT")["entities"]) == ["categories"]
+    send(shop, FILE)
+    done = send(shop, FILE.replace("21.00", "22").replace("Acme", "Other"), feed="PRICE_IMPORT")
+    assert done.counts == {"updated": 1, "unchanged": 1}
+
+
+def test_the_inventory_feed_takes_skus_and_stock_at_the_jobs_location(depot):
+    with pytest.raises(BadInput, match="Set the locationCode parameter"):
+        depot.send(FILE)
+    done = depot.send(FILE.replace(",5,19.90", ",many,19.90"), locationCode="NEW")
+    assert done.errors == [(2, "Variant Inventory Qty: 'many' is not a number")]
+    assert depot.stored("inventoryPositions")["tee:M/NEW/"] == {"onHand": "-2"}
+    assert "0017/NEW/" not in depot.stored("inventoryPositions")
+    assert {"0017", "tee:M", "mug"} <= set(depot.stored("skus"))
