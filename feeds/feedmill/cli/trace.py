@@ -27,7 +27,7 @@ def trace(
     columns = keys[one_of(entity, keys, "ENTITY")]
     if len(key) > len(columns):
         raise typer.BadParameter(f"the key of {entity} is {', '.join(columns)}", param_hint="KEY")
-    parts = {}
+    parts: dict[str, str] = {}
     for column, part in zip(columns, key, strict=False):
         name, equals, value = part.partition("=")
         parts |= {name: value} if equals and name in columns else {column: part}
