@@ -35,16 +35,17 @@ def _form(feed: Feed[Any]) -> dict[str, Param]:
     }
     schema = feed.params.model_json_schema()
     fields: dict[str, Any] = {name: {"type": "string", "description": text} for name, text in ids.items()}
-    # Airflow keeps the form for anyone to read, so a field with `repr=False` stays off it.
+    # Airflow keeps the form for anyone to read, so what is personal or has `repr=False` stays off it.
     fields |= {
         field.alias: schema["properties"][field.alias]
         for field in feed.params.model_fields.values()
-        if field.repr and field.alias
+        if field.repr and field.alias and field.alias not in feed.personal
     }
     form = {}
     for name, field in fields.items():
         first = field.get("anyOf", [field])[0]
         choices: dict[str, Any] = {"enum": [*first["enum"], None]} if "enum" in first else {}
+        choices |= {"pattern": first["pattern"]} if "pattern" in first else {}
         kinds = [one["type"] for one in field.get("anyOf", [field]) if one.get("type") not in (None, "null")]
         form[name] = Param(
             None,

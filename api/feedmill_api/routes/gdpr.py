@@ -11,11 +11,10 @@ from feedmill.control.privacy import RECEIPTS, ErasureReceipt, ExportRecord
 from feedmill.control.records import Listing, given, listing
 from feedmill.domains.privacy import GDPR_DELETE
 from feedmill.engine.privacy.datamap import DataMap
-from feedmill.stores.files import attachment
 from feedmill_api.access import Paged, needs
 from feedmill_api.caller import Caller
 from feedmill_api.paths import RunId
-from feedmill_api.routes.uploads import BYTES
+from feedmill_api.routes.uploads import BYTES, download_headers
 
 router = APIRouter(prefix="/gdpr", tags=["GDPR"])
 
@@ -75,10 +74,7 @@ def download_export(
         Actor(caller.name, tenant, caller.privileges if member else frozenset()).require("gdprDownload")
         return caller.name
 
-    headers = {
-        "Content-Disposition": attachment(name),
-        "X-Content-Type-Options": "nosniff",
-        "Cache-Control": "private, no-store",
-    }
     kind = mimetypes.guess_type(name)[0] or "application/octet-stream"
-    return Response(downloads.download(run_id, name, token, signed_in), headers=headers, media_type=kind)
+    return Response(
+        downloads.download(run_id, name, token, signed_in), headers=download_headers(name), media_type=kind
+    )

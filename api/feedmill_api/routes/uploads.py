@@ -23,6 +23,14 @@ Viewer = Annotated[Actor, needs("viewBatchUpload")]
 BYTES = {"content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}}
 
 
+def download_headers(key: str) -> dict[str, str]:
+    return {
+        "Content-Disposition": attachment(key),
+        "X-Content-Type-Options": "nosniff",
+        "Cache-Control": "private, no-store",
+    }
+
+
 @router.post("/batch-uploads", status_code=201)
 def create_upload(
     actor: Annotated[Actor, needs("uploadBatchFile")], body: NewUpload, server: Server
@@ -69,11 +77,6 @@ async def put_file(request: Request, key: str, token: str = "") -> None:
 def get_file(key: str, token: str = "") -> FileResponse:
     """The target of a link in a run's result."""
     Folder.admit(key, token, put=False)
-    headers = {
-        "Content-Disposition": attachment(key),
-        "X-Content-Type-Options": "nosniff",
-        "Cache-Control": "private, no-store",
-    }
     # A folder's path outlives the context.
     with files().reading(key) as path:
-        return FileResponse(path, headers=headers)
+        return FileResponse(path, headers=download_headers(key))

@@ -82,7 +82,8 @@ def _prepare_job(actor: Actor, job: Job) -> Job:
     if BATCHES.get(actor.tenant, job.batch_id).on_airflow:
         if own := next((feed for feed in feeds().values() if feed.batch_id == job.batch_id), None):
             job.job_params.setdefault("jobType", own.job_type)
-        strict = parameters.check(actor, job.job_params, whole=False).strict
+        feed = parameters.check(actor, job.job_params, whole=False)
+        job.job_params, strict = feed.conceal(actor.tenant, job.job_params), feed.strict
     job.toleration_policy = job.toleration_policy or ("STRICT" if strict else "LENIENT")
     return job
 

@@ -6,6 +6,7 @@ from typing import Any, Literal
 from pydantic import Field
 from pymongo import ReturnDocument
 
+from feedmill.control import downloads
 from feedmill.control.actor import Actor
 from feedmill.control.events import event, posting
 from feedmill.control.parameters import feed_of
@@ -182,6 +183,7 @@ class RunState(RunRecord, Terms):
             max_file_size=self.max_file_size,
             error_threshold=self.error_threshold,
             strict=self.toleration_policy == "STRICT",
+            triggered_by=self.triggered_by,
         )
 
     @property
@@ -246,7 +248,10 @@ def shown(actor: Actor, state: RunState, server: str) -> RunRecord:
         feed = feeds().get(str(state.job_config.get("jobType")))
         keys = state.outputs if feed and actor.may(feed.privilege) else []
         seconds = lifetimes().link_seconds
-        signed = {key: files().link(key, seconds, server) for key in keys}
+        personal = list(state.links.values()) if feed and feed.download_privilege else []
+        signed = {key: files().link(key, seconds, server) for key in keys if key not in personal}
+        if feed and actor.may(feed.download_privilege):
+            signed |= {key: downloads.link(actor, state.run_request_id, key, server) for key in personal}
         links = {name: signed.get(key) for name, key in state.links.items()}
         record.result = state.result | links | {"outputFiles": list(signed.values())}
     return record

@@ -1,5 +1,7 @@
 """Check parameters against their feed's declaration, when a job is saved and when it is run."""
 
+import hashlib
+import json
 from datetime import datetime
 from typing import Any
 
@@ -12,6 +14,7 @@ from feedmill.control.uploads import key_of
 from feedmill.domains import feeds
 from feedmill.engine.feed import Feed
 from feedmill.model.errors import BadInput
+from feedmill.stores.files import signer
 from feedmill.stores.mongo import Document
 
 
@@ -33,6 +36,13 @@ def dated(value: Any, day: datetime) -> Any:
     if isinstance(value, list):
         return [dated(one, day) for one in value]
     return value.replace("{date}", day.date().isoformat()) if isinstance(value, str) else value
+
+
+def fingerprint(given: Document) -> str:
+    """Tells requests apart. A personal value adds three signed characters, too few to identify anyone."""
+    personal = {name for feed in feeds().values() for name in feed.personal} & given.keys()
+    hints = {name: signer("request").dumps(given[name])[-3:] for name in personal}
+    return hashlib.sha256(json.dumps(given | hints, sort_keys=True).encode()).hexdigest()
 
 
 def check(actor: Actor, config: Document, *, whole: bool) -> Feed[Any]:

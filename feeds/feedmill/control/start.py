@@ -1,7 +1,5 @@
 """Start a run. Its record is the promise; whoever sees it first hands it to Airflow."""
 
-import hashlib
-import json
 import logging
 import re
 import uuid
@@ -72,6 +70,7 @@ def draft(
     if missing := [name for name in batch.job_required_fields if config.get(name) in (None, "")]:
         raise explain([{"loc": [name], "msg": "Required field is missing"} for name in missing])
     feed = parameters.check(actor, config, whole=True)
+    config = feed.conceal(actor.tenant, config)
     merged = checked(Overrides, config)
     retry_policy = checked(Overrides, given).retry_policy or job.retry_policy or merged.retry_policy
     terms = Terms(
@@ -202,7 +201,7 @@ def execute(
 ) -> RunState:
     """Start a run on request. The same Idempotency-Key gives the same run, whatever has changed since."""
     once = key and f"{actor.tenant}/{batch_id}/{job_id}/key/{key}"
-    request_hash = hashlib.sha256(json.dumps(given, sort_keys=True).encode()).hexdigest() if once else None
+    request_hash = parameters.fingerprint(given) if once else None
     if not (state := find(holding("once", once)) if once else None):
         state = draft(actor, batch_id, job_id, given)
         if state.file_name:

@@ -14,6 +14,7 @@ from feedmill.control.lanes import Lane
 from feedmill.control.records import Id, Record, checked, now
 from feedmill.control.start import dag_id, draft, run_id_of, start
 from feedmill.engine.feed import Feed, Work
+from feedmill.model.errors import BadInput
 from feedmill.settings import settings
 from feedmill.stores.files import files
 from feedmill.stores.mongo import Document
@@ -39,6 +40,8 @@ def adopt(feed: Feed[Any], dag_run_id: str, conf: Document, user: str | None) ->
     run_id = run_id_of(dag_id(feed), dag_run_id)
     if dag_run_id.startswith(run_id) or find({"runRequestId": run_id}):
         return
+    if personal := [name for name in feed.personal if conf.get(name) is not None]:
+        raise BadInput(f"{personal[0]}: Airflow keeps a trigger's conf. Delete this DAG run, and use /v1")
     form = checked(_Form, conf)
     batch_id = form.batch_id or feed.batch_id
     given = {name: value for name, value in conf.items() if name not in ("batchId", "jobId", "runRequestId")}

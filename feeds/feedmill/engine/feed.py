@@ -122,7 +122,7 @@ class Feed(ABC, Generic[P]):
 
     direction: ClassVar[Literal["import", "export", "delete"]]
     why_no_undo: ClassVar[str | None] = "it changes no stored record"
-    # Parameters that `conceal` exchanges. Airflow stores a trigger's conf, so its form must refuse them.
+    # Parameters that `conceal` exchanges. Airflow stores a trigger's conf, so its form leaves them out.
     personal: ClassVar[tuple[str, ...]] = ()
 
     def conceal(self, tenant: str, parameters: dict[str, Any]) -> dict[str, Any]:

@@ -36,7 +36,7 @@ UserId = Annotated[str, Field(min_length=1, max_length=200, pattern="^[^@]+$"), 
 class PersonParams(Params):
     user_id: UserId | None = Field(default=None, description="The person's userId.")
     email: str | None = Field(
-        default=None, repr=False, description="The person's email. Only a reference to their records is kept."
+        default=None, description="The person's email. Only a reference to their records is kept."
     )
     classify: dict[str, Rule] = Field(
         default={},
