@@ -1,0 +1,92 @@
+// Finds out who is here, and shows the screen that the address names.
+
+import { exportScreen } from "./screens/export.js";
+import { importScreen } from "./screens/import.js";
+import { jobsScreen } from "./screens/jobs.js";
+import { signIn } from "./screens/login.js";
+import { overviewScreen } from "./screens/overview.js";
+import { privacyScreen } from "./screens/privacy.js";
+import { runScreen } from "./screens/run.js";
+import { runsScreen } from "./screens/runs.js";
+import { schedulesScreen } from "./screens/schedules.js";
+import { sidebar } from "./screens/sidebar.js";
+import { traceScreen } from "./screens/trace.js";
+import { every, get } from "./shared/api.js";
+import { h } from "./shared/dom.js";
+import { live } from "./shared/live.js";
+import { empty, page } from "./shared/parts.js";
+import { href, place } from "./shared/place.js";
+import { may, session } from "./shared/session.js";
+
+const HISTORY = () => may("viewBatchHistory");
+const SCREENS = [
+  { name: "overview", title: "Overview", draw: overviewScreen, open: HISTORY },
+  {
+    name: "import",
+    title: "Import",
+    draw: importScreen,
+    open: () => may("executeBatch", "uploadBatchFile"),
+  },
+  { name: "export", title: "Export", draw: exportScreen, open: () => may("executeBatch") },
+  { name: "runs", title: "Runs", draw: (at) => (at.id ? runScreen(at) : runsScreen(at)), open: HISTORY },
+  { name: "trace", title: "Trace", draw: traceScreen, open: HISTORY },
+  { name: "jobs", title: "Jobs", draw: jobsScreen, open: () => may("viewBatch") },
+  { name: "schedules", title: "Schedules", draw: schedulesScreen, open: () => may("viewBatch") },
+  {
+    name: "privacy",
+    title: "GDPR",
+    draw: privacyScreen,
+    open: () => may("gdprExport") || may("gdprDelete"),
+  },
+];
+
+async function content(screen, at) {
+  if (!session.tenant) {
+    const advice = session.me.tenants ? "Ask an administrator to add you to one." : "Name one in the menu.";
+    return page("Welcome", null, null, empty("No tenant yet", advice));
+  }
+  if (!screen) {
+    const advice = "The address is wrong, or your role does not include this page.";
+    return page("Not available", null, null, empty("Nothing to show here", advice));
+  }
+  session.feeds ??= (await every("feeds")).toSorted((one, other) => one.title.localeCompare(other.title));
+  return screen.draw(at);
+}
+
+function show() {
+  const at = place();
+  const open = SCREENS.filter((screen) => screen.open());
+  const screen = at.screen ? open.find(({ name }) => name === at.screen) : open[0];
+  const last = session.tenants.find((tenant) => tenant === localStorage.getItem("feedmill.tenant"));
+  session.tenant = at.tenant || last || session.tenants[0];
+  if (session.tenant && screen && !at.screen) history.replaceState(null, "", href(screen.name));
+  localStorage.setItem("feedmill.tenant", session.tenant ?? "");
+  document.title = `${screen?.title ?? "Console"} · Feedmill`;
+
+  const main = h(
+    "main",
+    { tabindex: -1 },
+    live(
+      () => content(screen, at),
+      (drawn) => drawn,
+    ),
+  );
+  const skip = h("button", { class: "skip", onclick: () => main.focus() }, "Skip to content");
+  document.body.replaceChildren(skip, sidebar(open, screen), main);
+  main.focus({ preventScroll: true });
+  scrollTo(0, 0);
+}
+
+async function identify() {
+  session.me = await get("me");
+  session.tenants = await every("tenants");
+}
+
+session.signIn = signIn;
+document.documentElement.dataset.theme = localStorage.getItem("feedmill.theme") ?? "";
+document.body.append(
+  live(identify, () => {
+    addEventListener("hashchange", show);
+    show();
+  }),
+);

@@ -1,0 +1,76 @@
+// Export a catalog or the inventory.
+
+import { execute } from "../shared/api.js";
+import { box, h } from "../shared/dom.js";
+import { words } from "../shared/format.js";
+import { field, fields, form, tick } from "../shared/forms.js";
+import { parameterFields } from "../shared/parameters.js";
+import { card, empty, page, tabs } from "../shared/parts.js";
+import { href, openRun } from "../shared/place.js";
+import { RUN_COLUMNS, runPace } from "../shared/runs.js";
+import { feedsThat } from "../shared/session.js";
+import { pagedTable } from "../shared/table.js";
+import { download } from "./run-actions.js";
+
+const FILE = [
+  "File",
+  (run) => run.result?.downloadUrl && download("Download", run, "downloadUrl"),
+  "controls",
+];
+
+function exportForm(feed) {
+  const entities = feed.entities ?? [];
+  const work = ({ sheets: ticked = {}, locale, since, ...rest }) => {
+    const sheets = Object.keys(ticked).filter((name) => ticked[name]);
+    if (!sheets.length) throw new Error("Choose at least one sheet.");
+    const from = since && new Date(`${since}T00:00`).toJSON();
+    return execute(feed, { ...rest, since: from, exportConfig: { sheets, locale } }).then(openRun);
+  };
+  const translated = entities.some(({ columns }) => columns.some((column) => column.translated));
+  return form(
+    { submit: "Export", work },
+    h(
+      "fieldset",
+      null,
+      h("legend", null, "Sheets"),
+      box(
+        "ticks",
+        entities.map(({ name }) => tick(words(name), { name: `sheets.${name}`, checked: true })),
+      ),
+    ),
+    fields(
+      parameterFields(feed, ["format", "catalogId"]),
+      translated &&
+        field("Locale", "locale", {
+          placeholder: "All",
+          hint: "Such as fr-FR, to leave out other translations.",
+        }),
+      field("Changed since", "since", { type: "date", hint: "Leave blank for every record." }),
+    ),
+  );
+}
+
+export function exportScreen({ query }) {
+  const feeds = feedsThat("export");
+  const feed = feeds.find(({ name }) => name === query.feed) ?? feeds[0];
+  const tab = (each) => [words(each.name), href("export", { feed: each.name }), each === feed];
+  return page(
+    "Export",
+    "Every export can be edited and imported again.",
+    tabs(feeds.map(tab)),
+    card(feed.title, feed.description, null, exportForm(feed)),
+    card(
+      "Recent exports",
+      null,
+      null,
+      pagedTable({
+        label: "Recent exports",
+        path: "runs",
+        query: { batchId: feed.batchId },
+        columns: [...RUN_COLUMNS, FILE],
+        none: empty("No exports yet", "Their files will be listed here."),
+        pace: runPace,
+      }),
+    ),
+  );
+}

@@ -1,0 +1,130 @@
+// Batches, each with its jobs.
+
+import { batchPath, every, execute, jobPath, write } from "../shared/api.js";
+import { createButton, editButton } from "../shared/definitions.js";
+import { box, fill, h } from "../shared/dom.js";
+import { asking, button, field, fields, tick } from "../shared/forms.js";
+import { storedParameters } from "../shared/parameters.js";
+import { actions, card, empty, link, muted, page, status, twoLines } from "../shared/parts.js";
+import { href, openRun, refresh } from "../shared/place.js";
+import { feedOf, may, session } from "../shared/session.js";
+import { table } from "../shared/table.js";
+
+const POLICIES = [
+  ["LENIENT", "Apply the good rows"],
+  ["STRICT", "Fail the whole run"],
+];
+
+/** Each batch, with its `jobs`. */
+export async function batchesWithJobs() {
+  const withJobs = async (batch) => ({ ...batch, jobs: await every(`${batchPath(batch)}/jobs`) });
+  const batches = (await every("batches")).toSorted((one, other) => one.name.localeCompare(other.name));
+  return Promise.all(batches.map(withJobs));
+}
+
+const batchFields = (batch = {}) => [
+  field("Description", "description", { value: batch.description }),
+  fields(
+    field("Longest run, in seconds", "maxRuntime", { type: "number", min: 1, value: batch.maxRuntime }),
+    field("Retries after an outage", "retryPolicy.maxRetries", {
+      type: "number",
+      min: 0,
+      required: true,
+      value: batch.retryPolicy?.maxRetries ?? 3,
+    }),
+  ),
+  tick("A job may have several runs at once", {
+    name: "allowParallelExecution",
+    checked: batch.allowParallelExecution,
+  }),
+];
+
+function jobFields({ jobParams, tolerationPolicy, errorThreshold = 10 } = {}) {
+  const feeds = session.feeds.filter((feed) => may(feed.privilege));
+  const parameters = box("live");
+  const show = (feed) => fill(parameters, feed && storedParameters(feed, jobParams, "jobParams"));
+  show(jobParams ? feedOf(jobParams.jobType) : feeds[0]);
+  return [
+    !jobParams &&
+      field("Feed", "jobParams.jobType", {
+        options: feeds.map((feed) => [feed.jobType, feed.title]),
+        onchange: ({ target }) => show(feedOf(target.value)),
+      }),
+    fields(
+      field("With bad rows", "tolerationPolicy", { options: POLICIES, value: tolerationPolicy }),
+      field("Most bad rows, in percent", "errorThreshold", {
+        type: "number",
+        min: 0,
+        max: 100,
+        step: "any",
+        required: true,
+        value: errorThreshold,
+      }),
+    ),
+    parameters,
+  ];
+}
+
+function start(job) {
+  const { batchId, jobId, jobParams } = job;
+  const feed = feedOf(jobParams.jobType);
+  if (job.status !== "ACTIVE" || !may("executeBatch", feed?.privilege)) return null;
+  if (feed?.privilege && !jobParams.retentionDays) return link(href("privacy"), "Open", "button");
+  if (feed?.direction === "import" && !jobParams.fileUrl) {
+    return may("uploadBatchFile") && link(href("import", { batchId, jobId }), "Import", "button");
+  }
+  return asking("Run", {
+    title: `Run “${job.name}” now?`,
+    content: () =>
+      h("p", null, feed?.description.replaceAll("`", ""), " It uses the job's saved parameters."),
+    danger: feed?.direction === "delete",
+    work: () => execute(job, {}).then(openRun),
+  });
+}
+
+function controls(job) {
+  const [text, next] = job.status === "ACTIVE" ? ["Switch off", "INACTIVE"] : ["Switch on", "ACTIVE"];
+  const toggle = () => write("PATCH", jobPath(job), { status: next }).then(refresh);
+  const allowed = may(feedOf(job.jobParams.jobType)?.privilege);
+  const loss = "Its schedules are deleted with it.";
+  return actions(
+    start(job),
+    allowed && may("updateBatch") && button(text, toggle),
+    allowed && editButton({ noun: "job", path: jobPath(job), record: job, more: jobFields, loss }),
+    may("viewBatchHistory") &&
+      link(href("runs", { batchId: job.batchId, jobId: job.jobId }), "Runs", "button"),
+  );
+}
+
+const COLUMNS = [
+  ["Job", (job) => twoLines(job.name, job.jobId), "third"],
+  ["Feed", (job) => feedOf(job.jobParams.jobType)?.title ?? muted("Outside engine"), "fifth"],
+  ["Status", (job) => status(job.status)],
+  ["Actions", controls, "controls third"],
+];
+
+function batchCard(batch) {
+  const path = batchPath(batch);
+  const loss = "Its jobs and their schedules are deleted with it.";
+  return card(
+    batch.name,
+    batch.description ?? batch.batchId,
+    [
+      createButton({ noun: "job", path: () => `${path}/jobs`, more: jobFields }),
+      editButton({ noun: "batch", path, record: batch, more: batchFields, loss }),
+    ],
+    batch.jobs.length
+      ? table(`Jobs of ${batch.name}`, COLUMNS, batch.jobs)
+      : empty("No jobs yet", "A job is a feed with saved settings."),
+  );
+}
+
+export async function jobsScreen() {
+  const batches = await batchesWithJobs();
+  return page(
+    "Batches and jobs",
+    "A job is a feed with saved settings. A batch groups jobs, and sets their limits.",
+    createButton({ noun: "batch", path: () => "batches", more: batchFields, style: "primary" }),
+    batches.length ? batches.map(batchCard) : empty("No batches", "Create one to hold your jobs."),
+  );
+}

@@ -1,0 +1,141 @@
+// What the user may do to a run. Whatever writes or discards says so first.
+
+import { execute, get, post, runPath, saveLink } from "../shared/api.js";
+import { h } from "../shared/dom.js";
+import { number } from "../shared/format.js";
+import { asking, button, field } from "../shared/forms.js";
+import { bullets, link } from "../shared/parts.js";
+import { href, openRun, refresh } from "../shared/place.js";
+import { effects, isActive, tooManyBadRows } from "../shared/runs.js";
+import { may } from "../shared/session.js";
+import { IMPORT_OPTIONS } from "./import.js";
+
+const say = (...text) => h("p", null, text);
+const command = (run, verb, body) => post(`${runPath(run)}/${verb}`, body);
+const runAgain = (run, changed) => execute(run, { ...run.jobConfig, ...changed }).then(openRun);
+const comment = () => field("Comment (optional)", "comment", { maxlength: 2000 });
+
+/** Links expire, so the run is read again for a fresh one. */
+export function download(text, { runRequestId }, name, style) {
+  const work = async () => {
+    const found = (await get(`runs/${runRequestId}`)).result?.[name];
+    if (!found) throw new Error("This file is no longer available.");
+    saveLink(found);
+  };
+  return button(text, work, style);
+}
+
+/** Back to the import screen, with the settings of this run. */
+export function importAgain(run, text) {
+  const kept = Object.fromEntries(IMPORT_OPTIONS.map((name) => [name, run.jobConfig[name]]));
+  const to = href("import", { batchId: run.batchId, jobId: run.jobId, ...kept });
+  return may("executeBatch", "uploadBatchFile") && run.jobConfig.fileUrl && link(to, text, "button");
+}
+
+const consequences = ({ result }) => [
+  say(`This will ${effects(result.planned) || "change nothing"}.`),
+  result.holds && bullets(result.holds.map((hold) => hold.message)),
+];
+
+/** Approval applies the very plan that a dry run showed. Without that privilege, it is planned afresh. */
+function carryOut(run, decision) {
+  if (may("approveBatch")) return command(run, "approve", decision).then(openRun);
+  if (run.undoOf) return command({ ...run, runRequestId: run.undoOf }, "undo").then(openRun);
+  return runAgain(run, { dryRun: false });
+}
+
+function apply(run) {
+  const { holds, planned } = run.result;
+  const approver = may("approveBatch");
+  if (!effects(planned) || !(approver || may("executeBatch"))) return null;
+  const work = (body) => carryOut(run, body);
+  if (holds && !approver) return button("Send for approval", work, "primary");
+  if (!holds && !planned.deleted) return button("Apply", work, "primary");
+  return asking(holds ? "Approve and apply" : "Apply", {
+    title: "Apply these changes?",
+    content: () => [consequences(run), approver && comment()],
+    style: "primary",
+    danger: true,
+    work,
+  });
+}
+
+function erase(run) {
+  const people = run.result.totalRecords - run.result.legalHolds;
+  return (
+    people > 0 &&
+    asking("Erase", {
+      title: `Erase ${people === 1 ? "this person" : `${number(people)} people`} for good?`,
+      content: () => say("Their personal data is removed from every store. This cannot be undone."),
+      style: "danger",
+      danger: true,
+      work: () => carryOut(run),
+    })
+  );
+}
+
+const decide = (run) => [
+  asking("Reject", {
+    title: "Reject this run?",
+    content: () => [say("The run ends and nothing is written. It cannot be approved later."), comment()],
+    danger: true,
+    work: (body) => command(run, "reject", body).then(refresh),
+  }),
+  asking("Approve", {
+    title: "Approve this run?",
+    content: () => [consequences(run), say("A record that has changed meanwhile is left alone."), comment()],
+    style: "primary",
+    work: (body) => command(run, "approve", body).then(refresh),
+  }),
+];
+
+const stop = (run) =>
+  asking("Stop", {
+    title: "Stop this run?",
+    content: () => say("What it has already written stays. You can then retry the rest, or undo an import."),
+    danger: true,
+    work: () => command(run, "stop").then(refresh),
+  });
+
+const retry = (run) =>
+  asking("Retry", {
+    title: "Retry this run?",
+    content: () => say("It carries on with what is left. A run that wrote nothing starts again."),
+    work: () => command(run, "retry").then(refresh),
+  });
+
+const undo = (run) =>
+  asking("Undo", {
+    title: "Undo this run?",
+    content: () => [
+      say(`This will ${effects(run.result, ["delete", "restore the old values of", "bring back"])}.`),
+      say("Whatever has changed since then stays, and is reported as a conflict. An undo can be undone."),
+    ],
+    others: () => button("Preview first", () => command(run, "undo", { dryRun: true }).then(openRun)),
+    danger: true,
+    work: () => command(run, "undo").then(openRun),
+  });
+
+function goodRowsOnly(run) {
+  const lenient = { dryRun: true, errorThreshold: 100, tolerationPolicy: "LENIENT" };
+  return button("Check the good rows alone", () => runAgain(run, lenient), "primary");
+}
+
+export function runActions(run, feed) {
+  const { status, result } = run;
+  const runner = may("executeBatch", feed.privilege);
+  if (isActive(run)) return runner && stop(run);
+  if (status === "AWAITING_APPROVAL") return may("approveBatch", feed.privilege) && decide(run);
+  const refused = tooManyBadRows(run);
+  const dismissed = run.approval && run.approval.decision !== "APPROVED";
+  return [
+    status === "FAILED" && !result && importAgain(run, "Change the file or settings"),
+    runner && status !== "COMPLETED" && !dismissed && run.dagRunId && !(refused && run.dryRun) && retry(run),
+    runner && refused && run.dryRun && result?.failedRecords < result?.totalRecords && goodRowsOnly(run),
+    runner && feed.undoable && !run.dryRun && effects(result) && undo(run),
+    status === "COMPLETED" && run.dryRun && result?.planned && apply(run),
+    status === "COMPLETED" && run.dryRun && runner && feed.direction === "delete" && erase(run),
+    result?.jsonUrl && download("Download JSON", run, "jsonUrl"),
+    result?.downloadUrl && download("Download", run, "downloadUrl", "primary"),
+  ];
+}

@@ -1,0 +1,110 @@
+// A run's errors, counts by entity, changes and attempts.
+
+import { get, runPath, saveReply } from "../shared/api.js";
+import { fieldChanges, recordKey } from "../shared/changes.js";
+import { box, fill, h } from "../shared/dom.js";
+import { count, moment, NONE, number, words } from "../shared/format.js";
+import { button, select, values } from "../shared/forms.js";
+import { live } from "../shared/live.js";
+import { card, code, empty, muted, status, twoLines } from "../shared/parts.js";
+import { effects } from "../shared/runs.js";
+import { pagedTable, table } from "../shared/table.js";
+import { download, importAgain } from "./run-actions.js";
+
+const column = (item) => (item.column ? code(item.column) : NONE);
+const CAUSES = [
+  ["Errors", (cause) => number(cause.count), "number"],
+  ["Column", column, "nowrap fifth"],
+  ["Cause, with its first case", (cause) => cause.example, "rest"],
+];
+const errorColumns = (oneSheet) => [
+  ["Row", (error) => error.row ?? NONE, "number"],
+  ["Column", (error) => twoLines(column(error), !oneSheet && error.sheet), "nowrap"],
+  ["What is wrong", (error) => error.message, "wide"],
+  ["Record", (error) => twoLines(error.key ? code(error.key) : NONE, error.entity && words(error.entity))],
+];
+const CHANGES = [
+  ["Row", (change) => change.row ?? NONE, "number"],
+  ["Record", (change) => twoLines(recordKey(change.key), words(change.entity))],
+  ["Action", (change) => status(change.action)],
+  ["Before and after", fieldChanges, "wide"],
+];
+
+export function errorsCard(run, feed) {
+  const { errorCauses: causes = [], failedRecords, errorFileUrl } = run.result;
+  if (!causes.length && !failedRecords) return null;
+  const advice = errorFileUrl && "The error file holds the bad rows with their reasons.";
+  const controls = errorFileUrl && [
+    download("Download error file", run, "errorFileUrl"),
+    feed.direction === "import" && importAgain(run, "Import corrected file"),
+  ];
+  const columns = errorColumns(/\.[ct]sv$/i.test(run.jobConfig.fileUrl));
+  // With one error to a cause, the two tables would say the same.
+  const grouped = causes.some((cause) => cause.count > 1);
+  return card(
+    "Errors",
+    advice,
+    controls,
+    grouped && [table("Errors by cause", CAUSES, causes), h("h3", null, "Row by row")],
+    pagedTable({ label: "Errors by row", path: `${runPath(run)}/errors`, columns }),
+  );
+}
+
+export function entitiesCard({ result }) {
+  const single = (name) =>
+    Object.entries(result[name] ?? {}).map(([key, value]) => [key, { [name]: value }]);
+  const entities = [...Object.entries(result.entities ?? {}), ...single("exported"), ...single("erased")];
+  const shown = entities.filter(([, counts]) => Object.values(counts).some(Boolean));
+  if (!shown.length) return null;
+  const figure = (name) => [
+    words(name),
+    ([, counts]) => (counts[name] ? number(counts[name]) : muted("0")),
+    "number",
+  ];
+  const columns = [["Entity", ([name]) => words(name)], ...Object.keys(shown[0][1]).map(figure)];
+  const title = "Records by entity";
+  return card(title, result.dryRun && "As they will be once applied.", null, table(title, columns, shown));
+}
+
+export function changesCard(run, feed) {
+  const { result } = run;
+  if (!effects(result.planned) && !(feed.direction === "delete" && result.totalRecords)) return null;
+  const path = `${runPath(run)}/changes`;
+  const none = empty("No such changes", "Choose another entity or action.");
+  const changes = (query) => pagedTable({ label: "Changes", path, query, columns: CHANGES, none });
+  const found = box("live", changes({}));
+  const filter = (name, any, choices) => {
+    const onchange = () => fill(found, changes(values(filters)));
+    const options = [["", any], ...choices.map((choice) => [choice, words(choice)])];
+    return select({ name, "aria-label": words(name), onchange }, options);
+  };
+  const filters = box(
+    "contents",
+    filter("entity", "All entities", Object.keys(result.entities ?? {})),
+    filter("action", "All actions", ["create", "update", "delete"]),
+    button("Download changes", () => saveReply(path, { ...values(filters), format: "csv" }, "changes.csv")),
+  );
+  return card("Changes", null, result.planned && filters, found);
+}
+
+export function attemptsCard(run) {
+  const step = ({ type, timestamp, data }) => {
+    const who = data.approvedBy ?? data.rejectedBy ?? data.stoppedBy ?? data.requestedBy;
+    const notes = [
+      moment(timestamp),
+      data.attemptNumber > 1 && `attempt ${data.attemptNumber}`,
+      who,
+      data.errorMessage,
+    ];
+    return h("li", null, twoLines(words(type.split(".").at(-1)), notes.filter(Boolean).join(" · ")));
+  };
+  return card(
+    "Timeline",
+    count(run.attemptNumber, "attempt"),
+    null,
+    live(
+      () => get("events", { runRequestId: run.runRequestId, pageSize: 200 }),
+      ({ items }) => h("ol", { class: "timeline" }, items.toReversed().map(step)),
+    ),
+  );
+}

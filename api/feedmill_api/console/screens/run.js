@@ -1,0 +1,139 @@
+// One run: how it stands, and what it did or would do.
+
+import { get, V1 } from "../shared/api.js";
+import { box } from "../shared/dom.js";
+import { count, duration, moment, number, words } from "../shared/format.js";
+import { live } from "../shared/live.js";
+import { choiceText } from "../shared/parameters.js";
+import {
+  bullets,
+  card,
+  facts,
+  figures,
+  folded,
+  link,
+  notice,
+  page,
+  progress,
+  steps,
+} from "../shared/parts.js";
+import { runHref } from "../shared/place.js";
+import { effects, feedTitle, isActive, runStatus, runTitle, tooManyBadRows } from "../shared/runs.js";
+import { feedOf, may, session } from "../shared/session.js";
+import { runActions } from "./run-actions.js";
+import { attemptsCard, changesCard, entitiesCard, errorsCard } from "./run-details.js";
+
+function underWay(run) {
+  let text = run.dryRun ? "Checking. Nothing is being written." : "Working out what to do…";
+  if (run.status !== "RUNNING") text = "Waiting for a worker…";
+  else if (run.totalChunks && !run.dryRun) text = `${number(run.progress)}% done`;
+  if (new Date(run.nextRetryAt) > new Date()) {
+    text = `Attempt ${run.attemptNumber} starts at ${moment(run.nextRetryAt)}`;
+  }
+  const share = run.progress ? run.progress / 100 : null;
+  return notice("info", text, progress("Progress", share), "You can leave this page. The run carries on.");
+}
+
+function held(run) {
+  const holds = run.result?.holds ?? run.holds;
+  const waits = run.status === "AWAITING_APPROVAL";
+  if (!holds.length || !(waits || (run.dryRun && run.status === "COMPLETED"))) return null;
+  return notice(
+    "warn",
+    waits ? "Held for approval. Nothing has been written." : "This change needs approval",
+    ...holds.flatMap((hold) => [`${hold.message}.`, hold.examples.length > 0 && bullets(hold.examples)]),
+    waits && `It expires at ${moment(run.holdExpiresAt)}.`,
+    !may("approveBatch") && "Someone who may approve runs has to release it.",
+  );
+}
+
+function outcome(run, feed) {
+  const { result, errorMessage } = run;
+  if (isActive(run)) return underWay(run);
+  if (run.status === "FAILED") {
+    const title = run.dryRun ? "The check failed" : "The run failed";
+    return notice("bad", title, errorMessage, !tooManyBadRows(run) && result?.message);
+  }
+  if (run.status === "STOPPED") return notice("", errorMessage ?? "Stopped", result?.message);
+  if (run.status !== "COMPLETED") return null;
+  if (!result?.planned) return notice("good", run.dryRun ? "Checked. Nothing has been changed." : "Done");
+  const bad = result.failedRecords > 0 && `${count(result.failedRecords, "row")} had errors; see below.`;
+  if (run.dryRun) {
+    const would = effects(result.planned);
+    const text = would ? `Applying this will ${would}.` : "Applying this would change nothing.";
+    return notice("info", "Checked. Nothing has been written yet.", [text, bad].filter(Boolean).join(" "));
+  }
+  const did = effects(result, ["created", "updated", "deleted"]) || "changed nothing";
+  return notice(bad ? "warn" : "good", `Done. The ${run.undoOf ? "undo" : feed.direction} ${did}.`, bad);
+}
+
+function counts(run) {
+  const { result } = run;
+  const unless0 = (name, value, tone) => value > 0 && [name, number(value), tone];
+  const planned = result.planned && (run.dryRun || run.status === "AWAITING_APPROVAL");
+  const records = planned ? result.planned : result;
+  const change = (verb) =>
+    result.planned && [words(planned ? `to ${verb}` : `${verb}d`), number(records[`${verb}d`])];
+  return figures([
+    ["Rows", number(result.totalRecords)],
+    unless0("Bad rows", result.failedRecords, "bad"),
+    unless0("Skipped rows", !planned && result.skippedRecords, "warn"),
+    ...["create", "update", "delete"].map(change),
+    unless0("Unchanged", result.unchanged),
+    unless0("Conflicts", result.conflicts, "warn"),
+    unless0("Legal holds", result.legalHolds, "warn"),
+  ]);
+}
+
+function warnings(found = []) {
+  if (!found.length) return null;
+  return card(null, null, null, folded(count(found.length, "warning"), bullets(found), found.length <= 3));
+}
+
+function about(run) {
+  const { jobConfig: config, approval } = run;
+  const other = (id) => id && link(runHref(id), id.slice(0, 8));
+  const dagRun = new URL(`../dags/${run.dagId}/runs/${encodeURIComponent(run.dagRunId)}`, V1);
+  return card(
+    "Details",
+    null,
+    null,
+    facts([
+      ["Job", `${run.batchId} / ${run.jobId}`],
+      ["Schedule", run.scheduleId],
+      ["Mode", config.mode && choiceText(config.mode)],
+      ["Catalog", config.catalogId],
+      ["Profile", config.profile],
+      ["Took", run.duration != null && duration(run.duration)],
+      approval && [words(approval.decision), [approval.by, approval.comment].filter(Boolean).join(": ")],
+      ["Checked in", other(run.approvalOf)],
+      ["Undoes", other(run.undoOf)],
+      ["Run ID", run.runRequestId],
+      ["Airflow", session.me.operator && run.dagRunId && link(dagRun, "Open the DAG run")],
+    ]),
+  );
+}
+
+function draw(run) {
+  const feed = feedOf(run.jobConfig.jobType);
+  const settled = !isActive(run) && run.result;
+  const readable = settled && feed && may(feed.privilege);
+  const guided = feed?.direction === "import" && !run.undoOf && (run.dryRun || run.approvalOf);
+  const by = run.triggeredBy ? ` by ${run.triggeredBy}` : "";
+  return page(
+    runTitle(run),
+    box("actions", runStatus(run), `${feedTitle(run)} · started ${moment(run.startTime)}${by}`),
+    feed && runActions(run, feed),
+    guided && steps(run.dryRun ? 1 : 2 + (run.status === "COMPLETED")),
+    held(run),
+    outcome(run, feed),
+    settled && [counts(run), warnings(run.result.warnings)],
+    readable && [errorsCard(run, feed), entitiesCard(run), changesCard(run, feed)],
+    box("columns", about(run), attemptsCard(run)),
+  );
+}
+
+export function runScreen({ id }) {
+  const pace = (run) => (isActive(run) ? 0.7 : run.status === "AWAITING_APPROVAL" && 10);
+  return live(() => get(`runs/${id}`), draw, pace);
+}

@@ -1,0 +1,25 @@
+// A record's fields before and after.
+
+import { box, h } from "./dom.js";
+import { NONE } from "./format.js";
+import { code, folded, muted } from "./parts.js";
+
+const AT_FIRST = 3;
+const side = (tag, value) => (value == null ? muted("empty") : h(tag, null, value));
+
+function line({ name, before, after }, action) {
+  const sides = { create: side("ins", after), delete: side("del", before) };
+  return box(
+    "change",
+    muted(name),
+    box("", sides[action] ?? [side("del", before), " → ", side("ins", after)]),
+  );
+}
+
+export function fieldChanges({ fields, action }) {
+  const lines = fields.map((field) => line(field, action));
+  const rest = lines.length > AT_FIRST + 1 ? lines.splice(AT_FIRST) : [];
+  return lines.length ? [lines, rest.length > 0 && folded(`${rest.length} more fields`, rest)] : NONE;
+}
+
+export const recordKey = (key) => code(Object.values(key).filter(Boolean).join(" · "));

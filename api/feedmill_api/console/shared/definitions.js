@@ -1,0 +1,58 @@
+// Batches, jobs and schedules are created, edited and deleted alike.
+
+import { post, write } from "./api.js";
+import { h } from "./dom.js";
+import { idFrom } from "./format.js";
+import { asking, field, fields } from "./forms.js";
+import { filled, refresh } from "./place.js";
+import { may } from "./session.js";
+
+const nameField = (name) => field("Name", "name", { value: name, required: true, maxlength: 200 });
+
+const withoutBlanks = (body) =>
+  Object.fromEntries(
+    Object.entries(filled(body)).map(([name, value]) => [
+      name,
+      typeof value === "object" ? filled(value) : value,
+    ]),
+  );
+
+/** `path` gives the list's route from the form's values. `more` gives the fields beyond the name and id. */
+export function createButton({ noun, path, more, style }) {
+  const id = `${noun}Id`;
+  const idField = () =>
+    field("ID", id, { placeholder: "From the name", hint: "It cannot be changed later." });
+  return (
+    may("createBatch") &&
+    asking(`New ${noun}`, {
+      title: `New ${noun}`,
+      submit: `Create ${noun}`,
+      style,
+      content: async () => [fields(nameField(), idField()), await more()],
+      work: ({ parent, ...given }) =>
+        post(path(parent), { ...withoutBlanks(given), [id]: given[id] ?? idFrom(given.name) }).then(refresh),
+    })
+  );
+}
+
+/** `loss` says what deleting the record does. */
+export function editButton({ noun, path, record, more, loss }) {
+  const remove = () =>
+    may("deleteBatch") &&
+    asking("Delete", {
+      title: `Delete the ${noun} “${record.name}”?`,
+      content: () => h("p", null, `${loss} Past runs stay in the history.`),
+      danger: true,
+      work: () => write("DELETE", path).then(refresh),
+    });
+  return (
+    may("updateBatch") &&
+    asking(noun === "batch" ? "Edit batch" : "Edit", {
+      title: `Edit ${noun}`,
+      submit: "Save",
+      content: async () => [nameField(record.name), await more(record)],
+      others: remove,
+      work: (given) => write("PATCH", path, given).then(refresh),
+    })
+  );
+}

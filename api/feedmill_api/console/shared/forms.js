@@ -1,0 +1,114 @@
+// Fields, forms, buttons that wait for their work, and dialogs.
+
+import { box, fill, h } from "./dom.js";
+import { actions, failure } from "./parts.js";
+
+let hints = 0;
+
+/** `options` are pairs of a value and its text. */
+export function select(attributes, options, chosen) {
+  const option = ([value, text]) => h("option", { value, selected: value === String(chosen ?? "") }, text);
+  return h("select", attributes, options.map(option));
+}
+
+/** A labelled control: a select if it has `options`, a text area for the type `json`, else an input. */
+export function field(label, name, { hint, options, value, ...rest } = {}) {
+  const id = `field-${++hints}`;
+  const attributes = { id, name, "aria-describedby": hint && `${id}-hint`, ...rest };
+  let control;
+  if (options) control = select(attributes, options, value);
+  else if (rest.type === "json") control = h("textarea", attributes, value && JSON.stringify(value));
+  else control = h("input", { value, autocomplete: "off", ...attributes });
+  const note = hint && h("small", { id: `${id}-hint`, class: "muted" }, hint);
+  return box("field", h("label", { for: id }, label), control, note);
+}
+
+export const fields = (...children) => box("fields", children);
+
+export const tick = (label, attributes) =>
+  h("label", { class: "tick" }, h("input", { type: "checkbox", ...attributes }), label);
+
+function valueOf(control) {
+  const [type, text] = [control.getAttribute("type"), control.value.trim()];
+  if (type === "checkbox") return control.checked;
+  if (text === "") return null;
+  if (type !== "json") return type === "number" ? Number(text) : text;
+  try {
+    return JSON.parse(text);
+  } catch {
+    throw new Error(`${control.labels[0].textContent}: This is not valid JSON`);
+  }
+}
+
+/** What the named controls in an element hold. A blank is null, and `a.b` is `b` within `a`. */
+export function values(element) {
+  const found = {};
+  for (const control of element.querySelectorAll("[name]")) {
+    const [outer, inner] = control.name.split(".");
+    if (inner) (found[outer] ??= {})[inner] = valueOf(control);
+    else found[outer] = valueOf(control);
+  }
+  return found;
+}
+
+/** Do a control's work, once however often it is pressed meanwhile. */
+async function busy(control, work, onError) {
+  if (control.ariaDisabled) return;
+  control.ariaDisabled = "true";
+  try {
+    await work();
+  } catch (error) {
+    onError(error);
+  } finally {
+    control.ariaDisabled = null;
+  }
+}
+
+export function button(text, work, style) {
+  const explain = (error) => dialog("That did not work", () => [failure(error)]);
+  const onclick = () => busy(control, work, explain);
+  const control = h("button", { type: "button", class: style, onclick }, text);
+  return control;
+}
+
+/** A form that hands its values to `work`, and shows what goes wrong beside its buttons. */
+export function form({ submit, style = "primary", work, others }, ...content) {
+  const errors = box("live");
+  const control = h("button", { class: style }, submit);
+  const onsubmit = (event) => {
+    event.preventDefault();
+    fill(errors);
+    busy(
+      control,
+      () => work(values(element)),
+      (error) => fill(errors, failure(error)),
+    );
+  };
+  const element = h("form", { class: "stack", onsubmit }, content, errors, actions(control, others));
+  return element;
+}
+
+/** `content` is given the function that closes the dialog. */
+export function dialog(title, content) {
+  const close = () => element.close();
+  const element = h("dialog", { "aria-label": title, onclose: () => element.remove() });
+  const cross = h("button", { class: "quiet", "aria-label": "Close", onclick: close }, "✕");
+  fill(element, box("stack", box("heading", h("h2", null, title), cross), content(close)));
+  document.body.append(element);
+  element.showModal();
+  element.querySelector("input:not([readonly]), select")?.focus();
+}
+
+/** A button that first says what it will do, or asks for more, in a dialog that holds `content()`. */
+export function asking(text, { title, content, work, style, ...options }) {
+  const open = async () => {
+    const inside = await content();
+    dialog(title, (close) => {
+      const others = [options.others?.(), h("button", { type: "button", onclick: close }, "Cancel")];
+      const done = (given) => work(given).then(close);
+      const submit = { submit: options.submit ?? text, style: options.danger ? "danger" : "primary" };
+      return form({ ...submit, others, work: done }, inside);
+    });
+  };
+  return button(text, open, style);
+}

@@ -1,0 +1,48 @@
+// A run in a few words, as every screen names it.
+
+import { count, duration, list, moment, NONE, number } from "./format.js";
+import { badge, link, status, twoLines } from "./parts.js";
+import { runHref } from "./place.js";
+import { feedOf } from "./session.js";
+
+export const isActive = (run) => ["INITIATED", "PENDING", "RUNNING"].includes(run.status);
+
+export const tooManyBadRows = (run) => run.errorCode === "BATCH_ERROR_THRESHOLD_EXCEEDED";
+
+export const feedTitle = (run) => feedOf(run.jobConfig.jobType)?.title ?? run.jobId;
+
+export function runTitle(run) {
+  const subject = run.jobConfig.fileUrl?.split("/").at(-1) ?? feedTitle(run);
+  return run.undoOf ? `Undo of ${subject}` : subject;
+}
+
+export function runStatus(run) {
+  if (run.status === "COMPLETED" && run.dryRun) return badge("Checked");
+  if (run.status === "COMPLETED" && run.result?.failedRecords) return badge("Completed with errors", "warn");
+  if (run.errorCode === "BATCH_SCHEDULE_SKIPPED") return badge("Skipped", "warn");
+  return run.rejectedBy ? badge("Rejected") : status(run.status);
+}
+
+/** Such as "create 3 records and delete 1 record", with a verb for each of the three counts. */
+export function effects(counts, verbs = ["create", "update", "delete"]) {
+  const amounts = [counts?.created, counts?.updated, counts?.deleted];
+  return list(amounts.map((amount, at) => amount && `${verbs[at]} ${count(amount, "record")}`));
+}
+
+const rows = ({ result }) =>
+  result
+    ? twoLines(
+        number(result.totalRecords),
+        result.failedRecords > 0 && `${number(result.failedRecords)} bad`,
+      )
+    : NONE;
+
+export const RUN_COLUMNS = [
+  ["Run", (run) => twoLines(link(runHref(run.runRequestId), runTitle(run)), run.jobId)],
+  ["Status", runStatus],
+  ["Rows", rows, "number"],
+  ["Started", (run) => twoLines(moment(run.startTime), run.scheduleId ?? run.triggeredBy), "nowrap"],
+  ["Took", (run) => duration(run.duration), "number"],
+];
+
+export const runPace = ({ items }) => (items.some(isActive) ? 2 : 15);

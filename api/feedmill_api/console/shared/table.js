@@ -1,0 +1,51 @@
+// Tables. A column is a title, a function from an item to its cell, and perhaps a class.
+
+import { get } from "./api.js";
+import { box, h } from "./dom.js";
+import { number } from "./format.js";
+import { live } from "./live.js";
+import { actions, muted } from "./parts.js";
+
+export function table(label, columns, items) {
+  const shown = columns.filter(Boolean);
+  const titles = shown.map(([title, , style]) => h("th", { scope: "col", class: style }, title));
+  const row = (item) =>
+    h(
+      "tr",
+      null,
+      shown.map(([, cell, style]) => h("td", { class: style }, cell(item))),
+    );
+  // It may scroll sideways, so the keyboard must be able to reach it.
+  return h(
+    "div",
+    { class: "table", role: "group", "aria-label": label, tabindex: 0 },
+    h("table", null, h("thead", null, h("tr", null, titles)), h("tbody", null, items.map(row))),
+  );
+}
+
+/** One page of a list at a time, so that a long list costs no more than a short one. */
+export function pagedTable({ label, path, query, columns, none, pace, pageSize = 10 }) {
+  let page = 1;
+  const turn = (text, by, possible) => {
+    const onclick = () => {
+      page += by;
+      element.reload();
+    };
+    return h("button", { type: "button", disabled: !possible, onclick }, text);
+  };
+  const pager = ({ total, items }) => {
+    const before = (page - 1) * pageSize;
+    return box(
+      "pager",
+      muted(`${number(before + 1)}–${number(before + items.length)} of ${number(total)}`),
+      actions(turn("Previous", -1, page > 1), turn("Next", 1, before + pageSize < total)),
+    );
+  };
+  const element = live(
+    () => get(path, { ...query, page, pageSize }),
+    (found) =>
+      found.total ? [table(label, columns, found.items), found.total > pageSize && pager(found)] : none,
+    pace,
+  );
+  return element;
+}

@@ -1,0 +1,24 @@
+"""Views across a tenant's jobs, and across tenants."""
+
+from typing import Annotated
+
+from fastapi import APIRouter
+
+from feedmill.control.actor import Actor
+from feedmill.control.overview import Overview, overview, tenants_in_use
+from feedmill.control.records import Listing
+from feedmill_api.access import During, Paged, Who, needs
+
+router = APIRouter(tags=["About"])
+
+
+@router.get("/overview")
+def get_overview(actor: Annotated[Actor, needs("viewBatchHistory")], period: During) -> Overview:
+    """The metrics of all jobs together, without dry runs, and the jobs that are failing."""
+    return overview(actor.tenant, period)
+
+
+@router.get("/tenants")
+def list_tenants(caller: Who, paging: Paged) -> Listing[str]:
+    """The caller's tenants. For a member of all, those that are in use."""
+    return paging.cut(tenants_in_use() if caller.tenants is None else sorted(caller.tenants))
