@@ -60,7 +60,7 @@ class ImportFeed(FileFeed[ImportParams]):
         planner = check(source, mapped, self.schema, self.schema.store(run), params)
         planner.problems.include(found.problems.table())
         problems = planner.problems.table()
-        plan = self.new_plan(run, intake, mapped.sheets, problems, planner.warnings)
+        plan = self.new_plan(run, intake, mapped.sheets, problems, planner.warnings, FilePlan)
         plan.conflicts = _count_records(problems.filter(pc.equal(problems["origin"], NO_ROW)))
         plan.warnings += [
             f"sync kept {count:,} {name} that other records still refer to"
@@ -89,7 +89,7 @@ class ImportFeed(FileFeed[ImportParams]):
     def knows(self, run: Import) -> Knows:
         return lambda header: any(column_of(entity, header) for entity in self.schema.entities)
 
-    def recognise(self, source: Source) -> dict[int, Format]:
+    def recognise(self, run: Import, source: Source) -> dict[int, Format]:
         if any(has_key(entity, sheet) for sheet in source.sheets for entity in self.schema.entities):
             return {}
         return fitting(source, list(BUILT_IN.values()))

@@ -87,7 +87,7 @@ def inspect(feed: FileFeed[Any], run: Run[Any]) -> Inspection:
         at = max(range(len(source.sheets)), key=lambda at: len(source.sheets[at].headers))
         if not entities and (suggested := suggest(source.sheets[at].headers, file.wanted)):
             hints = _targets(feed.yields(run, some), {at: resolve(suggested)})
-    names = list(dict.fromkeys(each.profile.profile_id for each in formats.values()))
+    names = list(dict.fromkeys(filter(None, (each.profile.profile_id for each in formats.values()))))
     several = len(names) > 1 and all(name in BUILT_IN for name in names)
     return Inspection(
         file_name=source.name,
@@ -99,7 +99,7 @@ def inspect(feed: FileFeed[Any], run: Run[Any]) -> Inspection:
             SheetView(
                 name=sheet.name,
                 rows=len(sheet.rows),
-                profile=formats[at].profile.profile_id if at in formats else None,
+                profile=(formats[at].profile.profile_id or None) if at in formats else None,
                 entity=entities[at].name if at in entities else None,
                 columns=[
                     Header(

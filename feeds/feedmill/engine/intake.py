@@ -43,7 +43,8 @@ class Intake:
 
     @property
     def profile(self) -> str | None:
-        return ", ".join(dict.fromkeys(each.profile.profile_id for each in self.formats.values())) or None
+        names = (each.profile.profile_id for each in self.formats.values())
+        return ", ".join(dict.fromkeys(filter(None, names))) or None
 
 
 class FilePlan(Plan):
@@ -63,10 +64,17 @@ class FilePlan(Plan):
             return -self.failed_rows
         return int(self.rows * run.error_threshold / 100 + 1e-9) - self.failed_rows + self.flawed_rows
 
+    def row_label(self, run: Run[Any]) -> str | None:
+        """What follows a row's number in the error file; None where that gives no number."""
+        return "" if self.profile else None
+
     def report(self, result: dict[str, Any]) -> Report:
         failure = ThresholdExceeded(f"{self.refusal} Correct them. {SEND_AGAIN}") if self.refusal else None
         links = {"errorFileUrl": self.error_file} if self.error_file else {}
         return Report(result | {"profile": self.profile}, links, failure)
+
+
+P = TypeVar("P", bound=FilePlan)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -82,7 +90,7 @@ class FileFeed(Feed[F]):
         """Whether a header is one of the feed's own columns."""
 
     @abstractmethod
-    def recognise(self, source: Source) -> dict[int, Format]:
+    def recognise(self, run: Run[F], source: Source) -> dict[int, Format]:
         """Each sheet's format, where the job names none."""
 
     @abstractmethod
@@ -106,15 +114,17 @@ class FileFeed(Feed[F]):
                 encoding=params.encoding,
                 max_size=run.max_file_size,
             )
-        chosen = (fitting(source, formats) or closest(source, formats)) if formats else self.recognise(source)
+        chosen = (
+            (fitting(source, formats) or closest(source, formats)) if formats else self.recognise(run, source)
+        )
         return Intake(carried_down(source, chosen), asked, chosen)
 
     def new_plan(
-        self, run: Run[F], intake: Intake, used: list[int], problems: Any, warnings: list[str]
-    ) -> FilePlan:
+        self, run: Run[F], intake: Intake, used: list[int], problems: Any, warnings: list[str], kind: type[P]
+    ) -> P:
         """A plan with its problems and error file, refused if they are too many."""
         source = intake.source
-        plan = FilePlan(
+        plan = kind(
             folder=FilePlan.new_folder(run),
             source=run.file,
             sheets=[sheet.name for sheet in source.sheets],
@@ -147,10 +157,10 @@ class FileFeed(Feed[F]):
             return
         source = source or self.intake(run, plan).source
         failed = views.by_row(source, problems)
-        for sheet in source.sheets if plan.profile else ():
-            if sheet.name in failed:
+        for sheet in source.sheets:
+            if sheet.name in failed and (label := plan.row_label(run)) is not None:
                 at, messages = failed[sheet.name]
-                failed[sheet.name] = at, join(messages, " (row ", text(sheet.rows[at]), ")")
+                failed[sheet.name] = at, join(messages, " (row ", text(sheet.rows[at]), f"{label})")
         plan.error_file = run.key(error_file_name(source))
         with files().writing(plan.error_file) as path:
             write_errors(source, failed, path)

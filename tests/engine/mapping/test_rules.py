@@ -50,7 +50,8 @@ def own(shop):
 def test_a_row_becomes_linked_records(shop, own):
     done = own(FILE)
     stored = shop.everything()
-    assert (done["successRecords"], done["warnings"]) == (4, ["These columns were not carried over: Notiz"])
+    assert done["successRecords"] == 4
+    assert done["warnings"][0].startswith("These columns were not carried over: Notiz (nearest")
     assert stored["products"] == {
         "M1": {"name": "Hemd", "brand": "Acme", "status": "INACTIVE", "tags": "rot, hell|neu"},
         "M2": {"name": "Hut", "brand": "Acme", "status": "ACTIVE"},

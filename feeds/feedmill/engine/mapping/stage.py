@@ -93,6 +93,9 @@ def map_file(file: Yield, chosen: dict[int, Format]) -> Mapped:
         raise BadInput(". ".join(file.needed.values()), details={"missingParameters": list(file.needed)})
     for rows in sheets:
         if names := left_out(rows):
+            # A shop's format has many columns that we do not take. Elsewhere one may be a slip.
+            form = chosen[rows.index]
+            names = [name if form.title else f"{name}{nearest(name, form.columns)}" for name in names]
             place = f" of '{rows.sheet.name}'" if len(file.sheets) > 1 else ""
             file.warnings.append(f"These columns{place} were not carried over: {', '.join(names)}")
     _require_content(file, sheets[0], chosen[sheets[0].index])
@@ -109,7 +112,9 @@ def _require_content(file: Yield, rows: Rows, form: Format) -> None:
     if stated or file.problems.table().num_rows or (fields and (file.deleting or not unknown)):
         return
     wanted = ", ".join(entity.name for entity in file.wanted)
-    message = f"Read with the profile '{form.profile.profile_id}', the file holds no values for {wanted}"
+    name = form.profile.profile_id
+    message = f"Read with the profile '{name}', the file" if name else "The file"
+    message += f" holds no values for {wanted}"
     if form.title and form.feed != file.feed:
         raise BadInput(f"{message}. Send it to the {form.feed} feed")
     hints = ", ".join(f"'{name}'{nearest(name, form.columns)}" for name in unknown[:20])

@@ -1,0 +1,94 @@
+"""Object types, the items of an object import, and its services' callbacks."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Depends, Path, Query
+
+from feedmill.control import objects
+from feedmill.control.actor import Actor
+from feedmill.control.history import RunState
+from feedmill.control.objects import OBJECT_TYPES, NewObjectType, Receipt, SavedObjectType, Stage
+from feedmill.control.plans import Rows
+from feedmill.control.records import Listing
+from feedmill.engine.objects.sending import CALLBACK
+from feedmill.engine.objects.views import Search, State
+from feedmill.stores.services import Results
+from feedmill_api.access import Paged, needs
+from feedmill_api.paths import RUN, RunId
+from feedmill_api.routes.batches import Deleter, Viewer
+from feedmill_api.routes.runs import ToView
+
+router = APIRouter(tags=["Objects"])
+
+TYPE = "/object-types/{objectType}"
+TypeName = Annotated[str, Path(alias="objectType", pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]*$", max_length=100)]
+
+
+@router.put(TYPE)
+def put_object_type(
+    actor: Annotated[Actor, needs("createBatch", "updateBatch")], name: TypeName, body: NewObjectType
+) -> SavedObjectType:
+    """Each run checks that an operator has granted the tenant the connections named as `service`."""
+    return objects.put_type(actor, name, body)
+
+
+@router.get("/object-types")
+def list_object_types(actor: Viewer, paging: Paged) -> Listing[SavedObjectType]:
+    return OBJECT_TYPES.page(actor.tenant, (), paging, {})
+
+
+@router.get(TYPE)
+def get_object_type(actor: Viewer, name: TypeName) -> SavedObjectType:
+    return OBJECT_TYPES.get(actor.tenant, name)
+
+
+@router.delete(TYPE)
+def delete_object_type(actor: Deleter, name: TypeName) -> SavedObjectType:
+    return OBJECT_TYPES.delete(actor, name)
+
+
+async def _search(
+    paging: Paged,
+    state: State | None = None,
+    row: Annotated[int | None, Query(ge=1, le=2**31)] = None,
+    object_type: Annotated[str | None, Query(alias="objectType")] = None,
+    reference_id: Annotated[str | None, Query(alias="referenceId")] = None,
+    id: Annotated[
+        str | None, Query(description="An objectId, a linkId, or an id that a service gave.")
+    ] = None,
+) -> Search:
+    return Search(paging.page, paging.page_size, state, row, object_type, reference_id, id)
+
+
+Searched = Annotated[Search, Depends(_search)]
+
+
+@router.get(RUN + "/stage")
+def get_stage(run: ToView) -> Stage:
+    return objects.stage(run)
+
+
+@router.get(RUN + "/records")
+def list_raw_records(run: ToView, search: Searched) -> Rows:
+    return objects.find_items(run, "records", search)
+
+
+@router.get(RUN + "/objects")
+def list_objects(run: ToView, search: Searched) -> Rows:
+    return objects.find_items(run, "objects", search)
+
+
+@router.get(RUN + "/links")
+def list_links(run: ToView, search: Searched) -> Rows:
+    """A link is found by either of its ends."""
+    return objects.find_items(run, "links", search)
+
+
+def _admitted(run_id: RunId, token: str = "") -> RunState:
+    return objects.admit(run_id, token)
+
+
+@router.post(f"/{CALLBACK}/{{runRequestId}}")
+def post_results(run: Annotated[RunState, Depends(_admitted)], body: Results) -> Receipt:
+    """The `callbackUrl` of a service that answered 202."""
+    return objects.take_results(run, body)

@@ -1,0 +1,1 @@
+"""Linked objects, created in outside services."""

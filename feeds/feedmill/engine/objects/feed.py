@@ -1,0 +1,202 @@
+"""The import of linked objects: raw records become objects and links, which go to their services."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from feedmill.engine.feed import Page, Report, Run, Slice, Work, cut
+from feedmill.engine.headers import fold, nearest
+from feedmill.engine.intake import FileFeed
+from feedmill.engine.mapping.catalogue import Format
+from feedmill.engine.mapping.profile import folded
+from feedmill.engine.mapping.stage import map_file
+from feedmill.engine.mapping.yields import Yield
+from feedmill.engine.objects.earlier import earlier_runs
+from feedmill.engine.objects.plan import TABLES, ObjectPlan, items
+from feedmill.engine.objects.planning import Graph
+from feedmill.engine.objects.sending import MAX_BATCH, ObjectParams, send
+from feedmill.engine.objects.types import columns, object_types, own_format
+from feedmill.engine.objects.views import Looked, tally
+from feedmill.engine.problems import origins
+from feedmill.engine.report import COUNTS
+from feedmill.formats.grid import Knows
+from feedmill.formats.sheet import Source
+from feedmill.model.cells import filled, mask
+from feedmill.model.entity import Entity
+from feedmill.model.errors import BadInput, Conflict, Refused
+from feedmill.stores.connections import granted
+from feedmill.stores.files import files
+
+Import = Run[ObjectParams]
+
+
+@dataclass(frozen=True, kw_only=True)
+class ObjectFeed(FileFeed[ObjectParams]):
+    why_no_undo: ClassVar[str | None] = (
+        "the objects belong to outside services, which are never asked to delete"
+    )
+
+    def targets(self, tenant: str) -> Sequence[Entity]:
+        return [kind.entity(name) for name, kind in object_types(tenant).items()]
+
+    def knows(self, run: Import) -> Knows:
+        known = folded(columns(object_types(run.tenant)))
+        return lambda header: fold(header) in known
+
+    def recognise(self, run: Import, source: Source) -> dict[int, Format]:
+        types = object_types(run.tenant)
+        return {
+            at: found for at, sheet in enumerate(source.sheets) if (found := own_format(sheet.headers, types))
+        }
+
+    def yields(self, run: Import, source: Source) -> Yield:
+        entities = self.targets(run.tenant)
+        return Yield(source.sheets, self.name, entities, entities, None, run.params)
+
+    def plan(self, run: Import) -> Work:
+        if not (types := object_types(run.tenant)):
+            raise BadInput("There are no object types yet. Declare each with PUT /v1/object-types/{type}")
+        intake = self.intake(run)
+        source, found = intake.source, self.yields(run, intake.source)
+        if not intake.formats:
+            known = columns(types)
+            listed = ", ".join(
+                f"'{header}'{nearest(header, known)}" for header in source.sheets[0].headers[:20]
+            )
+            raise BadInput(
+                f"No column is named <type>.<field> after an object type. Unknown columns: {listed}"
+            )
+        mapped, earlier = map_file(found, intake.formats), earlier_runs(run, source)
+        graph = Graph(types, found.problems, earlier, mapped.warnings)
+        sheets = {at: source.sheets[at] for at in sorted(mapped.sheets)}
+        for at, sheet in sheets.items():
+            if sheet.faults is not None:
+                graph.problems.add(
+                    origins(at, sheet.rows[filled(sheet.faults)]), None, None, "row", sheet.faults.drop_null()
+                )
+        problems = graph.problems.table()
+        broken = np.asarray(problems["origin"].filter(pc.equal(problems["column"], "row")))
+        for name in types:
+            if drafts := [each for each in mapped.drafts if each.entity.name == name]:
+                graph.add_objects(name, drafts, broken)
+        graph.add_links()
+        tables, sends = graph.tables()
+        for name in dict.fromkeys(each.service for each in sends):
+            granted(name, run.tenant)
+
+        tables["checked"] = graph.problems.table()
+        plan = self.new_plan(run, intake, mapped.sheets, tables["checked"], graph.warnings, ObjectPlan)
+        plan.types, plan.sends, plan.earlier = types, sends, earlier.runs
+        plan.headers = [sheet.headers for sheet in source.sheets]
+        rows = [
+            pa.table(
+                {"origin": origins(at, sheet.rows)}
+                | {str(n): each.text for n, each in enumerate(sheet.columns)}
+            )
+            for at, sheet in sheets.items()
+        ]
+        for name, table in (tables | {"rows": pa.concat_tables(rows, promote_options="default")}).items():
+            plan.write(name, table)
+        return self._finish(run, plan)
+
+    def confirm(self, run: Import, shown: Import) -> Work:
+        old = ObjectPlan.load(shown)
+        if old.refusal:
+            raise Conflict(f"This plan cannot be approved: {old.refusal}")
+        plan = old.model_copy(update={"folder": ObjectPlan.new_folder(run)})
+        for name in TABLES:
+            files().copy(f"{old.folder}/{name}.parquet", f"{plan.folder}/{name}.parquet")
+        self.keep_problems(run, plan, plan.read("checked"))
+        return self._finish(run, plan)
+
+    def _finish(self, run: Import, plan: ObjectPlan) -> Work:
+        plan.save(run)
+        if run.params.dry_run or plan.refusal:
+            return Work()
+        slices = [
+            part
+            for each in plan.sends
+            for part in cut(
+                int(each.kind == "links"), each.name, each.records, run.params.chunk_size, MAX_BATCH
+            )
+        ]
+        return Work(slices, lanes=sum(each.records for each in plan.sends) // (2 * MAX_BATCH))
+
+    def apply(self, run: Import, part: Slice, failed: Sequence[Slice]) -> dict[str, int]:
+        send(run, ObjectPlan.load(run), part)
+        return {}
+
+    def look(self, run: Import, slices: Sequence[Slice] = (), *, ended: bool = True) -> Looked:
+        plan = ObjectPlan.load(run)
+        return Looked(plan, items(run, plan, slices, ended=ended))
+
+    def report(self, run: Import, slices: Sequence[Slice]) -> Report:
+        looked = self.look(run, slices)
+        plan, found, problems = looked.plan, looked.items, looked.problems()
+        # Worked out afresh at each report, since a retry may have brought more answers.
+        if problems.num_rows != plan.problems:
+            self.keep_problems(run, plan, problems)
+            plan.save(run)
+        dry_run = run.params.dry_run and not plan.refusal
+        skipped = 0 if dry_run else len(looked.unfinished(problems))
+        entities: dict[str, dict[str, int]] = {}
+        for table, names in (
+            (found.objects, found.objects["type"]),
+            (found.links, pa.repeat("links", len(found.links["state"]))),
+        ):
+            sound = mask(pc.is_in(table["state"], pa.array(["done", "pending"]))) & (not plan.refusal)
+            for count, where in (
+                ("created", ~mask(table["existing"])),
+                ("unchanged", mask(table["existing"])),
+            ):
+                for each in pc.value_counts(names.filter(sound & where)).to_pylist():
+                    entities.setdefault(each["values"], dict.fromkeys(COUNTS, 0))[count] = each["counts"]
+        totals = {name: sum(counts[name] for counts in entities.values()) for name in COUNTS}
+        result: dict[str, Any] = {
+            "stage": "error" if plan.refusal or skipped else "complete",
+            "totalRecords": plan.rows,
+            "successRecords": plan.rows - plan.failed_rows - skipped,
+            "failedRecords": plan.failed_rows,
+            "skippedRecords": skipped,
+            **totals,
+            "entities": entities,
+            "objects": tally(found.objects),
+            "links": tally(found.links),
+            "dryRun": run.params.dry_run,
+            "warnings": plan.warnings,
+            "errorCauses": plan.causes,
+        }
+        if skipped and not plan.refusal:
+            result["message"] = (
+                f"{skipped:,} good rows are unfinished. Retry the run: a new one would create objects twice."
+            )
+        if plan.sends and plan.failed_rows and not (totals["created"] or skipped or plan.refusal):
+            failure = Refused(f"The services created nothing. {plan.causes[0]['example']}")
+            return replace(plan.report(result | {"stage": "error"}), failure=failure)
+        return plan.report(result)
+
+    def changes(
+        self, run: Import, page: int, size: int, entity: str | None = None, action: str | None = None
+    ) -> Page:
+        plan = ObjectPlan.load(run)
+        sends = [each for each in plan.sends if each.kind == "objects" and entity in (None, each.object_type)]
+        if not sends or action not in (None, "create"):
+            return Page()
+        start, total = sends[0].offset + (page - 1) * size, sum(each.records for each in sends)
+        rows = plan.read("objects", start, min(start + size, sends[0].offset + total)).to_pylist()
+        found = [
+            {"entity": each["type"], "action": "create", "key": {"referenceId": each["referenceId"]}}
+            | plan.place(each["origin"])
+            | {
+                "fields": [
+                    {"name": n, "before": None, "after": v}
+                    for n, v in plan.fields(each["type"], each).items()
+                ]
+            }
+            for each in rows
+        ]
+        return Page(found, total)

@@ -1,0 +1,220 @@
+"""Object imports through /v1 and the run lifecycle, against a real service on loopback."""
+
+import time
+
+import pytest
+
+from feedmill.settings import settings
+from feedmill.stores.connections import Connection
+from tests.api.site import ok, refusal, upload
+from tests.profiles import save
+from tests.services import EXAMPLE, TYPES, Faulty, chains_of, many
+
+JOB = "/batches/object-import/jobs/object-import"
+FILE = (EXAMPLE / "objects.csv").read_text()
+CHAINS = [("M", "21.5"), ("S", "19.9"), ("Tee", "M"), ("Tee", "S"), ("XL", "5"), ("product-77", "XL")]
+
+
+@pytest.fixture
+def service(api, anyone, tenant, monkeypatch):
+    with Faulty() as service:
+        found = Connection(
+            "shop_service", "http", "127.0.0.1", service.server_port, extra={"instances": [tenant]}
+        )
+        monkeypatch.setattr("feedmill.stores.connections.lookup", lambda: {found.id: found}.get)
+        monkeypatch.setattr("feedmill.stores.services.PAUSES", (0, 0))
+        monkeypatch.setenv("CALLBACK_BASE_URL", "http://testserver")
+        settings.cache_clear()
+        # The app is in this process, so a callback takes its client.
+        service.call_back = lambda url, results: anyone.post(url, json={"results": results})
+        for name, body in TYPES.items():
+            ok(api.put(f"/object-types/{name}", json=body))
+        yield service
+
+
+class Imported:
+    def __init__(self, api, rig, text, **parameters):
+        parameters["fileUrl"] = upload(api, text.encode(), "objects.csv")["fileUrl"]
+        run = ok(api.post(f"{JOB}/execute", json={"parameters": parameters}), 202)["runRequestId"]
+        self.api, self.rig, self.path = api, rig, f"{JOB}/history/{run}"
+        assert self.get("/stage")["stage"] == "processingRawRecords"
+        self.finish()
+
+    def finish(self):
+        self.rig.airflow.drain()
+        self.run = self.get()
+        self.result = self.run["result"]
+
+    def get(self, path="", **query):
+        return ok(self.api.get(self.path + path, params=query))
+
+    @property
+    def errors(self):
+        return [
+            (each["row"], f"{each['column']}: {each['message']}") for each in self.get("/errors")["items"]
+        ]
+
+    @property
+    def error_file(self):
+        return self.api.get(self.result["errorFileUrl"]).text
+
+
+@pytest.fixture
+def send(api, rig, service):
+    return lambda text, **parameters: Imported(api, rig, text, **parameters)
+
+
+def test_rows_become_typed_objects_and_their_links(send, service):
+    done = send(FILE)
+    assert (done.run["status"], done.result["successRecords"], done.result["created"]) == ("COMPLETED", 4, 13)
+    assert service.chains() == CHAINS
+    fields = [each["fields"] for each in service.objects.values()]
+    for expected in (
+        {"name": "Tee", "launch": "2026-04-17"},
+        {"size": "S", "active": True},
+        {"price": "5", "quantity": 1},
+    ):
+        assert expected in fields
+    assert done.get("/stage") == {"stage": "complete", "objects": {"done": 8}, "links": {"done": 6}}
+    (tee,) = done.get("/objects", referenceId="tee")["items"]
+    assert (tee["id"], tee["row"], tee["state"]) == (service.objects[tee["objectId"]]["id"], 2, "done")
+    assert done.get("/links", id=tee["id"])["total"] == 2
+    (row,) = done.get("/records", row=3)["items"]
+    assert (row["fields"]["variant.size"], [each["referenceId"] for each in row["objects"]]) == (
+        "M",
+        ["tee", "tee-m"],
+    )
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "error"),
+    [
+        (
+            "21.50,tee-m",
+            "21.50,tee-x",
+            (4, "offer.link.variant: No variant in the file has the referenceId 'tee-x'"),
+        ),
+        (
+            "tee,,,,",
+            "tee,,Cap,,",
+            (3, "product.referenceId: product 'tee' is already in row 2 with other values (duplicate key)"),
+        ),
+        ("19.90", "cheap", (2, "offer.price: 'cheap' is not a number")),
+        (",,,,XL,5", ",,,v,,5", (5, "variant.size: Required field is missing")),
+    ],
+)
+def test_one_fault_in_the_file_means_that_nothing_is_sent(send, service, old, new, error):
+    done = send(FILE.replace(old, new))
+    assert (done.run["status"], done.errors, service.calls) == ("FAILED", [error], 0)
+    assert (done.result["stage"], done.result["failedRecords"], done.result["skippedRecords"]) == (
+        "error",
+        1,
+        3,
+    )
+
+
+def test_a_rejected_object_skips_its_links_and_its_error_file_creates_nothing_twice(send, service):
+    done = send(FILE.replace("19.90", "-19.90").replace("21.50", "-21.50"))
+    assert (done.run["status"], done.result["failedRecords"], done.result["links"]) == (
+        "COMPLETED",
+        2,
+        {"done": 4, "skipped": 2},
+    )
+    assert done.get("/links", state="skipped")["items"][0]["errors"] == [
+        "Skipped, because offer in row 2 failed: The service rejected it: A price cannot be negative"
+    ]
+    assert send(done.error_file.replace(",-", ",")).result["created"] == 4
+    assert (service.chains(), len(service.objects)) == (CHAINS, 7)
+
+
+def test_a_lenient_job_sends_the_good_objects_and_the_error_file_the_rest(send, service):
+    text = many(10).replace("Product 3", "")
+    done = send(text, tolerationPolicy="LENIENT")
+    assert (done.errors, len(service.objects)) == ([(5, "product.name: Required field is missing")], 29)
+    assert send(done.error_file.replace("p3,", "p3,Product 3")).result["created"] == 2
+    assert (service.chains(), len(service.objects)) == (chains_of(10), 30)
+
+
+def test_a_dry_run_calls_no_service_until_it_is_approved(send, service, api):
+    done = send(FILE, dryRun=True)
+    assert (done.result["created"], done.get("/changes")["total"], service.calls) == (13, 7, 0)
+    assert api.post(f"{done.path}/approve").is_success
+    done.finish()
+    assert service.chains() == CHAINS
+
+
+def test_timeouts_and_errors_are_retried_with_the_same_ids(send, service):
+    def fault(number, proper):
+        answer = proper()
+        time.sleep(1.5 * (number == 5))
+        return ({2: 500, 3: 429, 9: 503}.get(number, answer[0]), answer[1])
+
+    service.fault = fault
+    assert send(many(250), requestTimeout=1).result["successRecords"] == 250
+    assert (service.chains(), len(service.objects), max(service.sent.values())) == (chains_of(250), 750, 3)
+
+
+def test_a_retry_after_an_outage_sends_only_what_is_left(send, service, api):
+    service.fault = lambda number, proper: (503, {}) if number > 2 else proper()
+    done = send(many(250), retryPolicy={"maxRetries": 0})
+    assert (done.run["errorCode"], done.result["skippedRecords"]) == ("SERVICE_UNAVAILABLE", 250)
+    created = set(service.objects)
+    service.fault = lambda number, proper: proper()
+    assert api.post(f"{done.path}/retry").is_success
+    done.finish()
+    assert (done.run["status"], service.chains()) == ("COMPLETED", chains_of(250))
+    assert {service.sent[each] for each in created} == {1}
+
+
+def test_the_first_callback_stands_and_a_lost_one_is_asked_for_again(send, service):
+    post, lost = service.call_back, []
+
+    def call_back(url, results):
+        if not lost:
+            return lost.append(url)
+        post(url, results)
+        return post(url, [each | {"error": "Too late"} for each in results])
+
+    service.later, service.call_back = True, call_back
+    done = send(FILE, callbackTimeout=2)
+    assert (done.errors, service.chains()) == ([], CHAINS)
+    assert post(lost[0], []).json() == {"accepted": 0}
+    assert refusal(post(lost[0][:-3], []))[0] == 403
+
+
+def test_a_service_that_never_calls_back_ends_the_run(send, service):
+    service.later, service.call_back = True, lambda url, results: None
+    done = send(FILE, callbackTimeout=0.1)
+    assert (done.run["errorCode"], done.result["objects"]) == (
+        "SERVICE_TIMEOUT",
+        {"failed": 1, "skipped": 6, "done": 1},
+    )
+
+
+def test_a_redirect_is_not_followed(send, service):
+    service.fault = lambda number, proper: (307, {})
+    assert "Redirects are not followed" in send(FILE).run["errorMessage"]
+    assert service.calls == 1
+
+
+def test_a_profile_maps_other_columns_to_objects(send, service, tenant):
+    product = {"entity": "product", "fields": {"referenceId": "Style", "name": "Title"}}
+    save(tenant, records=[product, {"entity": "variant", "fields": {"size": "Size"}}])
+    assert send("Style,Title,Size\nT,Tee,S\nT,,M", profile="own").result["profile"] == "own"
+    assert service.chains() == [("Tee", "M"), ("Tee", "S")]
+
+
+def test_a_type_is_replaced_whole(api, service):
+    body = {"service": "shop_service", "fields": {"title": {"type": "TEXT"}}}
+    saved = ok(api.put("/object-types/product", json=body))
+    assert (list(saved["fields"]), saved["links"], saved["identifier"]) == (["title"], {}, [])
+    wrong = body | {"fields": {"count": {"type": "integer", "default": "many"}}}
+    assert "is not a number" in api.put("/object-types/product", json=wrong).json()["message"]
+
+
+def test_a_service_that_is_not_granted_to_the_tenant_is_never_called(send, service, monkeypatch):
+    theirs = Connection(
+        "shop_service", "http", "127.0.0.1", service.server_port, extra={"instances": ["another"]}
+    )
+    monkeypatch.setattr("feedmill.stores.connections.lookup", lambda: {theirs.id: theirs}.get)
+    assert (send(FILE).run["errorCode"], service.calls) == ("FORBIDDEN", 0)
