@@ -58,7 +58,8 @@ def put_type(actor: Actor, name: str, body: NewObjectType) -> SavedObjectType:
     known = object_types(actor.tenant)
     if alike := next((each for each in known if each != name and fold(each) == fold(name)), None):
         raise Conflict(f"Object type '{alike}' exists already, and a header could not tell the two apart")
-    values = body.model_dump(exclude={"instance_id"}) | {"objectTypeId": name, "name": body.name or name}
+    values: dict[str, Any] = body.model_dump(exclude={"instance_id"})
+    values |= {"objectTypeId": name, "name": body.name or name}
     if name not in known:
         return OBJECT_TYPES.create(actor, (), NamedObjectType.model_validate(values))
     # An update merges objects, and a null removes a key.
@@ -70,7 +71,7 @@ def put_type(actor: Actor, name: str, body: NewObjectType) -> SavedObjectType:
 class Stage(Record):
     stage: Literal["processingRawRecords", "processingObjects", "error", "complete"]
     objects: dict[str, int] = Field(default={}, description="How many are in each state.")
-    links: dict[str, int] = {}
+    links: dict[str, int] = Field(default={})
 
 
 def _look(state: RunState) -> Looked | None:

@@ -63,7 +63,7 @@ def earlier_runs(run: Run[Any], source: Source) -> Earlier:
         uses = from_table(plan.read("uses"))
     except NotFound:
         raise BadInput(
-            f"This is the error file of run {last.id}, which is no longer known, and neither is what it created. "
+            f"This is the error file of run {last.id}, but what that run created is not known. "
             f"Remove the {ERRORS_HEADER} column to import all of it"
         ) from None
 

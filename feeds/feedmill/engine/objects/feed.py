@@ -28,6 +28,7 @@ from feedmill.formats.sheet import Source
 from feedmill.model.cells import filled, mask
 from feedmill.model.entity import Entity
 from feedmill.model.errors import BadInput, Conflict, Refused
+from feedmill.settings import settings
 from feedmill.stores.connections import granted
 from feedmill.stores.files import files
 
@@ -88,6 +89,8 @@ class ObjectFeed(FileFeed[ObjectParams]):
         for name in dict.fromkeys(each.service for each in sends):
             granted(name, run.tenant)
 
+        if not settings().base_url:
+            graph.warnings.append("CALLBACK_BASE_URL is not set, so services must answer at once")
         tables["checked"] = graph.problems.table()
         plan = self.new_plan(run, intake, mapped.sheets, tables["checked"], graph.warnings, ObjectPlan)
         plan.types, plan.sends, plan.earlier = types, sends, earlier.runs

@@ -86,11 +86,12 @@ class Graph:
         records.keep(np.flatnonzero(stated | (locate(keys, keys.filter(stated)) < 0)))
         drop_repeats(records)
 
-        known, values = records.given[".id"], {}
+        known = records.given[".id"]
+        values: Columns = {}
         for each, rule in kind.fields.items():
             if each not in kind.identifier:
-                column = records.given.get(each, blank(len(records))).fill_null(
-                    pa.scalar(rule.fallback, pa.string())
+                column = pc.fill_null(
+                    records.given.get(each, blank(len(records))), pa.scalar(rule.fallback, pa.string())
                 )
                 records.reject(~filled(column) & ~filled(known) & rule.required, each, MISSING)
                 values[f"{name}.{each}"] = pc.if_else(filled(known), None, column)
@@ -192,7 +193,7 @@ class Graph:
         )
 
     def tables(self) -> tuple[dict[str, Any], list[Send]]:
-        """The plan's objects, links and uses, with those to send first. Also notes the rows that need a bad object."""
+        """The plan's objects, links and uses, with those to send first."""
         objects, links = self.objects, pa.concat_tables(self._links).combine_chunks()
         columns = {name: objects[name].combine_chunks() for name in OBJECTS.names}
         bad = filled(columns["error"])
