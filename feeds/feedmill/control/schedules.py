@@ -3,7 +3,7 @@
 import hashlib
 import re
 import secrets
-from datetime import UTC, datetime, time
+from datetime import datetime, time
 from typing import Any, Literal
 
 from pydantic import ConfigDict, Field, computed_field, model_validator
@@ -14,11 +14,11 @@ from feedmill.control.actor import Actor
 from feedmill.control.batches import BATCHES, JOBS
 from feedmill.control.definitions import LIVE, Definition, Kind, Stamps, definition_table
 from feedmill.control.events import event, posting
-from feedmill.control.expressions import FIRST_YEAR, At, parse
+from feedmill.control.expressions import At, parse
 from feedmill.control.orchestrator import Orchestrator
 from feedmill.control.records import Id, Listing, Paging, Record, Table, given, index, listing, now
 from feedmill.control.start import dispatch, draft, runnable, start
-from feedmill.control.timing import Expression, Timing, Zone, moment
+from feedmill.control.timing import EARLIEST, Expression, Timing, Zone, moment
 from feedmill.model.errors import BadInput, Conflict, FeedmillError, NotFound
 from feedmill.settings import settings
 from feedmill.stores.mongo import Document
@@ -119,7 +119,7 @@ def _retime(schedule: Schedule, expression: str) -> None:
         schedule.timing = timing.model_copy(update={"since": now() if active else None})
         schedule.next_run_time = schedule.timing.next()
     if not kept:
-        first = now() if isinstance(parse(expression), At) else datetime(FIRST_YEAR, 1, 1, tzinfo=UTC)
+        first = now() if isinstance(parse(expression), At) else EARLIEST
         if not next(timing.between(first), None):
             raise BadInput(f"repeatInterval: {expression} names a time that has passed or does not exist")
 

@@ -15,6 +15,7 @@ from feedmill.control.expressions import FIRST_YEAR, LAST_YEAR, parse
 from feedmill.model.errors import BadInput
 
 INSTANT = timedelta(microseconds=1)
+EARLIEST, LATEST = datetime(FIRST_YEAR, 1, 1, tzinfo=UTC), datetime(LAST_YEAR + 1, 1, 1, tzinfo=UTC)
 
 
 def _expression(text: str) -> str:
@@ -45,12 +46,10 @@ def moment(text: str, name: str, zone: str = "UTC", default: time = time.min) ->
         else:
             # A plus that was not escaped in a query arrives as a space.
             found = datetime.fromisoformat(re.sub(r"(T\S+) ", r"\1+", text))
-        if FIRST_YEAR <= found.year <= LAST_YEAR:
-            return found.replace(tzinfo=found.tzinfo or ZoneInfo(zone)).astimezone(UTC)
-    raise BadInput(
-        f"{name}: Write a day or a time from {FIRST_YEAR} to {LAST_YEAR}, "
-        "such as 2026-08-07 or 2026-08-07T10:00:00Z"
-    )
+        found = found.replace(tzinfo=found.tzinfo or ZoneInfo(zone))
+        # People write 9999-12-31 for never, and arithmetic on that overflows.
+        return min(max(found, EARLIEST), LATEST).astimezone(UTC)
+    raise BadInput(f"{name}: Write a day or a time, such as 2026-08-07 or 2026-08-07T10:00:00Z")
 
 
 class Timing(BaseModel, frozen=True):
