@@ -1,7 +1,6 @@
 """What every route asks first: who is calling, with which privilege, and for which tenant."""
 
-import re
-from datetime import UTC, date, datetime, time
+from datetime import time
 from typing import Annotated, Any
 from urllib.parse import urlsplit
 
@@ -11,6 +10,7 @@ from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from feedmill.control.actor import Actor
 from feedmill.control.orchestrator import Orchestrator
 from feedmill.control.records import Id, Paging, Period, Record, checked
+from feedmill.control.timing import moment
 from feedmill.model.errors import BadInput, FeedmillError, Forbidden
 from feedmill.settings import settings
 from feedmill_api.caller import Caller
@@ -99,19 +99,6 @@ async def _paging(
     return Paging(page=page, page_size=size)
 
 
-def _moment(asked: str | None, name: str, default: time) -> datetime | None:
-    if asked is None:
-        return None
-    try:
-        if len(asked) == len("2000-01-01"):
-            return datetime.combine(date.fromisoformat(asked), default, UTC)
-        # A plus that was not escaped arrives as a space.
-        found = datetime.fromisoformat(re.sub(r"(T\S+) ", r"\1+", asked))
-        return found.astimezone(UTC) if found.tzinfo else found.replace(tzinfo=UTC)
-    except (ValueError, OverflowError):
-        raise BadInput(f"{name}: Write a day or a time, such as 2026-08-07 or 2026-08-07T10:00:00Z") from None
-
-
 async def _period(
     start: Annotated[
         str | None, Query(alias="from", description="An ISO day or time; UTC by default.")
@@ -120,7 +107,10 @@ async def _period(
     start_date: Annotated[str | None, Query(alias="startDate", description="The same as `from`.")] = None,
     end_date: Annotated[str | None, Query(alias="endDate", description="The same as `to`.")] = None,
 ) -> Period:
-    return Period(_moment(start or start_date, "from", time.min), _moment(end or end_date, "to", time.max))
+    start, end = start or start_date, end or end_date
+    return Period(
+        moment(start, "from") if start else None, moment(end, "to", default=time.max) if end else None
+    )
 
 
 During = Annotated[Period, Depends(_period)]

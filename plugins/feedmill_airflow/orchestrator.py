@@ -4,7 +4,8 @@ Airflow keeps these calls stable only within a minor version, so all of them are
 """
 
 import shutil
-from collections.abc import Sequence
+import time
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
@@ -14,23 +15,56 @@ from airflow.api.common.mark_tasks import set_dag_run_state_to_failed
 from airflow.api.common.trigger_dag import trigger_dag
 from airflow.configuration import conf as configuration
 from airflow.exceptions import DagRunAlreadyExists
-from airflow.models import DagRun, DagTag, TaskInstance
+from airflow.models import DagModel, DagRun, DagTag, TaskInstance
+from airflow.models.backfill import AlreadyRunningBackfill, Backfill, ReprocessBehavior, _create_backfill
 from airflow.models.dagbag import DBDagBag
 from airflow.utils.session import create_session
 from airflow.utils.state import State, TaskInstanceState
 from airflow.utils.types import DagRunTriggeredByType
-from sqlalchemy import or_, select
+from sqlalchemy import Connection, event, false, or_, select, update
 from sqlalchemy.exc import IntegrityError
+from sqlalchemy.orm import Session, SessionTransaction
 
 from feedmill.control.records import now
+from feedmill.control.timing import Timing
+from feedmill.model.errors import Conflict, Transient
 from feedmill_airflow.dags import TAG
 
 # Airflow notices too, but by default only after five minutes.
 SILENT_SECONDS = 30
+# How long a request waits for a new or changed schedule to be parsed.
+PARSE_SECONDS = 25
 
 
 def _dag_run(dag_id: str, dag_run_id: str) -> Any:
     return select(DagRun).where(DagRun.dag_id == dag_id, DagRun.run_id == dag_run_id)
+
+
+def _unfinished(dag_id: str) -> Any:
+    return select(DagRun.run_id).where(DagRun.dag_id == dag_id, DagRun.state.in_(State.unfinished_dr_states))
+
+
+def _parsed(dag_id: str, timing: Timing) -> DagModel:
+    limit = time.monotonic() + PARSE_SECONDS
+    while time.monotonic() < limit:
+        with create_session() as session:
+            found = session.get(DagModel, dag_id)
+            if found and not found.is_stale and found.timetable_description == str(timing):
+                return found
+        time.sleep(0.25)
+    raise Transient("Airflow has not loaded this schedule yet; try again shortly")
+
+
+def lock_before_savepoints() -> None:
+    """A backfill reads, then writes, in a savepoint. SQLite fails that at once beside another writer.
+
+    Writing first makes it wait its turn, for backfills from Airflow's own form too.
+    """
+
+    @event.listens_for(Session, "after_begin")
+    def lock(session: Session, transaction: SessionTransaction, connection: Connection) -> None:
+        if transaction.nested and connection.dialect.name == "sqlite":
+            connection.execute(update(Backfill).where(false()).values(is_paused=False))
 
 
 class InProcess:
@@ -75,3 +109,49 @@ class InProcess:
                         logs / f"dag_id={dag_run.dag_id}/run_id={dag_run.run_id}", ignore_errors=True
                     )
                     session.delete(dag_run)
+
+    def backfill(self, dag_id: str, timing: Timing, first: datetime, last: datetime, user: str) -> int:
+        if _parsed(dag_id, timing).is_paused:
+            raise Conflict("An operator has paused this schedule in Airflow", code="BATCH_BACKFILL_REFUSED")
+        with create_session() as session:
+            # The scheduler takes up to half a minute to notice that the last one has ended.
+            begun = Backfill.backfill_dag_run_associations.any()
+            busy = _unfinished(dag_id).where(DagRun.backfill_id == Backfill.id).exists()
+            ended = (Backfill.dag_id == dag_id, Backfill.completed_at.is_(None), begun, ~busy)
+            session.execute(update(Backfill).where(*ended).values(completed_at=now()))
+        try:
+            return _create_backfill(
+                dag_id=dag_id,
+                from_date=first,
+                to_date=last,
+                max_active_runs=1,
+                reverse=False,
+                dag_run_conf=None,
+                triggering_user_name=user,
+                reprocess_behavior=ReprocessBehavior.COMPLETED,
+                run_on_latest_version=True,
+            ).id
+        except AlreadyRunningBackfill:
+            raise Conflict(
+                "This schedule has an unfinished backfill", code="BATCH_BACKFILL_ALREADY_RUNNING"
+            ) from None
+
+    def timetables(self, bundle: str) -> dict[str, str | None]:
+        """The description of the timetable of each live DAG in a bundle."""
+        described = select(DagModel.dag_id, DagModel.timetable_description)
+        with create_session() as session:
+            found = session.execute(described.where(DagModel.bundle_name == bundle, ~DagModel.is_stale))
+            return {dag_id: description for dag_id, description in found}  # noqa: C416
+
+    def retire(self, dag_ids: Iterable[str]) -> None:
+        """Left to itself, Airflow goes on scheduling a DAG for minutes after it has left its file."""
+        for dag_id in dag_ids:
+            with create_session() as session:
+                # In one statement, since a backfill may have left a thousand.
+                queued = update(DagRun).where(DagRun.dag_id == dag_id, DagRun.state == State.QUEUED)
+                session.execute(queued.values({DagRun._state: State.FAILED, DagRun.end_date: now()}))
+                unfinished = session.scalars(_unfinished(dag_id)).all()
+            for dag_run_id in unfinished:
+                self.cancel(dag_id, dag_run_id)
+            with create_session() as session:
+                session.execute(update(DagModel).where(DagModel.dag_id == dag_id).values(is_stale=True))

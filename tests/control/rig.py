@@ -102,6 +102,9 @@ class Threads:
     def forget(self, dag_run_ids, before):
         self.forgotten += dag_run_ids
 
+    def backfill(self, dag_id, timing, first, last, user):
+        return 1
+
     def drain(self):
         while self.queue:
             ids = self.queue.pop(0)

@@ -18,9 +18,13 @@ COLUMNS = ("batchId", "jobId", "scheduleId", "repeatInterval", "state", "lastRun
 
 
 @app.command("list")
-def list_schedules(instance: Instance = None, as_json: Json = False) -> None:
+def list_schedules(
+    overdue: Annotated[bool, typer.Option("--overdue", help="Only those that should have fired.")] = False,
+    instance: Instance = None,
+    as_json: Json = False,
+) -> None:
     """List the schedules."""
-    output.show_list(Client(instance).items("/schedules"), COLUMNS, as_json)
+    output.show_list(Client(instance).items("/schedules", overdue=overdue or None), COLUMNS, as_json)
 
 
 @app.command()
@@ -46,8 +50,8 @@ def create(
 ) -> None:
     """Add a schedule to a job."""
     client = Client(instance)
-    body = {"name": schedule, "status": "SCHEDULED", "parameters": with_file(client, parameter, file)}
-    body |= pairs(field, scheduleId=schedule, repeatInterval=expression, timezone=timezone)
+    body = pairs(field, scheduleId=schedule, repeatInterval=expression, timezone=timezone)
+    body["parameters"] = with_file(client, parameter, file)
     output.show(client.post(job_route(batch, job, "schedules"), body), as_json)
 
 
@@ -68,7 +72,7 @@ def update(
     client, path = Client(instance), job_route(batch, job, "schedules", schedule)
     body = pairs(field, repeatInterval=expression, timezone=timezone)
     if parameters := with_file(client, parameter, file):
-        body["parameters"] = (client.get(path).get("parameters") or {}) | parameters
+        body["parameters"] = parameters
     output.show(client.call("PATCH", path, body), as_json)
 
 
@@ -99,7 +103,7 @@ def backfill(
     job: Job,
     schedule: Schedule,
     start: Annotated[str, typer.Option("--from", help="An ISO date or time.")],
-    end: Annotated[str, typer.Option("--to", help="An ISO date or time.")],
+    end: Annotated[str, typer.Option("--to", help="An ISO date or time, which is included.")],
     instance: Instance = None,
     as_json: Json = False,
 ) -> None:

@@ -96,6 +96,8 @@ def _relaunch(orchestrator: Orchestrator, state: RunState, values: Document, eve
 
 def retry(orchestrator: Orchestrator, actor: Actor, state: RunState) -> RunState:
     """Apply what is left of the plan. A run that wrote nothing is planned afresh."""
+    if not state.launch:
+        raise Conflict("This tick started no run; backfill its time instead", code="BATCH_INVALID_RUN_STATE")
     actor.require(state.feed.privilege)
     if state.status not in ("FAILED", "STOPPED"):
         raise _cannot("retried", state, "a FAILED or STOPPED run")

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import Literal, Protocol
 
+from feedmill.control.timing import Timing
+
 
 class Orchestrator(Protocol):
     def trigger(self, dag_id: str, dag_run_id: str, conf: dict[str, str]) -> None:
@@ -17,3 +19,6 @@ class Orchestrator(Protocol):
 
     def forget(self, dag_run_ids: Sequence[str], before: datetime) -> None:
         """Delete these DAG runs, and all of ours that ended before a time, with their logs."""
+
+    def backfill(self, dag_id: str, timing: Timing, first: datetime, last: datetime, user: str) -> int:
+        """Run a schedule's DAG for these times, one by one, once Airflow has this timing. Returns an id."""
