@@ -116,3 +116,16 @@ def test_a_job_is_made_changed_run_and_deleted(feedmill, tmp_path):
 
     assert feedmill("jobs", "delete", *job).returncode == 0
     assert "nightly" not in feedmill("jobs", "list").stdout
+
+
+def test_a_schedule_is_made_changed_paused_and_deleted(feedmill):
+    job = ("pim-catalog-export", "pim-catalog-export")
+    record(feedmill("schedules", "create", *job, "yearly", "cron(0 2 29 2 ? *)", "--json"))
+    assert record(feedmill("schedules", "pause", *job, "yearly", "--json"))["state"] == "PAUSED"
+    assert re.search(r"export +yearly +cron\(0 2 29 2 \? \*\) +PAUSED", feedmill("schedules", "list").stdout)
+    assert "-02-29T02:00:00" in feedmill("schedules", "preview", "cron(0 2 29 2 ? *)").stdout
+
+    changed = record(feedmill("schedules", "update", *job, "yearly", "-p", "format=csv", "--json"))
+    assert changed["parameters"] == {"format": "csv"}
+    assert feedmill("schedules", "delete", *job, "yearly").returncode == 0
+    assert record(feedmill("schedules", "list", "--json")) == []
