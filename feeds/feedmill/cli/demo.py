@@ -8,6 +8,7 @@ import typer
 
 import feedmill
 from feedmill.cli.client import Client
+from feedmill.cli.exports import save_export
 from feedmill.cli.following import exit_code, follow, report
 from feedmill.cli.output import say
 from feedmill.cli.stack import local_token, print_addresses
@@ -17,12 +18,12 @@ app = typer.Typer()
 TENANT = "demo"
 # A folder of CSV files for each of these feeds, in the order of import.
 SAMPLES = Path(feedmill.__file__).with_name("samples")
-FEEDS = ("catalog",)
+FEEDS = ("catalog", "prices", "inventory")
 
 
 @app.command()
 def demo() -> None:
-    """Start the stack, import a sample shop for the tenant `demo`, and leave the stack up."""
+    """Start the stack, import and export a sample shop as the tenant `demo`, and leave the stack up."""
     from feedmill.local import stack, state
     from feedmill.local.home import Home
 
@@ -39,6 +40,8 @@ def demo() -> None:
         report(client, run, as_json=False)
         if code := exit_code(run):
             raise typer.Exit(code)
+    say("", "Exporting the catalog")
+    save_export(client, "catalog", Home().path / "demo-catalog.xlsx", {})
     say("")
     print_addresses()
     say("", "Next: feedmill import catalog FILE --dry-run. To stop the stack: feedmill down")

@@ -7,14 +7,14 @@ import typer
 
 from feedmill.cli.client import Client
 from feedmill.cli.following import exit_code, follow, report
-from feedmill.cli.options import Catalog, Instance, Json, Parameters, _in_a_folder, one_of, pairs
+from feedmill.cli.options import Catalog, Instance, Json, Parameters, in_a_folder, one_of, pairs
 from feedmill.cli.output import say
 
 app = typer.Typer()
 
 FORMATS = {".xlsx": "xlsx", ".zip": "csv"}
 Output = Annotated[
-    Path, typer.Option("--output", "-o", dir_okay=False, callback=_in_a_folder, help="Where to save it.")
+    Path, typer.Option("--output", "-o", dir_okay=False, callback=in_a_folder, help="Where to save it.")
 ]
 
 

@@ -78,7 +78,7 @@ def _describe(client: Client, run: Resource, result: Resource) -> None:
     progress = f", {run.get('progress') or 0:.0f}%" if run["status"] in UNFINISHED else ""
     say(f"{run['status']}{took}{progress}: run {run['runRequestId']} of {run['jobId']}")
     if dry or held:
-        _changes(client.get(run_route(run, "changes"), pageSize=CHANGES_SHOWN))
+        print_changes(client.get(run_route(run, "changes"), pageSize=CHANGES_SHOWN))
     if not held:
         _counts(result)
     say(*(f"Warning: {_message(warning)}" for warning in result.get("warnings") or ()))
@@ -131,7 +131,7 @@ def _errors(page: Resource) -> None:
     _more(page, "errors")
 
 
-def _changes(page: Resource) -> None:
+def print_changes(page: Resource) -> None:
     for change in page["items"]:
         key = " ".join(f"{name}={value}" for name, value in change["key"].items() if value not in (None, ""))
         place = f" ({_place(change)})" if _place(change) else ""

@@ -30,7 +30,7 @@ Batch = Annotated[str, typer.Argument(metavar="BATCH")]
 Job = Annotated[str, typer.Argument(metavar="JOB")]
 
 
-def _in_a_folder(path: Path | None) -> Path | None:
+def in_a_folder(path: Path | None) -> Path | None:
     # Checked first, not after a long run.
     if path and not path.parent.is_dir():
         raise typer.BadParameter(f"the folder '{path.parent}' does not exist")
@@ -39,7 +39,7 @@ def _in_a_folder(path: Path | None) -> Path | None:
 
 ErrorFile = Annotated[
     Path | None,
-    typer.Option("--errors", dir_okay=False, callback=_in_a_folder, help="Save the rejected rows here."),
+    typer.Option("--errors", dir_okay=False, callback=in_a_folder, help="Save the rejected rows here."),
 ]
 
 

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from feedmill.cli.client import Client
-from feedmill.cli.following import _changes
+from feedmill.cli.following import print_changes
 from feedmill.cli.options import Catalog, Instance, Json, Limit, one_of
 from feedmill.cli.output import print_json, say
 
@@ -41,5 +41,5 @@ def trace(
             change["fileName"],
         ]
         say("  ".join(filter(None, about)))
-        _changes({"items": [change], "total": 1})
+        print_changes({"items": [change], "total": 1})
     return None if found else say("No run in the history has changed this record.")
