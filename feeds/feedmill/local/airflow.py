@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import json
 import sys
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -26,6 +27,15 @@ COMMANDS = {
     DAG_PROCESSOR: [*AIRFLOW, "dag-processor"],
 }
 
+BUNDLES = [
+    {"name": "dags-folder", "classpath": "airflow.dag_processing.bundles.local.LocalDagBundle", "kwargs": {}},
+    {
+        "name": "feedmill-schedules",
+        "classpath": "feedmill_airflow.bundle.ScheduleBundle",
+        "kwargs": {"refresh_interval": 0},
+    },
+]
+
 TUNING: dict[str, dict[str, object]] = {
     "core": {
         "auth_manager": "airflow.providers.fab.auth_manager.fab_auth_manager.FabAuthManager",
@@ -36,6 +46,8 @@ TUNING: dict[str, dict[str, object]] = {
         "dags_are_paused_at_creation": False,
         "max_active_tasks_per_dag": 64,
         "killed_task_cleanup_time": 5,
+        # Or a change to a schedule soon after another would be dropped.
+        "min_serialized_dag_update_interval": 0,
     },
     "database": {"check_migrations": False},
     "scheduler": {
@@ -53,12 +65,20 @@ TUNING: dict[str, dict[str, object]] = {
         "execution_api_retries": 15,
         "execution_api_retry_wait_max": 4,
     },
-    "dag_processor": {"min_file_process_interval": 300, "print_stats_interval": 0},
+    "dag_processor": {
+        "min_file_process_interval": 900,
+        "print_stats_interval": 0,
+        "dag_bundle_config_list": json.dumps(BUNDLES),
+        "bundle_refresh_check_interval": 3,
+    },
     "api": {"host": LOOPBACK, "instance_name": "Feedmill"},
     # A changed role or a removed user takes effect within this many seconds.
     "fab": {"cache_ttl": 3},
-    # The access log would hold signed links.
-    "logging": {"namespace_levels": "http.access=WARNING httpx=WARNING", "colored_console_log": False},
+    # The access log would hold signed links, and the DAG processor would note each look for schedules.
+    "logging": {
+        "namespace_levels": "http.access=WARNING httpx=WARNING airflow.dag_processing.manager=WARNING",
+        "colored_console_log": False,
+    },
 }
 
 
@@ -76,7 +96,8 @@ def environment(home: Home, port: int) -> dict[str, str]:
         for name, value in options.items()
     }
     return tuning | {
-        METADATA: f"sqlite:///{folder}/airflow.db",
+        # A backfill that cannot get the lock deletes its DAG runs again, which kills the scheduler.
+        METADATA: f"sqlite:///{folder}/airflow.db?timeout=60",
         "AIRFLOW__API__PORT": str(port),
         "AIRFLOW__API__SECRET_KEY": home.secret("session_key"),
         "AIRFLOW__API_AUTH__JWT_SECRET": home.secret("jwt_key"),
