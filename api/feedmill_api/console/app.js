@@ -40,14 +40,18 @@ const SCREENS = [
   },
 ];
 
+let view;
+
+const remove = (selector) => document.querySelectorAll(selector).forEach((each) => each.remove());
+
 async function content(screen, at) {
   if (!session.tenant) {
     const advice = session.me.tenants ? "Ask an administrator to add you to one." : "Name one in the menu.";
-    return page("Welcome", null, null, empty("No tenant yet", advice));
+    return page({ title: "Welcome" }, empty("No tenant yet", advice));
   }
   if (!screen) {
     const advice = "The address is wrong, or your role does not include this page.";
-    return page("Not available", null, null, empty("Nothing to show here", advice));
+    return page({ title: "Not available" }, empty("Nothing to show here", advice));
   }
   session.feeds ??= (await every("feeds")).toSorted((one, other) => one.title.localeCompare(other.title));
   return screen.draw(at);
@@ -63,18 +67,18 @@ function show() {
   localStorage.setItem("feedmill.tenant", session.tenant ?? "");
   document.title = `${screen?.title ?? "Console"} · Feedmill`;
 
-  const main = h(
-    "main",
-    { tabindex: -1 },
-    live(
-      () => content(screen, at),
-      (drawn) => drawn,
-    ),
-  );
+  view = live(() => content(screen, at));
+  const main = h("main", { tabindex: -1 }, view);
   const skip = h("button", { class: "skip", onclick: () => main.focus() }, "Skip to content");
-  document.body.replaceChildren(skip, sidebar(open, screen), main);
+  remove("body > :not(.login)");
+  document.body.prepend(skip, sidebar(open, screen), main);
   main.focus({ preventScroll: true });
   scrollTo(0, 0);
+}
+
+function refresh() {
+  remove("dialog:not(.login)");
+  view.reload();
 }
 
 async function identify() {
@@ -87,6 +91,7 @@ document.documentElement.dataset.theme = localStorage.getItem("feedmill.theme") 
 document.body.append(
   live(identify, () => {
     addEventListener("hashchange", show);
+    addEventListener("refresh", refresh);
     show();
   }),
 );

@@ -55,14 +55,14 @@ export function exportScreen({ query }) {
   const feed = feeds.find(({ name }) => name === query.feed) ?? feeds[0];
   const tab = (each) => [words(each.name), href("export", { feed: each.name }), each === feed];
   return page(
-    "Export",
-    "Every export can be edited and imported again.",
-    tabs(feeds.map(tab)),
-    card(feed.title, feed.description, null, exportForm(feed)),
+    {
+      title: "Export",
+      note: "Every export can be edited and imported again.",
+      controls: tabs(feeds.map(tab)),
+    },
+    card({ title: feed.title, note: feed.description }, exportForm(feed)),
     card(
-      "Recent exports",
-      null,
-      null,
+      { title: "Recent exports" },
       pagedTable({
         label: "Recent exports",
         path: "runs",

@@ -41,9 +41,11 @@ export function preview(reading) {
     : badge("Not recognised", "warn");
   const sheet = (each) => folded(`${each.name}: ${size(each)}`, firstRows(each));
   return card(
-    "How the file is read",
-    actions(format, others.length ? count(seen.sheets.length, "sheet") : size(first)),
-    mappingButton(reading),
+    {
+      title: "How the file is read",
+      note: actions(format, others.length ? count(seen.sheets.length, "sheet") : size(first)),
+      controls: mappingButton(reading),
+    },
     seen.problem && notice("warn", null, seen.problem),
     others.length ? seen.sheets.map(sheet) : firstRows(first),
   );

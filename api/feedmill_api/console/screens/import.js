@@ -69,7 +69,7 @@ function settings({ job, feed, file, given, seen, profiles, reread }) {
     Object.assign(given, values(element));
     if (READING.includes(target.name)) reread();
   });
-  return card("Settings", null, null, element);
+  return card({ title: "Settings" }, element);
 }
 
 /** How the job reads an uploaded file, and the form that checks it. */
@@ -134,14 +134,10 @@ export async function importScreen({ query }) {
   const jobs = new Map([...feeds.map((each) => [jobPath(each), each.title]), [jobPath(job), job.name]]);
   draw();
   return page(
-    "Import",
-    "See what a file will change before anything is written.",
-    null,
+    { title: "Import", note: "See what a file will change before anything is written." },
     steps(0),
     card(
-      null,
-      null,
-      null,
+      {},
       box(
         "lead",
         field("What to import", null, { options: [...jobs], value: jobPath(job), onchange }),

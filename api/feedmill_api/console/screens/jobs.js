@@ -107,12 +107,14 @@ function batchCard(batch) {
   const path = batchPath(batch);
   const loss = "Its jobs and their schedules are deleted with it.";
   return card(
-    batch.name,
-    batch.description ?? batch.batchId,
-    [
-      createButton({ noun: "job", path: () => `${path}/jobs`, more: jobFields }),
-      editButton({ noun: "batch", path, record: batch, more: batchFields, loss }),
-    ],
+    {
+      title: batch.name,
+      note: batch.description ?? batch.batchId,
+      controls: [
+        createButton({ noun: "job", path: () => `${path}/jobs`, more: jobFields }),
+        editButton({ noun: "batch", path, record: batch, more: batchFields, loss }),
+      ],
+    },
     batch.jobs.length
       ? table(`Jobs of ${batch.name}`, COLUMNS, batch.jobs)
       : empty("No jobs yet", "A job is a feed with saved settings."),
@@ -122,9 +124,11 @@ function batchCard(batch) {
 export async function jobsScreen() {
   const batches = await batchesWithJobs();
   return page(
-    "Batches and jobs",
-    "A job is a feed with saved settings. A batch groups jobs, and sets their limits.",
-    createButton({ noun: "batch", path: () => "batches", more: batchFields, style: "primary" }),
+    {
+      title: "Batches and jobs",
+      note: "A job is a feed with saved settings. A batch groups jobs, and sets their limits.",
+      controls: createButton({ noun: "batch", path: () => "batches", more: batchFields, style: "primary" }),
+    },
     batches.length ? batches.map(batchCard) : empty("No batches", "Create one to hold your jobs."),
   );
 }

@@ -4,7 +4,7 @@ import { Problem, send, V1 } from "../shared/api.js";
 import { box, h } from "../shared/dom.js";
 import { field, form } from "../shared/forms.js";
 import { link } from "../shared/parts.js";
-import { session, TOKEN } from "../shared/session.js";
+import { keepToken, session } from "../shared/session.js";
 
 const REFUSALS = {
   401: "The username or password is wrong.",
@@ -17,7 +17,7 @@ export const brand = () => box("brand", h("img", { src: "console/logo.svg", alt:
 async function logIn(username, password) {
   const reply = await send("POST", new URL("../auth/token", V1), { username, password }, null);
   if (!reply.ok) throw new Problem({ message: REFUSALS[reply.status] }, reply.status);
-  localStorage.setItem(TOKEN, (await reply.json()).access_token);
+  keepToken((await reply.json()).access_token);
 }
 
 function ask(resolve) {
@@ -52,7 +52,8 @@ function ask(resolve) {
 
 /** Resolves once the user has signed in. Requests that fail together share one login. */
 export function signIn() {
-  localStorage.removeItem(TOKEN);
+  // On arrival, a stale token may only be in the way of Airflow's cookie.
+  if (session.token && !session.me) return keepToken(null);
   waiting ??= new Promise(ask).finally(() => (waiting = null));
   return waiting;
 }
@@ -60,6 +61,6 @@ export function signIn() {
 export async function signOut() {
   // Airflow revokes the token, and clears its own cookie.
   await send("GET", new URL("../api/v2/auth/logout", V1)).catch(() => {});
-  localStorage.removeItem(TOKEN);
+  keepToken(null);
   location.replace(location.pathname);
 }

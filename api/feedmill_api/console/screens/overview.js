@@ -26,13 +26,13 @@ const MISSED = [
 ];
 
 function listCard(title, columns, items, none) {
-  return card(title, null, null, items.length ? table(title, columns, items) : empty(...none));
+  return card({ title }, items.length ? table(title, columns, items) : empty(...none));
 }
 
 function trends(found, dates) {
   if (!found.totalRuns) {
     const advice = "Success rate, rows and duration will be charted here.";
-    return card(null, null, null, empty("No runs in this period", advice, importLink()));
+    return card({}, empty("No runs in this period", advice, importLink()));
   }
   const days = dates.map((date) => found.byDay.find((each) => each.date === date) ?? { date });
   return [
@@ -77,9 +77,11 @@ export function overviewScreen({ query }) {
   const date = (_, at) => new Date(Date.now() - (length - 1 - at) * DAY).toJSON().slice(0, 10);
   const dates = Array.from({ length }, date);
   return page(
-    "Overview",
-    "All jobs, by UTC day. Checks that wrote nothing are left out.",
-    tabs(PERIODS.map((days) => [`${days} days`, href("overview", { days }), days === length])),
+    {
+      title: "Overview",
+      note: "All jobs, by UTC day. Checks that wrote nothing are left out.",
+      controls: tabs(PERIODS.map((days) => [`${days} days`, href("overview", { days }), days === length])),
+    },
     waitingRuns(),
     live(
       () => get("overview", { from: dates[0] }),

@@ -89,18 +89,16 @@ const erasure = (text, question) =>
 const daysField = () =>
   field("Days since the account was deleted", "retentionDays", { type: "number", min: 0, required: true });
 
-const offer = (title, text, control) => card(title, text, null, actions(control));
+const offer = (title, text, control) => card({ title, note: text }, actions(control));
 
 function records(title, note, path, columns) {
   const none = empty(`No ${title.toLowerCase()} yet`, "They will be listed here after the first request.");
-  return card(title, note, null, pagedTable({ label: title, path, columns, none }));
+  return card({ title, note }, pagedTable({ label: title, path, columns, none }));
 }
 
 export const privacyScreen = () =>
   page(
-    "GDPR",
-    "Answer requests for access and erasure, and prove that you did.",
-    null,
+    { title: "GDPR", note: "Answer requests for access and erasure, and prove that you did." },
     may("executeBatch") &&
       box(
         "columns",

@@ -6,7 +6,7 @@ import { number } from "../shared/format.js";
 import { asking, button, field } from "../shared/forms.js";
 import { bullets, link } from "../shared/parts.js";
 import { href, openRun, refresh } from "../shared/place.js";
-import { effects, isActive, tooManyBadRows } from "../shared/runs.js";
+import { effects, isActive, plannedBy, tooManyBadRows } from "../shared/runs.js";
 import { may } from "../shared/session.js";
 import { IMPORT_OPTIONS } from "./import.js";
 
@@ -32,9 +32,9 @@ export function importAgain(run, text) {
   return may("executeBatch", "uploadBatchFile") && run.jobConfig.fileUrl && link(to, text, "button");
 }
 
-const consequences = ({ result }) => [
-  say(`This will ${effects(result.planned) || "change nothing"}.`),
-  result.holds && bullets(result.holds.map((hold) => hold.message)),
+const consequences = (run) => [
+  say(`This will ${effects(plannedBy(run)) || "change nothing"}.`),
+  run.result.holds && bullets(run.result.holds.map((hold) => hold.message)),
 ];
 
 /** Approval applies the very plan that a dry run showed. Without that privilege, it is planned afresh. */
@@ -45,7 +45,7 @@ function carryOut(run, decision) {
 }
 
 function apply(run) {
-  const { holds, planned } = run.result;
+  const [holds, planned] = [run.result.holds, plannedBy(run)];
   const approver = may("approveBatch");
   if (!effects(planned) || !(approver || may("executeBatch"))) return null;
   const work = (body) => carryOut(run, body);
@@ -133,7 +133,7 @@ export function runActions(run, feed) {
     runner && status !== "COMPLETED" && !dismissed && run.dagRunId && !(refused && run.dryRun) && retry(run),
     runner && refused && run.dryRun && result?.failedRecords < result?.totalRecords && goodRowsOnly(run),
     runner && feed.undoable && !run.dryRun && effects(result) && undo(run),
-    status === "COMPLETED" && run.dryRun && result?.planned && apply(run),
+    status === "COMPLETED" && run.dryRun && plannedBy(run) && apply(run),
     status === "COMPLETED" && run.dryRun && runner && feed.direction === "delete" && erase(run),
     result?.jsonUrl && download("Download JSON", run, "jsonUrl"),
     result?.downloadUrl && download("Download", run, "downloadUrl", "primary"),

@@ -7,7 +7,7 @@ import { count, moment, NONE, number, words } from "../shared/format.js";
 import { button, select, values } from "../shared/forms.js";
 import { live } from "../shared/live.js";
 import { card, code, empty, muted, status, twoLines } from "../shared/parts.js";
-import { effects } from "../shared/runs.js";
+import { effects, plannedBy } from "../shared/runs.js";
 import { pagedTable, table } from "../shared/table.js";
 import { download, importAgain } from "./run-actions.js";
 
@@ -42,9 +42,7 @@ export function errorsCard(run, feed) {
   // With one error to a cause, the two tables would say the same.
   const grouped = causes.some((cause) => cause.count > 1);
   return card(
-    "Errors",
-    advice,
-    controls,
+    { title: "Errors", note: advice, controls },
     grouped && [table("Errors by cause", CAUSES, causes), h("h3", null, "Row by row")],
     pagedTable({ label: "Errors by row", path: `${runPath(run)}/errors`, columns }),
   );
@@ -63,12 +61,15 @@ export function entitiesCard({ result }) {
   ];
   const columns = [["Entity", ([name]) => words(name)], ...Object.keys(shown[0][1]).map(figure)];
   const title = "Records by entity";
-  return card(title, result.dryRun && "As they will be once applied.", null, table(title, columns, shown));
+  return card(
+    { title, note: result.dryRun && "As they will be once applied." },
+    table(title, columns, shown),
+  );
 }
 
 export function changesCard(run, feed) {
   const { result } = run;
-  if (!effects(result.planned) && !(feed.direction === "delete" && result.totalRecords)) return null;
+  if (!effects(plannedBy(run)) && !(feed.direction === "delete" && result.totalRecords)) return null;
   const path = `${runPath(run)}/changes`;
   const none = empty("No such changes", "Choose another entity or action.");
   const changes = (query) => pagedTable({ label: "Changes", path, query, columns: CHANGES, none });
@@ -84,7 +85,7 @@ export function changesCard(run, feed) {
     filter("action", "All actions", ["create", "update", "delete"]),
     button("Download changes", () => saveReply(path, { ...values(filters), format: "csv" }, "changes.csv")),
   );
-  return card("Changes", null, result.planned && filters, found);
+  return card({ title: "Changes", controls: plannedBy(run) && filters }, found);
 }
 
 export function attemptsCard(run) {
@@ -99,9 +100,7 @@ export function attemptsCard(run) {
     return h("li", null, twoLines(words(type.split(".").at(-1)), notes.filter(Boolean).join(" · ")));
   };
   return card(
-    "Timeline",
-    count(run.attemptNumber, "attempt"),
-    null,
+    { title: "Timeline", note: count(run.attemptNumber, "attempt") },
     live(
       () => get("events", { runRequestId: run.runRequestId, pageSize: 200 }),
       ({ items }) => h("ol", { class: "timeline" }, items.toReversed().map(step)),

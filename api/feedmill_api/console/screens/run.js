@@ -18,7 +18,15 @@ import {
   steps,
 } from "../shared/parts.js";
 import { runHref } from "../shared/place.js";
-import { effects, feedTitle, isActive, runStatus, runTitle, tooManyBadRows } from "../shared/runs.js";
+import {
+  effects,
+  feedTitle,
+  isActive,
+  plannedBy,
+  runStatus,
+  runTitle,
+  tooManyBadRows,
+} from "../shared/runs.js";
 import { feedOf, may, session } from "../shared/session.js";
 import { runActions } from "./run-actions.js";
 import { attemptsCard, changesCard, entitiesCard, errorsCard } from "./run-details.js";
@@ -56,10 +64,10 @@ function outcome(run, feed) {
   }
   if (run.status === "STOPPED") return notice("", errorMessage ?? "Stopped", result?.message);
   if (run.status !== "COMPLETED") return null;
-  if (!result?.planned) return notice("good", run.dryRun ? "Checked. Nothing has been changed." : "Done");
+  if (!plannedBy(run)) return notice("good", run.dryRun ? "Checked. Nothing has been changed." : "Done");
   const bad = result.failedRecords > 0 && `${count(result.failedRecords, "row")} had errors; see below.`;
   if (run.dryRun) {
-    const would = effects(result.planned);
+    const would = effects(plannedBy(run));
     const text = would ? `Applying this will ${would}.` : "Applying this would change nothing.";
     return notice("info", "Checked. Nothing has been written yet.", [text, bad].filter(Boolean).join(" "));
   }
@@ -70,10 +78,10 @@ function outcome(run, feed) {
 function counts(run) {
   const { result } = run;
   const unless0 = (name, value, tone) => value > 0 && [name, number(value), tone];
-  const planned = result.planned && (run.dryRun || run.status === "AWAITING_APPROVAL");
-  const records = planned ? result.planned : result;
+  const planned = plannedBy(run) && (run.dryRun || run.status === "AWAITING_APPROVAL");
+  const records = planned ? plannedBy(run) : result;
   const change = (verb) =>
-    result.planned && [words(planned ? `to ${verb}` : `${verb}d`), number(records[`${verb}d`])];
+    plannedBy(run) && [words(planned ? `to ${verb}` : `${verb}d`), number(records[`${verb}d`])];
   return figures([
     ["Rows", number(result.totalRecords)],
     unless0("Bad rows", result.failedRecords, "bad"),
@@ -87,7 +95,7 @@ function counts(run) {
 
 function warnings(found = []) {
   if (!found.length) return null;
-  return card(null, null, null, folded(count(found.length, "warning"), bullets(found), found.length <= 3));
+  return card({}, folded(count(found.length, "warning"), bullets(found), found.length <= 3));
 }
 
 function about(run) {
@@ -95,9 +103,7 @@ function about(run) {
   const other = (id) => id && link(runHref(id), id.slice(0, 8));
   const dagRun = new URL(`../dags/${run.dagId}/runs/${encodeURIComponent(run.dagRunId)}`, V1);
   return card(
-    "Details",
-    null,
-    null,
+    { title: "Details" },
     facts([
       ["Job", `${run.batchId} / ${run.jobId}`],
       ["Schedule", run.scheduleId],
@@ -121,9 +127,11 @@ function draw(run) {
   const guided = feed?.direction === "import" && !run.undoOf && (run.dryRun || run.approvalOf);
   const by = run.triggeredBy ? ` by ${run.triggeredBy}` : "";
   return page(
-    runTitle(run),
-    box("actions", runStatus(run), `${feedTitle(run)} · started ${moment(run.startTime)}${by}`),
-    feed && runActions(run, feed),
+    {
+      title: runTitle(run),
+      note: box("actions", runStatus(run), `${feedTitle(run)} · started ${moment(run.startTime)}${by}`),
+      controls: feed && runActions(run, feed),
+    },
     guided && steps(run.dryRun ? 1 : 2 + (run.status === "COMPLETED")),
     held(run),
     outcome(run, feed),

@@ -28,7 +28,7 @@ export function waitingRuns() {
     () => get("runs", { status: "AWAITING_APPROVAL", pageSize: 100 }),
     ({ items }) =>
       items.length > 0 &&
-      card(title, "These runs have written nothing yet.", null, table(title, WAITING, items)),
+      card({ title, note: "These runs have written nothing yet." }, table(title, WAITING, items)),
     () => 15,
   );
 }
@@ -65,10 +65,12 @@ export function runsScreen({ query }) {
     ),
   );
   return page(
-    "Runs",
-    "Every import and export, newest first.",
-    [link(href("trace"), "Trace a record", "button"), importLink()],
+    {
+      title: "Runs",
+      note: "Every import and export, newest first.",
+      controls: [link(href("trace"), "Trace a record", "button"), importLink()],
+    },
     waitingRuns(),
-    card(null, null, null, filters, found),
+    card({}, filters, found),
   );
 }

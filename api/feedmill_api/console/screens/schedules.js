@@ -141,14 +141,16 @@ export function schedulesScreen() {
     (may("updateBatch") || may("executeBatch")) && ["Actions", controls, "controls"],
   ];
   return page(
-    "Schedules",
-    "Jobs that run at set times. Times are shown in your own time zone.",
-    createButton({ noun: "schedule", path: (job) => `${job}/schedules`, more: newFields, style: "primary" }),
-    card(
-      null,
-      null,
-      null,
-      pagedTable({ label: "Schedules", path: "schedules", columns, none, pageSize: 50 }),
-    ),
+    {
+      title: "Schedules",
+      note: "Jobs that run at set times. Times are shown in your own time zone.",
+      controls: createButton({
+        noun: "schedule",
+        path: (job) => `${job}/schedules`,
+        more: newFields,
+        style: "primary",
+      }),
+    },
+    card({}, pagedTable({ label: "Schedules", path: "schedules", columns, none, pageSize: 50 })),
   );
 }

@@ -39,13 +39,9 @@ export function traceScreen({ query }) {
   const onchange = ({ target }) => fill(key, keyFields(target.value, {}));
   const none = empty("No run changed this record", "Identifiers are compared exactly: 0017 is not 17.");
   return page(
-    "Trace a record",
-    "See which runs changed it, from which file and row, and how.",
-    null,
+    { title: "Trace a record", note: "See which runs changed it, from which file and row, and how." },
     card(
-      null,
-      null,
-      null,
+      {},
       form(
         { submit: "Trace", work: (given) => go("trace", given) },
         fields(field("Kind of record", "entity", { options, value: chosen, onchange }), key),
@@ -53,9 +49,7 @@ export function traceScreen({ query }) {
     ),
     query.entity &&
       card(
-        "History",
-        "Newest first.",
-        null,
+        { title: "History", note: "Newest first." },
         pagedTable({ label: "History", path: "trace", query, columns: COLUMNS, none }),
       ),
   );

@@ -2,7 +2,7 @@
 
 import { h } from "./dom.js";
 import { filled } from "./place.js";
-import { session, TOKEN } from "./session.js";
+import { session } from "./session.js";
 
 export const V1 = new URL("../../", import.meta.url);
 const UNREACHABLE = "The server cannot be reached. Check your connection, and try again.";
@@ -14,7 +14,7 @@ export class Problem extends Error {
   }
 }
 
-export function send(method, url, body, token = localStorage.getItem(TOKEN)) {
+export function send(method, url, body, token = session.token) {
   const headers = filled({
     Authorization: token && `Bearer ${token}`,
     "Content-Type": body && "application/json",

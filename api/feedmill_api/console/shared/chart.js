@@ -24,9 +24,7 @@ export function barChart(title, days, name, show, tone = () => "") {
     .map(says)
     .join(", ");
   return card(
-    title,
-    null,
-    null,
+    { title },
     h(
       "div",
       { class: "chart", role: "img", "aria-label": `${title}. ${summary}` },

@@ -15,11 +15,12 @@ export function h(tag, attributes, ...children) {
 
 export const box = (style, ...children) => h("div", { class: style }, children);
 
-/** Replace an element's children. The keyboard stays on the control that has the same words. */
+/** Replace an element's children. The keyboard stays on the one control that has the same words. */
 export function fill(element, ...children) {
   const focused = element.contains(document.activeElement) && document.activeElement;
   element.replaceChildren(...nodes(children));
   if (!focused) return;
-  const alike = [...element.querySelectorAll(focused.tagName)];
-  alike.find((each) => each.textContent === focused.textContent)?.focus({ preventScroll: true });
+  const same = (each) => each.textContent === focused.textContent;
+  const [twin, another] = [...element.querySelectorAll(focused.tagName)].filter(same);
+  if (!another) twin?.focus({ preventScroll: true });
 }

@@ -4,14 +4,14 @@ import { fill, h } from "./dom.js";
 import { failure } from "./parts.js";
 
 // Links are signed afresh at each read, which is no change.
-const stamp = (data) =>
-  JSON.stringify(data, (name, value) => (/Url$|^outputFiles$/.test(name) ? Boolean(value) : value));
+const unsigned = (name, value) => (/Url$|^outputFiles$/.test(name) ? Boolean(value) : value);
+const stamp = (data) => (data instanceof Node ? data : JSON.stringify(data, unsigned));
 
 /**
  * An element that shows `draw(await load())`. While it is on the page, it loads again after the
  * seconds that `pace` gives for the data, if any. Its `reload` does so at once.
  */
-export function live(load, draw, pace = () => null) {
+export function live(load, draw = (element) => element, pace = () => null) {
   const element = h("div", { class: "live" }, h("div", { class: "loading", role: "status" }, "Loading…"));
   let latest = 0;
   let shown = null;

@@ -41,18 +41,17 @@ export const twoLines = (first, second) => [box("first-line", first), second && 
 export const folded = (title, content, open = false) =>
   h("details", { open }, h("summary", null, title), content);
 
-const heading = (tag, title, note, controls) =>
+const heading = (tag, { title, note, controls }) =>
   box(
     "heading",
     box("titles", h(tag, null, title), note && box("muted", note)),
     controls && actions(controls),
   );
 
-export const page = (title, note, controls, ...content) =>
-  box("stack", heading("h1", title, note, controls), content);
+export const page = (head, ...content) => box("stack", heading("h1", head), content);
 
-export const card = (title, note, controls, ...content) =>
-  h("section", { class: "card" }, title && heading("h2", title, note, controls), content);
+export const card = (head, ...content) =>
+  h("section", { class: "card" }, head.title && heading("h2", head), content);
 
 export const empty = (title, advice, control) =>
   box("empty", h("strong", null, title), advice && h("p", { class: "muted" }, advice), control);

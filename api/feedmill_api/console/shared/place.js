@@ -25,5 +25,5 @@ export const runHref = (id) => href(`runs/${id}`);
 
 export const openRun = (run) => go(`runs/${run.runRequestId}`);
 
-/** Draw the current screen afresh. */
-export const refresh = () => dispatchEvent(new HashChangeEvent("hashchange"));
+/** Draw the current screen afresh, where it is scrolled to. */
+export const refresh = () => dispatchEvent(new Event("refresh"));

@@ -23,6 +23,9 @@ export function runStatus(run) {
   return run.rejectedBy ? badge("Rejected") : status(run.status);
 }
 
+/** The records that an import set out to create, update and delete. An object import has only its counts. */
+export const plannedBy = ({ result }) => result?.planned ?? (result?.objects && result);
+
 /** Such as "create 3 records and delete 1 record", with a verb for each of the three counts. */
 export function effects(counts, verbs = ["create", "update", "delete"]) {
   const amounts = [counts?.created, counts?.updated, counts?.deleted];
