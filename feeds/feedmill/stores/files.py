@@ -7,16 +7,21 @@ import time
 import uuid
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
-from functools import cache
+from contextlib import AbstractContextManager, contextmanager, suppress
+from functools import cache, lru_cache
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 from urllib.parse import quote
 
 from itsdangerous import BadData, URLSafeSerializer
 
 from feedmill.model.errors import FeedmillError, Forbidden, NotFound, Transient
-from feedmill.settings import settings
+from feedmill.settings import Environment, settings
+
+
+class S3Settings(Environment):
+    # Where clients reach S3, if not where our own processes do. A link's signature covers its host.
+    s3_public_url: str | None = None
 
 
 def signer(purpose: str) -> URLSafeSerializer:
@@ -61,6 +66,10 @@ class Files(ABC):
     @abstractmethod
     def link(self, key: str, seconds: int, server: str, *, put: int | None = None) -> str:
         """A signed link to GET the file, or to PUT exactly `put` bytes. `server` is our own address."""
+
+    @abstractmethod
+    def check(self) -> None:
+        """Raises Transient or OSError unless the store is there."""
 
     def url(self, key: str) -> str:
         return f"s3://{self.bucket}/{key}"
@@ -126,6 +135,10 @@ class Folder(Files):
         token = signer("file").dumps([key, time.time() + seconds, put])
         return f"{server}/v1/files/{quote(key)}?token={token}"
 
+    def check(self) -> None:
+        self.root.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=self.root).close()
+
     @staticmethod
     def admit(key: str, token: str, *, put: bool) -> int:
         """Check a link's token. Returns how many bytes it may PUT."""
@@ -142,13 +155,22 @@ class Folder(Files):
 
 
 @cache
-def _s3(pid: int) -> Any:
+def _s3(pid: int, endpoint: str | None) -> Any:
     import boto3  # Costs 0.2 s, which a stack on a folder need not pay.
     from botocore.config import Config
 
     # Only version 4 signs the length of a PUT.
     config = Config(signature_version="s3v4", connect_timeout=3, retries={"total_max_attempts": 2})
-    return boto3.Session().client("s3", config=config)
+    return boto3.Session().client("s3", endpoint_url=endpoint, config=config)
+
+
+@lru_cache(maxsize=4)
+def _kept(s3: Any, bucket: str, key: str, etag: str) -> IO[bytes]:
+    """One version of a file, downloaded once. It has no name, so even a killed process leaves no copy."""
+    file = tempfile.TemporaryFile()  # noqa: SIM115
+    s3.download_fileobj(bucket, key, file)
+    file.flush()
+    return file
 
 
 class Bucket(Files):
@@ -156,12 +178,12 @@ class Bucket(Files):
         self.bucket = bucket
 
     @contextmanager
-    def _client(self, key: str) -> Iterator[Any]:
+    def _client(self, key: str, endpoint: str | None = None) -> Iterator[Any]:
         from boto3.exceptions import Boto3Error
         from botocore.exceptions import BotoCoreError, ClientError
 
         try:
-            yield _s3(os.getpid())
+            yield _s3(os.getpid(), endpoint)
         except ClientError as error:
             if (code := error.response["Error"]["Code"]) in ("404", "NoSuchKey"):
                 raise _missing(key) from error
@@ -171,11 +193,21 @@ class Bucket(Files):
 
     @contextmanager
     def reading(self, key: str) -> Iterator[Path]:
+        # A plan's tables are read a range at a time: by a lane for each slice, by the API for each page.
+        if key.endswith(".parquet"):
+            with self._client(key) as s3:
+                file = _kept(s3, self.bucket, key, s3.head_object(Bucket=self.bucket, Key=key)["ETag"])
+            yield Path(f"/dev/fd/{file.fileno()}")
+            return
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder, Path(key).name)
             with self._client(key) as s3:
                 s3.download_file(self.bucket, key, str(path))
             yield path
+
+    def read(self, key: str) -> bytes:
+        with self._client(key) as s3:
+            return bytes(s3.get_object(Bucket=self.bucket, Key=key)["Body"].read())
 
     @contextmanager
     def writing(self, key: str) -> Iterator[Path]:
@@ -205,11 +237,29 @@ class Bucket(Files):
 
     def link(self, key: str, seconds: int, server: str, *, put: int | None = None) -> str:
         own = {"ResponseContentDisposition": attachment(key)} if put is None else {"ContentLength": put}
-        with self._client(key) as s3:
+        with self._client(key, S3Settings().s3_public_url) as s3:
             operation = "get_object" if put is None else "put_object"
             return str(
                 s3.generate_presigned_url(operation, {"Bucket": self.bucket, "Key": key} | own, seconds)
             )
+
+    def check(self) -> None:
+        try:
+            with self._client("") as s3:
+                s3.head_bucket(Bucket=self.bucket)
+        except NotFound:
+            raise Transient(f"The bucket '{self.bucket}' does not exist") from None
+
+    def create(self) -> None:
+        """Unless it exists."""
+        with suppress(NotFound), self._client("") as s3:
+            s3.head_bucket(Bucket=self.bucket)
+            return
+        with self._client("") as s3:
+            # S3 wants every region named, except this one.
+            region = s3.meta.region_name
+            place = {"CreateBucketConfiguration": {"LocationConstraint": region}}
+            s3.create_bucket(Bucket=self.bucket, **({} if region == "us-east-1" else place))
 
 
 def files() -> Files:
