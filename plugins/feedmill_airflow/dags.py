@@ -1,17 +1,21 @@
 """One DAG for each feed, and one for housekeeping."""
 
+import logging
 from dataclasses import asdict
 from datetime import timedelta
 from typing import Any
 
 from airflow.sdk import DAG, Param, TriggerRule, get_current_context, get_parsing_context, task
 from airflow.sdk.exceptions import AirflowFailException
+from structlog.contextvars import bind_contextvars
 
 from feedmill.control import housekeeping, tasks
 from feedmill.control.start import dag_id, run_id_of
 from feedmill.domains import feeds
 from feedmill.engine.feed import Feed
 from feedmill.model.errors import FeedmillError, Transient
+
+log = logging.getLogger(__name__)
 
 # Every DAG of ours carries it, and loses its DAG runs when history expires.
 TAG = "feedmill"
@@ -57,9 +61,12 @@ def _form(feed: Feed[Any]) -> dict[str, Param]:
 
 
 def _ids() -> tuple[str, str]:
-    """The ids of the run and of the DAG run that this task belongs to."""
+    """The ids of the run and of the DAG run that this task belongs to. Its log carries the first."""
     dag_run = get_current_context()["dag_run"]
-    return run_id_of(dag_run.dag_id, dag_run.run_id), dag_run.run_id
+    run_id = run_id_of(dag_run.dag_id, dag_run.run_id)
+    bind_contextvars(runRequestId=run_id)
+    log.info("Working on run %s", run_id)
+    return run_id, dag_run.run_id
 
 
 def feed_dag(feed: Feed[Any]) -> DAG:
@@ -79,14 +86,14 @@ def feed_dag(feed: Feed[Any]) -> DAG:
 
         @task
         def plan() -> list[int]:
-            dag_run = get_current_context()["dag_run"]
+            ids, dag_run = _ids(), get_current_context()["dag_run"]
             try:
                 tasks.adopt(feed, dag_run.run_id, dag_run.conf or {}, dag_run.triggering_user_name)
             except Transient:
                 raise
             except FeedmillError as error:
                 raise AirflowFailException(error.message) from None
-            return list(range(tasks.plan(*_ids())))
+            return list(range(tasks.plan(*ids)))
 
         @task(max_active_tis_per_dagrun=feed.max_lanes, do_xcom_push=False)
         def apply(lane: int) -> None:
