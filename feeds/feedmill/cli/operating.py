@@ -1,0 +1,60 @@
+"""Commands for an Airflow that Feedmill was installed into. They work on the one-machine stack too."""
+
+import os
+import subprocess
+import sys
+from collections.abc import Sequence
+from typing import Annotated
+
+import typer
+
+from feedmill.cli.options import Json
+from feedmill.cli.output import say
+from feedmill.model.errors import FeedmillError
+
+app = typer.Typer()
+
+
+def _take_stack_settings() -> None:
+    from feedmill.local.home import Home
+
+    os.environ.update(Home().recall("environment"))
+
+
+def _with_airflow(command: Sequence[str]) -> int:
+    quiet = {"AIRFLOW__LOGGING__LOGGING_LEVEL": "ERROR", "PYTHONWARNINGS": "ignore"}
+    return subprocess.call(command, env=os.environ | quiet)
+
+
+@app.command()
+def migrate(
+    create_bucket: Annotated[
+        bool, typer.Option("--create-bucket", help="Also create S3_BUCKET_NAME, if it does not exist.")
+    ] = False,
+) -> None:
+    """Create or upgrade Airflow's tables, the roles, and Feedmill's tables and indexes. Safe to repeat."""
+    _take_stack_settings()
+    from feedmill.control import health
+    from feedmill.control.migrate import migrate as migrate_stores
+    from feedmill.local.state import AIRFLOW, USERS
+    from feedmill.stores.files import Bucket, files
+
+    if create_bucket and isinstance(store := files(), Bucket):
+        store.create()
+    if down := [f"{name}: {fault}" for name, fault in health.faults(30).items() if fault]:
+        raise FeedmillError("\n".join(["Nothing was migrated", *down]))
+    for what, command in (("tables", [*AIRFLOW, "db", "migrate"]), ("roles", [*USERS, "set-up"])):
+        say(f"Airflow's {what}")
+        if _with_airflow(command):
+            raise FeedmillError(f"Airflow's {what} could not be migrated; `feedmill doctor` may say why")
+    say("Feedmill's tables and indexes")
+    migrate_stores()
+    say("Up to date")
+
+
+@app.command()
+def doctor(as_json: Json = False) -> None:
+    """Name what is missing or mistuned on this server. Exits with 1 if Feedmill cannot work as it is."""
+    _take_stack_settings()
+    command = [sys.executable, "-P", "-m", "feedmill_airflow.doctor", *(["--json"] if as_json else [])]
+    raise typer.Exit(_with_airflow(command))

@@ -1,0 +1,212 @@
+"""`feedmill doctor`, which runs in a process of its own because it needs Airflow."""
+
+import json
+import operator
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import redirect_stdout
+from dataclasses import asdict, dataclass
+from typing import Any, Literal
+
+import httpx
+import typer
+from pydantic import ValidationError
+from sqlalchemy import create_engine, make_url, text
+
+from feedmill.cli.options import Json
+from feedmill.cli.output import print_json, run, table
+from feedmill.control import health
+from feedmill.control.declared import declared
+from feedmill.control.records import explain
+from feedmill.control.start import dag_id
+from feedmill.domains import feeds
+from feedmill.settings import settings
+from feedmill.stores.mongo import database
+from feedmill.stores.sql import migrations
+from feedmill.stores.sql.connection import connected
+from feedmill_airflow import roles
+
+app = typer.Typer(add_completion=False)
+
+MIGRATE = "Run `feedmill migrate`"
+FAB = "airflow.providers.fab.auth_manager.fab_auth_manager.FabAuthManager"
+FEED_BUNDLE = {"name": "feedmill", "classpath": "feedmill_airflow.feed_bundle.FeedBundle", "kwargs": {}}
+SCHEDULE_BUNDLE = {
+    "name": "feedmill-schedules",
+    "classpath": "feedmill_airflow.bundle.ScheduleBundle",
+    "kwargs": {"refresh_interval": 0},
+}
+Level = Literal["ok", "warning", "error"]
+# Each is a section, an option, its bound, and what happens beyond that.
+TUNING: list[tuple[str, str, Callable[[float, float], bool], float, Level, str]] = [
+    ("core", "min_serialized_dag_update_interval", operator.le, 0, "error", "a change to a schedule is lost"),
+    ("workers", "min_heartbeat_interval", operator.le, 10, "error", "a busy task is taken for dead"),
+    ("core", "killed_task_cleanup_time", operator.le, 5, "warning", "a stopped task runs on"),
+    ("scheduler", "scheduler_idle_sleep_time", operator.le, 0.1, "warning", "every task starts late"),
+    ("dag_processor", "bundle_refresh_check_interval", operator.le, 5, "warning", "schedules start late"),
+    ("dag_processor", "min_file_process_interval", operator.ge, 300, "warning", "parsing wastes a core"),
+]
+
+
+@dataclass(frozen=True)
+class Finding:
+    level: Level
+    check: str
+    advice: str = ""
+
+
+def _need(holds: object, check: str, advice: str, level: Level = "error") -> Finding:
+    return Finding("ok", check) if holds else Finding(level, check, advice)
+
+
+def _conf() -> Any:
+    from airflow.configuration import conf
+
+    return conf
+
+
+def _metadata(query: str) -> list[Any]:
+    with create_engine(_conf().get("database", "sql_alchemy_conn")).connect() as connection:
+        return list(connection.execute(text(query)))
+
+
+def feedmill_settings() -> Iterator[Finding]:
+    key = settings().secret_key.get_secret_value()
+    yield _need(
+        len(key) >= 32, "FEEDMILL_SECRET_KEY", "Set 32 or more random characters, the same everywhere"
+    )
+    address = settings().base_url.startswith(("http://", "https://"))
+    yield _need(address, "CALLBACK_BASE_URL", "Set it to the API server's http(s) address, without /v1")
+
+
+def stores() -> Iterator[Finding]:
+    faults = health.faults(20)
+    yield from (_need(not fault, name, fault or "") for name, fault in faults.items())
+    if not faults["mongodb"]:
+        version = database().client.server_info()["versionArray"][0]
+        yield _need(version >= 7, "mongodb version", f"It is {version}, and must be 7 or later")
+        lacking = [
+            each.name
+            for each in declared("TABLES")
+            if {index.document["name"] for index in each.indexes} - each().index_information().keys()
+        ]
+        yield _need(not lacking, "mongodb indexes", f"{MIGRATE}, for {', '.join(lacking)}")
+    if not faults["mysql"]:
+        yield from _mysql()
+
+
+def _mysql() -> Iterator[Finding]:
+    from alembic.script import ScriptDirectory
+
+    try:
+        with connected() as connection:
+            revision, bulk = connection.execute(
+                text("SELECT version_num, @@local_infile FROM feedmill_version")
+            ).one()
+    except Exception:  # No database, no table or no row.
+        yield Finding("error", "mysql tables", MIGRATE)
+        return
+    yield _need(
+        revision == ScriptDirectory(migrations.__path__[0]).get_current_head(), "mysql tables", MIGRATE
+    )
+    yield _need(bulk, "mysql local_infile", "Switch it on, or new rows load several times slower", "warning")
+
+
+def airflow_settings() -> Iterator[Finding]:
+    from airflow.providers.fab.auth_manager.fab_auth_manager import FabAuthManager
+
+    conf = _conf()
+    fab = issubclass(conf.getimport("core", "auth_manager"), FabAuthManager)
+    yield _need(fab, "[core] auth_manager", f"Set it to {FAB}")
+    yield _need(
+        conf.get("core", "fernet_key"), "[core] fernet_key", "Set it, or connections are kept in clear"
+    )
+    bundles = {each["classpath"]: each for each in conf.getjson("dag_processor", "dag_bundle_config_list")}
+    listed = bundles.get(SCHEDULE_BUNDLE["classpath"], {}).get("kwargs") == SCHEDULE_BUNDLE["kwargs"]
+    yield _need(listed, "[dag_processor] dag_bundle_config_list", f"Add {json.dumps(SCHEDULE_BUNDLE)}")
+    levels = conf.get("logging", "namespace_levels", fallback="").replace(",", " ").lower().split()
+    yield _need(
+        all({f"{name}=warning", f"{name}=error"} & set(levels) for name in ("http.access", "httpx")),
+        "[logging] namespace_levels",
+        "Add `http.access=WARNING httpx=WARNING`, or signed links reach the logs",
+    )
+    for section, option, within, bound, level, otherwise in TUNING:
+        value, side = conf.getfloat(section, option), "most" if within is operator.le else "least"
+        advice = f"It is {value:g}. Set at {side} {bound:g}, or {otherwise}"
+        yield _need(within(value, bound), f"[{section}] {option}", advice, level)
+    if "LocalExecutor" not in conf.get("core", "executor"):
+        shared = settings().bucket or "files" in settings().model_fields_set
+        yield _need(shared, "S3_BUCKET_NAME", "Set it, or FEEDMILL_FILES to a folder that all workers mount")
+        server = make_url(conf.get("database", "sql_alchemy_conn")).get_backend_name() != "sqlite"
+        yield _need(server, "[database] sql_alchemy_conn", "Use PostgreSQL: SQLite serves one machine")
+
+
+def airflow_tables() -> Iterator[Finding]:
+    found = {name for (name,) in _metadata("SELECT name FROM ab_role")}
+    yield _need({roles.PERSONA_PREFIX + name for name in roles.PERSONAS} <= found, "roles", MIGRATE)
+    paused = dict(_metadata("SELECT dag_id, is_paused FROM dag WHERE NOT is_stale"))
+    ours = [dag_id(feed) for feed in feeds().values()]
+    absent = ", ".join(name for name in ours if name not in paused)
+    advice = f"Not loaded: {absent}. Add {json.dumps(FEED_BUNDLE)} to [dag_processor] dag_bundle_config_list"
+    yield _need(not absent, "DAGs", f"{advice}, and see `airflow dags list-import-errors`")
+    idle = ", ".join(name for name in ours if paused.get(name))
+    yield _need(not idle, "DAGs switched on", f"Runs wait until you unpause {idle}", "warning")
+
+
+def services() -> Iterator[Finding]:
+    from airflow.api.common.airflow_health import get_airflow_health
+
+    states = get_airflow_health()
+    for name in ("scheduler", "dag_processor"):
+        command = name.replace("_", "-")
+        yield _need(states[name]["status"] == "healthy", command, f"Start `airflow {command}`")
+    if "CeleryExecutor" in _conf().get("core", "executor"):
+        from airflow.providers.celery.executors.celery_executor import app as celery
+
+        yield _need(celery.control.ping(timeout=10, limit=1), "workers", "Start `airflow celery worker`")
+
+
+def api_server() -> Iterator[Finding]:
+    if settings().base_url:
+        try:
+            answers = httpx.get(f"{settings().base_url.rstrip('/')}/v1/health", timeout=20).json()["status"]
+        except (httpx.HTTPError, ValueError, KeyError):
+            answers = None
+        # Only a warning, since the clients' address need not work from this machine.
+        advice = "/v1 does not answer at CALLBACK_BASE_URL. Restart the API server with Feedmill installed"
+        yield _need(answers == "ok", "api-server", advice, "warning")
+
+
+CHECKS = {
+    feedmill_settings: "Correct it",
+    stores: "Check that the accounts may read their databases",
+    airflow_settings: "Run `airflow config lint`",
+    airflow_tables: f"Check [database] sql_alchemy_conn. {MIGRATE}",
+    services: "Check [database] sql_alchemy_conn and [celery] broker_url",
+    api_server: "Check CALLBACK_BASE_URL",
+}
+
+
+def examine() -> Iterator[Finding]:
+    """One check that cannot be made does not keep the others from being made."""
+    for check, advice in CHECKS.items():
+        try:
+            yield from check()
+        except Exception as error:
+            cause = explain(error.errors()) if isinstance(error, ValidationError) else error
+            yield Finding("error", check.__name__.replace("_", " "), f"{health.reason(cause)}. {advice}")
+
+
+@app.command()
+def doctor(as_json: Json = False) -> None:
+    with redirect_stdout(sys.stderr):  # where Airflow logs
+        findings = list(examine())
+    if as_json:
+        print_json([asdict(finding) for finding in findings])
+    else:
+        table([(finding.level, finding.check, finding.advice) for finding in findings])
+    raise typer.Exit(int(any(finding.level == "error" for finding in findings)))
+
+
+if __name__ == "__main__":
+    run(app, "feedmill doctor")
