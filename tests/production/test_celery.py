@@ -1,0 +1,133 @@
+"""Two Celery workers that share no disk, with PostgreSQL, Redis and S3, as docker/compose.yaml has them."""
+
+import csv
+import io
+import json
+import signal
+import zipfile
+from datetime import UTC, datetime, timedelta
+
+import httpx
+import pytest
+
+from feedmill.control import slices
+from tests.api.site import CATALOG, ok
+from tests.e2e.test_runs import until
+from tests.merchant import Merchant
+from tests.production.topology import WORKERS, Topology
+
+
+@pytest.fixture(scope="module")
+def stack(servers, tmp_path_factory):
+    with Topology(tmp_path_factory.mktemp("celery"), servers).up() as started:
+        yield started
+
+
+def exported(shop, run):
+    with zipfile.ZipFile(io.BytesIO(shop.download(run, "downloadUrl"))) as archive:
+        rows = csv.DictReader(io.StringIO(archive.read("products.csv").decode("utf-8-sig")))
+        return sorted((row["productId"], row["name"]) for row in rows)
+
+
+def test_the_doctor_and_every_health_check_find_nothing_wrong(stack):
+    doctor = stack.run("api-server", ["sh", "-c", "feedmill doctor --json 2>/dev/null"])
+    findings = json.loads(doctor.communicate()[0])
+    assert [finding for finding in findings if finding["level"] != "ok"] == []
+    assert {"workers", "DAGs", "mysql tables", "api-server"} <= {finding["check"] for finding in findings}
+    assert doctor.returncode == 0
+
+    tests = {
+        name: stack.described(name)["healthcheck"]["test"]
+        for name in ("scheduler", "dag-processor", WORKERS[0])
+    }
+    checks = [
+        stack.run(name, ["sh", "-c", *command] if kind == "CMD-SHELL" else command)
+        for name, (kind, *command) in tests.items()
+    ]
+    for check in checks:
+        output = check.communicate()[0]
+        assert check.returncode == 0, output
+
+
+def test_s3_takes_a_file_only_by_its_signed_link(stack, tenant):
+    upload = Merchant(stack, tenant).post("/batch-uploads", fileName="a.csv", fileSize=3)
+    link = upload["presignedUrl"]
+    assert link.startswith(stack.env["FEEDMILL_S3_PUBLIC_URL"])
+    sent = [(link.partition("?")[0], b"abc"), (link, b"abcd"), (link, b"abc")]
+    assert [httpx.put(url, content=body, trust_env=False).status_code for url, body in sent] == [
+        403,
+        403,
+        200,
+    ]
+
+
+def test_a_schedule_imports_a_file_and_its_log_outlives_the_workers_disk(stack, tenant):
+    shop = Merchant(stack, tenant)
+    file = shop.upload("productId,name\n" + "".join(f"P{n},Name {n}\n" for n in range(20)) + "BAD,\n")
+    soon = (datetime.now(UTC) + timedelta(seconds=3)).isoformat()
+    shop.post(
+        f"{CATALOG}/schedules",
+        scheduleId="s",
+        repeatInterval="rate(1 day)",
+        startDate=soon,
+        parameters={"fileUrl": file},
+    )
+    [run] = until(lambda: ok(shop.api.get("/runs"))["items"])
+    run = shop.wait(f"/runs/{run['runRequestId']}")
+    assert (run["status"], run["scheduleId"], run["result"]["created"]) == ("COMPLETED", "s", 20)
+    assert b"BAD" in shop.download(run)
+
+    # The API server has no worker's disk, and these workers serve no logs.
+    dag_run = f"/api/v2/dags/{run['dagId']}/dagRuns/{run['dagRunId']}"
+    until(lambda: ok(stack.operator.get(dag_run))["state"] == "success")
+    lines = ok(stack.operator.get(f"{dag_run}/taskInstances/plan/logs/1"))["content"]
+    assert run["runRequestId"] in [line.get("runRequestId") for line in lines]
+
+    scraper = {"Authorization": f"Bearer {stack.env['FEEDMILL_METRICS_TOKEN']}"}
+    counted = (
+        f'feedmill_recent_runs{{instance_id="{tenant}",job_type="CATALOG_IMPORT",status="COMPLETED"}} 1.0'
+    )
+    assert counted in shop.api.get("/metrics", headers=scraper).text
+
+
+# Last, since it leaves one worker.
+def test_both_workers_apply_lanes_and_killing_one_leaves_the_result_exact(stack, stack_stores, tenant):
+    shop, wanted = Merchant(stack, tenant), sorted((f"P{n}", f"Name {n}") for n in range(50_000))
+    path = shop.start(
+        "productId,name\n" + "".join(f"{key},{name}\n" for key, name in wanted), mapMaxConcurrency=2
+    )
+    run_id, held = path.rpartition("/")[2], {}
+
+    def holders():
+        """The lanes that are applying a slice, and have finished another."""
+        stored = slices.every(run_id)
+        held.update({one.id: one.holder for one in stored if one.holder})
+        finished = {held.get(one.id) for one in stored if one.parts[0].state == "done"}
+        return {one.holder for one in stored if one.holder} & finished
+
+    def worker_of(lane):
+        dag_run_id, _, number = lane.rpartition("/")
+        log = f"logs/*/run_id={dag_run_id}/task_id=apply/map_index={number}"
+        [worker] = [name for name in WORKERS if any((stack.folder / name).glob(log))]
+        return worker
+
+    def stall():
+        """A stalled worker cannot finish the run alone, and is sure to die with a slice in hand."""
+        for lane in holders():
+            stack.signal(worker_of(lane), signal.SIGSTOP)
+            if lane in holders():
+                return lane
+            stack.signal(worker_of(lane), signal.SIGCONT)
+        return None
+
+    doomed = until(stall)
+    [other] = until(lambda: holders() - {doomed})
+    assert {worker_of(doomed), worker_of(other)} == set(WORKERS)
+    stack.signal(worker_of(doomed), signal.SIGKILL)
+    assert ok(shop.api.get(path))["status"] == "RUNNING"
+
+    run = shop.wait(path)
+    counts = [run["result"][name] for name in ("totalRecords", "successRecords", "created")]
+    assert (run["status"], run["attemptNumber"], counts) == ("COMPLETED", 1, [len(wanted)] * 3)
+    assert (run["processedChunks"], run["totalChunks"]) == (500, 500)
+    assert exported(shop, shop.send(batch="pim-catalog-export", format="csv")) == wanted
