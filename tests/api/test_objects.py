@@ -218,3 +218,17 @@ def test_a_service_that_is_not_granted_to_the_tenant_is_never_called(send, servi
     )
     monkeypatch.setattr("feedmill.stores.connections.lookup", lambda: {theirs.id: theirs}.get)
     assert (send(FILE).run["errorCode"], service.calls) == ("FORBIDDEN", 0)
+
+
+def test_a_row_with_slipped_cells_stops_the_import(send, service):
+    assert [row for row, _ in send(many(3) + "p9,Hat, felt,M,5\n").errors] == [5]
+    assert service.calls == 0
+
+
+def test_an_upload_is_inspected_against_the_object_types(api, service):
+    def look(content):
+        path = f"/batch-uploads/{upload(api, content)['uploadId']}/inspect"
+        return ok(api.post(path, json={"jobType": "OBJECT_IMPORT"}))["sheets"][0]["columns"]
+
+    assert [each["mapsTo"] for each in look(b"Product Name,colour\nHat,red")] == [["product.name"], []]
+    assert [each["suggestion"] for each in look(b"Name,Size\nHat,M")] == [["product.name"], ["variant.size"]]

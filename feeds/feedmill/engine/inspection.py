@@ -13,7 +13,7 @@ from feedmill.engine.mapping.catalogue import BUILT_IN, Format, resolve, saved
 from feedmill.engine.mapping.profile import Declared, Profile
 from feedmill.engine.mapping.stage import fitting, map_sheets
 from feedmill.engine.mapping.suggest import suggest
-from feedmill.engine.mapping.yields import Yield
+from feedmill.engine.mapping.yields import Yield, rows_of
 from feedmill.formats.sheet import Sheet
 from feedmill.model.errors import BadInput
 
@@ -125,8 +125,7 @@ def _targets(file: Yield, formats: dict[int, Format]) -> dict[int, dict[str, lis
 
 
 def _first(sheet: Sheet, count: int) -> Sheet:
-    at = np.arange(min(count, len(sheet.rows)))
-    return replace(sheet, columns=[each.take(at) for each in sheet.columns], rows=sheet.rows[at], faults=None)
+    return rows_of(sheet, np.arange(min(count, len(sheet.rows))))
 
 
 def _cells(sheet: Sheet) -> list[list[str | None]]:

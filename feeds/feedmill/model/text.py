@@ -108,7 +108,7 @@ class Gtin(FieldType):
         values = changed(
             cells.text,
             review.good & ~mask(pc.ascii_is_decimal(cells.text)),
-            lambda odd: pc.replace_substring_regex(narrowed(odd), r"^'|[\s\p{Z}\p{Pd}]", ""),
+            _digits_alone,
         )
         expected = "a GTIN has 8, 12, 13 or 14 digits"
         review.refuse(~mask(pc.ascii_is_decimal(values)), f"is not a GTIN; {expected}")
@@ -127,6 +127,13 @@ class Gtin(FieldType):
 
     def describe(self) -> str:
         return "GTIN (EAN or UPC) of 8, 12, 13 or 14 digits"
+
+
+def _digits_alone(written: Column) -> Column:
+    """Without spaces and dashes, or the marks that a tool adds to what it takes for a number."""
+    text = pc.replace_substring_regex(narrowed(written), r"^'|[\s\p{Z}\p{Pd}]|[.,]00?$", "")
+    grouped = matching(text, r"^\d{1,3}([.,]\d{3})+$")
+    return changed(text, grouped, lambda cells: pc.replace_substring_regex(cells, "[.,]", ""))
 
 
 def _checks(digits: Bytes) -> Mask:

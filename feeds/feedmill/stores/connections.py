@@ -1,5 +1,6 @@
 """Outside hosts and their secrets. An operator sets each one up, and grants it to tenants by name."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cache
@@ -33,9 +34,12 @@ class Connection:
     @property
     def tenants(self) -> list[str]:
         listed = self.extra.get("instances") or []
-        return [
-            str(name).strip() for name in (listed if isinstance(listed, list) else str(listed).split(","))
-        ]
+        # A connection that is given as a URI has only text in its extra.
+        return (
+            list(map(str, listed))
+            if isinstance(listed, list)
+            else re.findall(r"""[^\s,"'\[\]]+""", str(listed))
+        )
 
 
 @cache

@@ -10,7 +10,7 @@ import httpx
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 from pydantic_core import to_json
 
-from feedmill.model.errors import FeedmillError, Refused, Transient
+from feedmill.model.errors import BadInput, FeedmillError, Refused, Transient
 from feedmill.stores.connections import Connection
 
 PAUSES = (0.25, 0.5, 1, 2, 4, 8)
@@ -96,6 +96,8 @@ def _read(reply: httpx.Response) -> bytes:
 @contextmanager
 def service(connection: Connection, timeout: float) -> Iterator[Service]:
     """A login is sent as basic authentication, and a password alone as a bearer token."""
+    if connection.kind not in ("http", "https"):
+        raise BadInput(f"Connection '{connection.id}' is not an HTTP connection, so it cannot be a service")
     headers = dict(connection.extra.get("headers") or {})
     if connection.password and not connection.login:
         headers["Authorization"] = f"Bearer {connection.password}"

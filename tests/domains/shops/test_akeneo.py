@@ -1,5 +1,7 @@
 import pytest
 
+from feedmill.model.errors import BadInput
+
 CATEGORIES = "code;parent;label-de_DE;label-en_GB;label-fr_FR\ntops;master;Oberteile;Tops;Hauts\nmaster;;;;\n"
 ATTRIBUTES = "code;type;label-en_US\nlaunch;pim_catalog_date;Launch\nsize;pim_catalog_simpleselect;Size\n"
 OPTIONS = "code;attribute;label-en_US\ns;size;S\nm;size;M\n"
@@ -60,3 +62,10 @@ def test_products_alone_make_what_they_need_and_say_so(shop):
     assert done.errors == []
     assert "1 categories did not exist and are created: 'tops'" in done["warnings"]
     assert shop.stored("products")["Tee-Red"]["name"] == "Red tee"
+
+
+def test_a_file_that_merely_has_a_family_is_not_taken_for_akeneos(shop):
+    with pytest.raises(BadInput, match="save a profile"):
+        shop.send("SKU,Product name,Family,Retail price\nA,Hat,Hats,5")
+    with pytest.raises(BadInput, match="currency parameter"):
+        shop.send("sku,name,family,price\nA,Hat,hats,5")

@@ -59,3 +59,21 @@ def test_stock_sources_go_to_the_inventory_feed(shop, depot):
         shop.send(text)
     assert depot.send(text).counts == {"created": 5}
     assert depot.stored("inventoryPositions")["A/eu-1/"] == {"onHand": "5.5"}
+
+
+def test_headers_may_be_in_any_case(shop):
+    shop.send(FILE, currency="USD")
+    header, _, rows = FILE.partition("\n")
+    again = shop.send(f"{header.title()}\n{rows}", currency="USD")
+    assert (set(again.counts), again.errors) == ({"unchanged"}, [])
+
+
+def test_a_special_price_has_its_dates_and_the_empty_value_clears(shop):
+    header = "sku,name,description,price,special_price,special_price_from_date,special_price_to_date\n"
+    assert (
+        shop.send(header + 'A,Hat,Felt,10.000000,8,11/16/26,"12/21/26, 11:40 AM"', currency="USD").errors
+        == []
+    )
+    assert shop.stored("prices")["A/USD//1/2026-11-16T00:00:00Z"]["endDate"] == "2026-12-21T11:40:00Z"
+    shop.send(header + "A,,__EMPTY__VALUE__,,,,", currency="USD")
+    assert shop.stored("products")["A"] == {"name": "Hat", "status": "DRAFT"}

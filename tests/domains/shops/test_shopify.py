@@ -162,3 +162,21 @@ def test_the_inventory_feed_takes_skus_and_stock_at_the_jobs_location(depot):
     assert depot.stored("inventoryPositions")["tee:M/NEW/"] == {"onHand": "-2"}
     assert "0017/NEW/" not in depot.stored("inventoryPositions")
     assert {"0017", "tee:M", "mug"} <= set(depot.stored("skus"))
+
+
+def test_a_row_with_slipped_cells_does_not_cost_others_their_category_or_options(shop):
+    slipped = "cap,Cap,Acme,Wear > Tops,,,Size,L,C1,,,5,,,,,one,too many\n"
+    done = send(shop, FILE.replace(HEADER, HEADER + slipped))
+    assert ([row for row, _ in done.errors], set(shop.stored("products"))) == ([2], {"tee", "mug"})
+
+
+def test_a_mistyped_handle_is_named(shop):
+    assert send(shop, FILE.replace("tee,,,,,,,M", "Tee,,,,,,,M")).errors == [
+        (3, "Title: Required field is missing: Product 'Tee' is not stored, and no row gives it")
+    ]
+
+
+@pytest.mark.parametrize("barcode", ["4006381333931.0", '"4,006,381,333,931"'])
+def test_a_barcode_may_be_written_as_a_number(shop, barcode):
+    send(shop, FILE.replace("'4006381333931", barcode))
+    assert shop.stored("skus")["0017"]["gtin"] == "4006381333931"

@@ -9,12 +9,13 @@ import numpy as np
 import pyarrow.compute as pc
 
 from feedmill.domains.shops import variants
-from feedmill.domains.shops.variants import ALIASES, GTIN, KILOGRAMS, WEIGHT, declare
+from feedmill.domains.shops.variants import ALIASES, KILOGRAMS, declare
 from feedmill.engine.mapping.catalogue import Format
 from feedmill.engine.mapping.rows import Rows
 from feedmill.engine.mapping.values import Values, firsts
 from feedmill.model.cells import Column, Mask, filled
 from feedmill.model.columns import differ, locate
+from feedmill.model.currencies import currencies_of
 from feedmill.model.entity import KEY
 from feedmill.model.fieldtype import each_distinct
 from feedmill.model.types import TextList, locale_tag
@@ -177,8 +178,8 @@ def _values(rows: Rows, variant: Mask, taken: Mask) -> None:
 
     for match in rows.named(rf"(?!(?:{NOT_VALUES})$).+"):
         values = left.get(match[0], rows[match[0]]).only(taken)
-        price = re.fullmatch(r"price(?:-(.+))?-([A-Z]{3})", match[0], re.I)
-        if price and sold.any():
+        price = re.fullmatch(r"price(?:(?:-(.+))?[-_]([A-Z]{3}))?", match[0], re.I)
+        if price and sold.any() and (not price[2] or currencies_of(price[2]) == [price[2].upper()]):
             _add_prices(rows, values, price[2], price[1])
         elif not rows.file.wants("products") or not (values.stated.any() or rows.file.blank_clears):
             continue
@@ -196,13 +197,13 @@ def _values(rows: Rows, variant: Mask, taken: Mask) -> None:
         )
 
 
-def _add_prices(rows: Rows, amounts: Values, currency: str, channel: str | None) -> None:
-    fields = {"skuId": rows["@sku"], "currency": amounts.holding(currency), "amount": amounts}
-    if channel:
-        fields["priceListId"] = rows.fixed(channel)
-    rows.add(
-        "prices", {name: each.filter(amounts.stated & rows["@sku"].stated) for name, each in fields.items()}
-    )
+def _add_prices(rows: Rows, amounts: Values, currency: str | None, channel: str | None) -> None:
+    if not rows.file.wants("prices"):
+        return
+    at = np.flatnonzero(amounts.stated & rows["@sku"].stated)
+    named = rows.fixed(currency).take(at) if currency else rows.parameter("currency", rows.nothing.take(at))
+    fields = {"skuId": rows["@sku"].take(at), "currency": named, "amount": amounts.take(at)}
+    rows.add("prices", fields | ({"priceListId": rows.fixed(channel).take(at)} if channel else {}))
 
 
 def _product(code: str, **more: object) -> dict[str, object]:
@@ -290,19 +291,7 @@ PRODUCTS = Format(
                 "categoryCode": "@category",
             },
         },
-        {
-            "entity": "skus",
-            "feeds": "catalog",
-            "when": "@sku",
-            "fields": {
-                "skuId": "@sku",
-                "productId": "@product",
-                "name": "@name",
-                "status": STATUS,
-                "gtin": GTIN,
-                "weight": WEIGHT,
-            },
-        },
+        variants.skus(name="@name", status=STATUS),
         {
             "entity": "skus",
             "feeds": "inventory",
@@ -316,6 +305,8 @@ PRODUCTS = Format(
         ["sku|uuid", "enabled", "categories|groups"],
         ["sku", "(name|description)[a-z]{2}(us|gb|de|fr|es|it|nl)\\w*|price(eur|usd|gbp|chf)"],
     ],
+    # Any other column would become an attribute, so a file with headers such as `Retail price` is not taken.
+    header=r"[\w-]*",
     reads=["sku", "uuid", "family", "parent", "categories"],
     steps=[_products],
 )

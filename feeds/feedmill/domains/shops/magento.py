@@ -10,7 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from feedmill.domains.shops import variants
-from feedmill.domains.shops.variants import ALIASES, GTIN, SALE_PRICES, declare, stock
+from feedmill.domains.shops.variants import ALIASES, SALE_PRICES, declare, stock
+from feedmill.engine.headers import fold
 from feedmill.engine.mapping.catalogue import Format
 from feedmill.engine.mapping.rows import Rows
 from feedmill.engine.mapping.values import Values, firsts
@@ -80,8 +81,9 @@ def _store_views(rows: Rows) -> None:
     rows.warn(
         ~translated, "Rows of store views whose code is no locale were left out; a profile can map the codes"
     )
-    for name in set(rows.names) - {"sku", "store_view_code", ""}:
-        rows[name] = rows[name].only(general)
+    for name in set(rows.names):
+        if fold(name) not in ("sku", "storeviewcode", ""):
+            rows[name] = rows[name].only(general)
 
 
 def _identify(rows: Rows) -> None:
@@ -235,19 +237,7 @@ PRODUCTS = Format(
                 "categoryCode": "@category",
             },
         },
-        {
-            "entity": "skus",
-            "feeds": "catalog",
-            "when": "@sku",
-            "fields": {
-                "skuId": "@sku",
-                "productId": "@product",
-                "name": "name",
-                "status": STATUS,
-                "options": "@options",
-                "gtin": GTIN,
-            },
-        },
+        variants.skus(name="name", status=STATUS),
         *SALE_PRICES,
         *stock("@stock", "name"),
     ),

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow.compute as pc
 
 from feedmill.domains.shops import variants
-from feedmill.domains.shops.variants import GTIN, KILOGRAMS, WEIGHT, declare, stock
+from feedmill.domains.shops.variants import KILOGRAMS, declare, stock
 from feedmill.engine.mapping.catalogue import Format
 from feedmill.engine.mapping.rows import Rows
 from feedmill.engine.mapping.values import Values, fitted, slug
@@ -118,19 +118,7 @@ PRODUCTS = Format(
                 "categoryCode": "@category",
             },
         },
-        {
-            "entity": "skus",
-            "feeds": "catalog",
-            "when": "@sku",
-            "fields": {
-                "skuId": "@sku",
-                "productId": "@product",
-                "name": NAME,
-                "options": "@options",
-                "gtin": GTIN,
-                "weight": WEIGHT,
-            },
-        },
+        variants.skus(name=NAME),
         variants.price("@price", "@compareAt"),
         *stock("@stock", NAME),
         headers={

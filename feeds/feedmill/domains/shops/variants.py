@@ -18,8 +18,6 @@ from feedmill.model.entity import KEY, SEPARATOR, join_key
 from feedmill.model.types import Gtin, TextList
 
 CURRENCY = {"parameter": "currency"}
-GTIN = {"column": "@gtin", "lenient": True}
-WEIGHT = {"column": "@kilograms", "lenient": True}
 KILOGRAMS = {"kg": "1", "g": "0.001", "mg": "0.000001", "lb": "0.45359237", "oz": "0.028349523125"}
 # The product's attribute that lists other ids by which later files may name it.
 ALIASES = "aliases"
@@ -27,6 +25,12 @@ ALIASES = "aliases"
 
 def declare(name: str, *records: dict[str, Any], **more: Any) -> Profile:
     return Profile.model_validate({"profileId": name, "records": records} | more)
+
+
+def skus(**fields: object) -> dict[str, Any]:
+    own: dict[str, object] = {"skuId": "@sku", "productId": "@product", "options": "@options"}
+    own |= {"gtin": {"column": "@gtin", "lenient": True}, "weight": {"column": "@kilograms", "lenient": True}}
+    return {"entity": "skus", "feeds": "catalog", "when": "@sku", "fields": own | fields}
 
 
 def stock(quantity: str, name: object, location: str = "@location") -> list[dict[str, Any]]:

@@ -5,7 +5,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from feedmill.domains.shops import variants
-from feedmill.domains.shops.variants import ALIASES, GTIN, KILOGRAMS, SALE_PRICES, WEIGHT, declare, stock
+from feedmill.domains.shops.variants import ALIASES, KILOGRAMS, SALE_PRICES, declare, stock
 from feedmill.engine.mapping.catalogue import Format
 from feedmill.engine.mapping.rows import Rows
 from feedmill.engine.mapping.values import Values, fitted, slug
@@ -132,20 +132,7 @@ PRODUCTS = Format(
                 "attr.short_description": "Short description",
             },
         },
-        {
-            "entity": "skus",
-            "feeds": "catalog",
-            "when": "@sku",
-            "fields": {
-                "skuId": "@sku",
-                "productId": "@product",
-                "name": "Name",
-                "status": STATUS,
-                "options": "@options",
-                "gtin": GTIN,
-                "weight": WEIGHT,
-            },
-        },
+        variants.skus(name="Name", status=STATUS),
         *SALE_PRICES,
         *stock("@stock", "Name"),
     ),

@@ -22,6 +22,8 @@ class Format:
     title: str = ""
     # It is recognised if, in any one of these, each pattern fits a folded header.
     signs: Sequence[Sequence[str]] = ()
+    # What all of its headers look like.
+    header: str = ".*"
     # The columns that its steps read.
     reads: Sequence[str] = ()
     steps: Sequence[Callable[[Rows], None]] = ()
@@ -54,6 +56,8 @@ class Format:
         # A built-in format's other names, such as `SKU` and `Price`, are too common to recognise it by.
         built_in = self.signs and not self.profile.extends
         names = folded(headers if built_in else map(self.rename, headers))
+        if built_in and not all(re.fullmatch(self.header, each, re.S) for each in headers):
+            return False
         if not self.signs:
             return bool(names & self._known) and self._known <= names
         return any(

@@ -18,6 +18,7 @@ from feedmill.engine.parse import cleared
 from feedmill.engine.problems import origins
 from feedmill.formats.sheet import ERRORS_HEADER
 from feedmill.model.cells import Cells, Column, Mask, blank, filled, join
+from feedmill.model.entity import KEY
 from feedmill.model.errors import BadInput
 from feedmill.model.fieldtype import changed, each_distinct
 from feedmill.model.types import locale_tag
@@ -40,21 +41,24 @@ class Rows:
         self._maps = {fold(name): values for name, values in profile.values.items()}
         self._places: dict[str, list[int]] = defaultdict(list)
         for at, name in enumerate(self.names):
-            self._places[fold(name)].append(at)
+            self._places[name].append(at)
+        self._loose = {fold(name): name for name in reversed(self.names)}
 
     def __getitem__(self, name: str) -> Values:
         """A column of the file, or with @ one that a step has worked out. An absent one says nothing."""
-        if name not in self._columns:
+        if (name := self._spelt(name)) not in self._columns:
             self._columns[name] = self._read(name)
         return self._columns[name]
 
     def __setitem__(self, name: str, values: Values) -> None:
-        self._columns[name] = values
+        self._columns[self._spelt(name)] = values
+
+    def _spelt(self, name: str) -> str:
+        """As the file has it, in whatever case and spacing."""
+        return name if name.startswith("@") or name in self._places else self._loose.get(fold(name), name)
 
     def _read(self, name: str) -> Values:
-        alike = self._places.get(fold(name), [])
-        places = [at for at in alike if self.names[at] == name] or ([] if name.startswith("@") else alike)
-        if not places:
+        if name.startswith("@") or not (places := self._places.get(name)):
             return replace(self.nothing, label=name.removeprefix("@"))
         cells, header = self.sheet.columns[places[0]], self.sheet.headers[places[0]]
         for at in places[1:]:
@@ -186,9 +190,7 @@ class Rows:
         self.add("attributes", {name: each.filter(new) for name, each in definitions.items()}, implied=True)
         defined = set(codes.filter(new).to_pylist())
         defined |= (
-            set(self.file.stored("attributes", "_key", pc.unique(codes)).to_pylist())
-            if removes.any()
-            else set()
+            set(self.file.stored("attributes", KEY, pc.unique(codes)).to_pylist()) if removes.any() else set()
         )
         groups = (
             pa.table({"code": codes, "at": kept})

@@ -9,10 +9,10 @@ from feedmill.engine.mapping.profile import FieldRule, RecordRule
 from feedmill.engine.mapping.rows import Rows
 from feedmill.engine.mapping.values import Values, firsts
 from feedmill.engine.mapping.yields import Fields, Part
-from feedmill.engine.parse import cleared, parse_cells
+from feedmill.engine.parse import MISSING, cleared, parse_cells
 from feedmill.model.cells import Mask, filled, join
 from feedmill.model.columns import locate
-from feedmill.model.entity import Entity
+from feedmill.model.entity import Entity, show_key
 from feedmill.model.types import TextList
 
 
@@ -131,11 +131,18 @@ def _add_merged(rows: Rows, part: Part, states_more: Mask) -> None:
     others = {name: each for name, each in part.fields.items() if name not in entity.key}
     states = np.any([states_more, *(each.stated for each in others.values())], axis=0)
     bare = firsts(keys) & ~states & (locate(keys, keys.filter(states)) < 0)
-    required = [each for name, each in others.items() if entity.field(name).required and each.headers]
-    # Where no column could make a record, as in a list of keys, the keys are the records.
-    if not required and (rows.file.blank_clears or (rows.file.deleting and len(rows.profile.records) == 1)):
+    required = [name for name in others if entity.field(name).required and "." not in name]
+    # With no column that could make a record, blanks are meant, and a list of keys is the records to delete.
+    meant = rows.file.blank_clears or (rows.file.deleting and len(rows.profile.records) == 1)
+    if meant and not any(others[name].headers for name in required):
         states, bare = states | bare, np.zeros_like(bare)
     whole = replace(part, fields=part.fields | {name: each.carried(keys) for name, each in others.items()})
-    for where, implied in ((states, False), (bare, True)):
-        chosen = whole.filter(where)
-        rows.add(entity.name, chosen.fields, chosen.defaults, implied=implied)
+    stating, naming = whole.filter(states), whole.filter(bare)
+    rows.add(entity.name, stating.fields, stating.defaults)
+    why = join(
+        f"{MISSING}: {entity.label} '", show_key(keys.filter(bare)), "' is not stored, and no row gives it"
+    )
+    lacking = {
+        name: each.faulted(filled(why), why) for name, each in naming.fields.items() if name in required
+    }
+    rows.add(entity.name, naming.fields, lacking | naming.defaults, implied=True)

@@ -55,6 +55,8 @@ def _carried(sheet: Sheet, form: Format) -> Sheet:
         columns[names.index(group)] = leader
     # A cell such as #N/A starts a group too.
     groups = pc.coalesce(leader.text, pc.if_else(leader.faults.is_valid(), text(leader.at), None))
+    if sheet.faults is not None:
+        groups = pc.if_else(sheet.faults.is_valid(), None, groups)
     filled = [
         each.carried(groups).cells if name in wanted else own
         for name, each, own in zip(names, columns, sheet.columns, strict=True)
@@ -81,7 +83,8 @@ def left_out(rows: Rows) -> list[str]:
 
 
 def map_file(file: Yield, chosen: dict[int, Format]) -> Mapped:
-    if not any(len(file.sheets[at].rows) for at in chosen):
+    broken = any(file.sheets[at].faults is not None for at in chosen)
+    if not broken and not any(len(file.sheets[at].rows) for at in chosen):
         raise BadInput("The file is empty: it has a header but no rows")
     file.warnings += [
         f"Sheet '{sheet.name}' was left out: its headers fit no profile in use"
@@ -98,7 +101,8 @@ def map_file(file: Yield, chosen: dict[int, Format]) -> Mapped:
             names = [name if form.title else f"{name}{nearest(name, form.columns)}" for name in names]
             place = f" of '{rows.sheet.name}'" if len(file.sheets) > 1 else ""
             file.warnings.append(f"These columns{place} were not carried over: {', '.join(names)}")
-    _require_content(file, sheets[0], chosen[sheets[0].index])
+    if not broken:
+        _require_content(file, sheets[0], chosen[sheets[0].index])
     return Mapped(file.drafts(), list(chosen), file.warnings)
 
 

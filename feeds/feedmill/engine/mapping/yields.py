@@ -14,7 +14,7 @@ from feedmill.engine.params import FileParams
 from feedmill.engine.parse import parse_cells
 from feedmill.engine.problems import Problems, origins
 from feedmill.formats.sheet import Sheet
-from feedmill.model.cells import Column, Mask, blank
+from feedmill.model.cells import Column, Mask, Positions, blank, filled
 from feedmill.model.columns import locate, pick
 from feedmill.model.entity import KEY, Entity, show_key
 from feedmill.stores.records import Store
@@ -63,6 +63,13 @@ class Yield:
     needed: dict[str, str] = field(default_factory=dict)
     # Other names that sheets of this file give to products.
     aliases: dict[str, str] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        # A row whose cells have slipped is reported apart. It must not be the one to bring in a category.
+        self.sheets = [
+            sheet if sheet.faults is None else rows_of(sheet, np.flatnonzero(~filled(sheet.faults)))
+            for sheet in self.sheets
+        ]
 
     @cached_property
     def problems(self) -> Problems:
@@ -151,6 +158,13 @@ class Yield:
             part.removes,
             {name: np.logical_not(each.said) for name, each in spoken.items()},
         )
+
+
+def rows_of(sheet: Sheet, at: Positions) -> Sheet:
+    faults = None if sheet.faults is None else sheet.faults.take(at)
+    return replace(
+        sheet, columns=[each.take(at) for each in sheet.columns], rows=sheet.rows[at], faults=faults
+    )
 
 
 def _keys_alone(part: Part) -> Part:

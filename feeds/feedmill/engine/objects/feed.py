@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -79,11 +78,9 @@ class ObjectFeed(FileFeed[ObjectParams]):
                 graph.problems.add(
                     origins(at, sheet.rows[filled(sheet.faults)]), None, None, "row", sheet.faults.drop_null()
                 )
-        problems = graph.problems.table()
-        broken = np.asarray(problems["origin"].filter(pc.equal(problems["column"], "row")))
         for name in types:
             if drafts := [each for each in mapped.drafts if each.entity.name == name]:
-                graph.add_objects(name, drafts, broken)
+                graph.add_objects(name, drafts)
         graph.add_links()
         tables, sends = graph.tables()
         for name in dict.fromkeys(each.service for each in sends):

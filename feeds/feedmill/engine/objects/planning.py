@@ -57,11 +57,10 @@ class Graph:
     def objects(self) -> Any:
         return pa.concat_tables(self._objects, promote_options="default").combine_chunks()
 
-    def add_objects(self, name: str, drafts: Sequence[Draft], broken: Positions) -> None:
+    def add_objects(self, name: str, drafts: Sequence[Draft]) -> None:
         kind = self.types[name]
         # Objects are never compared with a store.
         records = parse(drafts, cast(Store, None), self.problems, blank_clears=False)
-        records.bad |= np.isin(records.origin, broken)
         labels = {each: f"{name}.{each}" for each in (*kind.fields, *kind.identifier)}
         records.labels = [labels | each for each in records.labels]
         given = {
