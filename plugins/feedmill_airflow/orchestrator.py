@@ -71,7 +71,9 @@ class InProcess:
     def trigger(self, dag_id: str, dag_run_id: str, conf: dict[str, str]) -> None:
         # The second error is that of two triggers at the same moment.
         with suppress(DagRunAlreadyExists, IntegrityError):
-            trigger_dag(dag_id, run_id=dag_run_id, conf=conf, triggered_by=DagRunTriggeredByType.REST_API)
+            # A second back, or the run would wait for SQLite's clock, which has whole seconds.
+            by = DagRunTriggeredByType.REST_API
+            trigger_dag(dag_id, run_id=dag_run_id, conf=conf, run_after=now(-1), triggered_by=by)
 
     def state(self, dag_id: str, dag_run_id: str) -> Literal["missing", "alive", "lost"]:
         silent = select(TaskInstance.id).where(

@@ -81,3 +81,11 @@ def test_an_option_in_use_cannot_be_dropped(stocked):
         in stocked.send("attributeCode,options\ncolor,Red").errors[0][1]
     )
     assert stocked.send("attributeCode,options\ncolor,Blue|Green").counts == {"updated": 1}
+
+
+def test_a_new_type_rewrites_the_stored_values_until_it_is_undone(stocked):
+    stocked.send("productId,attr.note\nP1,1\nP2,no")
+    done = stocked.send("attributeCode,type\nnote,BOOLEAN")
+    assert (done.counts, values(stocked)) == ({"updated": 3}, {"P1/note//": "true", "P2/note//": "false"})
+    stocked.undo(done)
+    assert values(stocked) == {"P1/note//": "1", "P2/note//": "no"}

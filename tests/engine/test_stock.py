@@ -77,7 +77,7 @@ def test_a_stated_balance_already_includes_the_files_movements(depot):
     assert on_hand(depot) == {"S1/W1/": "10"}
 
 
-@pytest.mark.parametrize("bad", ["T2,S1,W1,lots"])
+@pytest.mark.parametrize("bad", ["T2,S1,W1,lots", "T1,S1,W1,3"])
 def test_a_bad_movement_rejects_the_balance_and_its_error_file_completes_it(depot, bad):
     done = depot.send(sheets={"transactions": MOVES + f"T1,S1,W1,5\n{bad}", "positions": STOCK + "S1,W1,18"})
     assert done.errors[1] == (
@@ -137,6 +137,15 @@ def test_a_file_that_empties_the_stock_is_held(depot):
     )
     held = depot.send(STOCK + "".join(f"{sku},W1,0\n" for sku in skus), approval="auto")
     assert "20 of 21 stored positions" in held.work.holds[0]["message"]
+
+
+def test_either_kind_of_policy_may_be_on_a_sheet_called_policies(depot):
+    depot.send(sheets={"policies": "locationCode,channel,enabled\nW1,web,yes", "skus": "skuId\nS1"})
+    depot.send(
+        sheets={"policies": "skuId,locationCode,reorderPoint,reorderQuantity\nS1,W1,1,2", "skus": "skuId\nS1"}
+    )
+    assert depot.stored("locationChannelPolicy") == {"W1/web": {"enabled": "true"}}
+    assert depot.stored("replenishmentPolicy") == {"S1/W1": {"reorderPoint": "1", "reorderQuantity": "2"}}
 
 
 def test_statements_do_not_grow_with_rows(depot, monkeypatch):

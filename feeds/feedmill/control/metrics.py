@@ -8,6 +8,7 @@ from pydantic import Field
 from feedmill.control.batches import JOBS
 from feedmill.control.history import HISTORY
 from feedmill.control.records import Period, Record
+from feedmill.control.ticks import SKIPPED
 from feedmill.stores.mongo import Document
 
 
@@ -61,6 +62,7 @@ def _figures(sums: Document) -> dict[str, Any]:
 def metrics(tenant: str, batch_id: str, job_id: str, period: Period) -> Metrics:
     JOBS.get(tenant, batch_id, job_id)
     where = {"instanceId": tenant, "batchId": batch_id, "jobId": job_id} | period.of("startTime")
+    where["errorCode"] = {"$ne": SKIPPED}
     day = {"$dateToString": {"date": "$startTime", "format": "%Y-%m-%d"}}
     groups = {
         "all": [{"$group": {"_id": None} | SUMS}],

@@ -34,6 +34,8 @@ def check(source: Source, mapped: Mapped, schema: Schema, store: Store, params: 
             # From the start, since rules count on deletions: a new price window may replace an old one.
             return through(set(), "sync deleted nothing, because the key of a row could not be read")
         settle_deletes(planner)
+        for rule in schema.rules:
+            rule.finish(planner)
         return planner
 
     if params.mode != "sync":
@@ -77,7 +79,7 @@ def _check_entity(
 def _remove_unlisted(records: Records, limits: SyncScope) -> None:
     scope = None if limits.all else records.entity.scope
     stored = records.store.find(records.entity, list(dict.fromkeys(filter(None, [*records.fields, scope]))))
-    records.load(None, stored)
+    records.load(None, dict(stored))
     gone = locate(stored[KEY], records.key) < 0
     if scope:
         asked = limits.model_dump(by_alias=True).get(scope)

@@ -49,6 +49,7 @@ class Mapped:
 
 def trimmed(text: Column) -> Column:
     """Text without the space around it; null if nothing is left."""
-    text = pc.utf8_trim(text, SPACE)
+    # Most columns have nothing to trim, and need not be held twice.
+    text = text if (cut := pc.utf8_trim(text, SPACE)).equals(text) else cut
     empty = pc.equal(text, "")
     return pc.if_else(empty, None, text) if empty.true_count else text

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
+from functools import lru_cache
 
 import numpy as np
 import pyarrow as pa
@@ -14,7 +15,7 @@ from feedmill.engine.problems import origins
 from feedmill.engine.schema import Schema
 from feedmill.formats.sheet import ERRORS_HEADER, Sheet, Source
 from feedmill.model.cells import Cells, filled
-from feedmill.model.entity import Entity, Spread
+from feedmill.model.entity import Entity, Field, Spread
 from feedmill.model.errors import BadInput
 from feedmill.model.types import locale_tag
 
@@ -31,9 +32,14 @@ def nearest(name: str, known: Iterable[str]) -> str:
     return f" (nearest known name: '{folded[found[0]]}')" if found else ""
 
 
+@lru_cache(256)
+def _fields(entity: Entity) -> dict[str, Field]:
+    return {fold(field.name): field for field in entity.columns}
+
+
 def column_of(entity: Entity, header: str) -> str | None:
     """The field, translation (`name.fr-FR`) or spread column (`attr.color`) that a header names."""
-    fields = {fold(field.name): field for field in entity.columns}
+    fields = _fields(entity)
     base, _, rest = (part.strip() for part in header.partition("."))
     if rest and entity.spread and fold(base) == entity.spread.prefix:
         return f"{entity.spread.prefix}.{rest}"
@@ -84,7 +90,11 @@ def only_named(entities: Sequence[Entity], asked: str | None) -> Sequence[Entity
 
 
 def choose_entities(sheets: Sequence[Sheet], entities: Sequence[Entity]) -> dict[int, Entity]:
-    named = {at: found for at, sheet in enumerate(sheets) if (found := entity_named(entities, sheet.name))}
+    named = {}
+    for at, sheet in enumerate(sheets):
+        # Entities may share an alias, as both kinds of policy do.
+        if alike := [each for each in entities if entity_named([each], sheet.name)]:
+            named[at] = max(alike, key=lambda each: _known(each, sheet))
     if named and len(sheets) > 1:
         return named
     # With no name to go by, sheets that hold no key are notes, unless there are no others.

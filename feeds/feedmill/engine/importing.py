@@ -143,6 +143,9 @@ class ImportFeed(FileFeed[ImportParams]):
         self.keep_problems(run, plan, problems)
         return self._finish(run, plan, planner)
 
+    def migrate(self) -> None:
+        self.schema.migrate()
+
     def _finish(self, run: Import, plan: FilePlan, planner: Planner) -> Work:
         add_steps(plan, planner, shown=run.params.dry_run or bool(plan.holds))
         plan.save(run)

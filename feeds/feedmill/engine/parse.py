@@ -1,6 +1,7 @@
 """From drafts to records: each cell in its canonical form, and each key once."""
 
 from collections.abc import Sequence
+from copy import copy
 
 import numpy as np
 import pyarrow as pa
@@ -10,7 +11,7 @@ from feedmill.engine.drafts import CLEAR, Draft, trimmed
 from feedmill.engine.problems import Problems
 from feedmill.engine.records import CLEARED, Records
 from feedmill.model.cells import Cells, Column, Mask, Parsed, Spelling, blank, filled, join, mask
-from feedmill.model.columns import differ, locate
+from feedmill.model.columns import differ
 from feedmill.model.entity import Field, show_key
 from feedmill.model.types import FieldType
 from feedmill.stores.records import Store
@@ -84,11 +85,9 @@ def _key_part(field: Field, values: Column) -> Column:
 
 def drop_repeats(records: Records) -> None:
     """Keep the first record of each key. A later one is its twin, or is rejected for differing from it."""
-    first = locate(records.key, records.key)
-    later = np.flatnonzero((first >= 0) & (first != np.arange(len(records))))
+    later, earlier = records.index.repeats()
     if not len(later):
         return
-    earlier = first[later]
     unlike = records.removes[later] != records.removes[earlier]
     for name in records.fields:
         unlike |= differ(records.given[name].take(later), records.given[name].take(earlier))
@@ -96,11 +95,16 @@ def drop_repeats(records: Records) -> None:
     twins, clashes = later[~unlike], np.zeros(len(records), dtype=bool)
     clashes[later[unlike]] = True
     entity, problems = records.entity, records.problems
-    problems.share(entity.name, records.key.take(twins), records.origin[first[twins]], records.origin[twins])
-    where = problems.name_rows(records.origin[first[clashes]])
+    problems.share(
+        entity.name, records.key.take(twins), records.origin[earlier[~unlike]], records.origin[twins]
+    )
+    where = problems.name_rows(records.origin[earlier[unlike]])
     shown = show_key(records.key.filter(pa.array(clashes)))
     message = join(
         f"{entity.label} '", shown, "' is already in ", where, " with other values (duplicate key)"
     )
     records.reject(clashes, entity.key[0], message)
+    dropped = copy(records)
+    dropped.keep(later[unlike])
+    records.clashes = dropped
     records.keep(np.setdiff1d(np.arange(len(records)), later, assume_unique=True))

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from feedmill.engine.problems import NO_ROW, Problems
 from feedmill.model.cells import Column, Mask, Positions, blank, filled
-from feedmill.model.columns import Columns, differ, locate, pick, select, stack
+from feedmill.model.columns import Columns, Index, differ, pick, select, stack
 from feedmill.model.entity import KEY, Entity
 from feedmill.stores.records import Store
 
@@ -36,6 +36,9 @@ class Records:
     bad: Mask
     exists: Mask
     stored: Columns = field(default_factory=dict)
+    # The records that were dropped for differing from an earlier one with their key.
+    clashes: "Records | None" = None
+    _index: Index | None = None
 
     @classmethod
     def of(cls, entity: Entity, store: Store, problems: Problems, key: Column, given: Columns) -> "Records":
@@ -47,6 +50,12 @@ class Records:
 
     def __len__(self) -> int:
         return len(self.key)
+
+    @property
+    def index(self) -> Index:
+        if self._index is None or self._index.keys is not self.key:
+            self._index = Index(self.key)
+        return self._index
 
     @property
     def fields(self) -> list[str]:
@@ -68,18 +77,19 @@ class Records:
         return np.array([owner is not None for owner in self.owners])[self.draft]
 
     def load(self, fields: Sequence[str] | None, found: Columns | None = None) -> None:
-        """Read which records exist, and these fields of theirs."""
+        """Read which records exist, and these fields of theirs. Columns are taken out of `found`."""
         found = found or self.store.find(self.entity, fields, among=self.key)
-        at = locate(self.key, found[KEY])
+        at = self.index.locate_in(found.pop(KEY))
         self.exists = at >= 0
-        self.stored |= {name: pick(column, at) for name, column in found.items() if name != KEY}
+        for name in list(found):
+            self.stored[name] = pick(found.pop(name), at)
 
     def before(self, name: str) -> Column:
         if name in self.entity.key:
             return pc.if_else(self.exists, self.given[name], None)
         if name not in self.stored:
             found = self.store.find(self.entity, [name], among=self.key.filter(self.exists))
-            self.stored[name] = pick(found[name], np.where(self.exists, locate(self.key, found[KEY]), -1))
+            self.stored[name] = pick(found[name], np.where(self.exists, self.index.locate_in(found[KEY]), -1))
         return self.stored[name]
 
     def after(self, name: str) -> Column:
@@ -136,6 +146,13 @@ class Records:
         self.key = pa.concat_arrays([part.key for part in parts])
         for name in ("origin", "removes", "bad", "exists"):
             setattr(self, name, np.concatenate([getattr(part, name) for part in parts]))
+
+    def update_stored(self, keys: Column, values: Columns) -> None:
+        """Also change these stored records, which no row lists."""
+        if len(keys):
+            more = Records.of(self.entity, self.store, self.problems, keys, self.entity.split(keys) | values)
+            more.exists[:] = True
+            self.extend([more])
 
     def remove_stored(self, keys: Column) -> None:
         """Also delete these stored records, which no row lists."""

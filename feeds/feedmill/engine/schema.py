@@ -29,6 +29,9 @@ class Rule:
     def check(self, records: Records, planner: "Planner") -> None:
         """Reject records, or give them derived values. An approval and an undo are checked too."""
 
+    def finish(self, planner: "Planner") -> None:
+        """Add the changes that follow from a file's, once all of its entities are checked."""
+
     def hold(self, records: Records, limits: ImportParams) -> dict[str, Any] | None:
         """Say why a person should look at these changes first."""
         return None

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 import numpy as np
-import pyarrow.compute as pc
 
 from feedmill.engine.feed import Slice, cut
 from feedmill.engine.plan import Plan
@@ -48,10 +47,9 @@ def add_steps(plan: Plan, planner: Planner, *, shown: bool) -> None:
 
 def _in_order(records: Records, where: Mask) -> Positions:
     """Key order spares a store's index and keeps runs from deadlocking. A tree is already in depth order."""
-    at = np.flatnonzero(where)
-    if records.entity.is_tree or not len(at):
-        return at
-    ordered: Positions = at[np.asarray(pc.sort_indices(records.key.take(at)))]
+    if records.entity.is_tree or not where.any():
+        return np.flatnonzero(where)
+    ordered: Positions = records.index.order[where[records.index.order]]
     return ordered
 
 

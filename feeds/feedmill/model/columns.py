@@ -26,6 +26,36 @@ def locate(wanted: Column, among: Column) -> Positions:
     return np.asarray(found, dtype=np.int64)
 
 
+class Index:
+    """Keys in order. For a whole file, one sort is quicker and smaller than a hash table for each use."""
+
+    def __init__(self, keys: Column) -> None:
+        self.keys = keys
+        # The sort is stable, and puts nulls last.
+        self.order: Positions = np.asarray(pc.sort_indices(keys), dtype=np.int64)[
+            : len(keys) - keys.null_count
+        ]
+        self.sorted = keys.take(self.order)
+
+    def repeats(self) -> tuple[Positions, Positions]:
+        """Where a key stands again, and for each of those where it first stood."""
+        again = np.append(False, mask(pc.equal(self.sorted[1:], self.sorted[:-1])))[: len(self.order)]
+        starts = np.maximum.accumulate(np.where(again, 0, np.arange(len(again))))
+        later, first = self.order[again], self.order[starts[again]]
+        return np.sort(later), first[np.argsort(later)]
+
+    def locate_in(self, others: Column) -> Positions:
+        """Where each of our keys stands among other keys, or -1. Neither side may repeat one."""
+        found = np.full(len(self.keys), -1)
+        if self.sorted.equals(others):
+            found[self.order] = np.arange(len(others))
+        elif len(self.order) and len(others):
+            near = np.minimum(np.asarray(pc.search_sorted(self.sorted, others)), len(self.order) - 1)
+            same = np.flatnonzero(mask(pc.equal(self.sorted.take(near), others)))
+            found[self.order[near[same]]] = same
+        return found
+
+
 def pick(column: Column, at: Positions) -> Column:
     """The values at these positions; null for -1."""
     return column.take(pa.array(at, mask=at < 0))

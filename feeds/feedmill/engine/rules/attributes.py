@@ -14,7 +14,7 @@ from feedmill.engine.planner import Planner
 from feedmill.engine.records import Records
 from feedmill.engine.schema import Rule
 from feedmill.model.cells import Cells, Column, Mask, Parsed, Positions, Spelling, blank, filled, join, mask
-from feedmill.model.columns import differ, locate, pick
+from feedmill.model.columns import Columns, differ, locate, pick, select
 from feedmill.model.entity import KEY, show_key
 from feedmill.model.types import Boolean, Choice, Date, Decimal, FieldType, TextList, locale_tag
 
@@ -78,10 +78,10 @@ def _read_all(definitions: Definitions, codes: Column, cells: Cells, spelling: S
     return Cells(pa.concat_arrays(values).take(place), None, cells.faults).faulted(faults)
 
 
-def _misfits(definitions: Definitions, codes: Column, values: Column) -> Mask:
-    """Stored or planned values that are not canonical for their attribute."""
-    read = _read_all(definitions, codes, Cells(values, np.ones(len(values), dtype=bool)), Spelling())
-    return differ(read.text, values)
+def _reread(planner: Planner, codes: Column, values: Column) -> Column:
+    """Stored or planned values under their attributes as planned; null for one that does not fit."""
+    cells = Cells(values, np.ones(len(values), dtype=bool))
+    return _read_all(_definitions(planner), codes, cells, Spelling()).text
 
 
 class AttributeValues(Rule):
@@ -105,7 +105,7 @@ class AttributeValues(Rule):
 
     def check(self, records: Records, planner: Planner) -> None:
         if planner.replay and "value" in records.given:
-            wrong = _misfits(_definitions(planner), records.given["attributeCode"], records.after("value"))
+            wrong = ~filled(_reread(planner, records.given["attributeCode"], records.after("value")))
             records.reject(wrong & records.kept, "value", "No longer fits the attribute's type or options")
 
 
@@ -128,16 +128,32 @@ def _from_header(draft: Draft, definitions: Definitions) -> Draft:
 
 
 class AttributeTypes(Rule):
-    """An attribute keeps its type and options while a stored value would not fit the new ones."""
+    """A new type rewrites the stored values (`1` as `true`), and is refused if one does not fit."""
 
-    def check(self, records: Records, planner: Planner) -> None:
+    def _values(self, records: Records, planner: Planner) -> tuple[Mask, Columns]:
+        """The attributes that are redefined, and their values, with what each becomes as `new`."""
         redefined = records.kept & records.exists & records.changed("type", "options")
-        # An undo takes the values back along with their attribute.
-        if not redefined.any() or planner.replay:
-            return
+        # An undo or an approval has the values' own changes in its plan.
+        if planner.replay or not redefined.any():
+            return redefined, {}
         codes = records.key.filter(redefined)
         found = planner.view("productAttributes", ["attributeCode", "value"], "attributeCode", codes)
-        wrong = _misfits(_definitions(planner), found["attributeCode"], found["value"])
+        found = select(found, np.flatnonzero(locate(found["attributeCode"], codes) >= 0))
+        return redefined, found | {"new": _reread(planner, found["attributeCode"], found["value"])}
+
+    def finish(self, planner: Planner) -> None:
+        if self.entity in planner.records and (
+            found := self._values(planner.records[self.entity], planner)[1]
+        ):
+            values = planner.records_of(planner.schema["productAttributes"])
+            at = np.flatnonzero(differ(found["value"], found["new"]) & (locate(found[KEY], values.key) < 0))
+            values.update_stored(found[KEY].take(at), {"value": found["new"].take(at)})
+
+    def check(self, records: Records, planner: Planner) -> None:
+        redefined, found = self._values(records, planner)
+        if not found:
+            return
+        wrong = ~filled(found["new"])
         at = np.where(redefined, locate(records.key, found["attributeCode"].filter(wrong)), -1)
         value, key = (pick(found[name].filter(wrong), at) for name in ("value", KEY))
         value = pc.utf8_slice_codeunits(value, 0, 60)

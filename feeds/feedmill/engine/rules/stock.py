@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from feedmill.engine.planner import Planner
 from feedmill.engine.records import Records
 from feedmill.engine.schema import Rule
-from feedmill.model.cells import Column, Mask, blank, filled, join, mask
+from feedmill.model.cells import Column, Mask, Positions, blank, filled, join, mask
 from feedmill.model.columns import differ, locate, pick
 from feedmill.model.entity import KEY, Entity
 
@@ -22,14 +22,13 @@ class Movements(Rule):
 
     def check(self, records: Records, planner: Planner) -> None:
         positions = planner.records_of(self.positions)
-        keys = self.positions.join({name: records.after(name) for name in self.positions.key})
+        keys = self._positions_of(records)
         if planner.replay and records.going.any():
             self._close(records, positions, keys)
         # A stated onHand is the closing balance, which the file's movements are already part of.
-        stated = filled(positions.given.get("onHand", blank(len(positions))))
-        balance = locate(keys, pc.if_else(stated, positions.key, None))
+        balance = locate(keys, pc.if_else(_stated(positions), positions.key, None))
         if not planner.replay:
-            balance = self._stand_together(records, positions, keys, balance, planner)
+            balance = self._stand_together(records, positions, balance, planner)
         new = records.kept & ~records.exists
         if not new.any():
             return
@@ -41,18 +40,19 @@ class Movements(Rule):
             posting & (locate(keys, known) < 0), "true", pa.scalar(None, pa.string())
         )
 
+    def _positions_of(self, records: Records) -> Column:
+        return self.positions.join({name: records.after(name) for name in self.positions.key})
+
     def _stand_together(
-        self, records: Records, positions: Records, keys: Column, balance: np.ndarray, planner: Planner
-    ) -> np.ndarray:
+        self, records: Records, positions: Records, balance: Positions, planner: Planner
+    ) -> Positions:
         """A bad movement rejects the balance that includes it. The good ones then post on their own."""
-        spoiled = locate(positions.key, keys.filter(records.bad & (balance >= 0)))
-        rows = records.origin[records.bad & (balance >= 0)][spoiled[spoiled >= 0]]
-        why = join(
-            "The movement in ",
-            planner.problems.name_rows(rows),
-            " was rejected, and this balance includes it",
-        )
-        positions.reject(spoiled >= 0, "onHand", why)
+        for some in filter(None, (records, records.clashes)):
+            wanted = self._positions_of(some).filter(some.bad)
+            at = np.where(_stated(positions), locate(positions.key, wanted), -1)
+            rows = planner.problems.name_rows(some.origin[some.bad][at[at >= 0]])
+            why = join("The movement in ", rows, " was rejected, and this balance includes it")
+            positions.reject(at >= 0, "onHand", why)
         return np.where(np.append(positions.bad, True)[balance], -1, balance)
 
     def _close(self, records: Records, positions: Records, keys: Column) -> None:
@@ -73,6 +73,10 @@ class Movements(Rule):
         for name in set(stored) - {KEY, "onHand"}:
             empty &= ~filled(stored[name])
         positions.remove_stored(stored[KEY].filter(empty & (locate(stored[KEY], positions.key) < 0)))
+
+
+def _stated(positions: Records) -> Mask:
+    return filled(positions.given.get("onHand", blank(len(positions))))
 
 
 @dataclass(frozen=True)

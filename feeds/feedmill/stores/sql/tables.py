@@ -11,7 +11,7 @@ import sqlalchemy as sa
 from pydantic.alias_generators import to_snake
 
 from feedmill.model.cells import Column, blank
-from feedmill.model.columns import Columns, differ
+from feedmill.model.columns import Columns, differ, whole
 from feedmill.model.entity import KEY, SEPARATOR, Entity, join_key
 from feedmill.model.types import Boolean, FieldType, Timestamp
 from feedmill.stores.records import Action, Changes, Store
@@ -91,9 +91,7 @@ class Tables(Store):
         names = list(dict.fromkeys([*entity.key, *fields]))
         query = f"SELECT {listed([*map(column_of, names)])} FROM {table_of(entity)} t"
         found = select(f"{query} WHERE {' AND '.join([self.ours, *conditions])} {order}", many=many)
-        texts = {
-            name: _to_text(entity.field(name).type, each) for name, each in zip(names, found, strict=True)
-        }
+        texts = {name: _to_text(entity.field(name).type, found.pop(0)) for name in names}
         keys = join_key([texts[name] for name in entity.key])
         if set(fields) & set(entity.key):
             texts |= entity.split(keys)
@@ -194,4 +192,7 @@ def _to_sql(kind: FieldType, column: Column) -> Any:
 
 
 def _to_text(kind: FieldType, found: Any) -> Column:
-    return blank(len(found)) if found.null_count == len(found) else kind.from_arrow(found)
+    if found.null_count == len(found):
+        return blank(len(found))
+    # A page at a time, since converting takes several times the memory of its result.
+    return whole([kind.from_arrow(found[at : at + PAGE]) for at in range(0, len(found), PAGE)])
