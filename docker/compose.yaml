@@ -8,7 +8,7 @@ x-settings: &settings
   FEEDMILL_MYSQL_URL: mysql+pymysql://feedmill:${MYSQL_PASSWORD:?run ./new-env}@mysql:3306/inventory
   FEEDMILL_SECRET_KEY: ${SECRET_KEY:?run ./new-env}
   FEEDMILL_METRICS_TOKEN: ${METRICS_TOKEN:?run ./new-env}
-  FEEDMILL_MAX_LANES: ${TOTAL_SLOTS:-8}
+  FEEDMILL_MAX_LANES: ${MAX_LANES:-8}
 
   S3_BUCKET_NAME: feedmill
   FEEDMILL_S3_PUBLIC_URL: ${S3_PUBLIC_URL:-http://127.0.0.1:8333}
@@ -47,6 +47,8 @@ x-settings: &settings
   OPENBLAS_NUM_THREADS: "1"
   # Tasks ride out a busy or restarting API server.
   AIRFLOW__WORKERS__EXECUTION_API_TIMEOUT: "30"
+  AIRFLOW__WORKERS__EXECUTION_API_RETRIES: "15"
+  AIRFLOW__WORKERS__EXECUTION_API_RETRY_WAIT_MAX: "4"
 
   # A task's log outlives its worker.
   AIRFLOW__LOGGING__REMOTE_LOGGING: "true"
