@@ -125,6 +125,17 @@ def test_unknown_headers_are_mapped_once_and_saved(console, visit, merchant):
     expect(console.rows("Changes").first).to_contain_text("Kiln")
 
 
+def test_a_renamed_column_of_a_shop_is_mapped_and_unmapped(console, visit):
+    visit("import")
+    console.choose_file("shop.csv", shopify("5").replace(b"Vendor", b"Maker"))
+    for column, mapped in (("Vendor", "7 of 7"), ("", "6 of 7")):
+        console.press("Map columns")
+        console.enter({"Name of the mapping": "Our shop"})
+        console.field("Maker").select_option(column)
+        console.press("Save mapping")
+        console.sees(f"{mapped} columns mapped")
+
+
 def test_markup_in_a_cell_a_file_name_or_a_job_name_shows_as_text(console, visit, merchant):
     def is_text(where):
         expect(where).to_contain_text(MARKUP)

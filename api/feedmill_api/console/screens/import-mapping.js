@@ -20,13 +20,16 @@ async function headerEditor(profile, sheet) {
   const open = sheet.columns.filter(({ header, mapsTo }) => header && (renamed[header] || !mapsTo.length));
   const options = choices("Leave as it is", [...new Set([...format.columns, ...Object.values(renamed)])]);
   const chooser = ({ header }, at) => field(header, `to.${at}`, { options, value: renamed[header] });
+  // A saved profile keeps every header that it had, so one that is no longer renamed maps to itself.
+  const entry = (header, chosen) => [header, chosen ?? (renamed[header] && header)];
   return {
     content: [
       h("p", null, `Say which column of ${format.name} each of these is.`),
       fields(open.map(chooser)),
     ],
-    // A null removes a header from a saved profile.
-    read: ({ to }) => ({ headers: Object.fromEntries(open.map(({ header }, at) => [header, to[at]])) }),
+    read: ({ to }) => ({
+      headers: filled(Object.fromEntries(open.map(({ header }, at) => entry(header, to[at])))),
+    }),
   };
 }
 
@@ -103,7 +106,7 @@ export function mappingButton({ feed, seen, profiles, reread }) {
     const body = { name: chosen.name, ...editor.read(chosen) };
     const profileId = saved?.profileId ?? idFrom(chosen.name);
     if (saved) await write("PATCH", `profiles/${profileId}`, body);
-    else await post("profiles", { ...profile, ...body, profileId, headers: filled(body.headers ?? {}) });
+    else await post("profiles", { ...profile, ...body, profileId });
     reread({ profile: profileId });
   };
   const style = seen.recognised ? null : "primary";

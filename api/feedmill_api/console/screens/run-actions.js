@@ -44,16 +44,20 @@ function carryOut(run, decision) {
   return runAgain(run, { dryRun: false });
 }
 
-function apply(run) {
+function apply(run, feed) {
   const [holds, planned] = [run.result.holds, plannedBy(run)];
   const approver = may("approveBatch");
   if (!effects(planned) || !(approver || may("executeBatch"))) return null;
   const work = (body) => carryOut(run, body);
   if (holds && !approver) return button("Send for approval", work, "primary");
-  if (!holds && !planned.deleted) return button("Apply", work, "primary");
+  if (!holds && !planned.deleted && feed.undoable) return button("Apply", work, "primary");
   return asking(holds ? "Approve and apply" : "Apply", {
     title: "Apply these changes?",
-    content: () => [consequences(run), approver && comment()],
+    content: () => [
+      consequences(run),
+      !feed.undoable && say("This cannot be undone."),
+      approver && comment(),
+    ],
     style: "primary",
     danger: true,
     work,
@@ -133,7 +137,7 @@ export function runActions(run, feed) {
     runner && status !== "COMPLETED" && !dismissed && run.dagRunId && !(refused && run.dryRun) && retry(run),
     runner && refused && run.dryRun && result?.failedRecords < result?.totalRecords && goodRowsOnly(run),
     runner && feed.undoable && !run.dryRun && effects(result) && undo(run),
-    status === "COMPLETED" && run.dryRun && plannedBy(run) && apply(run),
+    status === "COMPLETED" && run.dryRun && plannedBy(run) && apply(run, feed),
     status === "COMPLETED" && run.dryRun && runner && feed.direction === "delete" && erase(run),
     result?.jsonUrl && download("Download JSON", run, "jsonUrl"),
     result?.downloadUrl && download("Download", run, "downloadUrl", "primary"),

@@ -15,7 +15,7 @@ const column = (item) => (item.column ? code(item.column) : NONE);
 const CAUSES = [
   ["Errors", (cause) => number(cause.count), "number"],
   ["Column", column, "nowrap fifth"],
-  ["Cause, with its first case", (cause) => cause.example, "rest"],
+  ["For example", (cause) => cause.example, "rest"],
 ];
 const errorColumns = (oneSheet) => [
   ["Row", (error) => error.row ?? NONE, "number"],
@@ -85,7 +85,9 @@ export function changesCard(run, feed) {
     filter("action", "All actions", ["create", "update", "delete"]),
     button("Download changes", () => saveReply(path, { ...values(filters), format: "csv" }, "changes.csv")),
   );
-  return card({ title: "Changes", controls: plannedBy(run) && filters }, found);
+  const note =
+    ["FAILED", "STOPPED"].includes(run.status) && "As planned. The counts above say what was written.";
+  return card({ title: "Changes", note, controls: result.planned && filters }, found);
 }
 
 export function attemptsCard(run) {

@@ -75,15 +75,16 @@ function outcome(run, feed) {
   return notice(bad ? "warn" : "good", `Done. The ${run.undoOf ? "undo" : feed.direction} ${did}.`, bad);
 }
 
-function counts(run) {
+function counts(run, feed) {
   const { result } = run;
   const unless0 = (name, value, tone) => value > 0 && [name, number(value), tone];
-  const planned = plannedBy(run) && (run.dryRun || run.status === "AWAITING_APPROVAL");
+  const planned =
+    plannedBy(run) && ((run.dryRun && run.status === "COMPLETED") || run.status === "AWAITING_APPROVAL");
   const records = planned ? plannedBy(run) : result;
   const change = (verb) =>
     plannedBy(run) && [words(planned ? `to ${verb}` : `${verb}d`), number(records[`${verb}d`])];
   return figures([
-    ["Rows", number(result.totalRecords)],
+    [feed?.direction === "delete" ? "People" : "Rows", number(result.totalRecords)],
     unless0("Bad rows", result.failedRecords, "bad"),
     unless0("Skipped rows", !planned && result.skippedRecords, "warn"),
     ...["create", "update", "delete"].map(change),
@@ -135,9 +136,9 @@ function draw(run) {
     guided && steps(run.dryRun ? 1 : 2 + (run.status === "COMPLETED")),
     held(run),
     outcome(run, feed),
-    settled && [counts(run), warnings(run.result.warnings)],
-    readable && [errorsCard(run, feed), entitiesCard(run), changesCard(run, feed)],
-    box("columns", about(run), attemptsCard(run)),
+    settled && [counts(run, feed), warnings(run.result.warnings)],
+    readable && [errorsCard(run, feed), changesCard(run, feed), entitiesCard(run)],
+    box("columns", about(run), run.status !== "RUNNING" && attemptsCard(run)),
   );
 }
 

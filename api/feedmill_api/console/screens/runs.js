@@ -14,7 +14,7 @@ import { pagedTable, table } from "../shared/table.js";
 const STATUSES = ["RUNNING", "AWAITING_APPROVAL", "COMPLETED", "FAILED", "STOPPED"];
 const WAITING = [
   RUN_COLUMNS[0],
-  ["Why it waits", (run) => run.holds.map((hold) => box("", hold.message)), "wide"],
+  ["Why", (run) => run.holds.map((hold) => box("", hold.message)), "wide"],
   ["Expires", (run) => moment(run.holdExpiresAt), "nowrap"],
   ["Next step", (run) => link(runHref(run.runRequestId), "Review", "button"), "controls"],
 ];

@@ -88,7 +88,7 @@ const editFields = async (schedule) => [
 ];
 
 function backfill(schedule) {
-  const { batchId, jobId, scheduleId } = schedule;
+  const { batchId, jobId } = schedule;
   const when = (label, name) => field(label, name, { type: "datetime-local", required: true });
   return asking("Backfill", {
     title: `Backfill “${schedule.name}”`,
@@ -98,7 +98,7 @@ function backfill(schedule) {
     ],
     work: async ({ from, to }) => {
       await post(`${schedulePath(schedule)}/backfills`, { from: new Date(from), to: new Date(to) });
-      go("runs", { batchId, jobId, scheduleId });
+      go("runs", { batchId, jobId });
     },
   });
 }
@@ -151,6 +151,9 @@ export function schedulesScreen() {
         style: "primary",
       }),
     },
-    card({}, pagedTable({ label: "Schedules", path: "schedules", columns, none, pageSize: 50 })),
+    card(
+      { title: "All schedules" },
+      pagedTable({ label: "Schedules", path: "schedules", columns, none, pageSize: 50 }),
+    ),
   );
 }

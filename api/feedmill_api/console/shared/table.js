@@ -9,12 +9,11 @@ import { actions, muted } from "./parts.js";
 export function table(label, columns, items) {
   const shown = columns.filter(Boolean);
   const titles = shown.map(([title, , style]) => h("th", { scope: "col", class: style }, title));
-  const row = (item) =>
-    h(
-      "tr",
-      null,
-      shown.map(([, cell, style]) => h("td", { class: style }, cell(item))),
+  const cells = (item) =>
+    shown.map(([title, cell, style]) =>
+      h("td", { class: style, "data-title": typeof title === "string" && title }, box("", cell(item))),
     );
+  const row = (item) => h("tr", null, cells(item));
   // It may scroll sideways, so the keyboard must be able to reach it.
   return h(
     "div",
