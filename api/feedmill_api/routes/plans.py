@@ -1,6 +1,7 @@
 """What a run rejected or changes, and which runs changed a record."""
 
 from typing import Annotated, Literal
+from urllib.parse import urlsplit
 
 from fastapi import APIRouter, Query, Request
 from fastapi.responses import RedirectResponse
@@ -33,9 +34,9 @@ def list_changes(
 ) -> Rows | RedirectResponse:
     """Each planned record, with its fields before and after. `format=csv` downloads them all."""
     if format == "csv":
-        return RedirectResponse(
-            files().link(plans.changes_file(actor, run, entity, action), 600, server), 303
-        )
+        # Relative where we serve the file, so that a page follows it under any of the server's names.
+        link = files().link(plans.changes_file(actor, run, entity, action), 600, urlsplit(server).path)
+        return RedirectResponse(link, 303)
     return plans.changes(actor, run, paging, entity, action)
 
 

@@ -11,13 +11,16 @@ from feedmill.control.records import Listing
 from feedmill.engine.inspection import Inspection
 from feedmill_api.access import Paged, needs
 from feedmill_api.patches import patch_of
-from feedmill_api.routes.batches import Creator, Deleter, Updater, Viewer
+from feedmill_api.routes.batches import Deleter, Viewer
 
 router = APIRouter(tags=["Profiles"])
 
 PROFILE = "/profiles/{profileId}"
 ProfileId = Annotated[str, Path(alias="profileId")]
 ProfilePatch = patch_of(NewProfile)
+# Whoever may import a file may also say how its columns map.
+Creator = Annotated[Actor, needs("createBatch", "executeBatch")]
+Updater = Annotated[Actor, needs("updateBatch", "executeBatch")]
 
 
 @router.post("/profiles", status_code=201)

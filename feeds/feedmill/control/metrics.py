@@ -49,7 +49,7 @@ SUMS = {
 }
 
 
-def _figures(sums: Document) -> dict[str, Any]:
+def figures(sums: Document) -> dict[str, Any]:
     ended = sums["successCount"] + sums["failureCount"] + sums["stoppedCount"]
     return sums | {
         "successRate": round(100 * sums["successCount"] / ended, 2) if ended else None,
@@ -69,5 +69,5 @@ def metrics(tenant: str, batch_id: str, job_id: str, period: Period) -> Metrics:
         "days": [{"$group": {"_id": day} | SUMS}, {"$sort": {"_id": 1}}],
     }
     found = next(HISTORY().aggregate([{"$match": where}, {"$facet": groups}]))
-    days = [_figures(sums) | {"date": sums["_id"]} for sums in found["days"]]
-    return Metrics.model_validate((_figures(found["all"][0]) if found["all"] else {}) | {"byDay": days})
+    days = [figures(sums) | {"date": sums["_id"]} for sums in found["days"]]
+    return Metrics.model_validate((figures(found["all"][0]) if found["all"] else {}) | {"byDay": days})

@@ -6,7 +6,7 @@ from pydantic import Field
 
 from feedmill.control.batches import JOBS
 from feedmill.control.history import HISTORY
-from feedmill.control.metrics import SUMS, Day, Figures, _figures
+from feedmill.control.metrics import SUMS, Day, Figures, figures
 from feedmill.control.records import Period, Record
 from feedmill.stores.mongo import Document
 
@@ -51,8 +51,8 @@ def overview(tenant: str, period: Period) -> Overview:
     }
     where = {"instanceId": tenant, "dryRun": False} | period.of("startTime")
     found = next(HISTORY().aggregate([{"$match": where}, {"$sort": {"startTime": -1}}, {"$facet": groups}]))
-    days = [_figures(sums) | {"date": sums["_id"]} for sums in found["days"]]
-    whole = _figures(found["all"][0]) if found["all"] else {}
+    days = [figures(sums) | {"date": sums["_id"]} for sums in found["days"]]
+    whole = figures(found["all"][0]) if found["all"] else {}
     return Overview.model_validate(whole | {"byDay": days, "failing": found["failing"]})
 
 

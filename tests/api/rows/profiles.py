@@ -3,11 +3,11 @@ from tests.api.site import ok, upload
 
 PROFILE = {"profileId": "loja", "extends": "woocommerce"}
 ROWS = [
-    Row("POST", "/profiles", "createBatch", PROFILE),
+    Row("POST", "/profiles", "createBatch executeBatch", PROFILE),
     Row("GET", "/profiles", "viewBatch"),
     Row("GET", "/built-in-profiles", "viewBatch"),
     Row("GET", "/profiles/{profileId}", "viewBatch"),
-    Row("PATCH", "/profiles/{profileId}", "updateBatch", {"name": "Loja"}),
+    Row("PATCH", "/profiles/{profileId}", "updateBatch executeBatch", {"name": "Loja"}),
     Row("DELETE", "/profiles/{profileId}", "deleteBatch"),
     Row("POST", "/batch-uploads/{uploadId}/inspect", "uploadBatchFile", {}),
 ]

@@ -4,9 +4,8 @@ import { every, post, write } from "../shared/api.js";
 import { h } from "../shared/dom.js";
 import { idFrom, words } from "../shared/format.js";
 import { asking, field, fields } from "../shared/forms.js";
-import { folded, muted } from "../shared/parts.js";
+import { folded } from "../shared/parts.js";
 import { filled } from "../shared/place.js";
-import { may } from "../shared/session.js";
 
 // The import screen asks for these where no column holds them.
 const ASKED = ["currency", "locationCode"];
@@ -84,9 +83,6 @@ export function mappingButton({ feed, seen, profiles, reread }) {
   const [sheet, another] = seen.sheets;
   const saved = profiles.find(({ profileId }) => profileId === seen.profile);
   if (another || !feed.entities) return null;
-  if (!may(saved ? "updateBatch" : "createBatch")) {
-    return !seen.recognised && muted("Someone who may create jobs can save a mapping for this file.");
-  }
   const known = seen.profile ? { extends: seen.profile } : { records: ownRecords(sheet) };
   const profile = saved ?? seen.suggestedProfile ?? known;
   let editor;
