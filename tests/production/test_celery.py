@@ -4,9 +4,11 @@ import csv
 import io
 import json
 import signal
+import time
 import zipfile
 from datetime import UTC, datetime, timedelta
 
+import boto3
 import httpx
 import pytest
 
@@ -77,9 +79,13 @@ def test_a_schedule_imports_a_file_and_its_log_outlives_the_workers_disk(stack, 
     assert (run["status"], run["scheduleId"], run["result"]["created"]) == ("COMPLETED", "s", 20)
     assert b"BAD" in shop.download(run)
 
-    # The API server has no worker's disk, and these workers serve no logs.
+    # A worker uploads a log after its task ends. Before that, Airflow would look for a log server.
+    s3 = boto3.Session(stack.env["AWS_ACCESS_KEY_ID"], stack.env["AWS_SECRET_ACCESS_KEY"]).client(
+        "s3", endpoint_url=stack.env["AWS_ENDPOINT_URL_S3"]
+    )
+    folder = f"logs/dag_id={run['dagId']}/run_id={run['dagRunId']}/task_id=plan/"
+    until(lambda: s3.list_objects_v2(Bucket=stack.env["S3_BUCKET_NAME"], Prefix=folder).get("Contents"))
     dag_run = f"/api/v2/dags/{run['dagId']}/dagRuns/{run['dagRunId']}"
-    until(lambda: ok(stack.operator.get(dag_run))["state"] == "success")
     lines = ok(stack.operator.get(f"{dag_run}/taskInstances/plan/logs/1"))["content"]
     assert run["runRequestId"] in [line.get("runRequestId") for line in lines]
 
@@ -113,15 +119,21 @@ def test_both_workers_apply_lanes_and_killing_one_leaves_the_result_exact(stack,
 
     def stall():
         """A stalled worker cannot finish the run alone, and is sure to die with a slice in hand."""
-        for lane in holders():
-            stack.signal(worker_of(lane), signal.SIGSTOP)
-            if lane in holders():
-                return lane
-            stack.signal(worker_of(lane), signal.SIGCONT)
-        return None
+        while slices.ahead(run_id):
+            for lane in holders():
+                stack.signal(worker_of(lane), signal.SIGSTOP)
+                if lane in holders():
+                    return lane
+                stack.signal(worker_of(lane), signal.SIGCONT)
+            time.sleep(0.01)
+        pytest.fail("The run ended before a lane could be stalled")
 
-    doomed = until(stall)
-    [other] = until(lambda: holders() - {doomed})
+    until(lambda: slices.ahead(run_id))
+    doomed = stall()
+    other = doomed[:-1] + str(1 - int(doomed[-1]))
+    # By two, since the stalled lane's last write may still be on its way.
+    left = len(slices.ahead(run_id))
+    until(lambda: len(slices.ahead(run_id)) <= left - 2)
     assert {worker_of(doomed), worker_of(other)} == set(WORKERS)
     stack.signal(worker_of(doomed), signal.SIGKILL)
     assert ok(shop.api.get(path))["status"] == "RUNNING"
