@@ -16,6 +16,7 @@ from feedmill.control.reconciler import reconcile
 from feedmill.control.records import Paging, Period, now
 from feedmill.domains import feeds
 from feedmill.engine.feed import Feed, Params, Report, Work, cut
+from feedmill.stores.connections import Connection
 from feedmill.stores.mongo import database
 
 
@@ -122,6 +123,13 @@ class Killed(BaseException):
 class Rig:
     def __init__(self, tenant, script):
         self.actor, self.script, self.airflow = Actor("ann", tenant), script, Threads()
+        self.connections = {}
+
+    def grant(self, name, kind, extra, **fields):
+        """Set up a connection, as an operator does."""
+        self.connections[name] = Connection(
+            name, kind, extra={"instances": [self.actor.tenant]} | extra, **fields
+        )
 
     def job(self, batch=None, **job):
         BATCHES.create(self.actor, (), NewBatch(batchId="counting", name="Counting", **(batch or {})))
@@ -175,6 +183,9 @@ def rig(stores, tenant, monkeypatch):
     if database().name not in _indexed:
         index()
         _indexed.add(database().name)
-    yield Rig(tenant, script)
+    made = Rig(tenant, script)
+    made.grant("hook", "http", {"secret": "whsec_c2VjcmV0"})
+    monkeypatch.setattr("feedmill.stores.connections.lookup", lambda: made.connections.get)
+    yield made
     # Or the next test's reconciler would take them up.
     HISTORY(journal=False).delete_many({"instanceId": tenant})

@@ -1,0 +1,168 @@
+"""Outside hosts for tests: each is a server of our own, on loopback."""
+
+import asyncio
+import ipaddress
+import json
+import ssl
+import threading
+import time
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import asyncssh
+import boto3
+import pytest
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import ec
+
+LOOPBACK = "127.0.0.1"
+
+
+def until(look, seconds=60):
+    limit = time.monotonic() + seconds
+    while not (found := look()):
+        assert time.monotonic() < limit, "It did not happen in time"
+        time.sleep(0.05)
+    return found
+
+
+@dataclass
+class Request:
+    method: str
+    path: str
+    headers: dict
+    body: bytes
+
+
+@contextmanager
+def web(answer, tls=None):
+    """`answer` gives a status, a body and headers, or None to hang up."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def serve(self):
+            body = self.rfile.read(int(self.headers.get("content-length", 0)))
+            request = Request(self.command, self.path, {k.lower(): v for k, v in self.headers.items()}, body)
+            server.requests.append(request)
+            if not (answered := answer(request)):
+                return
+            status, content, *headers = answered
+            content = json.dumps(content).encode() if isinstance(content, dict) else content
+            self.send_response(status)
+            sized = {"Content-Length": len(content)} if isinstance(content, bytes) else {}
+            for name, value in (sized | dict(*headers)).items():
+                self.send_header(name, value)
+            self.end_headers()
+            self.wfile.writelines([content] if sized else content)
+
+        do_GET = do_POST = do_PUT = serve
+
+        def log_message(self, *_):
+            pass
+
+    server = ThreadingHTTPServer((LOOPBACK, 0), Handler)
+    server.handle_error = lambda *_: None  # Clients hang up on purpose.
+    if tls:
+        server.socket = tls.context.wrap_socket(server.socket, server_side=True)
+    server.url, server.requests = f"http{'s' if tls else ''}://{LOOPBACK}:{server.server_port}", []
+    threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+    try:
+        yield server
+    finally:
+        server.shutdown()
+        server.server_close()
+
+
+@dataclass
+class Tls:
+    context: ssl.SSLContext
+    ca_file: str
+
+
+@pytest.fixture
+def tls(tmp_path):
+    key, moment = ec.generate_private_key(ec.SECP256R1()), datetime.now(UTC)
+    name, day = x509.Name.from_rfc4514_string("CN=test"), timedelta(1)
+    certificate = (
+        x509.CertificateBuilder(name, name, key.public_key(), 1, moment - day, moment + day)
+        .add_extension(x509.SubjectAlternativeName([x509.IPAddress(ipaddress.ip_address(LOOPBACK))]), False)
+        .sign(key, hashes.SHA256())
+    )
+    pem, file = serialization.Encoding.PEM, tmp_path / "server.pem"
+    private = key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
+    file.write_bytes(certificate.public_bytes(pem) + private)
+    context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    context.load_cert_chain(file)
+    return Tls(context, str(file))
+
+
+@dataclass
+class Sftp:
+    folder: object
+    port: int
+    extra: dict
+    # The path of each file that was opened.
+    opened: list
+
+
+@pytest.fixture
+def sftp(tmp_path):
+    """It lets in whoever has the key in `extra`, and serves only `tmp_path`."""
+    root, opened = tmp_path / "sftp", []
+    (folder := root / "drop").mkdir(parents=True)
+    host_key, user_key = (asyncssh.generate_private_key("ssh-ed25519") for _ in range(2))
+
+    class Files(asyncssh.SFTPServer):
+        def open(self, path, pflags, attrs):
+            opened.append(path.decode())
+            return super().open(path, pflags, attrs)
+
+    async def listen():
+        return await asyncssh.listen(
+            LOOPBACK,
+            0,
+            config=None,
+            gss_host=None,
+            server_host_keys=[host_key],
+            authorized_client_keys=asyncssh.import_authorized_keys(user_key.export_public_key().decode()),
+            sftp_factory=lambda channel: Files(channel, chroot=bytes(root)),
+        )
+
+    loop = asyncio.new_event_loop()
+    server = loop.run_until_complete(listen())
+    threading.Thread(target=loop.run_forever, daemon=True).start()
+    extra = {
+        "folder": "/drop",
+        "host_key": host_key.export_public_key().decode(),
+        "private_key": user_key.export_private_key().decode(),
+    }
+    yield Sftp(folder, server.get_port(), extra, opened)
+    loop.call_soon_threadsafe(server.close)
+    loop.call_soon_threadsafe(loop.stop)
+
+
+@pytest.fixture
+def plain_aws(monkeypatch):
+    """Clients as the Amazon provider makes them from `endpoint_url`, without loading Airflow."""
+    from feedmill.stores import connections
+
+    def client(connection_id, service, region, config):
+        endpoint = connections.lookup()(connection_id).extra["endpoint_url"]
+        return SESSION.client(service, region or "us-east-1", endpoint_url=endpoint, config=config)
+
+    monkeypatch.setattr("feedmill.stores.hosts.aws_clients", lambda: client)
+
+
+SESSION = boto3.Session("testing", "testing")
+
+
+@pytest.fixture(scope="module")
+def moto():
+    from moto.server import ThreadedMotoServer
+
+    server = ThreadedMotoServer(LOOPBACK, 0, verbose=False)
+    server.start()
+    yield f"http://{LOOPBACK}:{server.get_host_and_port()[1]}"
+    server.stop()
