@@ -1,5 +1,6 @@
 """Status and progress, reported by a worker that holds a token for one attempt of one run."""
 
+import json
 from typing import Any, Literal
 
 from itsdangerous import BadData
@@ -61,6 +62,13 @@ def _current(state: RunState, grant: Grant) -> None:
 
 def report_status(state: RunState, grant: Grant, report: StatusReport) -> None:
     _current(state, grant)
+    record_status(state, report)
+
+
+def record_status(state: RunState, report: StatusReport) -> None:
+    # A job may well echo its input, in a result or an error.
+    said = json.dumps(report.model_dump()).replace(callback_token(state), "***")
+    report = StatusReport.model_validate(json.loads(said))
     values = {"result": report.result} if report.result is not None else {}
     if report.status == "RUNNING":
         started = state.event("batch.execution.started", status="RUNNING")

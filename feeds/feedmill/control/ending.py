@@ -10,7 +10,7 @@ from pymongo.errors import ConnectionFailure
 from sqlalchemy.exc import InterfaceError, OperationalError
 from sqlalchemy.exc import TimeoutError as PoolTimeout
 
-from feedmill.control import lease, slices
+from feedmill.control import lease, remote, slices
 from feedmill.control.batches import JOBS
 from feedmill.control.history import HISTORY, Ending, RunState, Status, change
 from feedmill.control.records import lifetimes, now, retention
@@ -103,7 +103,7 @@ def conclude(state: RunState) -> RunState | None:
 
 def _report(state: RunState, parts: Sequence[Slice]) -> tuple[Document, Ending | None]:
     run = state.run
-    report = state.feed.report(run, parts)
+    report = remote.report(state.feed, run, parts, state.job_config)
     result = to_jsonable_python(report.result) | slices.tally(parts, state.chunk_size)
     key = run.key(f"{state.feed.name}_result.json")
     files().write(key, to_json(result, indent=2))

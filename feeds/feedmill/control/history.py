@@ -9,7 +9,7 @@ from pymongo import ReturnDocument
 from feedmill.control import downloads
 from feedmill.control.actor import Actor
 from feedmill.control.events import event, posting
-from feedmill.control.parameters import feed_of
+from feedmill.control.parameters import feed_of, with_file
 from feedmill.control.policy import RetryPolicy, Toleration
 from feedmill.control.records import (
     Listing,
@@ -24,6 +24,7 @@ from feedmill.control.records import (
     listing,
     now,
 )
+from feedmill.control.remote import OUTSIDE, Fetched, Target
 from feedmill.domains import feeds
 from feedmill.engine.feed import Feed, Params, Run
 from feedmill.model.errors import NotFound
@@ -108,6 +109,8 @@ class RunRecord(Record):
     stopped_by: str | None = None
     approval_of: str | None = Field(default=None, description="The dry run whose plan this run applies.")
     undo_of: str | None = Field(default=None, description="The run that this one undoes.")
+    source: Fetched | None = Field(default=None, description="The file that `fetchFrom` found.")
+    external_id: str | None = Field(default=None, description="An outside engine's id for this attempt.")
     ttl: datetime | None = None
     created_at: datetime | None = None
     updated_at: datetime | None = None
@@ -133,6 +136,7 @@ class Terms(Record):
     max_file_size: int | None = None
     parallel: bool = False
     file_name: str | None = None
+    target: Target | None = None
 
 
 class RunState(RunRecord, Terms):
@@ -167,7 +171,7 @@ class RunState(RunRecord, Terms):
 
     @property
     def feed(self) -> Feed[Any]:
-        return feed_of(self.job_config.get("jobType"))
+        return OUTSIDE if self.target else feed_of(self.job_config.get("jobType"))
 
     @property
     def folder(self) -> str:
@@ -178,7 +182,7 @@ class RunState(RunRecord, Terms):
         return Run(
             self.run_request_id,
             self.instance_id,
-            checked(self.feed.params, self.job_config),
+            Params() if self.target else checked(self.feed.params, with_file(self.job_config)),
             file=self.file_name and f"{self.folder}/source/{self.file_name}",
             max_file_size=self.max_file_size,
             error_threshold=self.error_threshold,

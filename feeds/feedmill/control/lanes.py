@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from pymongo import ReturnDocument
 
-from feedmill.control import lease, slices
+from feedmill.control import lease, remote, slices
 from feedmill.control.ending import OUTAGES, ending_for, halt, over_threshold, settle
 from feedmill.control.history import HISTORY, Ending, RunState
 from feedmill.control.records import now
@@ -113,6 +113,8 @@ class Lane:
 
     def _twice(self, part: Slice, failed: Sequence[Slice]) -> dict[str, int]:
         feed, run = self.state.feed, self.state.run
+        if part.step == remote.DELIVER:
+            return remote.deliver(feed, run, slices.parts_of(slices.every(run.id)), self.state.job_config)
         try:
             counts = feed.apply(run, part, failed)
         except Exception as error:

@@ -10,6 +10,7 @@ from pydantic import ValidationError
 from feedmill.control.actor import Actor
 from feedmill.control.policy import Overrides
 from feedmill.control.records import checked, explain, now
+from feedmill.control.remote import Transfers, check_transfers
 from feedmill.control.uploads import key_of
 from feedmill.domains import feeds
 from feedmill.engine.feed import Feed
@@ -29,6 +30,19 @@ def takes_file(feed: Feed[Any]) -> bool:
     return "file_url" in feed.params.model_fields
 
 
+def with_file(config: Document) -> Document:
+    """A feed asks for a `fileUrl`, and need not know that its file is fetched."""
+    return {"fileUrl": ""} | config if config.get("fetchFrom") else config
+
+
+def merged(job_params: Document, given: Document) -> Document:
+    """A run's file, however it is named, takes the place of its job's."""
+    given = {name: value for name, value in given.items() if value is not None}
+    ways = {"fileUrl", "fetchFrom"}
+    dropped = ways if ways & given.keys() else set()
+    return {name: value for name, value in job_params.items() if name not in dropped} | given
+
+
 def dated(value: Any, day: datetime) -> Any:
     """With the day in place of each `{date}`."""
     if isinstance(value, dict):
@@ -45,6 +59,18 @@ def fingerprint(given: Document) -> str:
     return hashlib.sha256(json.dumps(given | hints, sort_keys=True).encode()).hexdigest()
 
 
+def check_outside(actor: Actor, config: Document) -> None:
+    """They are the job's own, but must not lead it to another tenant's data."""
+    actor.owns(config.get("instanceId"))
+    if own := feeds().get(str(config.get("jobType"))):
+        actor.require(own.privilege)
+    if config.get("fileUrl") is not None:
+        key_of(actor.tenant, config["fileUrl"])
+    for name in ("fetchFrom", "deliverTo", "dryRun"):
+        if config.get(name):
+            raise BadInput(f"{name}: Feedmill cannot do this for an outside job")
+
+
 def check(actor: Actor, config: Document, *, whole: bool) -> Feed[Any]:
     """Unless they are `whole`, a schedule or a run may still add what is missing."""
     actor.owns(config.get("instanceId"))
@@ -52,16 +78,20 @@ def check(actor: Actor, config: Document, *, whole: bool) -> Feed[Any]:
     actor.require(feed.privilege)
     config = dated(config, now())
     # Unknown names are left alone, but a `dryrun` that was ignored would write.
-    fields = (*feed.params.model_fields.values(), *Overrides.model_fields.values())
+    fields = [field for model in (feed.params, Overrides, Transfers) for field in model.model_fields.values()]
     known = {field.alias.lower(): field.alias for field in fields if field.alias}
     for name in config:
         if (meant := known.get(name.lower().replace("_", "").replace("-", ""), name)) != name:
             raise BadInput(f"{name}: Unknown parameter; write '{meant}'")
     checked(Overrides, config)
-    if takes_file(feed) and (whole or config.get("fileUrl") is not None):
+    check_transfers(actor.tenant, feed, config, takes_file(feed))
+    if config.get("fetchFrom"):
+        if whole and config.get("fileUrl") is not None:
+            raise BadInput("fetchFrom: Give either this or fileUrl")
+    elif takes_file(feed) and (whole or config.get("fileUrl") is not None):
         key_of(actor.tenant, config.get("fileUrl"))
     try:
-        feed.params.model_validate(config)
+        feed.params.model_validate(with_file(config))
     except ValidationError as error:
         if problems := [one for one in error.errors() if whole or (one["loc"] and one["type"] != "missing")]:
             raise explain(problems) from None

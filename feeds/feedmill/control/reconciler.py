@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from feedmill.control import events
+from feedmill.control import events, outside
 from feedmill.control.commands import abort
 from feedmill.control.declared import declared
 from feedmill.control.ending import GRACE_SECONDS, OUTAGES, settle
@@ -72,6 +72,7 @@ def _look(orchestrator: Orchestrator, state: RunState) -> None:
 PERIODIC = [
     Periodic(1, reconcile),
     Periodic(2, lambda _: events.relay()),
+    Periodic(2, lambda _: outside.stop_abandoned()),
     Periodic(30, forget_dag_runs),
 ]
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from pymongo.errors import DuplicateKeyError
 
-from feedmill.control import parameters, uploads
+from feedmill.control import parameters, remote, uploads
 from feedmill.control.actor import Actor
 from feedmill.control.batches import BATCHES, JOBS, Batch, Job
 from feedmill.control.ending import end
@@ -61,15 +61,23 @@ def draft(
 ) -> RunState:
     """A checked run that is not stored yet. `given` overrides the job's parameters."""
     batch, job = runnable(actor.tenant, batch_id, job_id)
-    if not batch.on_airflow:
-        raise BadInput(f"executionType: No {batch.execution_type} engine is set up on this server")
     if given.get("jobType") not in (None, job_type := job.job_params.get("jobType")):
         raise BadInput(f"jobType: This job is a {job_type}, and a run cannot change that")
-    config = job.job_params | {name: value for name, value in given.items() if value is not None}
+    config = parameters.merged(job.job_params, given)
     config = parameters.dated(config, logical_date or now())
-    if missing := [name for name in batch.job_required_fields if config.get(name) in (None, "")]:
+    required = [
+        name for name in batch.job_required_fields if name != "fileUrl" or not config.get("fetchFrom")
+    ]
+    if missing := [name for name in required if config.get(name) in (None, "")]:
         raise explain([{"loc": [name], "msg": "Required field is missing"} for name in missing])
-    feed = parameters.check(actor, config, whole=True)
+    if batch.on_airflow:
+        feed, target = parameters.check(actor, config, whole=True), None
+    else:
+        parameters.check_outside(actor, config)
+        feed = remote.OUTSIDE
+        target = remote.target(batch.execution_type, batch.execution_cluster, batch.job_endpoint)
+        target.check(actor.tenant)
+    uploaded = parameters.takes_file(feed) and not config.get("fetchFrom")
     config = feed.conceal(actor.tenant, config)
     merged = checked(Overrides, config)
     retry_policy = checked(Overrides, given).retry_policy or job.retry_policy or merged.retry_policy
@@ -80,7 +88,8 @@ def draft(
         max_runtime=batch.max_runtime or feed.max_runtime,
         max_file_size=batch.max_file_size,
         parallel=batch.allow_parallel_execution,
-        file_name=PurePosixPath(config["fileUrl"]).name if parameters.takes_file(feed) else None,
+        file_name=PurePosixPath(config["fileUrl"]).name if uploaded else None,
+        target=target,
     )
     state = new_run(actor, job, config, terms, run_id)
     state.schedule_id, state.logical_date = schedule_id, logical_date
@@ -91,7 +100,7 @@ def new_run(
     actor: Actor, job: Job | RunState, config: Document, terms: Terms, run_id: str | None = None
 ) -> RunState:
     """A draft of a run of this job, or of the same job as another run."""
-    feed = parameters.feed_of(config["jobType"])
+    feed = remote.OUTSIDE if terms.target else parameters.feed_of(config["jobType"])
     run_id = run_id or str(uuid.uuid4())
     return RunState(
         **{name: getattr(terms, name) for name in Terms.model_fields},
@@ -102,7 +111,11 @@ def new_run(
         business_id=job.business_id,
         status="INITIATED",
         job_config=config,
-        dry_run=getattr(checked(feed.params, config), "dry_run", False),
+        dry_run=not terms.target
+        and getattr(checked(feed.params, parameters.with_file(config)), "dry_run", False),
+        execution_type="direct"
+        if terms.target and terms.target.execution_type == "LAMBDA"
+        else "event-driven",
         triggered_by=actor.name,
         dag_id=dag_id(feed),
         dag_run_id=f"{run_id}__1",
@@ -132,8 +145,9 @@ def start(state: RunState, *events: Document) -> RunState:
         if earlier := _earlier(state):
             return earlier
         raise already_running(state) from None
-    if state.schedule_id:
-        _supersede(state)
+    # A run that fetches does this once it has a newer file.
+    if state.schedule_id and not state.job_config.get("fetchFrom"):
+        supersede(state)
     return state
 
 
@@ -156,7 +170,7 @@ def already_running(state: RunState) -> Conflict:
     )
 
 
-def _supersede(newer: RunState) -> None:
+def supersede(newer: RunState) -> None:
     waiting: Document = {"instanceId": newer.instance_id, "batchId": newer.batch_id, "jobId": newer.job_id}
     for found in HISTORY().find(waiting | {"status": "AWAITING_APPROVAL", "scheduleId": newer.schedule_id}):
         held = RunState.model_validate(found)

@@ -5,12 +5,13 @@ from typing import Any
 
 from pydantic_core import to_jsonable_python
 
-from feedmill.control import lease, slices, uploads
+from feedmill.control import fetching, lease, remote, slices, uploads
 from feedmill.control.actor import Actor
-from feedmill.control.ending import conclude, ending_for, halt, settle
+from feedmill.control.ending import conclude, end, ending_for, halt, settle
 from feedmill.control.history import ACTIVE, HISTORY, Ending, RunState, change, find, get_run
 from feedmill.control.housekeeping import note_remains
 from feedmill.control.lanes import Lane
+from feedmill.control.outside import follow
 from feedmill.control.records import Id, Record, checked, now
 from feedmill.control.start import dag_id, draft, run_id_of, start
 from feedmill.engine.feed import Feed, Work
@@ -46,7 +47,11 @@ def adopt(feed: Feed[Any], dag_run_id: str, conf: Document, user: str | None) ->
     batch_id = form.batch_id or feed.batch_id
     given = {name: value for name, value in conf.items() if name not in ("batchId", "jobId", "runRequestId")}
     actor = Actor((user or "airflow").strip(), form.instance_id)
-    state = draft(actor, batch_id, form.job_id or batch_id, given | {"jobType": feed.job_type}, run_id=run_id)
+    if feed is not remote.OUTSIDE:
+        given["jobType"] = feed.job_type
+    state = draft(actor, batch_id, form.job_id or batch_id, given, run_id=run_id)
+    if state.dag_id != dag_id(feed):
+        raise BadInput(f"batchId: This batch's jobs run in the DAG {state.dag_id}")
     state.dag_run_id = dag_run_id
     start(state)
 
@@ -61,6 +66,12 @@ def plan(run_id: str, dag_run_id: str) -> int:
         note_remains(state)
         if state.planned:
             state = _resume(state)
+        elif state.target and not state.ending:
+            try:
+                follow(state, state.target)
+            except Exception as error:
+                halt(state, ending_for(error))
+            state = _current(run_id, dag_run_id)
         elif not state.ending:
             state = _plan(state) or _current(run_id, dag_run_id)
         # It may have failed, be held, or have nothing to apply.
@@ -103,23 +114,37 @@ def _resume(state: RunState) -> RunState | None:
 
 def _plan(state: RunState) -> RunState | None:
     try:
+        if state.job_config.get("fetchFrom") and not (state.file_name or state.undo_of):
+            if not (fetched := fetching.fetch(state)):
+                return None
+            state = fetched
         work = _work(state)
+    except fetching.NothingNew as why:
+        counts = dict.fromkeys(("totalRecords", "successRecords", "failedRecords", "skippedRecords"), 0)
+        result = counts | {"noNewFile": True, "warnings": [str(why)]}
+        end(state, None, {"result": result} | lease.RELEASED, where={"ending": None})
+        return None
     except Exception as error:
         return halt(state, ending_for(error))
     params = state.run.params
-    slices.save_plan(state.run_request_id, work.slices)
+    parts = remote.with_delivery(work, state.job_config)
+    slices.save_plan(state.run_request_id, parts)
     caps = (params.map_max_concurrency, state.feed.max_lanes, settings().max_lanes, len(work.slices))
     values = {"planned": True, "lanes": min(work.lanes, *caps), "tolerated": int(work.tolerated)}
     values["chunkSize"] = params.chunk_size
     if not state.approval and not state.undo_of:
         values["holds"] = to_jsonable_python(list(work.holds))
-    return change(state.this_launch(), values | slices.tally(work.slices, params.chunk_size))
+    return change(state.this_launch(), values | slices.tally(parts, params.chunk_size))
 
 
 def _work(state: RunState) -> Work:
     feed, run = state.feed, state.run
     if state.approval_of:
-        shown = get_run(run.tenant, state.approval_of).run
+        dry = get_run(run.tenant, state.approval_of)
+        shown = dry.run
+        if dry.source:
+            fetching.note(state, dry.source)
+            change(state.this_launch(), {"source": dry.source.model_dump() | {"waiting": 0}})
         if run.file and shown.file and files().size(run.file) is None:
             files().copy(shown.file, run.file)
         return feed.confirm(run, shown)
@@ -147,6 +172,8 @@ def finalize(run_id: str, dag_run_id: str) -> str | None:
         recover(state)
     if not (state := find({"runRequestId": run_id})):
         return "This DAG run has no history record"
+    if state.job_config.get("fetchFrom"):
+        fetching.go_on(state)
     if dag_run_id == state.held_in or (dag_run_id == state.dag_run_id and state.status == "COMPLETED"):
         return None
     if dag_run_id != state.dag_run_id:
