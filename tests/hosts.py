@@ -21,11 +21,11 @@ from cryptography.hazmat.primitives.asymmetric import ec
 LOOPBACK = "127.0.0.1"
 
 
-def until(look, seconds=60):
+def until(look, seconds=60, pause=0.05):
     limit = time.monotonic() + seconds
     while not (found := look()):
         assert time.monotonic() < limit, "It did not happen in time"
-        time.sleep(0.05)
+        time.sleep(pause)
     return found
 
 

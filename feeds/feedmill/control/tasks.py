@@ -114,7 +114,7 @@ def _resume(state: RunState) -> RunState | None:
 
 def _plan(state: RunState) -> RunState | None:
     try:
-        if state.job_config.get("fetchFrom") and not (state.file_name or state.undo_of):
+        if state.job_config.get("fetchFrom") and not (state.file_name or state.undo_of or state.approval_of):
             if not (fetched := fetching.fetch(state)):
                 return None
             state = fetched
