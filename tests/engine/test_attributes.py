@@ -89,3 +89,20 @@ def test_a_new_type_rewrites_the_stored_values_until_it_is_undone(stocked):
     assert (done.counts, values(stocked)) == ({"updated": 3}, {"P1/note//": "true", "P2/note//": "false"})
     stocked.undo(done)
     assert values(stocked) == {"P1/note//": "1", "P2/note//": "no"}
+
+
+def test_approval_leaves_the_values_of_a_product_that_it_leaves_alone(shop):
+    shop.send("productId,name,attr.color\nP9,Hat,Red")
+    shown = shop.send("productId\nP9", mode="delete", dryRun=True)
+    shop.send("productId,name\nP9,Cap")
+    assert (shop.approve(shown).counts, values(shop)) == ({"conflicts": 1}, {"P9/color//": "Red"})
+
+
+def test_undo_takes_back_neither_an_option_nor_a_move_that_values_now_rely_on(stocked):
+    done = stocked.send(
+        sheets={"attributes": "attributeCode,options\ncolor,Red|Green", "skus": "skuId,productId\nS3,P1"}
+    )
+    later = stocked.send("skuId,attr.color\nS3,Green")
+    assert stocked.undo(done).counts == {"conflicts": 2}
+    stocked.undo(later)
+    assert stocked.undo(done).counts == {"updated": 2}

@@ -130,3 +130,21 @@ def test_what_libreoffice_saves_of_an_export_imports_as_unchanged(stocked, tmp_p
         [*office, "--convert-to", "xlsx", "--outdir", "saved", "catalog.xlsx"], cwd=tmp_path, check=True
     )
     assert stocked.send((tmp_path / "saved/catalog.xlsx").read_bytes()).counts == {"unchanged": 11}
+
+
+def test_a_filter_holds_through_sheets_and_records_that_are_not_exported(stocked):
+    since = datetime.now(UTC).isoformat()
+    stocked.send("skuId,currency,amount\nS1,EUR,1\nS3,EUR,3")
+    only = {"filters": {"productId": "P2"}}
+    assert first_column(stocked.send(feed=CATALOG, since=since, exportConfig=only)) == {"prices": ["S3"]}
+    done = stocked.send(feed=CATALOG, exportConfig=only | {"sheets": ["products", "prices"]})
+    assert first_column(done) == {"products": ["P2"], "prices": ["S3"]}
+
+
+def test_a_chosen_category_keeps_those_above_it(stocked):
+    stocked.send("categoryCode,name\nSALE,Sale")
+    config = {"sheets": ["categories", "products"], "filters": {"categories": {"categoryCode": "TOPS"}}}
+    assert first_column(stocked.send(feed=CATALOG, exportConfig=config)) == {
+        "products": ["P1", "P2"],
+        "categories": ["ALL", "TOPS"],
+    }

@@ -197,3 +197,36 @@ def test_an_identifier_too_long_for_a_number_cell_is_not_taken_for_another(shop)
         sheets={"products": [["productId", "name"], [1234567890123456789, "a"], ["1234567890123456789", "b"]]}
     )
     assert ([row for row, _ in done.errors], set(shop.stored("products"))) == ([2], {"1234567890123456789"})
+
+
+def test_a_tables_name_outweighs_columns_of_another_entity_unless_they_fit_perfectly(stocked):
+    text = "skuId,productId,name,description,brand\nS1,P1,Small,Soft,Zed"
+    with pytest.raises(BadInput, match="starts with the key of skus"):
+        stocked.send(text)
+    stocked.send(text, name="skus.csv")
+    stocked.send("skuId,productId,name\nS2,P1,Large", name="products.csv")
+    assert [each.get("name") for each in stocked.stored("skus").values()] == ["Small", "Large", None]
+    assert stocked.stored("products")["P1"]["name"] == "Shirt"
+
+
+def test_a_product_file_does_not_rename_categories(stocked):
+    with pytest.raises(BadInput, match="starts with the key of products"):
+        stocked.send("productId,name,categoryCode\nP1,Sandal,TOPS", feed="CATEGORY_IMPORT")
+
+
+@pytest.mark.parametrize("header", ["minQty", "priceList", "start"])
+def test_a_misnamed_key_column_never_writes_to_another_record(stocked, header):
+    with pytest.raises(BadInput, match=f"'{header}' .* looks like the key column"):
+        stocked.send(f"skuId,currency,{header},amount\nS1,EUR,100,7")
+
+
+def test_a_good_row_stands_beside_a_slipped_one_with_its_key(shop):
+    done = shop.send("productId,name\nP1,Hat,x\nP1,Hat\nP2,Cap")
+    assert (rows(done), set(shop.stored("products"))) == ((3, 2, 1, 0), {"P1", "P2"})
+
+
+def test_a_corrected_error_file_completes_a_row_that_was_partly_created(shop):
+    shop.send("attributeCode,name,type\nw,W,NUMBER")
+    done = shop.send("productId,name,attr.w\nP1,Hat,wide", mode="create")
+    again = shop.send(done.file().decode().replace(",wide,", ",2,"), mode="create")
+    assert (again.errors, again.counts) == ([], {"created": 1, "unchanged": 1})

@@ -75,3 +75,8 @@ def test_no_random_files_leave_an_overlap_in_the_store(stocked):
         )
         assert all(a[0] != b[0] or a[2] <= b[1] for a, b in pairwise(windows))
     assert len(windows) > 10
+
+
+def test_a_window_stands_if_it_overlaps_only_a_rejected_one(stocked):
+    rows = (f"S1,EUR,1,2026-01-{start},2026-01-{end}" for start, end in (("01", 10), ("05", 15), (12, 20)))
+    assert [row for row, _ in stocked.send(DATED + "\n".join(rows)).errors] == [3]

@@ -4,7 +4,7 @@ from dataclasses import replace
 import pytest
 import sqlalchemy as sa
 
-from feedmill.model.errors import Refused, Transient
+from feedmill.model.errors import BadInput, Refused, Transient
 from feedmill.stores.sql import connection
 
 MOVES = "transactionId,skuId,locationCode,quantity\n"
@@ -168,3 +168,42 @@ def test_statements_do_not_grow_with_rows(depot, monkeypatch):
         assert 0 < count(1500) == count(5)
     finally:
         sa.event.remove(sa.Engine, "before_cursor_execute", note)
+
+
+def test_sync_keeps_a_position_that_the_file_moves(depot):
+    done = depot.send(
+        sheets={"positions": STOCK + "S2,W1,1", "transactions": MOVES + "T1,S1,W1,5"}, mode="sync"
+    )
+    assert on_hand(depot) == {"S1/W1/": "15", "S2/W1/": "1"}
+    depot.undo(done)
+    assert on_hand(depot) == {"S1/W1/": "10"}
+
+
+def test_a_movement_keeps_its_effect_through_undo_and_redo(depot):
+    undone = depot.undo(depot.send(MOVES + "T1,S2,W1,5"))
+    depot.send(MOVES + "T2,S2,W1,3")
+    redone = depot.undo(undone)
+    assert on_hand(depot)["S2/W1/"] == "8"
+    depot.undo(redone)
+    assert on_hand(depot)["S2/W1/"] == "3"
+
+
+def test_approval_does_not_use_up_a_movement_whose_balance_is_a_conflict(depot):
+    shown = depot.send(
+        sheets={"positions": STOCK + "S1,W1,15", "transactions": MOVES + "T1,S1,W1,5"}, dryRun=True
+    )
+    depot.send(MOVES + "T2,S1,W1,-2")
+    assert (depot.approve(shown).counts, set(depot.stored("inventoryTransactions"))) == (
+        {"conflicts": 2},
+        {"T2"},
+    )
+
+
+def test_a_movement_without_a_location_rejects_the_balances_of_its_sku(depot):
+    depot.send(sheets={"positions": STOCK + "S1,W1,15\nS2,W1,1", "transactions": MOVES + "T1,S1,,5"})
+    assert on_hand(depot) == {"S1/W1/": "10", "S2/W1/": "1"}
+
+
+def test_a_stock_file_with_another_name_for_on_hand_is_told_so(depot):
+    with pytest.raises(BadInput, match=r"Only key columns.*'quantity'"):
+        depot.send("skuId,locationCode,quantity\nS1,W1,3")

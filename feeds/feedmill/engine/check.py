@@ -14,22 +14,24 @@ from feedmill.engine.problems import Problems, origins
 from feedmill.engine.records import Records
 from feedmill.engine.schema import Schema
 from feedmill.formats.sheet import ERRORS_HEADER, Source
-from feedmill.model.cells import Mask, Positions, filled, join
+from feedmill.model.cells import Positions, filled
 from feedmill.model.columns import locate
-from feedmill.model.entity import KEY, Entity, show_key
+from feedmill.model.entity import KEY, Entity
 from feedmill.model.errors import BadInput
 from feedmill.stores.records import Store
 
 
 def check(source: Source, mapped: Mapped, schema: Schema, store: Store, params: ImportParams) -> Planner:
+    headers = (name for at in mapped.sheets for name in source.sheets[at].headers)
+    corrected = any(fold(name) == fold(ERRORS_HEADER) for name in headers)
+
     def through(synced: set[Entity], *warnings: str) -> Planner:
         problems = Problems([sheet.name for sheet in source.sheets])
-        unread = [f"'{name}' was left out: it is hidden, or is not a CSV file" for name in source.left_out]
-        planner = Planner(schema, store, problems, warnings=[*unread, *mapped.warnings, *warnings])
+        planner = Planner(schema, store, problems, warnings=[*mapped.warnings, *warnings])
         broken = _broken_rows(source, mapped, planner)
         for entity in schema.in_load_order:
             if drafts := [draft for draft in mapped.drafts if draft.entity is entity]:
-                _check_entity(entity, drafts, broken, planner, params, entity in synced)
+                _check_entity(entity, drafts, broken, planner, params, entity in synced, corrected)
         if synced and (len(broken) or any(each.key.null_count for each in planner.records.values())):
             # From the start, since rules count on deletions: a new price window may replace an old one.
             return through(set(), "sync deleted nothing, because the key of a row could not be read")
@@ -40,7 +42,7 @@ def check(source: Source, mapped: Mapped, schema: Schema, store: Store, params: 
 
     if params.mode != "sync":
         return through(set())
-    if any(fold(name) == fold(ERRORS_HEADER) for at in mapped.sheets for name in source.sheets[at].headers):
+    if corrected:
         return through(set(), "sync deleted nothing, because an error file lists only some of the records")
     return through(_synced(mapped, params.sync_scope))
 
@@ -57,22 +59,32 @@ def _broken_rows(source: Source, mapped: Mapped, planner: Planner) -> Positions:
 
 
 def _check_entity(
-    entity: Entity, drafts: list[Draft], broken: Positions, planner: Planner, params: ImportParams, sync: bool
+    entity: Entity,
+    drafts: list[Draft],
+    broken: Positions,
+    planner: Planner,
+    params: ImportParams,
+    sync: bool,
+    corrected: bool,
 ) -> None:
     for rule in planner.schema.rules_of(entity):
         drafts = rule.prepare(drafts, planner)
     records = parse(drafts, planner.store, planner.problems, blank_clears=params.blank_cells == "clear")
-    records.bad |= np.isin(records.origin, broken)
+    fallen = np.isin(records.origin, broken)
     for owner in set(filter(None, records.owners)):
         theirs = np.array([each == owner for each in records.owners])[records.draft]
-        records.bad |= theirs & np.isin(records.origin, planner.problems.rows_of(owner))
+        fallen |= theirs & np.isin(records.origin, planner.problems.rows_of(owner))
+    if fallen.any():
+        # A record that falls with its row makes way for another row's record of the same key.
+        records.bad |= fallen
+        records.keep(np.flatnonzero(~fallen | (locate(records.key, records.key.filter(~fallen)) < 0)))
     drop_repeats(records)
 
     if sync:
         _remove_unlisted(records, params.sync_scope)
     else:
         records.load(records.fields)
-    _apply_mode(records, planner, params.mode)
+    _apply_mode(records, planner, params.mode, corrected)
     planner.check(records)
 
 
@@ -88,27 +100,23 @@ def _remove_unlisted(records: Records, limits: SyncScope) -> None:
     records.remove_stored(stored[KEY].filter(gone))
 
 
-def _apply_mode(records: Records, planner: Planner, mode: str) -> None:
-    entity = records.entity
-    own = ~records.owned & filled(records.key)
-
-    def refuse(where: Mask, why: str) -> None:
-        where = where & own
-        records.reject(
-            where, entity.key[0], join(f"{entity.label} '", show_key(records.key.filter(where)), why)
-        )
-
+def _apply_mode(records: Records, planner: Planner, mode: str, corrected: bool) -> None:
+    entity, own = records.entity, ~records.owned & filled(records.key)
     if mode == "create":
-        refuse(records.exists, "' already exists, and the mode is create")
+        # A row of an error file may repeat a record that went in beside the one that did not.
+        again = ~records.changed(*records.fields) if corrected else False
+        records.refuse(own & records.exists & np.logical_not(again), "already exists, and the mode is create")
     elif mode == "update":
-        refuse(~records.exists, "' does not exist, and the mode is update")
+        records.refuse(own & ~records.exists, "does not exist, and the mode is update")
     elif mode == "delete":
         records.removes[:] = True
         if absent := np.count_nonzero(~records.exists & ~records.bad):
             planner.warnings.append(f"{absent:,} of the {entity.name} to delete did not exist")
     if entity.append_only:
-        refuse(records.removes, "' cannot be deleted: undo its run, or post the opposite")
-        refuse(records.exists & records.changed(*records.fields), "' is already posted with other values")
+        records.refuse(own & records.removes, "cannot be deleted: undo its run, or post the opposite")
+        records.refuse(
+            records.exists & records.changed(*records.fields), "is already posted with other values"
+        )
 
 
 def _synced(mapped: Mapped, scope: SyncScope) -> set[Entity]:

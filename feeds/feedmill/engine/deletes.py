@@ -13,14 +13,21 @@ from feedmill.model.entity import KEY, Entity, Reference, join_key, show_key
 def settle_deletes(planner: Planner) -> None:
     for entity in reversed(planner.schema.in_load_order):
         records = planner.records.get(entity.name)
-        if records is None or not records.going.any():
+        if records is None or not records.removes.any():
             continue
         referrers = list(planner.schema.referrers(entity))
         # In a tree, a node that stays keeps its parent too.
         while sum(_keep_needed(planner, records, *each) for each in referrers) and entity.is_tree:
             pass
         for part, reference in referrers:
-            if reference.owned and not planner.replay:
+            if reference.owned and planner.replay:
+                # The parts are in the plan already, and stay if their owner does.
+                parts = planner.records_of(part)
+                owners = join_key([parts.given[name] for name in reference.fields])
+                parts.bad |= parts.removes & (
+                    locate(owners, records.key.filter(records.removes & records.bad)) >= 0
+                )
+            elif reference.owned:
                 keys, _ = _referring(planner, records, part, reference)
                 planner.records_of(part).remove_stored(keys)
 

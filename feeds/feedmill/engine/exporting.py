@@ -19,7 +19,7 @@ from feedmill.engine.parse import parse_cells
 from feedmill.engine.schema import Schema
 from feedmill.formats.write import Heading, Kind, Table, write_xlsx, write_zip
 from feedmill.model.cells import Cells, Column, Spelling
-from feedmill.model.columns import locate, whole
+from feedmill.model.columns import locate
 from feedmill.model.entity import KEY, Entity
 from feedmill.model.errors import BadInput
 from feedmill.stores.files import files
@@ -89,9 +89,13 @@ class ExportFeed(Feed[ExportParams]):
         if run.params.since is None:
             reunite(extracts, self.schema, store)
         for entity, name, wanted in self._filters(run.params, entities):
-            pages = extracts[entity.name].pages([name])
-            others = [page[KEY].filter(locate(pc.fill_null(page[name], ""), wanted) < 0) for page in pages]
-            leave_out(extracts, self.schema, entity, whole(others))
+            found = store.find(entity, [name])
+            values = pc.fill_null(found[name], "")
+            if name == "locale" and (locale := run.params.export_config.locale):
+                wanted = pa.array(
+                    [each for each in values.unique().to_pylist() if _serves(each, locale)], pa.string()
+                )
+            leave_out(extracts, self.schema, store, entity, found[KEY].filter(locate(values, wanted) < 0))
 
         counts = dict.fromkeys(extracts, 0)
         write = write_xlsx if run.params.format == "xlsx" else write_zip
@@ -142,19 +146,27 @@ class ExportFeed(Feed[ExportParams]):
                 else self.schema.entities
             )
             for column, values in wanted.items() if isinstance(wanted, dict) else [(name, wanted)]:
-                entity = next((each for each in among if each in entities and each.has(column)), None)
+                entity = next(
+                    (
+                        each
+                        for each in sorted(among, key=lambda each: each not in entities)
+                        if each.has(column)
+                    ),
+                    None,
+                )
                 if entity is None:
-                    raise BadInput(f"exportConfig.filters: no exported sheet has the column '{column}'")
+                    raise BadInput(f"exportConfig.filters: no entity has the column '{column}'")
                 yield entity, column, _canonical(entity, column, values)
         for entity in entities:
             if config.only_attributes and entity.has("attributeCode"):
                 yield entity, "attributeCode", pa.array(config.only_attributes)
             if config.locale and entity.has("locale"):
-                yield entity, "locale", pa.array(["", *_locales(config.locale)])
+                yield entity, "locale", pa.array([config.locale])
 
 
-def _locales(locale: str) -> list[str]:
-    return [locale, locale.partition("-")[0]]
+def _serves(tag: str, locale: str) -> bool:
+    """`fr` and `fr-FR` each take the other's translations, and all take what has no locale."""
+    return not tag or f"{tag}-".startswith(f"{locale}-") or locale.startswith(f"{tag}-")
 
 
 def _canonical(entity: Entity, column: str, wanted: Wanted) -> Column:
@@ -172,7 +184,7 @@ def _table(found: Extract, locale: str | None, counts: dict[str, int]) -> Table:
         translations = sorted(name for name in found.listing.columns if name.startswith(f"{field.name}."))
         names += [
             field.name,
-            *(each for each in translations if not locale or each.partition(".")[2] in _locales(locale)),
+            *(each for each in translations if not locale or _serves(each.partition(".")[2], locale)),
         ]
 
     def batches() -> Iterator[Any]:

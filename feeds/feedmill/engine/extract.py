@@ -10,7 +10,7 @@ from pydantic import BaseModel
 
 from feedmill.engine.feed import Run
 from feedmill.engine.schema import Schema
-from feedmill.model.cells import Column, blank
+from feedmill.model.cells import Column, blank, filled
 from feedmill.model.columns import Columns, from_table, locate, select, stack, whole
 from feedmill.model.entity import KEY, Entity, Reference, join_key
 from feedmill.stores.files import files
@@ -81,14 +81,14 @@ class Extract:
         self.extra = stack([self.extra, select(found, np.flatnonzero(locate(found[KEY], keys) >= 0))])
         self.listing.columns |= set(found)
 
-    def referring(self, reference: Reference, targets: Column, *, among: bool) -> tuple[Column, Column]:
-        """The keys, and targets, of the records whose target is or is not among these."""
+    def orphans(self, reference: Reference, parents: Column) -> tuple[Column, Column]:
+        """The keys of the records whose parent is not among these, and of their parents."""
         keys, wanted = [], []
         for page in self.pages(reference.fields):
-            target = join_key([page[name] for name in reference.fields])
-            hit = target.is_valid().to_numpy(zero_copy_only=False) & ((locate(target, targets) >= 0) == among)
-            keys.append(page[KEY].filter(hit))
-            wanted.append(target.filter(hit))
+            parent = join_key([page[name] for name in reference.fields])
+            lost = filled(parent) & (locate(parent, parents) < 0)
+            keys.append(page[KEY].filter(lost))
+            wanted.append(parent.filter(lost))
         return whole(keys), whole(wanted)
 
 
@@ -107,23 +107,35 @@ def reunite(extracts: dict[str, Extract], schema: Schema, store: Store) -> None:
             for reference in entity.references:
                 child, parent = extracts.get(entity.name), extracts.get(reference.target)
                 if child and parent and (child.listing.parts or len(child.extra[KEY])):
-                    orphans, lost = child.referring(reference, parent.keys(), among=False)
+                    orphans, lost = child.orphans(reference, parent.keys())
                     settled &= not len(orphans)
                     if len(orphans) and mend:
                         parent.reread(store, lost.unique())
                         child.reread(store, orphans.filter(locate(lost, parent.extra[KEY]) < 0))
                     elif len(orphans):
-                        leave_out(extracts, schema, entity, orphans)
+                        leave_out(extracts, schema, store, entity, orphans)
         if settled:
             return
 
 
-def leave_out(extracts: dict[str, Extract], schema: Schema, entity: Entity, keys: Column) -> None:
-    """Drop records, and all that refer to them."""
-    if len(keys):
-        extracts[entity.name].drop(keys)
-        for child, reference in schema.referrers(entity):
-            if child.name in extracts:
-                leave_out(
-                    extracts, schema, child, extracts[child.name].referring(reference, keys, among=True)[0]
-                )
+def leave_out(
+    extracts: dict[str, Extract], schema: Schema, store: Store, entity: Entity, keys: Column
+) -> None:
+    """Drop records and all that refer to them, also by way of records that are not exported."""
+    unwanted = keys
+    for child, reference in schema.referrers(entity) if len(keys) else ():
+        found = store.find(
+            child,
+            reference.fields,
+            reference.fields[0],
+            None if child is entity else entity.split(keys)[entity.key[0]],
+        )
+        parents = join_key([found[name] for name in reference.fields])
+        if child is not entity:
+            leave_out(extracts, schema, store, child, found[KEY].filter(locate(parents, keys) >= 0))
+            continue
+        # In a tree, a node that is kept keeps the nodes above it.
+        while (above := locate(unwanted, parents.filter(locate(found[KEY], unwanted) < 0)) >= 0).any():
+            unwanted = unwanted.filter(~above)
+    if entity.name in extracts:
+        extracts[entity.name].drop(unwanted)

@@ -76,6 +76,10 @@ def map_source(source: Source, schema: Schema, entities: Sequence[Entity], param
     drafts = []
     for at, entity in chosen.items():
         place = f"sheet '{source.sheets[at].name}'" if len(source.sheets) > 1 else "input file"
+        if not params.entity:
+            _refuse_misfit(source.sheets[at], entity, schema)
+        if not len(source.sheets[at].rows) and not has_key(entity, source.sheets[at]):
+            continue
         columns = _columns(source.sheets[at], entity, place, params, warnings)
         drafts += _drafts(source.sheets[at], at, entity, columns, schema, params)
     return Mapped(drafts, list(chosen), warnings)
@@ -126,11 +130,19 @@ def has_key(entity: Entity, sheet: Sheet) -> bool:
 def _guess(sheet: Sheet, entities: Sequence[Entity]) -> Entity:
     scores = {entity: _known(entity, sheet) for entity in entities}
     best = [entity for entity in entities if scores[entity] == max(scores.values())]
-    if (named := entity_named(best, sheet.name)) and not _lacking(named, sheet):
+    keyed = [entity for entity in best if has_key(entity, sheet)]
+    # Files get names such as `products` whatever they hold, so only a perfect fit overrules one.
+    perfect = keyed and scores[keyed[0]] == len(sheet.headers)
+    if (
+        (named := entity_named(entities, sheet.name))
+        and has_key(named, sheet)
+        and (named in best or not perfect)
+    ):
         return named
-    keyed = [entity for entity in best if not _lacking(entity, sheet)]
+    named = named if named in best else None
     if not keyed:
-        return named or best[0]
+        close = has_key(entities[0], sheet) and scores[entities[0]] + 1 == scores[best[0]]
+        return named or (entities[0] if close else best[0])
     # `name, status, categoryCode` is far likelier to be products that lost their key than categories.
     rival = entities[0] in best and entities[0] not in keyed
     if rival and (named or column_of(keyed[0], sheet.headers[0]) not in keyed[0].key):
@@ -142,6 +154,29 @@ def _guess(sheet: Sheet, entities: Sequence[Entity]) -> Entity:
         options = " or ".join(entity.name for entity in keyed)
         raise BadInput(f"The columns of '{sheet.name}' fit {options}. Set the entity parameter to say which")
     return keyed[0]
+
+
+def _refuse_misfit(sheet: Sheet, entity: Entity, schema: Schema) -> None:
+    """`skuId, productId, name, brand` is mostly columns of products, but the names are SKUs'."""
+    first = sheet.headers[0]
+    if column_of(entity, first) or entity_named([entity], sheet.name):
+        return
+    values = [header for header in sheet.headers if column_of(entity, header) not in (None, *entity.key)]
+    for other in schema.entities:
+        if other.key == (column_of(other, first),) and any(
+            column_of(other, each) not in (None, *entity.key) for each in values
+        ):
+            raise BadInput(
+                f"'{sheet.name}' starts with the key of {other.name}, but would import as {entity.name}. "
+                "Set the entity parameter to say what it holds"
+            )
+
+
+def _resembles(header: str, name: str) -> bool:
+    header, name = fold(header), fold(name)
+    return (len(header) > 2 and name.startswith(header)) or bool(
+        get_close_matches(header, [name], cutoff=0.7)
+    )
 
 
 def _columns(
@@ -162,6 +197,14 @@ def _columns(
     listed = f". Unknown columns: {', '.join(unknown[:20])}" if unknown else ""
     if lacking := _lacking(entity, sheet):
         raise BadInput(f"Required column '{lacking[0]}' missing from {place}{listed}")
+    # Left out, such a column would send its rows to other records: a tier's price to the base price.
+    for name in set(entity.key) - set(columns):
+        for header in sheet.headers:
+            if not column_of(entity, header) and _resembles(header, name):
+                raise BadInput(
+                    f"Column '{header}' of the {place} looks like the key column '{name}'. "
+                    "Rename or remove it"
+                )
     if unknown and set(columns) <= set(entity.key) and params.mode != "delete":
         raise BadInput(f"Only key columns were recognised in the {place}{listed}")
     warnings += [f"Column {each} of the {place} was left out" for each in unknown]

@@ -9,9 +9,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from feedmill.engine.problems import NO_ROW, Problems
-from feedmill.model.cells import Column, Mask, Positions, blank, filled
+from feedmill.model.cells import Column, Mask, Positions, blank, filled, join
 from feedmill.model.columns import Columns, Index, differ, pick, select, stack
-from feedmill.model.entity import KEY, Entity
+from feedmill.model.entity import KEY, Entity, show_key
 from feedmill.stores.records import Store
 
 # In `given`, where null keeps the stored value. No canonical value is empty.
@@ -117,6 +117,11 @@ class Records:
         """Reject records over a field. The message is one text, or a column with one for each of them."""
         self.note(where, name, message)
         self.bad |= where
+
+    def refuse(self, where: Mask, why: str) -> None:
+        """Reject whole records, by name."""
+        named = join(f"{self.entity.label} '", show_key(self.key.filter(where)), f"' {why}")
+        self.reject(where, self.entity.key[0], named)
 
     def reject_each(self, name: str, messages: Column | None) -> None:
         """Reject the records for which a column as long as ours has a message."""

@@ -27,7 +27,10 @@ def replay(steps: Sequence[tuple[Changes, Positions]], planner: Planner, *, by_f
             records, *more = (_compare(*step, planner, by_field) for step in ours)
             if more:
                 records.extend(more)
-            planner.check(records)
+            planner.records[entity.name] = records
+    # Only now, so that a rule also sees what becomes of the entities after its own.
+    for records in list(planner.records.values()):
+        planner.check(records)
     settle_deletes(planner)
 
 
@@ -39,27 +42,24 @@ def _compare(changes: Changes, origin: Positions, planner: Planner, by_field: bo
     for name in {*changes.before, *changes.after} - set(records.stored):
         records.stored[name] = blank(len(records))
 
-    def conflict(where: Mask, what: str) -> None:
-        records.reject(
-            where, entity.key[0], join(f"{entity.label} '", show_key(records.key.filter(where)), what)
-        )
-
     if changes.action == "create":
         records.given |= changes.after
-        conflict(
-            records.exists & _unlike(records, changes.after), "' has been created since, with other values"
+        records.refuse(
+            records.exists & _unlike(records, changes.after), "has been created since, with other values"
         )
         # Derived values are for new records only.
         for name in _derived(records, changes.after):
             records.given[name] = pc.if_else(records.exists, None, records.given[name])
     elif changes.action == "delete":
         records.removes[:] = True
-        conflict(records.exists & _unlike(records, changes.before), "' has been changed since, so it stays")
+        records.refuse(
+            records.exists & _unlike(records, changes.before), "has been changed since, so it stays"
+        )
     else:
-        conflict(~records.exists, "' has been deleted since")
+        records.refuse(~records.exists, "has been deleted since")
         if not by_field:
             moved = _unlike(records, changes.before) & _unlike(records, changes.after)
-            conflict(records.exists & moved, "' has been changed since, so it was left alone")
+            records.refuse(records.exists & moved, "has been changed since, so it was left alone")
         for name, wanted in changes.after.items():
             now, expected = records.stored[name], changes.before[name]
             write = differ(expected, wanted)

@@ -133,8 +133,7 @@ class AttributeTypes(Rule):
     def _values(self, records: Records, planner: Planner) -> tuple[Mask, Columns]:
         """The attributes that are redefined, and their values, with what each becomes as `new`."""
         redefined = records.kept & records.exists & records.changed("type", "options")
-        # An undo or an approval has the values' own changes in its plan.
-        if planner.replay or not redefined.any():
+        if not redefined.any():
             return redefined, {}
         codes = records.key.filter(redefined)
         found = planner.view("productAttributes", ["attributeCode", "value"], "attributeCode", codes)
@@ -181,7 +180,9 @@ class SkuMoves(Rule):
 
     def check(self, records: Records, planner: Planner) -> None:
         moving = records.kept & records.exists & records.changed("productId")
-        for name in ("media", "productAttributes") if moving.any() and not planner.replay else ():
-            found = planner.view(name, ["skuId"], "skuId", records.key.filter(moving))
+        for name in ("media", "productAttributes") if moving.any() else ():
+            found = planner.view(name, ["skuId", "productId"], "skuId", records.key.filter(moving))
+            product = pick(records.after("productId"), locate(found["skuId"], records.key))
+            left = found["skuId"].filter(differ(found["productId"], product))
             why = f"The SKU cannot move while it has {name} under its present product. Delete those first"
-            records.reject(moving & (locate(records.key, found["skuId"]) >= 0), "productId", why)
+            records.reject(moving & (locate(records.key, left) >= 0), "productId", why)

@@ -1,6 +1,7 @@
 """Amounts that fit their currency, and dated windows that do not overlap."""
 
 from dataclasses import dataclass
+from itertools import count
 
 import numpy as np
 import pyarrow as pa
@@ -18,6 +19,8 @@ from feedmill.model.types import Currency, excess_places, wrong_currency
 
 # Sorts after every canonical time.
 NEVER = "~"
+# Rounds after which a long chain of overlapping windows is rejected all at once.
+PATIENCE = 10
 
 
 @dataclass(frozen=True)
@@ -75,12 +78,12 @@ class Windows(Rule):
             dated |= filled(records.after(self.end))
         moving = dated & records.changed(self.end)
         # A rejected record keeps its stored window, which may overlap in turn.
-        while (moving & records.kept).any() and self._reject_overlaps(
-            records, planner, moving & records.kept
-        ):
-            pass
+        for round in count():
+            left = moving & records.kept
+            if not left.any() or not self._reject_overlaps(records, planner, left, patient=round < PATIENCE):
+                break
 
-    def _reject_overlaps(self, records: Records, planner: Planner, moving: Mask) -> bool:
+    def _reject_overlaps(self, records: Records, planner: Planner, moving: Mask, *, patient: bool) -> bool:
         first = records.entity.key[0]
         found = planner.view(self.entity, [self.end], first, records.given[first].filter(moving))
         # In key order, the windows of one series stand together, earliest first.
@@ -106,6 +109,9 @@ class Windows(Rule):
 
         # Of two rows in the file, the first stands.
         clash = np.flatnonzero(ours & (other >= 0) & ~(ours[other] & (at[other] > at)))
+        if patient:
+            # A row that overlaps only one that is now rejected may yet stand.
+            clash = clash[~np.isin(other[clash], clash)]
         clash = clash[np.argsort(at[clash])]
         where = np.zeros(len(records), dtype=bool)
         where[at[clash]] = True

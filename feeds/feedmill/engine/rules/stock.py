@@ -7,9 +7,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from feedmill.engine.planner import Planner
+from feedmill.engine.problems import NO_ROW
 from feedmill.engine.records import Records
 from feedmill.engine.schema import Rule
-from feedmill.model.cells import Column, Mask, Positions, blank, filled, join, mask
+from feedmill.model.cells import Column, Mask, blank, filled, join, mask
 from feedmill.model.columns import differ, locate, pick
 from feedmill.model.entity import KEY, Entity
 
@@ -23,18 +24,18 @@ class Movements(Rule):
     def check(self, records: Records, planner: Planner) -> None:
         positions = planner.records_of(self.positions)
         keys = self._positions_of(records)
-        if planner.replay and records.going.any():
+        if planner.replay:
             self._close(records, positions, keys)
-        # A stated onHand is the closing balance, which the file's movements are already part of.
-        balance = locate(keys, pc.if_else(_stated(positions), positions.key, None))
-        if not planner.replay:
-            balance = self._stand_together(records, positions, balance, planner)
+            spoiled = locate(keys, positions.key.filter(positions.bad)) >= 0
+            if "effect" in records.given:
+                included = mask(pc.equal(records.given["effect"], "0")) & ~records.exists
+                records.refuse(included & spoiled, "is part of a balance that was not written")
+        else:
+            self._weigh(records, positions, keys, planner)
         new = records.kept & ~records.exists
         if not new.any():
             return
-        effect = records.given["effect" if planner.replay else "quantity"]
-        records.given["effect"] = pc.if_else(new, pc.if_else(balance >= 0, "0", effect), None)
-        posting = new & (balance < 0)
+        posting = new & mask(pc.not_equal(records.given["effect"], "0"))
         known = planner.store.find(self.positions, [], among=keys.filter(posting))[KEY]
         records.given["opens"] = pc.if_else(
             posting & (locate(keys, known) < 0), "true", pa.scalar(None, pa.string())
@@ -43,17 +44,30 @@ class Movements(Rule):
     def _positions_of(self, records: Records) -> Column:
         return self.positions.join({name: records.after(name) for name in self.positions.key})
 
-    def _stand_together(
-        self, records: Records, positions: Records, balance: Positions, planner: Planner
-    ) -> Positions:
-        """A bad movement rejects the balance that includes it. The good ones then post on their own."""
+    def _weigh(self, records: Records, positions: Records, keys: Column, planner: Planner) -> None:
+        """A stated onHand is the closing balance, which the file's movements are already part of.
+
+        A bad movement rejects that balance, and the good ones then post on their own.
+        """
+        # `sync` counts a position that the file moves as listed.
+        moved = positions.removes & (positions.origin == NO_ROW)
+        if moved.any():
+            positions.keep(np.flatnonzero(~moved | (locate(positions.key, keys) < 0)))
+        stated = filled(positions.given.get("onHand", blank(len(positions))))
         for some in filter(None, (records, records.clashes)):
-            wanted = self._positions_of(some).filter(some.bad)
-            at = np.where(_stated(positions), locate(positions.key, wanted), -1)
-            rows = planner.problems.name_rows(some.origin[some.bad][at[at >= 0]])
+            wanted = pc.if_else(some.bad, self._positions_of(some), None)
+            # Without a location, it may be part of any balance of its SKU.
+            skus = pc.if_else(some.bad & ~filled(wanted), some.after("skuId"), None)
+            at = np.maximum(locate(positions.key, wanted), locate(positions.given["skuId"], skus))
+            spoiled = stated & (at >= 0)
+            rows = planner.problems.name_rows(some.origin[at[spoiled]])
             why = join("The movement in ", rows, " was rejected, and this balance includes it")
-            positions.reject(at >= 0, "onHand", why)
-        return np.where(np.append(positions.bad, True)[balance], -1, balance)
+            positions.reject(spoiled, "onHand", why)
+        if "quantity" in records.given:
+            included = locate(keys, positions.key.filter(stated & ~positions.bad)) >= 0
+            records.given["effect"] = pc.if_else(
+                records.exists, None, pc.if_else(included, "0", records.given["quantity"])
+            )
 
     def _close(self, records: Records, positions: Records, keys: Column) -> None:
         """An undo also removes a position that its movements opened, if it holds nothing else."""
@@ -73,10 +87,6 @@ class Movements(Rule):
         for name in set(stored) - {KEY, "onHand"}:
             empty &= ~filled(stored[name])
         positions.remove_stored(stored[KEY].filter(empty & (locate(stored[KEY], positions.key) < 0)))
-
-
-def _stated(positions: Records) -> Mask:
-    return filled(positions.given.get("onHand", blank(len(positions))))
 
 
 @dataclass(frozen=True)
