@@ -80,7 +80,9 @@ class Table:
 
     def __call__(self, *, journal: bool = True) -> Collection[Document]:
         """Without `journal`, a write is durable only once a later journalled one is."""
-        return database().get_collection(self.name, write_concern=WriteConcern(j=journal))
+        # The address may ask for more, such as `w=majority`.
+        concern = (found := database()).write_concern.document | {"j": journal}
+        return found.get_collection(self.name, write_concern=WriteConcern(**concern))
 
     @property
     def indexes(self) -> Sequence[IndexModel]:

@@ -21,7 +21,16 @@ def _client(uri: str, pid: int) -> MongoClient[Document]:
     # One for each process, since Airflow forks. What we report as written must be in the journal.
     if not uri:
         raise FeedmillError("MONGODB_URI is not set")
-    return MongoClient(uri, tz_aware=True, journal=True, serverSelectionTimeoutMS=3000)
+    # A socket timeout would also cut a long query on a healthy server. The driver's monitor notices a frozen
+    # one within a heartbeat and a connect timeout, and then cancels whatever waits for it.
+    return MongoClient(
+        uri,
+        tz_aware=True,
+        journal=True,
+        serverSelectionTimeoutMS=3000,
+        connectTimeoutMS=3000,
+        heartbeatFrequencyMS=1000,
+    )
 
 
 def database(service: str = "foundation") -> Database[Document]:
