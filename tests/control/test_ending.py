@@ -142,3 +142,20 @@ def test_a_task_of_an_older_dag_run_changes_nothing(rig):
     rig.airflow.drain()
     assert HISTORY().find_one({"runRequestId": run.run_request_id}) == before
     assert rig.script.planned == []
+
+
+def test_a_full_disk_leaves_a_failed_run_its_counts(rig, monkeypatch):
+    rig.job(retryPolicy={"maxRetries": 0})
+    with monkeypatch.context() as full:
+        full.setattr("feedmill.stores.files.Folder.write", raising(OSError(28, "No space left on device")))
+        run = rig.run()
+    assert (run.status, run.result["successRecords"], run.outputs) == ("FAILED", 300, [])
+    assert rig.finish(commands.retry(rig.airflow, rig.actor, run)).outputs
+
+
+def test_the_slice_that_an_outage_cut_short_is_reported_as_unconfirmed(rig):
+    rig.script.on_apply = down_from(200)
+    run = rig.run(retryPolicy={"maxRetries": 0})
+    assert (run.result["successRecords"], run.result["unconfirmedRecords"]) == (200, 100)
+    rig.script.on_apply = lambda *_: None
+    assert "unconfirmedRecords" not in rig.finish(commands.retry(rig.airflow, rig.actor, run)).result

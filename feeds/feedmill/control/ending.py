@@ -89,15 +89,13 @@ def conclude(state: RunState) -> RunState | None:
         return _retry(state, ending, values)
     if state.planned:
         try:
-            reported, failure = _report(state, parts)
-            values |= reported
-            ending = ending or failure
+            reported, fault = _report(state, parts)
         except Exception as error:
             # A run must end even if it cannot say what it did.
-            fault = ending_for(error)
-            if not ending and fault.transient and _may_retry(state):
-                return _retry(state, fault, values)
-            ending = ending or fault
+            reported, fault = {}, ending_for(error)
+        if not ending and fault and fault.transient and _may_retry(state):
+            return _retry(state, fault, values)
+        values, ending = values | reported, ending or fault
     return _hold(state, values) if held and not ending else end(state, ending, values)
 
 
@@ -105,10 +103,18 @@ def _report(state: RunState, parts: Sequence[Slice]) -> tuple[Document, Ending |
     run = state.run
     report = remote.report(state.feed, run, parts, state.job_config)
     result = to_jsonable_python(report.result) | slices.tally(parts, state.chunk_size)
-    key = run.key(f"{state.feed.name}_result.json")
-    files().write(key, to_json(result, indent=2))
-    values = {"result": result, "links": report.files, "outputs": [key, *report.files.values()]}
-    return values, ending_for(report.failure) if report.failure else None
+    # A store that fails during a write does not say how far it got.
+    if unconfirmed := sum(part.stop - part.start for part in parts if part.state == "started"):
+        result["unconfirmedRecords"] = unconfirmed
+    failure: Exception | None = report.failure
+    outputs = list(report.files.values())
+    try:
+        files().write(key := run.key(f"{state.feed.name}_result.json"), to_json(result, indent=2))
+        outputs.insert(0, key)
+    except OUTAGES as error:  # The counts stand without their file.
+        failure = failure or error
+    values = {"result": result, "links": report.files, "outputs": outputs}
+    return values, ending_for(failure) if failure else None
 
 
 def _job(state: RunState) -> Document:
