@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from feedmill.control import events, outside
+from feedmill.control import events, outside, turns
 from feedmill.control.commands import abort
 from feedmill.control.declared import declared
 from feedmill.control.ending import GRACE_SECONDS, OUTAGES, settle
@@ -69,8 +69,14 @@ def _look(orchestrator: Orchestrator, state: RunState) -> None:
             recover(state)
 
 
+def take_turns(orchestrator: Orchestrator) -> None:
+    for state in turns.due():
+        dispatch(orchestrator, state)
+
+
 PERIODIC = [
     Periodic(1, reconcile),
+    Periodic(0.5, take_turns),
     Periodic(2, lambda _: events.relay()),
     Periodic(2, lambda _: outside.stop_abandoned()),
     Periodic(30, forget_dag_runs),

@@ -9,7 +9,7 @@ from typing import Any
 
 from pymongo.errors import DuplicateKeyError
 
-from feedmill.control import parameters, remote, uploads
+from feedmill.control import parameters, remote, turns, uploads
 from feedmill.control.actor import Actor
 from feedmill.control.batches import BATCHES, JOBS, Batch, Job
 from feedmill.control.ending import end
@@ -194,6 +194,8 @@ def dispatch(orchestrator: Orchestrator, state: RunState) -> RunState:
     """Trigger the run's DAG run. If Airflow cannot take it now, the reconciler tries again."""
     waiting: tuple[Status, ...] = ("INITIATED", "PENDING")
     if state.status not in waiting or (state.next_retry_at and state.next_retry_at > now()):
+        return state
+    if state.status == "INITIATED" and turns.put_off(state):
         return state
     conf = {"runRequestId": state.run_request_id, "instanceId": state.instance_id}
     try:

@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic_core import to_jsonable_python
 
-from feedmill.control import fetching, lease, remote, slices, uploads
+from feedmill.control import fetching, lease, remote, slices, turns, uploads
 from feedmill.control.actor import Actor
 from feedmill.control.ending import conclude, end, ending_for, halt, settle
 from feedmill.control.history import ACTIVE, HISTORY, Ending, RunState, change, find, get_run
@@ -16,7 +16,6 @@ from feedmill.control.records import Id, Record, checked, now
 from feedmill.control.start import dag_id, draft, run_id_of, start
 from feedmill.engine.feed import Feed, Work
 from feedmill.model.errors import BadInput
-from feedmill.settings import settings
 from feedmill.stores.files import files
 from feedmill.stores.mongo import Document
 
@@ -129,7 +128,7 @@ def _plan(state: RunState) -> RunState | None:
     params = state.run.params
     parts = remote.with_delivery(work, state.job_config)
     slices.save_plan(state.run_request_id, parts)
-    caps = (params.map_max_concurrency, state.feed.max_lanes, settings().max_lanes, len(work.slices))
+    caps = (params.map_max_concurrency, state.feed.max_lanes, turns.spare_lanes(state), len(work.slices))
     values = {"planned": True, "lanes": min(work.lanes, *caps), "tolerated": int(work.tolerated)}
     values["chunkSize"] = params.chunk_size
     if not state.approval and not state.undo_of:

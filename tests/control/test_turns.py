@@ -1,0 +1,48 @@
+import pytest
+
+from feedmill.control import commands, start, tasks, turns
+from feedmill.control.actor import Actor
+from feedmill.control.history import HISTORY
+from feedmill.control.reconciler import take_turns
+from feedmill.control.records import now
+
+
+@pytest.fixture
+def six(rig):
+    rig.job({"allowParallelExecution": True})
+    return [rig.execute() for _ in range(6)]
+
+
+def statuses(rig, runs):
+    return [rig.read(run).status for run in runs]
+
+
+def test_runs_past_a_tenants_share_wait_in_order_and_hold_up_no_other_tenant(rig, six, tenant):
+    take_turns(rig.airflow)
+    assert statuses(rig, six) == ["PENDING"] * 4 + ["INITIATED"] * 2
+    other = start.execute(rig.airflow, Actor("bob", f"{tenant}-other"), "counting", "counting", {})
+    assert other.dag_run_id in rig.airflow.states
+
+    commands.stop(rig.airflow, rig.actor, six[0])
+    take_turns(rig.airflow)
+    assert statuses(rig, six[4:]) == ["PENDING", "INITIATED"]
+    # The wait is no part of maxRuntime.
+    assert [bool(rig.read(run).deadline) for run in six[4:]] == [True, False]
+    rig.airflow.drain()
+    take_turns(rig.airflow)
+    assert rig.finish(six[5]).status == "COMPLETED"
+
+
+def test_a_waiting_run_can_be_stopped(rig, six):
+    assert commands.stop(rig.airflow, rig.actor, rig.read(six[5])).status == "STOPPED"
+
+
+def test_a_run_that_waits_for_a_retry_gives_up_its_turn(rig, six):
+    HISTORY().update_one({"runRequestId": six[0].run_request_id}, {"$set": {"nextRetryAt": now(60)}})
+    assert [state.run_request_id for state in turns.due()] == [six[4].run_request_id]
+
+
+def test_a_tenants_runs_share_their_lanes(rig):
+    rig.job({"allowParallelExecution": True})
+    runs = [rig.execute(stages=[3000], lanes=15) for _ in range(3)]
+    assert [tasks.plan(run.run_request_id, run.dag_run_id) for run in runs] == [15, 5, 1]
