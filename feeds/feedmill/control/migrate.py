@@ -2,6 +2,7 @@
 
 from feedmill.control.declared import declared
 from feedmill.domains import feeds
+from feedmill.stores.versions import stamp
 
 
 def index() -> None:
@@ -10,6 +11,9 @@ def index() -> None:
 
 
 def migrate() -> None:
+    # The other databases hold personal data, whose form is their own services' to choose.
+    for service in ("foundation", "pim"):
+        stamp(service)
     index()
     for feed in feeds().values():
         feed.migrate()

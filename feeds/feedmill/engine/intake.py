@@ -4,7 +4,7 @@ from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import PurePosixPath
-from typing import Any, ClassVar, Literal, Self, TypeVar
+from typing import Any, ClassVar, Literal, TypeVar
 
 import numpy as np
 import pyarrow.compute as pc
@@ -53,10 +53,6 @@ class FilePlan(Plan):
     asked: list[Profile] = Field(default_factory=list)
     # Failed rows that have lost no record, only a lenient field's value.
     flawed_rows: int = 0
-
-    @classmethod
-    def load(cls, run: Run[Any]) -> Self:
-        return cls.model_validate_json(files().read(run.key("plan.json")))
 
     def tolerated(self, run: Run[Any]) -> int:
         """How many more rows may fail."""

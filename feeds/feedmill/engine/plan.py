@@ -2,7 +2,7 @@
 
 import uuid
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
@@ -16,8 +16,8 @@ from feedmill.model.columns import from_table
 from feedmill.model.entity import KEY
 from feedmill.stores.files import files
 from feedmill.stores.records import Action, Changes
+from feedmill.stores.versions import PLANS, NewerFormat
 
-FORMAT = 1
 # Rows in a Parquet row group, the least that a reader must load.
 GROUP = 5000
 SIDES = ("before", "after")
@@ -37,8 +37,23 @@ class Step(BaseModel):
         return f"{self.entity}.{'upkeep' if self.upkeep else self.action}"
 
 
-class Plan(BaseModel):
-    format: int = FORMAT
+class Summary(BaseModel):
+    """Any feed's plan.json. Its format also covers the files beside it."""
+
+    format: int = PLANS
+
+    @classmethod
+    def load(cls, run: Run[Any]) -> Self:
+        saved = files().read(run.key("plan.json"))
+        if (found := Summary.model_validate_json(saved).format) > PLANS:
+            raise NewerFormat(f"The plan of run {run.id}", found, PLANS)
+        return cls.model_validate_json(saved)
+
+    def save(self, run: Run[Any]) -> None:
+        files().write(run.key("plan.json"), self.model_dump_json().encode())
+
+
+class Plan(Summary):
     folder: str
     # The key of the file that was planned. An undo has none.
     source: str | None
@@ -63,13 +78,6 @@ class Plan(BaseModel):
     def new_folder(run: Run[Any]) -> str:
         # Never reused, so that planning again leaves the earlier plan whole until the new one is saved.
         return run.key(f"plan-{uuid.uuid4().hex[:8]}")
-
-    @classmethod
-    def load(cls, run: Run[Any]) -> "Plan":
-        return cls.model_validate_json(files().read(run.key("plan.json")))
-
-    def save(self, run: Run[Any]) -> None:
-        files().write(run.key("plan.json"), self.model_dump_json().encode())
 
     def step(self, name: str) -> Step:
         return next(step for step in self.steps if step.name == name)

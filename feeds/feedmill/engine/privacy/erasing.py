@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import ClassVar, Literal
 
-from pydantic import BaseModel, TypeAdapter
+from pydantic import Field, TypeAdapter
 
 from feedmill.engine.feed import Page, Report, Run, Slice, Work, cut
+from feedmill.engine.plan import Summary
 from feedmill.engine.privacy.datamap import DELETED_AT, ERASED_AT, STATUS, TENANT
 from feedmill.engine.privacy.erasure import DELETED, Erasure, is_due, is_erased, to_classify
 from feedmill.engine.privacy.feed import PrivacyFeed, listed, unclassified
@@ -27,22 +28,18 @@ PAGE, ROUND_TRIP, LANE = 1000, 100, 250
 HELD = "The person is under a legal hold, so the erasure is refused until legalHold is lifted"
 
 
-class ErasurePlan(BaseModel):
+class ErasurePlan(Summary):
     """It holds ids and counts alone. The people are in files beside it."""
 
     cutoff: datetime | None = None
     people: int = 0
     # By collection.
-    records: Counter[str] = Counter()
+    records: Counter[str] = Field(default_factory=Counter)
     contested: int = 0
-    held: list[str] = []
-    unclassified: set[str] = set()
+    held: list[str] = Field(default_factory=list)
+    unclassified: set[str] = Field(default_factory=set)
     # Deleted users of whom it cannot be told whether they are due.
     undated: int = 0
-
-    @staticmethod
-    def load(run: Erase) -> "ErasurePlan":
-        return ErasurePlan.model_validate_json(files().read(run.key("plan.json")))
 
     def subjects(self, run: Erase, start: int, stop: int) -> dict[int, Subject]:
         """By their place in the plan."""
@@ -53,11 +50,11 @@ class ErasurePlan(BaseModel):
             if start <= place < stop
         }
 
-    def save(self, run: Erase, subjects: list[Subject]) -> None:
+    def save_with(self, run: Erase, subjects: list[Subject]) -> None:
         self.people = len(subjects)
         for first in range(0, len(subjects), PAGE):
             files().write(_page(run, first), SUBJECTS.dump_json(subjects[first : first + PAGE]))
-        files().write(run.key("plan.json"), self.model_dump_json().encode())
+        self.save(run)
 
 
 def _page(run: Erase, first: int) -> str:
@@ -102,7 +99,7 @@ class GdprDelete(PrivacyFeed[ErasureParams]):
                     unknown |= unclassified(erasure.directory.map, [person], "redact")
         if unknown:
             raise BadInput(f"{to_classify(unknown)}. Nothing was erased", code="GDPR_UNCLASSIFIED_FIELD")
-        plan.save(run, subjects)
+        plan.save_with(run, subjects)
         if run.params.dry_run:
             return Work()
         slices = list(cut(0, "people", plan.people, run.params.chunk_size, ROUND_TRIP))

@@ -6,9 +6,8 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import ClassVar, Literal
 
-from pydantic import BaseModel
-
 from feedmill.engine.feed import Report, Run, Slice, Work
+from feedmill.engine.plan import Summary
 from feedmill.engine.privacy import copies
 from feedmill.engine.privacy.datamap import INTERNAL, DataMap, Keep
 from feedmill.engine.privacy.disclosure import Disclosure
@@ -22,13 +21,12 @@ from feedmill.stores.files import files
 from feedmill.stores.mongo import Document, translated
 
 Export = Run[ExportParams]
-PLAN = "plan.json"
 PARTS = f"{copies.FOLDER}/parts"
 FILES = {"downloadUrl": f"{copies.FOLDER}/gdpr-export.xlsx", "jsonUrl": f"{copies.FOLDER}/gdpr-export.json"}
 BRANCHES = ("user", "orders")
 
 
-class ExportPlan(BaseModel):
+class ExportPlan(Summary):
     subject: Subject
     unclassified: list[str]
     warnings: list[str]
@@ -64,11 +62,11 @@ class GdprExport(PrivacyFeed[ExportParams]):
         if not PrivacySettings().gdpr_notice:
             warnings.append("The Article 15 notice is a general one; FEEDMILL_GDPR_NOTICE names your own")
         plan = ExportPlan(subject=person.subject, unclassified=unknown, warnings=warnings)
-        files().write(run.key(PLAN), plan.model_dump_json().encode())
+        plan.save(run)
         return Work([*(Slice(0, branch, 0, 1) for branch in BRANCHES), Slice(1, "files", 0, 1)], lanes=2)
 
     def apply(self, run: Export, part: Slice, failed: Sequence[Slice]) -> dict[str, int]:
-        subject = _plan(run).subject
+        subject = ExportPlan.load(run).subject
         with translated():
             copies.register(run, subject)
             copies.check(run)
@@ -118,7 +116,7 @@ class GdprExport(PrivacyFeed[ExportParams]):
 
     def report(self, run: Export, slices: Sequence[Slice]) -> Report:
         files().delete(run.key(PARTS))
-        plan = _plan(run)
+        plan = ExportPlan.load(run)
         counts = next((part.counts for part in slices if part.step == "files" and part.state == "done"), {})
         records = {name.partition(":")[2]: count for name, count in counts.items() if name != "rows"}
         result = {
@@ -132,10 +130,6 @@ class GdprExport(PrivacyFeed[ExportParams]):
             "warnings": plan.warnings,
         }
         return Report(result, {link: run.key(name) for link, name in FILES.items()} if counts else {})
-
-
-def _plan(run: Export) -> ExportPlan:
-    return ExportPlan.model_validate_json(files().read(run.key(PLAN)))
 
 
 def _part(run: Export, branch: str) -> str:

@@ -3,11 +3,16 @@
 from pathlib import Path
 
 from feedmill.stores.sql.connection import address, connected
+from feedmill.stores.versions import NewerFormat
+
+VERSION_TABLE = "feedmill_version"
 
 
 def migrate() -> None:
     from alembic import command
     from alembic.config import Config
+    from alembic.migration import MigrationContext
+    from alembic.script import ScriptDirectory
 
     url = address()
     with connected(url._replace(database=None)) as server:
@@ -18,5 +23,11 @@ def migrate() -> None:
     with connected() as connection:
         config = Config(attributes={"connection": connection})
         config.set_main_option("script_location", str(Path(__file__).parent).replace("%", "%%"))
+        known = [each.revision for each in ScriptDirectory.from_config(config).walk_revisions()]
+        found = MigrationContext.configure(
+            connection, opts={"version_table": VERSION_TABLE}
+        ).get_current_revision()
+        if found and found not in known:
+            raise NewerFormat(f"The MySQL database {url.database}", found, known[0])
         command.upgrade(config, "head")
         connection.commit()
