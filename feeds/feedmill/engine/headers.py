@@ -22,6 +22,12 @@ from feedmill.model.types import locale_tag
 
 def fold(name: str) -> str:
     """A name without its case, spacing and punctuation."""
+    # In the search for a header, whole cells and lines are tried against every name that we know.
+    return _folded(name[:1000])
+
+
+@lru_cache(4096)
+def _folded(name: str) -> str:
     return re.sub(r"[\W_]+", "", name.casefold())
 
 
