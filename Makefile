@@ -24,6 +24,7 @@ down: .venv/installed
 	$(BIN)/feedmill down
 
 bench: .venv/installed-dev
+	$(call install,'.[bench]')
 	$(BIN)/python -m benchmarks
 
 drills: .venv/installed-dev

@@ -12,7 +12,18 @@ from feedmill.local.state import API_SERVER, DAG_PROCESSOR, GATE, SCHEDULER, SER
 from feedmill.settings import Settings
 
 MIGRATE = (sys.executable, "-P", "-c", "from feedmill.control.migrate import migrate; migrate()")
-SETTINGS = ("AIRFLOW__", "FEEDMILL_", "MONGODB_", "STAGE", "CALLBACK_BASE_URL", "S3_BUCKET", "BATCH_")
+SETTINGS = (
+    "AIRFLOW__",
+    "FEEDMILL_",
+    "MONGODB_",
+    "STAGE",
+    "CALLBACK_BASE_URL",
+    "S3_BUCKET",
+    "BATCH_",
+    "GDPR_",
+    "EVENT_BUS_NAME",
+    "ENABLE_EVENT_BRIDGE",
+)
 CLIENT_SETTINGS = ("FEEDMILL_URL", "FEEDMILL_TOKEN", "FEEDMILL_INSTANCE", "FEEDMILL_PASSWORD")
 
 

@@ -12,6 +12,7 @@ from pydantic_core import to_json
 
 from feedmill.model.errors import BadInput, FeedmillError, Refused, Transient
 from feedmill.stores.connections import Connection
+from feedmill.stores.hosts import http
 
 PAUSES = (0.25, 0.5, 1, 2, 4, 8)
 LONGEST_PAUSE = 60
@@ -95,17 +96,8 @@ def _read(reply: httpx.Response) -> bytes:
 
 @contextmanager
 def service(connection: Connection, timeout: float) -> Iterator[Service]:
-    """A login is sent as basic authentication, and a password alone as a bearer token."""
     if connection.kind not in ("http", "https"):
         raise BadInput(f"Connection '{connection.id}' is not an HTTP connection, so it cannot be a service")
-    headers = dict(connection.extra.get("headers") or {})
-    if connection.password and not connection.login:
-        headers["Authorization"] = f"Bearer {connection.password}"
-    with httpx.Client(
-        base_url=connection.url,
-        headers=headers,
-        auth=(connection.login, connection.password) if connection.login else None,
-        timeout=timeout,
-        follow_redirects=False,
-    ) as client:
+    with http(connection, timeout) as client:
+        client.base_url = httpx.URL(connection.url)
         yield Service(connection.id, client)
