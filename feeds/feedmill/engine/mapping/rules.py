@@ -12,7 +12,7 @@ from feedmill.engine.mapping.yields import Fields, Part
 from feedmill.engine.parse import MISSING, cleared, parse_cells
 from feedmill.model.cells import Mask, filled, join
 from feedmill.model.columns import locate
-from feedmill.model.entity import Entity, show_key
+from feedmill.model.entity import KEY, Entity, show_key
 from feedmill.model.types import TextList
 
 
@@ -70,6 +70,11 @@ def _apply(rows: Rows, entity: Entity, rule: RecordRule, present: Mask) -> None:
         key = {each: fields.get(each, rows.nothing.take(at)) for each in ("productId", *entity.key)}
         if not key["productId"].stated.any() and entity.name != "products":
             key["productId"] = values.holding(rows.file.stored(entity.name, "productId", key["skuId"].text))
+        if default_values := defaults.pop(name, None):
+            own = key[entity.key[0]].text
+            values = values.carried(own) if rule.merge else values
+            new = ~filled(rows.file.stored(entity.name, KEY, own))
+            values = values.otherwise(default_values.only(new))
         rows.attributes(entity.name, key, name.partition(".")[2], values)
     if rule.merge and len(at):
         others = np.any([np.zeros(len(at), dtype=bool), *(each.stated for each in spread.values())], axis=0)
