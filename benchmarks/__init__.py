@@ -1,0 +1,1 @@
+"""Feedmill beside the scripts and tools that people would use instead."""

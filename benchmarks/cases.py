@@ -1,0 +1,202 @@
+"""Each case yields (work, contender, measure) for one round, and checks what was stored."""
+
+import subprocess
+import time
+import uuid
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+
+import pandas as pd
+
+from benchmarks import data
+from benchmarks.measure import Bench, Measure
+from feedmill.local.programs import conda
+from tests.stack import Stack
+
+OURS = "Feedmill"
+Results = Iterator[tuple[str, str, Measure]]
+# Whether a peer, or a limit, is still worth its time in this round.
+Wanted = Callable[[str], bool]
+CATALOG, STOCK = "pim-catalog-import", "inventory-import"
+EMULATED = bool(conda("mongodb=7.0").launcher)
+# An emulated MongoDB upserts about 1,000 documents a second, so the peers would take hours at full size.
+PRODUCTS, WORKBOOK, PRICES = (50_000, 25_000, 25_000) if EMULATED else (200_000, 100_000, 500_000)
+
+
+def stocked(bench: Bench, rows: int):
+    merchant = bench.empty()
+    merchant.send(bench.file("locations.csv", data.locations), STOCK)
+    merchant.send(bench.file(f"skus-{rows}.csv", lambda: data.stocked_skus(rows)), STOCK, entity="skus")
+    return merchant
+
+
+def positions(bench: Bench, wanted: Wanted, rows: int = 1_000_000) -> Results:
+    merchant = stocked(bench, rows)
+    first = bench.file(f"positions-{rows}.csv", lambda: data.positions(rows))
+    second = bench.file(f"changed-{rows}.csv", lambda: data.changed(data.positions(rows), "onHand"))
+    if wanted(name := "limit: bare LOAD DATA"):
+        yield f"{rows:,} positions, CSV to empty MySQL", name, bench.peer("load_data", first, bench.sql_url)
+        bench.query("TRUNCATE bench.positions")
+    for work, path, expect in (
+        (f"{rows:,} positions, CSV to empty MySQL", first, {"created": rows}),
+        (f"{rows:,} positions, 1% changed", second, {"updated": rows // 100}),
+    ):
+        yield work, OURS, bench.ours(merchant, path, STOCK, expect)
+        tables = [f"{bench.inventory}.inventory_positions"]
+        for name, peer, table in (
+            ("pandas, SQLAlchemy upsert", "sql_upsert", "bench.positions"),
+            ("dlt merge", "dlt_merge", "bench_dlt.positions"),
+        ):
+            if wanted(name):
+                yield work, name, bench.peer(peer, path, bench.sql_url)
+                tables.append(table)
+        total = pd.read_csv(path, usecols=["onHand"])["onHand"].sum()
+        assert {bench.query(f"SELECT COUNT(*), SUM(on_hand) FROM {table}") for table in tables} == {
+            (rows, total)
+        }
+
+
+def stock_export(bench: Bench, wanted: Wanted, rows: int = 200_000) -> Results:
+    merchant, work = stocked(bench, rows), f"export {rows:,} positions to XLSX"
+    path = bench.file(f"positions-{rows}.csv", lambda: data.positions(rows))
+    merchant.send(path, STOCK)
+    only = {"sheets": ["inventoryPositions"]}
+    yield (
+        work,
+        OURS,
+        bench.ours(merchant, None, "inventory-export", {"totalRecords": rows}, exportConfig=only),
+    )
+    if wanted(name := "pandas, XlsxWriter"):
+        bench.peer("load_data", path, bench.sql_url)
+        yield work, name, bench.peer("sql_export", bench.folder / "export.xlsx", bench.sql_url)
+
+
+def _mongoimport(bench: Bench, path: Path) -> Measure:
+    config = bench.folder / "mongoimport.yaml"
+    config.write_text(f"uri: {bench.mongo_uri}")
+    options = (
+        f"--config={config} -d bench -c merged --type=csv --headerline --mode=merge --upsertFields=productId"
+    )
+    command = conda("mongo-tools").command("mongoimport", *options.split(), "-j2", "--quiet", str(path))
+    bench.mongo.bench.merged.create_index("productId", unique=True)
+    began = time.perf_counter()
+    subprocess.run(command, check=True)
+    return Measure(time.perf_counter() - began)
+
+
+def _names(collection) -> dict[str, str]:
+    return {
+        each.get("productId", each["_id"]): each["name"]
+        for each in collection.find({}, ["productId", "name"])
+    }
+
+
+def catalogued(bench: Bench):
+    merchant = bench.empty()
+    merchant.send(bench.file("categories.csv", data.categories))
+    return merchant
+
+
+def products(bench: Bench, wanted: Wanted, rows: int = PRODUCTS) -> Results:
+    merchant = catalogued(bench)
+    first = bench.file(f"products-{rows}.csv", lambda: data.products(rows))
+    second = bench.file(f"renamed-{rows}.csv", lambda: data.changed(data.products(rows), "name"))
+    if wanted(name := "limit: bare insert_many"):
+        yield (
+            f"{rows:,} products, CSV to empty MongoDB",
+            name,
+            bench.peer("insert_many", first, bench.mongo_uri, "bare"),
+        )
+    for work, path, expect in (
+        (f"{rows:,} products, CSV to empty MongoDB", first, {"created": rows}),
+        (f"{rows:,} products, 1% changed", second, {"updated": rows // 100}),
+    ):
+        yield work, OURS, bench.ours(merchant, path, CATALOG, expect)
+        if wanted(name := "pandas, PyMongo upserts"):
+            yield work, name, bench.peer("mongo_upsert", path, bench.mongo_uri, "products")
+        if wanted(name := "mongoimport merge"):
+            yield work, name, _mongoimport(bench, path)
+    expected = pd.read_csv(second, index_col="productId")["name"].to_dict()
+    assert _names(bench.pim.products) == _names(bench.mongo.bench.products) == expected
+
+
+def catalog(bench: Bench, wanted: Wanted) -> Results:
+    """A workbook of products, then prices, then an export of it all."""
+    merchant, uri = catalogued(bench), bench.mongo_uri
+    work, path = (
+        f"{WORKBOOK:,} products from XLSX",
+        bench.file("products.xlsx", lambda: data.products(WORKBOOK)),
+    )
+    yield work, OURS, bench.ours(merchant, path, CATALOG, {"created": WORKBOOK})
+    yield work, "pandas, calamine, PyMongo upserts", bench.peer("mongo_upsert", path, uri, "products")
+    assert _names(bench.pim.products) == _names(bench.mongo.bench.products)
+
+    merchant.send(bench.file("skus.csv", lambda: data.skus(PRICES // 5)))
+    work, path = f"{PRICES:,} prices", bench.file("prices.csv", lambda: data.prices(PRICES))
+    yield work, OURS, bench.ours(merchant, path, "pim-price-import", {"created": PRICES})
+    yield work, "pandas, PyMongo upserts", bench.peer("mongo_upsert", path, uri, "prices")
+    total = [{"$group": {"_id": None, "sum": {"$sum": "$amount"}}}]
+    assert (
+        len(
+            {
+                each.prices.aggregate(total).next()["sum"].to_decimal()
+                for each in (bench.pim, bench.mongo.bench)
+            }
+        )
+        == 1
+    )
+
+    work, sheets = "export those products and prices to XLSX", ["products", "prices"]
+    expect = {"totalRecords": WORKBOOK + PRICES}
+    yield (
+        work,
+        OURS,
+        bench.ours(merchant, None, "pim-catalog-export", expect, exportConfig={"sheets": sheets}),
+    )
+    yield work, "pandas, XlsxWriter", bench.peer("mongo_export", bench.folder / "export.xlsx", uri, *sheets)
+
+
+EMPTY_TASKS = """
+from airflow.sdk import DAG, task
+with DAG("empty", schedule=None) as dag:
+    first, second, third = (task(lambda: None, task_id=name)() for name in "abc")
+    first >> second >> third
+"""
+
+
+def small(bench: Bench, wanted: Wanted) -> Results:
+    merchant, work = catalogued(bench), "100 products"
+    yield (
+        work,
+        OURS,
+        bench.ours(
+            merchant, bench.file("hundred.csv", partial(data.products, 100)), CATALOG, {"created": 100}
+        ),
+    )
+
+    (dags := bench.folder / "dags").mkdir(exist_ok=True)
+    (dags / "empty.py").write_text(EMPTY_TASKS)
+    defaults = {
+        "AIRFLOW__CORE__DAGS_FOLDER": str(dags),
+        "AIRFLOW__CORE__EXECUTOR": "LocalExecutor",
+        "AIRFLOW__SCHEDULER__SCHEDULER_IDLE_SLEEP_TIME": "1",
+        "STAGE": "defaults",
+    }
+    servers = {name: bench.stack.settings[name] for name in ("MONGODB_URI", "FEEDMILL_MYSQL_URL")}
+    with Stack(bench.folder / "defaults", servers | defaults).up() as stack:
+        airflow = stack.login()
+        for _ in ("to warm it", "to time it"):
+            time.sleep(2)
+            body, began = {"dag_run_id": uuid.uuid4().hex, "logical_date": None}, time.perf_counter()
+            airflow.post("/api/v2/dags/empty/dagRuns", json=body).raise_for_status()
+            while (
+                state := airflow.get(f"/api/v2/dags/empty/dagRuns/{body['dag_run_id']}").json()["state"]
+            ) != "success":
+                assert state != "failed"
+                time.sleep(0.1)
+        measure = Measure(time.perf_counter() - began)
+    yield work, "three empty tasks on Airflow's defaults", measure
+
+
+CASES = {case.__name__: case for case in (positions, stock_export, products, catalog, small)}

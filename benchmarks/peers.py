@@ -1,0 +1,104 @@
+"""What a skilled user would write instead. None of it validates, keeps history or can undo.
+
+Each peer runs in a process of its own, and is timed after its imports.
+"""
+
+import json
+import sys
+import tempfile
+import time
+
+import dlt
+import pandas as pd
+import sqlalchemy as sa
+from bson import Decimal128
+from pydantic.alias_generators import to_snake
+from pymongo import MongoClient, UpdateOne
+from sqlalchemy.dialects.mysql import insert
+
+from benchmarks.memory import high_water_mark
+
+BATCH = 10_000
+
+
+def _positions(path: str) -> pd.DataFrame:
+    return pd.read_csv(path, dtype={"skuId": str, "locationCode": str}).rename(columns=to_snake)
+
+
+def sql_upsert(path: str, url: str) -> None:
+    engine = sa.create_engine(url)
+    table = sa.Table("positions", sa.MetaData(), autoload_with=engine)
+    frame = _positions(path)
+    statement = insert(table)
+    values = {
+        name: statement.inserted[name] for name in frame.columns if name not in table.primary_key.columns
+    }
+    upsert, rows = statement.on_duplicate_key_update(values), frame.to_dict("records")
+    with engine.begin() as connection:
+        for start in range(0, len(rows), BATCH):
+            connection.execute(upsert, rows[start : start + BATCH])
+
+
+def dlt_merge(path: str, url: str) -> None:
+    short = {name: {"data_type": "text", "precision": 191} for name in ("sku_id", "location_code")}
+    with tempfile.TemporaryDirectory() as folder:
+        target = dlt.destinations.sqlalchemy(url, create_primary_keys=True)
+        pipeline = dlt.pipeline("bench", folder, destination=target, dataset_name="bench_dlt")
+        pipeline.run(
+            _positions(path),
+            table_name="positions",
+            write_disposition="merge",
+            primary_key=list(short),
+            columns=short,
+        )
+
+
+def load_data(path: str, url: str) -> None:
+    with sa.create_engine(url, connect_args={"local_infile": True}).begin() as connection:
+        statement = "LOAD DATA LOCAL INFILE %s INTO TABLE positions FIELDS TERMINATED BY ',' IGNORE 1 LINES"
+        connection.exec_driver_sql(statement, (path,))
+
+
+def sql_export(path: str, url: str) -> None:
+    with sa.create_engine(url).connect() as connection:
+        pd.read_sql("SELECT * FROM positions", connection).to_excel(path, index=False, engine="xlsxwriter")
+
+
+def _documents(path: str) -> list[dict[str, object]]:
+    if path.endswith(".xlsx"):
+        frame = pd.read_excel(path, dtype=str, engine="calamine")
+    else:
+        frame = pd.read_csv(path, dtype=str)
+    if "amount" in frame:
+        frame = frame.assign(
+            _id=frame["skuId"] + ":" + frame["currency"], amount=frame["amount"].map(Decimal128)
+        )
+    else:
+        frame = frame.assign(_id=frame["productId"])
+    documents: list[dict[str, object]] = frame.to_dict("records")
+    return documents
+
+
+def mongo_upsert(path: str, uri: str, collection: str) -> None:
+    writes = [UpdateOne({"_id": each.pop("_id")}, {"$set": each}, upsert=True) for each in _documents(path)]
+    MongoClient(uri).bench[collection].bulk_write(writes, ordered=False)
+
+
+def insert_many(path: str, uri: str, collection: str) -> None:
+    MongoClient(uri).bench[collection].insert_many(_documents(path), ordered=False)
+
+
+def mongo_export(path: str, uri: str, *collections: str) -> None:
+    with pd.ExcelWriter(path, engine="xlsxwriter") as book:
+        for name in collections:
+            frame = pd.DataFrame(MongoClient(uri).bench[name].find({}, {"_id": False}))
+            if "amount" in frame:
+                frame["amount"] = frame["amount"].map(Decimal128.to_decimal)
+            frame.to_excel(book, sheet_name=name, index=False)
+
+
+if __name__ == "__main__":
+    began = time.perf_counter()
+    globals()[sys.argv[1]](*sys.argv[2:])
+    megabytes = high_water_mark("self")
+    print(json.dumps([time.perf_counter() - began, megabytes]))
