@@ -62,4 +62,4 @@ class WarmLocalExecutor(LocalExecutor):
                 before, self._seen = self._seen, set(session.execute(UNFINISHED))
             if self._seen != before or self.event_buffer or time.monotonic() > deadline:
                 return
-            time.sleep(0.04)
+            time.sleep(0.04 if self._seen else 0.1)

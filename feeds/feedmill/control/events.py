@@ -70,9 +70,9 @@ def posting(*events: Document) -> Document:
     return {"$push": {"outbox": {"$each": events}}} if events else {}
 
 
-def relay(tenant: str | None = None) -> None:
+def relay(tenant: str | None = None, only: Table | None = None) -> None:
     waiting = {"outbox._id": {"$exists": True}} | given(instanceId=tenant)
-    for table in (table for table in declared("TABLES") if table.outbox):
+    for table in (table for table in declared("TABLES") if table.outbox and only in (None, table)):
         while found := list(table().find(waiting, {"outbox": 1}, limit=BATCH, hint="outbox._id_1")):
             entries = [entry for document in found for entry in document["outbox"]]
             due = {"undelivered": [c.name for c in declared("CONSUMERS") if c.wanted()]}

@@ -13,7 +13,7 @@ from feedmill.control import events, outside, turns
 from feedmill.control.commands import abort
 from feedmill.control.declared import declared
 from feedmill.control.ending import GRACE_SECONDS, OUTAGES, settle
-from feedmill.control.history import Approval, Ending, RunState, change
+from feedmill.control.history import HISTORY, Approval, Ending, RunState, change
 from feedmill.control.housekeeping import forget_dag_runs
 from feedmill.control.orchestrator import Orchestrator
 from feedmill.control.records import now
@@ -76,9 +76,11 @@ def take_turns(orchestrator: Orchestrator) -> None:
 
 PERIODIC = [
     Periodic(1, reconcile),
-    Periodic(0.5, take_turns),
-    Periodic(2, lambda _: events.relay()),
-    Periodic(2, lambda _: outside.stop_abandoned()),
+    Periodic(1, take_turns),
+    # Alerts wait for the events of runs. Those of definitions are not worth a look at each table so often.
+    Periodic(2, lambda _: events.relay(only=HISTORY)),
+    Periodic(6, lambda _: events.relay()),
+    Periodic(5, lambda _: outside.stop_abandoned()),
     Periodic(30, forget_dag_runs),
 ]
 
