@@ -37,8 +37,11 @@ def test_a_waiting_run_can_be_stopped(rig, six):
     assert commands.stop(rig.airflow, rig.actor, rig.read(six[5])).status == "STOPPED"
 
 
-def test_a_run_that_waits_for_a_retry_gives_up_its_turn(rig, six):
-    HISTORY().update_one({"runRequestId": six[0].run_request_id}, {"$set": {"nextRetryAt": now(60)}})
+@pytest.mark.parametrize("why", ["nextRetryAt", "target"])
+def test_a_wait_for_a_retry_or_for_an_outside_job_holds_up_no_import(rig, six, why):
+    glue = {"executionType": "GLUE", "connection": "aws", "jobEndpoint": "job"}
+    value = glue if why == "target" else now(60)
+    HISTORY().update_one({"runRequestId": six[0].run_request_id}, {"$set": {why: value}})
     assert [state.run_request_id for state in turns.due()] == [six[4].run_request_id]
 
 

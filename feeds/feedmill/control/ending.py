@@ -104,7 +104,8 @@ def _report(state: RunState, parts: Sequence[Slice]) -> tuple[Document, Ending |
     report = remote.report(state.feed, run, parts, state.job_config)
     result = to_jsonable_python(report.result) | slices.tally(parts, state.chunk_size)
     # A store that fails during a write does not say how far it got.
-    if unconfirmed := sum(part.stop - part.start for part in parts if part.state == "started"):
+    unconfirmed = sum(part.stop - part.start for part in parts if part.state == "started")
+    if unconfirmed and state.feed.direction != "export":
         result["unconfirmedRecords"] = unconfirmed
     failure: Exception | None = report.failure
     outputs = list(report.files.values())

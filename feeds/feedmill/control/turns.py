@@ -5,6 +5,7 @@ A run past that share stays INITIATED, with no deadline, until enough of its ten
 
 from collections.abc import Iterator
 from functools import cache
+from itertools import product
 
 from pydantic import Field
 
@@ -28,15 +29,20 @@ def shares() -> Shares:
     return Shares()
 
 
-def _in_line(tenant: str) -> Document:
-    """A run that waits for a retry holds no worker."""
-    return {"instanceId": tenant, "status": {"$in": ACTIVE}, "nextRetryAt": {"$not": {"$gt": now()}}}
+def _in_line(tenant: str, outside: bool) -> Document:
+    """Outside jobs may last hours, so they have their own line. A wait for a retry holds no worker."""
+    return {
+        "instanceId": tenant,
+        "status": {"$in": ACTIVE},
+        "target": {"$ne": None} if outside else None,
+        "nextRetryAt": {"$not": {"$gt": now()}},
+    }
 
 
 def put_off(state: RunState) -> bool:
     """Have a new run wait, unless it is its turn."""
-    most, earlier = shares().tenant_runs, {"startTime": {"$lt": state.start_time}}
-    if HISTORY().count_documents(_in_line(state.instance_id) | earlier, limit=most) < most:
+    earlier = _in_line(state.instance_id, bool(state.target)) | {"startTime": {"$lt": state.start_time}}
+    if HISTORY().count_documents(earlier, limit=shares().tenant_runs) < shares().tenant_runs:
         return False
     unhalted = state.this_launch("INITIATED") | {"ending": None}
     change(unhalted, {"deadline": None, "wakeAt": None}, journal=False)
@@ -45,8 +51,8 @@ def put_off(state: RunState) -> bool:
 
 def due() -> Iterator[RunState]:
     """The waiting runs whose turn has come, each with its deadline set."""
-    for tenant in HISTORY().distinct("instanceId", WAITING):
-        first = HISTORY().find(_in_line(tenant), sort=order("startTime"), limit=shares().tenant_runs)
+    for line in product(HISTORY().distinct("instanceId", WAITING), (False, True)):
+        first = HISTORY().find(_in_line(*line), sort=order("startTime"), limit=shares().tenant_runs)
         for state in map(RunState.model_validate, first):
             times = {"deadline": now(state.max_runtime), "wakeAt": now(min(state.max_runtime, 3))}
             if not state.deadline and (woken := change(state.this_launch() | WAITING, times, journal=False)):
