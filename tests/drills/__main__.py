@@ -11,6 +11,8 @@ from contextlib import ExitStack
 from pathlib import Path
 from random import Random
 
+import httpx
+
 from feedmill.settings import settings
 from tests.drills import load
 from tests.drills.drill import Drills
@@ -38,6 +40,18 @@ def own_stack(cleanup):
     home = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="feedmill-drills-")))
     cleanup.enter_context(small_disk(home / "files"))
     return cleanup.enter_context(Stack(home).up())
+
+
+def put_under_load(stack, only):
+    broken = []
+    for name, test in LOADS.items():
+        if not only or name in only:
+            try:
+                print(test(stack))
+            except (AssertionError, httpx.HTTPError) as error:
+                broken.append(error)
+                print(f"BROKEN {name}: {error!r}")
+    return broken
 
 
 def drill(stack, seed, only):
@@ -93,10 +107,7 @@ def main():
         stack = own_stack(cleanup)
         os.environ.update(stack.settings)
         settings.cache_clear()
-        for name, test in LOADS.items():
-            if not asked.only or name in asked.only:
-                print(test(stack))
-        broken = drill(stack, asked.seed, set(asked.only))
+        broken = put_under_load(stack, asked.only) + drill(stack, asked.seed, set(asked.only))
         leaked = leaks(stack)
         print(f"Secrets and signed links in logs, events and Airflow's tables: {leaked or 'none'}")
     return bool(broken or leaked)

@@ -127,7 +127,7 @@ class Drills:
         else:
             time.sleep(chance.uniform(0, within))
         faults = Faults(self.stack, chance)
-        finding = Finding(fault, refusals=faults.refusals)
+        finding = Finding(fault, refusals=faults.refusals, broken=faults.broken)
         finding.hit = sum(_read(workload)["status"] not in ENDED for workload in workloads)
         if not finding.hit:
             raise TooLate

@@ -17,6 +17,7 @@ from tests.drills.workloads import new_merchant
 from tests.stack import Stack
 
 DISK_MB = 1024
+QUICK_SECONDS = 10
 
 
 class TooLate(Exception):
@@ -50,6 +51,7 @@ class Faults:
     chance: Random
     # How long each 503 took, in seconds.
     refusals: list[float] = field(default_factory=list)
+    broken: list[str] = field(default_factory=list)
 
     @property
     def files(self):
@@ -73,8 +75,9 @@ class Faults:
     def _refused(self, ask=lambda api: api.get("/runs")):
         api, began = new_merchant(self.stack).api, time.monotonic()
         reply = ask(api)
-        self.refusals.append(time.monotonic() - began)
-        assert reply.status_code == 503, f"{reply.status_code} while a store is down: {reply.text}"
+        self.refusals.append(seconds := time.monotonic() - began)
+        if reply.status_code != 503 or seconds > QUICK_SECONDS:
+            self.broken.append(f"A {reply.status_code} after {seconds:.1f} s, while a store was down")
 
     def lane(self):
         """Tasks are the children of the scheduler's workers. Between two tasks, wait for the next."""
