@@ -7,6 +7,7 @@ from feedmill.control.history import HISTORY
 from feedmill.control.policy import RetryPolicy
 from feedmill.control.records import now
 from feedmill.model.errors import BadInput, Conflict, Transient
+from tests.control.rig import Killed
 
 
 def raising(error):
@@ -159,3 +160,13 @@ def test_the_slice_that_an_outage_cut_short_is_reported_as_unconfirmed(rig):
     assert (run.result["successRecords"], run.result["unconfirmedRecords"]) == (200, 100)
     rig.script.on_apply = lambda *_: None
     assert "unconfirmedRecords" not in rig.finish(commands.retry(rig.airflow, rig.actor, run)).result
+
+
+def test_a_run_that_loses_its_planner_is_announced_once(rig):
+    run, rig.script.on_plan = rig.execute(), raising(Killed())
+    with pytest.raises(Killed):
+        rig.airflow.drain()
+    rig.script.on_plan = lambda: None
+    rig.airflow.states[run.dag_run_id] = "lost"
+    assert rig.wake(run, lease=None).recoveries == 1
+    assert rig.story(rig.finish(rig.wake(run))) == ["initiated", "started", "completed"]

@@ -78,6 +78,7 @@ def _relaunch(orchestrator: Orchestrator, state: RunState, values: Document, eve
             "lock": None if state.parallel else state.job_key,
             "idleSeconds": state.idle_seconds + idle,
             "recoveries": 0,
+            "begun": False,
             "progress": 0,
             **dict.fromkeys(
                 ("idleSince", "endTime", "duration", "ttl", "holdExpiresAt", "result", "stoppedBy")

@@ -153,6 +153,8 @@ class RunState(RunRecord, Terms):
     # The attempt after the latest manual retry, from which the retry policy counts.
     first_attempt: int = 1
     recoveries: int = 0
+    # Its start has been announced, which a recovery must not repeat.
+    begun: bool = False
     planned: bool = False
     # A manual retry gives failed chunks another go.
     reopen: bool = False

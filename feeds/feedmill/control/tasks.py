@@ -90,12 +90,12 @@ def _begin(run_id: str, dag_run_id: str, owner: str) -> RunState | None:
     while state := _current(run_id, dag_run_id):
         values, events = lease.taken_by(owner), []
         if state.status != "RUNNING":
-            values |= {"status": "RUNNING", "deadline": now(state.max_runtime)}
+            values |= {"status": "RUNNING", "begun": True, "deadline": now(state.max_runtime)}
             values |= dict.fromkeys(("nextRetryAt", "errorCode", "errorMessage"))
             values["wakeAt"] = now(min(state.max_runtime, CHECK_SECONDS))
             if state.next_retry_at:
                 events = [state.event("batch.execution.retry_started", attemptNumber=state.attempt_number)]
-            elif not state.recoveries or not state.planned:
+            elif not state.begun:
                 events = [state.event("batch.execution.started", status="RUNNING")]
         if begun := change(state.this_launch() | lease.free_for(owner), values, *events, journal=False):
             return begun
