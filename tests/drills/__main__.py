@@ -31,7 +31,8 @@ FAULTS = {
     "slow_mongodb": 3,
     "slow_mysql": 2,
 }
-LOADS = {"crowd": load.crowd, "huge": load.huge, "flood": load.flood}
+# The crowd comes last, since Airflow is still closing its DAG runs after they have ended.
+LOADS = {"huge": load.huge, "flood": load.flood, "crowd": load.crowd}
 
 
 def own_stack(cleanup):
