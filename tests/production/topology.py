@@ -63,8 +63,11 @@ def postgres_programs(folder):
         # The usual cache may be closed to the user that the server runs as.
         patch.setenv("FEEDMILL_CACHE", str(folder / "programs"))
         found = conda("postgresql")
-    assert not found.launcher, "PostgreSQL cannot be emulated. Install Debian's postgresql"
-    return found.prefix / "bin"
+    if not found.launcher:
+        return found.prefix / "bin"
+    # PostgreSQL starts its own programs, so it cannot be emulated.
+    debian("postgresql", "pg_ctlcluster")
+    return max(Path("/usr/lib/postgresql").glob("*/bin/initdb")).parent
 
 
 @contextmanager

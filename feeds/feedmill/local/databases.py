@@ -17,6 +17,8 @@ from feedmill.local.service import Service
 from feedmill.model.errors import FeedmillError
 
 USER = "feedmill"
+# The server's install script runs a program from the client's package.
+MARIADB = "mariadb-server-core mariadb-client-core"
 
 
 class Database(ABC):
@@ -109,9 +111,10 @@ class MySQL(Database):
         kind = self._kind()
         common = ["--no-defaults", *([f"--user={getpass.getuser()}"] if os.geteuid() == 0 else [])]
         if kind == "mariadb":
-            server = [debian("mariadb-server-core", "mariadbd"), *common]
+            server = [debian(MARIADB, "mariadbd"), *common]
+            debian(MARIADB, "my_print_defaults")
             # Given --user, this script fails on a path with a space.
-            initialise = [debian("mariadb-server-core", "mariadb-install-db"), "--no-defaults"]
+            initialise = [debian(MARIADB, "mariadb-install-db"), "--no-defaults"]
             initialise += ["--skip-test-db", "--skip-name-resolve"]
         else:
             installed = conda("mysql-server=9")

@@ -43,13 +43,13 @@ def _cache() -> Path:
 
 
 def debian(package: str, program: str) -> str:
-    """The path of a program, whose Debian package is installed first if it is missing."""
+    """The path of a program, whose Debian packages are installed first if it is missing."""
     search = os.pathsep.join([*os.get_exec_path(), "/usr/sbin"])
     # Looked for under the lock: a program is on disk before its package is ready.
     with locked(_cache() / "apt.lock"):
         if found := shutil.which(program, path=search):
             return found
-        arguments = ["install", "-y", "--no-install-recommends", package]
+        arguments = ["install", "-y", "--no-install-recommends", *package.split()]
         if os.geteuid() != 0 or not shutil.which("apt-get"):
             command = f"sudo apt-get update && sudo apt-get {' '.join(arguments)}"
             raise FeedmillError(f"{program} is missing. Install it with: {command}")
