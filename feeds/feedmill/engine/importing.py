@@ -128,12 +128,15 @@ class ImportFeed(FileFeed[ImportParams]):
         steps: list[tuple[Changes, Positions]] = []
         for outcome in outcomes(old, self.schema, slices):
             at = np.flatnonzero(outcome.written | outcome.begun)
+            if outcome.step.upkeep or not len(at):
+                continue
             changes, origin = old.changes(self.schema, outcome.step)
-            # What an undo tidied away comes back by itself, as a position does with its movement.
-            changes = changes.take(at := at if old.source else at[origin[at] != NO_ROW])
-            if len(at) and not outcome.step.upkeep:
+            if not old.source:
+                # What an undo tidied away comes back by itself, as a position does with its movement.
+                at = at[origin[at] != NO_ROW]
+            if len(at):
                 # An undo has no file, so each record counts as a row.
-                steps.append((inverse(changes), origins(len(steps), np.arange(len(at)) + 1)))
+                steps.append((inverse(changes.take(at)), origins(len(steps), np.arange(len(at)) + 1)))
         sheets = [changes.entity.name for changes, _ in steps]
         planner = Planner(self.schema, self.schema.store(run), Problems(sheets), replay=True)
         replay(steps, planner, by_field=True)
