@@ -9,8 +9,8 @@ import time
 import uuid
 
 from feedmill.control.actor import Actor
-from feedmill.control.history import HISTORY, list_runs
 from feedmill.control.records import Paging, Period, now
+from feedmill.control.runs.history import HISTORY, list_runs
 from feedmill.stores.mongo import database
 
 JOB = {"batchId": "batch", "jobId": "job"}

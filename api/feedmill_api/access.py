@@ -10,7 +10,7 @@ from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from feedmill.control.actor import Actor
 from feedmill.control.orchestrator import Orchestrator
 from feedmill.control.records import Id, Paging, Period, Record, checked
-from feedmill.control.timing import moment
+from feedmill.control.scheduling.timing import moment
 from feedmill.model.errors import BadInput, FeedmillError, Forbidden
 from feedmill.settings import settings
 from feedmill_api.caller import Caller

@@ -9,8 +9,8 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
 
-from feedmill.control.ending import OUTAGES
 from feedmill.control.records import Record, explain
+from feedmill.control.runs.ending import OUTAGES
 from feedmill.model.errors import BadInput, Conflict, FeedmillError, Forbidden, NotFound, Transient
 from feedmill_api.access import Unauthenticated
 

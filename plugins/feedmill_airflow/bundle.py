@@ -12,7 +12,7 @@ from pathlib import Path
 from airflow.dag_processing.bundles.base import BaseDagBundle
 from airflow.sdk import get_parsing_context
 
-from feedmill.control.timing import Timing
+from feedmill.control.scheduling.timing import Timing
 
 FILES = 16
 CODE = b'''"""Airflow DAGs of the schedules that are listed beside this file."""
@@ -52,7 +52,7 @@ class ScheduleBundle(BaseDagBundle):
     def refresh(self) -> None:
         """If MongoDB is down this raises, and the DAG processor keeps what it has."""
         # Every Airflow process loads this class, and only the DAG processor should pay for these.
-        from feedmill.control.schedules import timings
+        from feedmill.control.scheduling.schedules import timings
         from feedmill.stores.mongo import translated
         from feedmill_airflow.orchestrator import InProcess
         from feedmill_airflow.schedule_dags import TIMINGS

@@ -18,7 +18,7 @@ from feedmill.cli.output import print_json, run, table
 from feedmill.control import health
 from feedmill.control.declared import declared
 from feedmill.control.records import explain
-from feedmill.control.start import dag_id
+from feedmill.control.runs.start import dag_id
 from feedmill.domains import feeds
 from feedmill.settings import settings
 from feedmill.stores.mongo import database

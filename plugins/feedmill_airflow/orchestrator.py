@@ -26,7 +26,7 @@ from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import Session, SessionTransaction
 
 from feedmill.control.records import now
-from feedmill.control.timing import Timing
+from feedmill.control.scheduling.timing import Timing
 from feedmill.model.errors import Conflict, Transient
 from feedmill_airflow.dags import TAG
 

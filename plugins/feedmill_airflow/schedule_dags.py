@@ -8,10 +8,10 @@ from airflow.sdk import DAG, BaseSensorOperator, get_parsing_context
 from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException
 from pydantic import TypeAdapter
 
-from feedmill.control import ticks
-from feedmill.control.ending import OUTAGES
 from feedmill.control.records import now
-from feedmill.control.timing import Timing
+from feedmill.control.runs.ending import OUTAGES
+from feedmill.control.scheduling import ticks
+from feedmill.control.scheduling.timing import Timing
 from feedmill_airflow.dags import TAG
 from feedmill_airflow.timetable import ScheduleTimetable, plain
 

@@ -2,7 +2,7 @@ import socket
 
 import pytest
 
-from feedmill.control.batches import BATCHES
+from feedmill.control.jobs.batches import BATCHES
 from feedmill.settings import settings
 from feedmill.stores.mongo import database
 from tests.api.site import CATALOG, ok, refusal, upload

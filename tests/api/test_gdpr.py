@@ -2,8 +2,9 @@ import time
 
 import pytest
 
-from feedmill.control import schedules, tasks
 from feedmill.control.events import EVENTS
+from feedmill.control.runs import tasks
+from feedmill.control.scheduling import schedules
 from feedmill.domains.privacy import DEFAULT_MAP, GDPR_EXPORT
 from feedmill.engine.privacy.datamap import DataMap
 from feedmill.model.errors import BadInput

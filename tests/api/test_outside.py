@@ -4,9 +4,9 @@ import threading
 
 import pytest
 
-from feedmill.control import outside, tasks
-from feedmill.control.history import get_run
 from feedmill.control.records import now
+from feedmill.control.runs import outside, tasks
+from feedmill.control.runs.history import get_run
 from feedmill.stores.engines import ENGINES, Verdict
 from tests.api.site import ok, refusal
 from tests.engines import TARGETS, Engines

@@ -8,9 +8,9 @@ from types import SimpleNamespace
 import asyncssh
 import pytest
 
-from feedmill.control import fetching
-from feedmill.control.history import HISTORY
 from feedmill.control.reconciler import reconcile
+from feedmill.control.runs import fetching
+from feedmill.control.runs.history import HISTORY
 from feedmill.stores import places
 from tests.api.site import CATALOG, ok, refusal, upload
 from tests.hosts import LOOPBACK, SESSION, moto, plain_aws, sftp, tls, web  # noqa: F401

@@ -4,8 +4,8 @@ from datetime import UTC, datetime
 
 import pytest
 
-from feedmill.control.callbacks import callback_token
-from feedmill.control.history import HISTORY
+from feedmill.control.runs.callbacks import callback_token
+from feedmill.control.runs.history import HISTORY
 from tests.api.site import CATALOG, JOB, ok, refusal, upload
 
 

@@ -3,7 +3,7 @@ from datetime import datetime, timedelta
 import pytest
 
 from feedmill.control.records import now
-from feedmill.control.schedules import SCHEDULES, timings
+from feedmill.control.scheduling.schedules import SCHEDULES, timings
 from tests.api.site import CATALOG, JOB, bearer, ok, refusal
 
 ALL = f"{JOB}/schedules"

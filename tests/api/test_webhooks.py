@@ -9,9 +9,10 @@ import pytest
 from aiosmtpd.smtp import SMTP
 from standardwebhooks import Webhook
 
-from feedmill.control import alerts, events
+from feedmill.control import events
+from feedmill.control.notices import alerts
 from feedmill.control.records import now
-from feedmill.control.schedules import SCHEDULES
+from feedmill.control.scheduling.schedules import SCHEDULES
 from feedmill.model.errors import BadInput
 from tests.api.site import JOB, ok, refusal
 from tests.hosts import LOOPBACK, tls, until, web  # noqa: F401

@@ -7,13 +7,14 @@ from itertools import chain
 
 import pytest
 
-from feedmill.control import events, start, tasks
+from feedmill.control import events
 from feedmill.control.actor import Actor
-from feedmill.control.batches import BATCHES, JOBS, NewBatch, NewJob
-from feedmill.control.history import HISTORY, get_run
+from feedmill.control.jobs.batches import BATCHES, JOBS, NewBatch, NewJob
 from feedmill.control.migrate import index
 from feedmill.control.reconciler import reconcile
 from feedmill.control.records import Paging, Period, now
+from feedmill.control.runs import start, tasks
+from feedmill.control.runs.history import HISTORY, get_run
 from feedmill.domains import feeds
 from feedmill.engine.feed import Feed, Params, Report, Work, cut
 from feedmill.stores.connections import Connection
@@ -179,7 +180,7 @@ def rig(stores, tenant, monkeypatch):
     monkeypatch.setitem(
         feeds(), "COUNTING", CountingFeed(job_type="COUNTING", params=Counting, script=script, **names)
     )
-    monkeypatch.setattr("feedmill.control.lanes.SECOND_TRY_SECONDS", 0)
+    monkeypatch.setattr("feedmill.control.runs.lanes.SECOND_TRY_SECONDS", 0)
     if database().name not in _indexed:
         index()
         _indexed.add(database().name)

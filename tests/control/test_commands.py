@@ -3,10 +3,10 @@ from datetime import UTC, datetime
 
 import pytest
 
-from feedmill.control import commands
 from feedmill.control.actor import Actor
-from feedmill.control.batches import JOBS
-from feedmill.control.start import draft, start
+from feedmill.control.jobs.batches import JOBS
+from feedmill.control.runs import commands
+from feedmill.control.runs.start import draft, start
 from feedmill.model.errors import BadInput, Conflict
 
 

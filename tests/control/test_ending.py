@@ -2,10 +2,10 @@ import threading
 
 import pytest
 
-from feedmill.control import commands, tasks
-from feedmill.control.history import HISTORY
-from feedmill.control.policy import RetryPolicy
+from feedmill.control.jobs.policy import RetryPolicy
 from feedmill.control.records import now
+from feedmill.control.runs import commands, tasks
+from feedmill.control.runs.history import HISTORY
 from feedmill.model.errors import BadInput, Conflict, Transient
 from tests.control.rig import Killed
 

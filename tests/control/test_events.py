@@ -6,9 +6,10 @@ from botocore.stub import Stubber
 from pymongo.collection import Collection
 from pymongo.errors import AutoReconnect
 
-from feedmill.control import eventbridge, events
-from feedmill.control.batches import BATCHES, NewBatch
+from feedmill.control import events
 from feedmill.control.events import EVENTS
+from feedmill.control.jobs.batches import BATCHES, NewBatch
+from feedmill.control.notices import eventbridge
 
 
 def make_batches(rig, count):

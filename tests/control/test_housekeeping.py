@@ -1,7 +1,8 @@
-from feedmill.control import housekeeping, slices
+from feedmill.control import housekeeping
 from feedmill.control.events import EVENTS
-from feedmill.control.history import HISTORY
 from feedmill.control.records import now
+from feedmill.control.runs import slices
+from feedmill.control.runs.history import HISTORY
 from feedmill.control.uploads import UPLOADS, NewUpload, create_upload
 from feedmill.stores.files import files
 

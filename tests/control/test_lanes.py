@@ -3,8 +3,8 @@ import time
 
 import pytest
 
-from feedmill.control import commands, lease, tasks
-from feedmill.control.slices import SLICES
+from feedmill.control.runs import commands, lease, tasks
+from feedmill.control.runs.slices import SLICES
 from feedmill.model.errors import BadInput, Refused, Transient
 from tests.control.rig import Killed
 

@@ -1,9 +1,9 @@
 import uuid
 from datetime import UTC, datetime
 
-from feedmill.control.history import HISTORY
-from feedmill.control.overview import overview
+from feedmill.control.figures.overview import overview
 from feedmill.control.records import Period
+from feedmill.control.runs.history import HISTORY
 
 
 def ran(tenant, job, day, status, rows=0, dry_run=False):

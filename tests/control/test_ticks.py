@@ -4,12 +4,13 @@ from datetime import timedelta
 
 import pytest
 
-from feedmill.control import commands, schedules
-from feedmill.control.batches import JOBS
-from feedmill.control.history import HISTORY, get_run
+from feedmill.control.jobs.batches import JOBS
 from feedmill.control.reconciler import reconcile
-from feedmill.control.schedules import SCHEDULES, NewSchedule
-from feedmill.control.ticks import Tick, follow
+from feedmill.control.runs import commands
+from feedmill.control.runs.history import HISTORY, get_run
+from feedmill.control.scheduling import schedules
+from feedmill.control.scheduling.schedules import SCHEDULES, NewSchedule
+from feedmill.control.scheduling.ticks import Tick, follow
 from feedmill.model.errors import Conflict
 from feedmill.stores.files import files
 

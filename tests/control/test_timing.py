@@ -6,8 +6,8 @@ from itertools import islice, pairwise
 
 import pytest
 
-from feedmill.control.expressions import parse
-from feedmill.control.timing import Timing
+from feedmill.control.scheduling.expressions import parse
+from feedmill.control.scheduling.timing import Timing
 
 
 def at(text):

@@ -1,10 +1,10 @@
 import pytest
 
-from feedmill.control import commands, start, tasks, turns
 from feedmill.control.actor import Actor
-from feedmill.control.history import HISTORY
 from feedmill.control.reconciler import take_turns
 from feedmill.control.records import now
+from feedmill.control.runs import commands, start, tasks, turns
+from feedmill.control.runs.history import HISTORY
 
 
 @pytest.fixture

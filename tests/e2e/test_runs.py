@@ -6,8 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 import psutil
 import pytest
 
-from feedmill.control import slices
-from feedmill.control.history import ACTIVE, HISTORY
+from feedmill.control.runs import slices
+from feedmill.control.runs.history import ACTIVE, HISTORY
 from feedmill.stores.files import files
 from feedmill.stores.mongo import database
 from tests.api.site import CATALOG, ok, upload

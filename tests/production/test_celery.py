@@ -12,7 +12,7 @@ import boto3
 import httpx
 import pytest
 
-from feedmill.control import slices
+from feedmill.control.runs import slices
 from tests.api.site import CATALOG, ok
 from tests.e2e.test_runs import until
 from tests.merchant import Merchant

@@ -9,8 +9,8 @@ from importlib.resources import files as resources
 
 from bson import json_util
 
-from feedmill.control.history import HISTORY
 from feedmill.control.records import now
+from feedmill.control.runs.history import HISTORY
 from feedmill.settings import settings
 from feedmill.stores.mongo import database
 from feedmill.stores.sql.connection import address, connected

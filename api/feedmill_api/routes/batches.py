@@ -5,7 +5,16 @@ from typing import Annotated
 from fastapi import APIRouter, Query
 
 from feedmill.control.actor import Actor
-from feedmill.control.batches import BATCHES, JOBS, Batch, ExecutionType, Job, JobStatus, NewBatch, NewJob
+from feedmill.control.jobs.batches import (
+    BATCHES,
+    JOBS,
+    Batch,
+    ExecutionType,
+    Job,
+    JobStatus,
+    NewBatch,
+    NewJob,
+)
 from feedmill.control.records import Listing, given
 from feedmill_api.access import Paged, needs
 from feedmill_api.patches import patch_of

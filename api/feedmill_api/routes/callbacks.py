@@ -4,10 +4,10 @@ from typing import Annotated
 
 from fastapi import APIRouter, Depends
 
-from feedmill.control import callbacks
 from feedmill.control.actor import Actor
-from feedmill.control.callbacks import Grant, ProgressReport, StatusReport
-from feedmill.control.history import RunRecord, get_run, shown
+from feedmill.control.runs import callbacks
+from feedmill.control.runs.callbacks import Grant, ProgressReport, StatusReport
+from feedmill.control.runs.history import RunRecord, get_run, shown
 from feedmill.model.errors import Forbidden
 from feedmill_api.access import Bearer, Server, Tenant, Unauthenticated
 from feedmill_api.paths import RUN, BatchId, JobId, RunId

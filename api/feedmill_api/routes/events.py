@@ -4,10 +4,11 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query
 
-from feedmill.control import events, inbound
+from feedmill.control import events
 from feedmill.control.actor import Actor
 from feedmill.control.events import Event
-from feedmill.control.inbound import Inbound, Receipt
+from feedmill.control.notices import inbound
+from feedmill.control.notices.inbound import Inbound, Receipt
 from feedmill.control.records import Listing, given
 from feedmill_api.access import Airflow, During, Paged, needs
 

@@ -6,10 +6,10 @@ from fastapi import APIRouter, Depends, Path, Query
 
 from feedmill.control import objects
 from feedmill.control.actor import Actor
-from feedmill.control.history import RunState
 from feedmill.control.objects import OBJECT_TYPES, NewObjectType, Receipt, SavedObjectType, Stage
-from feedmill.control.plans import Rows
 from feedmill.control.records import Listing
+from feedmill.control.runs.history import RunState
+from feedmill.control.runs.plans import Rows
 from feedmill.engine.objects.sending import CALLBACK
 from feedmill.engine.objects.views import Search, State
 from feedmill.stores.services import Results

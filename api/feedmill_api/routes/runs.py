@@ -5,12 +5,12 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Depends, Header, Query
 from pydantic import ConfigDict, Field
 
-from feedmill.control import commands, start
 from feedmill.control.actor import Actor
-from feedmill.control.batches import JOBS
-from feedmill.control.history import RunRecord, RunState, Status, get_run, list_runs, shown
-from feedmill.control.metrics import Metrics, metrics
+from feedmill.control.figures.metrics import Metrics, metrics
+from feedmill.control.jobs.batches import JOBS
 from feedmill.control.records import Id, Listing, Record, given
+from feedmill.control.runs import commands, start
+from feedmill.control.runs.history import RunRecord, RunState, Status, get_run, list_runs, shown
 from feedmill_api.access import Airflow, During, Paged, Server, needs
 from feedmill_api.paths import JOB, RUN, BatchId, JobId, RunId
 

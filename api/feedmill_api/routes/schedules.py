@@ -6,11 +6,18 @@ from typing import Annotated
 
 from fastapi import APIRouter, Path, Query
 
-from feedmill.control import schedules
-from feedmill.control.backfills import Backfill, NewBackfill, backfill
 from feedmill.control.records import Id, Listing, Record, given, now
-from feedmill.control.schedules import SCHEDULES, NewSchedule, Schedule, ScheduleStatus, ShownSchedule, State
-from feedmill.control.timing import Expression, Timing, Zone, moment
+from feedmill.control.scheduling import schedules
+from feedmill.control.scheduling.backfills import Backfill, NewBackfill, backfill
+from feedmill.control.scheduling.schedules import (
+    SCHEDULES,
+    NewSchedule,
+    Schedule,
+    ScheduleStatus,
+    ShownSchedule,
+    State,
+)
+from feedmill.control.scheduling.timing import Expression, Timing, Zone, moment
 from feedmill_api.access import Airflow, Paged
 from feedmill_api.patches import patch_of
 from feedmill_api.paths import JOB, BatchId, JobId

@@ -4,11 +4,11 @@ from typing import Annotated
 
 from fastapi import APIRouter, Path
 
-from feedmill.control import alerts
 from feedmill.control.actor import Actor
-from feedmill.control.alerts import Delivery, DeliveryStatus
+from feedmill.control.notices import alerts
+from feedmill.control.notices.alerts import Delivery, DeliveryStatus
+from feedmill.control.notices.webhooks import WEBHOOKS, NewWebhook, Webhook
 from feedmill.control.records import Listing
-from feedmill.control.webhooks import WEBHOOKS, NewWebhook, Webhook
 from feedmill_api.access import Paged, needs
 from feedmill_api.patches import patch_of
 from feedmill_api.routes.batches import Creator, Deleter, Updater, Viewer

@@ -18,5 +18,5 @@ from feedmill import control
 
 @cache
 def declared(name: Literal["TABLES", "KINDS", "PERIODIC", "CONSUMERS"]) -> list[Any]:
-    found = pkgutil.iter_modules(control.__path__, f"{control.__name__}.")
+    found = pkgutil.walk_packages(control.__path__, f"{control.__name__}.")
     return [item for module in found for item in getattr(import_module(module.name), name, ())]

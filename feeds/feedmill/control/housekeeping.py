@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 
 from feedmill.control.declared import declared
-from feedmill.control.definitions import LIVE
 from feedmill.control.events import EVENTS
-from feedmill.control.history import HISTORY, RunState
+from feedmill.control.jobs.definitions import LIVE
 from feedmill.control.orchestrator import Orchestrator
 from feedmill.control.records import Table, index, now, retention
-from feedmill.control.slices import SLICES
+from feedmill.control.runs.history import HISTORY, RunState
+from feedmill.control.runs.slices import SLICES
 from feedmill.control.uploads import UPLOADS
 from feedmill.stores.files import files
 from feedmill.stores.mongo import Document

@@ -5,12 +5,12 @@ from typing import Any, Literal
 from itsdangerous import BadData
 from pydantic import ConfigDict, Field
 
-from feedmill.control import slices
 from feedmill.control.actor import Actor
-from feedmill.control.definitions import Definition, Kind, Stamps, definition_table
-from feedmill.control.history import ENDED, RunState, get_run
-from feedmill.control.plans import Rows
+from feedmill.control.jobs.definitions import Definition, Kind, Stamps, definition_table
 from feedmill.control.records import Id, Paging, Record, Table, index
+from feedmill.control.runs import slices
+from feedmill.control.runs.history import ENDED, RunState, get_run
+from feedmill.control.runs.plans import Rows
 from feedmill.engine.headers import fold
 from feedmill.engine.objects.feed import ObjectFeed
 from feedmill.engine.objects.sending import CALLBACK

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import Literal, Protocol
 
-from feedmill.control.timing import Timing
+from feedmill.control.scheduling.timing import Timing
 
 
 class Orchestrator(Protocol):

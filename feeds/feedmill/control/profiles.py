@@ -5,8 +5,8 @@ from typing import Any
 from pydantic import ConfigDict, Field
 
 from feedmill.control.actor import Actor
-from feedmill.control.definitions import Definition, Kind, Stamps, definition_table
-from feedmill.control.parameters import check
+from feedmill.control.jobs.definitions import Definition, Kind, Stamps, definition_table
+from feedmill.control.jobs.parameters import check
 from feedmill.control.records import Id, Record, checked
 from feedmill.control.uploads import get_upload, size_of
 from feedmill.domains import feeds

@@ -9,16 +9,17 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from feedmill.control import events, outside, turns
-from feedmill.control.commands import abort
+from feedmill.control import events
 from feedmill.control.declared import declared
-from feedmill.control.ending import GRACE_SECONDS, OUTAGES, settle
-from feedmill.control.history import HISTORY, Approval, Ending, RunState, change
 from feedmill.control.housekeeping import forget_dag_runs
 from feedmill.control.orchestrator import Orchestrator
 from feedmill.control.records import now
-from feedmill.control.start import dismiss, dispatch
-from feedmill.control.tasks import CHECK_SECONDS, recover
+from feedmill.control.runs import outside, turns
+from feedmill.control.runs.commands import abort
+from feedmill.control.runs.ending import GRACE_SECONDS, OUTAGES, settle
+from feedmill.control.runs.history import HISTORY, Approval, Ending, RunState, change
+from feedmill.control.runs.start import dismiss, dispatch
+from feedmill.control.runs.tasks import CHECK_SECONDS, recover
 
 log = logging.getLogger(__name__)
 

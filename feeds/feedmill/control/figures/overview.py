@@ -4,10 +4,10 @@ from datetime import datetime
 
 from pydantic import Field
 
-from feedmill.control.batches import JOBS
-from feedmill.control.history import HISTORY
-from feedmill.control.metrics import SUMS, Day, Figures, figures
+from feedmill.control.figures.metrics import SUMS, Day, Figures, figures
+from feedmill.control.jobs.batches import JOBS
 from feedmill.control.records import Period, Record
+from feedmill.control.runs.history import HISTORY
 from feedmill.stores.mongo import Document
 
 MOST_FAILING = 20

@@ -11,7 +11,7 @@ from zoneinfo import ZoneInfo, available_timezones
 
 from pydantic import AfterValidator, BaseModel, Field
 
-from feedmill.control.expressions import FIRST_YEAR, LAST_YEAR, parse
+from feedmill.control.scheduling.expressions import FIRST_YEAR, LAST_YEAR, parse
 from feedmill.model.errors import BadInput
 
 INSTANT = timedelta(microseconds=1)

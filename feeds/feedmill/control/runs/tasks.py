@@ -5,15 +5,17 @@ from typing import Any
 
 from pydantic_core import to_jsonable_python
 
-from feedmill.control import fetching, lease, remote, slices, turns, uploads
+from feedmill.control import uploads
 from feedmill.control.actor import Actor
-from feedmill.control.ending import conclude, end, ending_for, halt, settle
-from feedmill.control.history import ACTIVE, HISTORY, Ending, RunState, change, find, get_run
 from feedmill.control.housekeeping import note_remains
-from feedmill.control.lanes import Lane
-from feedmill.control.outside import follow
+from feedmill.control.jobs import remote
 from feedmill.control.records import Id, Record, checked, now
-from feedmill.control.start import dag_id, draft, run_id_of, start
+from feedmill.control.runs import fetching, lease, slices, turns
+from feedmill.control.runs.ending import conclude, end, ending_for, halt, settle
+from feedmill.control.runs.history import ACTIVE, HISTORY, Ending, RunState, change, find, get_run
+from feedmill.control.runs.lanes import Lane
+from feedmill.control.runs.outside import follow
+from feedmill.control.runs.start import dag_id, draft, run_id_of, start
 from feedmill.engine.feed import Feed, Work
 from feedmill.model.errors import BadInput
 from feedmill.stores.files import files

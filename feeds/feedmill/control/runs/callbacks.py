@@ -6,10 +6,10 @@ from typing import Any, Literal
 from itsdangerous import BadData
 from pydantic import Field
 
-from feedmill.control.commands import abort
-from feedmill.control.ending import end
-from feedmill.control.history import ACTIVE, Ending, RunState, change
 from feedmill.control.records import Id, Record
+from feedmill.control.runs.commands import abort
+from feedmill.control.runs.ending import end
+from feedmill.control.runs.history import ACTIVE, Ending, RunState, change
 from feedmill.model.errors import Conflict, FeedmillError, Transient
 from feedmill.stores.files import signer
 

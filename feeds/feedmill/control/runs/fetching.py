@@ -9,11 +9,11 @@ from pymongo.errors import DuplicateKeyError
 
 from feedmill.control import uploads
 from feedmill.control.actor import Actor
-from feedmill.control.history import ENDED, HISTORY, RunState, change, find
-from feedmill.control.policy import DAY
+from feedmill.control.jobs.policy import DAY
+from feedmill.control.jobs.remote import Fetched, Source
 from feedmill.control.records import Table, checked, index, now, order
-from feedmill.control.remote import Fetched, Source
-from feedmill.control.start import new_run, run_id_of, runnable, start, supersede
+from feedmill.control.runs.history import ENDED, HISTORY, RunState, change, find
+from feedmill.control.runs.start import new_run, run_id_of, runnable, start, supersede
 from feedmill.model.errors import BadInput, Conflict, NotFound, ThresholdExceeded
 from feedmill.stores.files import files
 from feedmill.stores.mongo import Document

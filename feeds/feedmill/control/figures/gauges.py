@@ -7,8 +7,8 @@ import pymongo
 from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from feedmill.control.history import ENDED, HISTORY
 from feedmill.control.records import now, retention
+from feedmill.control.runs.history import ENDED, HISTORY
 from feedmill.stores.mongo import Document, translated
 
 WINDOW_SECONDS = 86400

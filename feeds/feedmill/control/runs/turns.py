@@ -9,8 +9,8 @@ from itertools import product
 
 from pydantic import Field
 
-from feedmill.control.history import ACTIVE, HISTORY, RunState, change
 from feedmill.control.records import Table, index, now, order
+from feedmill.control.runs.history import ACTIVE, HISTORY, RunState, change
 from feedmill.settings import Environment, settings
 from feedmill.stores.mongo import Document
 

@@ -5,8 +5,8 @@ from typing import Annotated, Literal
 from pydantic import ConfigDict, Field, StringConstraints
 
 from feedmill.control.actor import Actor
-from feedmill.control.definitions import Definition, Kind, Stamps, definition_table
 from feedmill.control.events import Event
+from feedmill.control.jobs.definitions import Definition, Kind, Stamps, definition_table
 from feedmill.control.records import Id
 from feedmill.model.errors import BadInput
 from feedmill.stores.connections import granted

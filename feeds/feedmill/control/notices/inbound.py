@@ -6,11 +6,11 @@ from uuid import UUID
 from pydantic import AliasChoices, ConfigDict, Field, model_validator
 
 from feedmill.control.actor import Actor
-from feedmill.control.batches import JOBS
-from feedmill.control.history import find
+from feedmill.control.jobs.batches import JOBS
 from feedmill.control.orchestrator import Orchestrator
 from feedmill.control.records import Id, Record, checked
-from feedmill.control.start import dispatch, draft, start
+from feedmill.control.runs.history import find
+from feedmill.control.runs.start import dispatch, draft, start
 from feedmill.model.errors import BadInput
 
 SWITCHES = {"app.enabled": "ACTIVE", "app.disabled": "INACTIVE"}

@@ -6,11 +6,12 @@ from dataclasses import dataclass, field, replace
 
 from pymongo import ReturnDocument
 
-from feedmill.control import lease, remote, slices
-from feedmill.control.ending import OUTAGES, ending_for, halt, over_threshold, settle
-from feedmill.control.history import HISTORY, Ending, RunState
+from feedmill.control.jobs import remote
 from feedmill.control.records import now
-from feedmill.control.slices import OPEN, SLICES, Stored
+from feedmill.control.runs import lease, slices
+from feedmill.control.runs.ending import OUTAGES, ending_for, halt, over_threshold, settle
+from feedmill.control.runs.history import HISTORY, Ending, RunState
+from feedmill.control.runs.slices import OPEN, SLICES, Stored
 from feedmill.engine.feed import Slice
 from feedmill.model.errors import FeedmillError, Refused
 

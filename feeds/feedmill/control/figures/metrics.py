@@ -5,10 +5,10 @@ from typing import Any
 
 from pydantic import Field
 
-from feedmill.control.batches import JOBS
-from feedmill.control.history import HISTORY
+from feedmill.control.jobs.batches import JOBS
 from feedmill.control.records import Period, Record
-from feedmill.control.ticks import SKIPPED
+from feedmill.control.runs.history import HISTORY
+from feedmill.control.scheduling.ticks import SKIPPED
 from feedmill.stores.mongo import Document
 
 

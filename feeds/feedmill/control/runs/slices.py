@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, replace
 
-from feedmill.control import lease
 from feedmill.control.records import Table, index, order
+from feedmill.control.runs import lease
 from feedmill.engine.feed import Slice
 from feedmill.stores.mongo import Document
 

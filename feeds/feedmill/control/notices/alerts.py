@@ -12,8 +12,9 @@ from pydantic_core import to_json
 from pymongo import UpdateOne
 
 from feedmill.control.actor import Actor
-from feedmill.control.definitions import LIVE
 from feedmill.control.events import Consumer, Event, event, posting
+from feedmill.control.jobs.definitions import LIVE
+from feedmill.control.notices.webhooks import WEBHOOKS, Webhook, alert_of
 from feedmill.control.reconciler import Periodic
 from feedmill.control.records import (
     Listing,
@@ -27,8 +28,7 @@ from feedmill.control.records import (
     order,
     retention,
 )
-from feedmill.control.schedules import SCHEDULES, overdue
-from feedmill.control.webhooks import WEBHOOKS, Webhook, alert_of
+from feedmill.control.scheduling.schedules import SCHEDULES, overdue
 from feedmill.model.errors import FeedmillError, NotFound
 from feedmill.stores.connections import granted
 from feedmill.stores.mongo import Document

@@ -2,10 +2,10 @@
 
 from typing import Any, Literal
 
-from feedmill.control import slices
 from feedmill.control.actor import Actor
-from feedmill.control.history import HISTORY, RunState
 from feedmill.control.records import Listing, Paging, order
+from feedmill.control.runs import slices
+from feedmill.control.runs.history import HISTORY, RunState
 from feedmill.engine.feed import Page
 from feedmill.model.errors import Conflict, NotFound
 

@@ -9,14 +9,26 @@ from typing import Any
 
 from pymongo.errors import DuplicateKeyError
 
-from feedmill.control import parameters, remote, turns, uploads
+from feedmill.control import uploads
 from feedmill.control.actor import Actor
-from feedmill.control.batches import BATCHES, JOBS, Batch, Job
-from feedmill.control.ending import end
-from feedmill.control.history import HISTORY, Approval, Ending, RunState, Status, Terms, change, find, holding
+from feedmill.control.jobs import parameters, remote
+from feedmill.control.jobs.batches import BATCHES, JOBS, Batch, Job
+from feedmill.control.jobs.policy import Overrides
 from feedmill.control.orchestrator import Orchestrator
-from feedmill.control.policy import Overrides
 from feedmill.control.records import checked, explain, now
+from feedmill.control.runs import turns
+from feedmill.control.runs.ending import end
+from feedmill.control.runs.history import (
+    HISTORY,
+    Approval,
+    Ending,
+    RunState,
+    Status,
+    Terms,
+    change,
+    find,
+    holding,
+)
 from feedmill.engine.feed import Feed
 from feedmill.model.errors import BadInput, Conflict
 from feedmill.settings import settings

@@ -7,14 +7,14 @@ from typing import Literal
 
 from pymongo.errors import DuplicateKeyError
 
-from feedmill.control import parameters
 from feedmill.control.actor import Actor
-from feedmill.control.batches import JOBS
-from feedmill.control.history import ENDED, HISTORY, RunState, find
+from feedmill.control.jobs import parameters
+from feedmill.control.jobs.batches import JOBS
 from feedmill.control.records import given, now, retention
-from feedmill.control.schedules import ON_AIRFLOW, SCHEDULES, Schedule
-from feedmill.control.start import draft, run_id_of, start
-from feedmill.control.timing import INSTANT, Timing
+from feedmill.control.runs.history import ENDED, HISTORY, RunState, find
+from feedmill.control.runs.start import draft, run_id_of, start
+from feedmill.control.scheduling.schedules import ON_AIRFLOW, SCHEDULES, Schedule
+from feedmill.control.scheduling.timing import INSTANT, Timing
 from feedmill.model.errors import Conflict, FeedmillError, NotFound, Transient
 
 SKIPPED = "BATCH_SCHEDULE_SKIPPED"

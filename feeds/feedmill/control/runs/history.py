@@ -9,8 +9,9 @@ from pymongo import ReturnDocument
 from feedmill.control import downloads
 from feedmill.control.actor import Actor
 from feedmill.control.events import event, posting
-from feedmill.control.parameters import feed_of, with_file
-from feedmill.control.policy import RetryPolicy, Toleration
+from feedmill.control.jobs.parameters import feed_of, with_file
+from feedmill.control.jobs.policy import RetryPolicy, Toleration
+from feedmill.control.jobs.remote import OUTSIDE, Fetched, Target
 from feedmill.control.records import (
     Listing,
     Paging,
@@ -24,7 +25,6 @@ from feedmill.control.records import (
     listing,
     now,
 )
-from feedmill.control.remote import OUTSIDE, Fetched, Target
 from feedmill.domains import feeds
 from feedmill.engine.feed import Feed, Params, Run
 from feedmill.model.errors import NotFound

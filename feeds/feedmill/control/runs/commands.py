@@ -5,13 +5,21 @@ from contextlib import suppress
 
 from pymongo.errors import DuplicateKeyError
 
-from feedmill.control import slices
 from feedmill.control.actor import Actor
-from feedmill.control.ending import GRACE_SECONDS, end, halt, settle
-from feedmill.control.history import ENDED, Approval, Ending, RunState, change, find, get_run, holding
 from feedmill.control.orchestrator import Orchestrator
 from feedmill.control.records import now
-from feedmill.control.start import already_running, dismiss, dispatch, new_run, run_id_of, runnable, start
+from feedmill.control.runs import slices
+from feedmill.control.runs.ending import GRACE_SECONDS, end, halt, settle
+from feedmill.control.runs.history import ENDED, Approval, Ending, RunState, change, find, get_run, holding
+from feedmill.control.runs.start import (
+    already_running,
+    dismiss,
+    dispatch,
+    new_run,
+    run_id_of,
+    runnable,
+    start,
+)
 from feedmill.model.errors import BadInput, Conflict
 from feedmill.stores.mongo import Document
 

@@ -12,12 +12,12 @@ from bson.errors import BSONError
 from pydantic import Field
 from pymongo.errors import DuplicateKeyError
 
-from feedmill.control import callbacks
-from feedmill.control.callbacks import StatusReport
-from feedmill.control.ending import OUTAGES
-from feedmill.control.history import ACTIVE, ENDED, RunState, change, find
+from feedmill.control.jobs.remote import Target
 from feedmill.control.records import Record, Table, index, now, retention
-from feedmill.control.remote import Target
+from feedmill.control.runs import callbacks
+from feedmill.control.runs.callbacks import StatusReport
+from feedmill.control.runs.ending import OUTAGES
+from feedmill.control.runs.history import ACTIVE, ENDED, RunState, change, find
 from feedmill.model.errors import Conflict, FeedmillError, Transient
 from feedmill.settings import settings
 from feedmill.stores import connections

@@ -10,10 +10,11 @@ from pymongo.errors import ConnectionFailure
 from sqlalchemy.exc import InterfaceError, OperationalError
 from sqlalchemy.exc import TimeoutError as PoolTimeout
 
-from feedmill.control import lease, remote, slices
-from feedmill.control.batches import JOBS
-from feedmill.control.history import HISTORY, Ending, RunState, Status, change
+from feedmill.control.jobs import remote
+from feedmill.control.jobs.batches import JOBS
 from feedmill.control.records import lifetimes, now, retention
+from feedmill.control.runs import lease, slices
+from feedmill.control.runs.history import HISTORY, Ending, RunState, Status, change
 from feedmill.engine.feed import Slice
 from feedmill.model.errors import FeedmillError, ThresholdExceeded, Transient
 from feedmill.stores.files import files

@@ -7,10 +7,10 @@ from typing import Any, Literal
 from pydantic import ConfigDict, Field
 from pymongo.errors import BulkWriteError
 
-from feedmill.control import parameters
 from feedmill.control.actor import Actor
-from feedmill.control.definitions import Definition, Kind, Stamps, definition_table
-from feedmill.control.policy import DAY, RetryPolicy, Threshold, Toleration
+from feedmill.control.jobs import parameters
+from feedmill.control.jobs.definitions import Definition, Kind, Stamps, definition_table
+from feedmill.control.jobs.policy import DAY, RetryPolicy, Threshold, Toleration
 from feedmill.control.records import Id, Record
 from feedmill.domains import feeds
 from feedmill.engine.feed import Feed

@@ -9,16 +9,17 @@ from typing import Any, Literal
 from pydantic import ConfigDict, Field, computed_field, model_validator
 from pymongo import ReturnDocument
 
-from feedmill.control import parameters, uploads
+from feedmill.control import uploads
 from feedmill.control.actor import Actor
-from feedmill.control.batches import BATCHES, JOBS
-from feedmill.control.definitions import LIVE, Definition, Kind, Stamps, definition_table
 from feedmill.control.events import event, posting
-from feedmill.control.expressions import At, parse
+from feedmill.control.jobs import parameters
+from feedmill.control.jobs.batches import BATCHES, JOBS
+from feedmill.control.jobs.definitions import LIVE, Definition, Kind, Stamps, definition_table
 from feedmill.control.orchestrator import Orchestrator
 from feedmill.control.records import Id, Listing, Paging, Record, Table, given, index, listing, now
-from feedmill.control.start import dispatch, draft, runnable, start
-from feedmill.control.timing import EARLIEST, Expression, Timing, Zone, moment
+from feedmill.control.runs.start import dispatch, draft, runnable, start
+from feedmill.control.scheduling.expressions import At, parse
+from feedmill.control.scheduling.timing import EARLIEST, Expression, Timing, Zone, moment
 from feedmill.model.errors import BadInput, Conflict, FeedmillError, NotFound
 from feedmill.settings import settings
 from feedmill.stores.mongo import Document

@@ -8,9 +8,9 @@ from typing import Any
 from pydantic import ValidationError
 
 from feedmill.control.actor import Actor
-from feedmill.control.policy import Overrides
+from feedmill.control.jobs.policy import Overrides
+from feedmill.control.jobs.remote import Transfers, check_transfers
 from feedmill.control.records import checked, explain, now
-from feedmill.control.remote import Transfers, check_transfers
 from feedmill.control.uploads import key_of
 from feedmill.domains import feeds
 from feedmill.engine.feed import Feed

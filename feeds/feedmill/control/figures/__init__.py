@@ -1,0 +1,1 @@
+"""How runs have gone: for a job, for a tenant, and for Prometheus."""

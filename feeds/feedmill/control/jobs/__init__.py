@@ -1,0 +1,1 @@
+"""Batches and jobs: their definitions, parameters and policies."""

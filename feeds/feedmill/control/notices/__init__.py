@@ -1,0 +1,1 @@
+"""Events that leave for webhooks, mailboxes and EventBridge, and those that others send us."""

@@ -1,0 +1,1 @@
+"""When jobs run: schedules, their expressions, ticks and backfills."""
