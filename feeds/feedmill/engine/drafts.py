@@ -6,12 +6,9 @@ import pyarrow.compute as pc
 
 from feedmill.model.cells import Cells, Column, Mask, Positions, Spelling
 from feedmill.model.entity import Entity
+from feedmill.model.strings import SPACE
 
 CLEAR = "__CLEAR__"
-# Unicode's spaces, and the marks of no width that come along when text is pasted.
-SPACE = " \t\n\r\v\f\x85\xa0\u1680\u2028\u2029\u202f\u205f\u2060\u3000\ufeff" + "".join(
-    map(chr, range(0x2000, 0x200C))
-)
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from feedmill.formats.guard import guard
 from feedmill.formats.sheet import ERRORS_HEADER, Sheet, Source
-from feedmill.formats.text import spans
+from feedmill.formats.write import spans
 from feedmill.formats.write_csv import fields, header_line, lines, quote, records
 from feedmill.formats.write_xlsx import CELL_LENGTH, Page, new_zip, write_workbook
 from feedmill.model.cells import Cells, Column, Positions, join

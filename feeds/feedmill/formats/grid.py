@@ -10,15 +10,19 @@ import pyarrow.compute as pc
 
 from feedmill.formats.limits import CELL_SIZE, megabytes
 from feedmill.formats.sheet import ERRORS_HEADER, Dialect, Sheet
-from feedmill.formats.text import among, lengths, only
 from feedmill.model.cells import Cells, Column, Mask, Positions, Spelling, filled, mask
 from feedmill.model.errors import BadInput
+from feedmill.model.strings import (
+    SPACE,
+    among,
+    lengths,
+    only,
+)
 
 Knows: TypeAlias = Callable[[str], bool]
 
 # The header is among this many rows that have cells.
 HEADER_ROWS = 50
-PADDING = " \t\r\n\xa0\u3000\u200b\ufeff"
 OVERFLOW = "The row has more cells than the header has columns; put quotes around a value that holds {!r}"
 
 
@@ -35,7 +39,7 @@ class Grid:
 
 
 def header_names(row: Sequence[str | None]) -> list[str]:
-    return [(cell or "").strip(PADDING) for cell in row]
+    return [(cell or "").strip(SPACE) for cell in row]
 
 
 def count_known(names: Sequence[str], knows: Knows) -> int:
@@ -68,7 +72,9 @@ def find_table(grid: Grid, knows: Knows, locale: str | None) -> Sheet | None:
         data = [cells for name, cells in zip(headers, grid.columns, strict=True) if name != ERRORS_HEADER]
         body = body[_used(data, len(grid.rows))[body]]
     body = body[~_repeated_headers(grid, headers)[body]]
-    columns = [_take(cells, body) for cells in grid.columns]
+    # Unbroken rows, the usual case, need no copy.
+    unbroken = len(body) and body[-1] - body[0] < len(body)
+    columns = [cells.take(slice(body[0], body[-1] + 1) if unbroken else body) for cells in grid.columns]
     kept = [n for n, cells in enumerate(columns) if headers[n] or _used([cells], len(body)).any()]
 
     faults, overflow = None, 0
@@ -105,18 +111,6 @@ def _names(columns: list[Cells], at: Positions) -> list[list[str]]:
     return [header_names(row) for row in rows]
 
 
-def _take(cells: Cells, at: Positions) -> Cells:
-    """Unbroken rows, the usual case, need no copy."""
-    if not len(at) or at[-1] - at[0] >= len(at):
-        return cells.take(at)
-    span = slice(int(at[0]), int(at[-1]) + 1)
-    return Cells(
-        cells.text[span],
-        None if cells.typed is None else cells.typed[span],
-        None if cells.faults is None else cells.faults[span],
-    )
-
-
 def _used(columns: list[Cells], length: int) -> Mask:
     """The rows that hold more than white space. Each column looks only at the rows still in doubt."""
     used = np.zeros(length, bool)
@@ -125,7 +119,7 @@ def _used(columns: list[Cells], length: int) -> Mask:
             used |= filled(cells.faults)
         doubt = np.flatnonzero(~used & filled(cells.text))
         text = cells.text if len(doubt) == length else cells.text.take(doubt)
-        used[doubt] = mask(pc.not_equal(pc.utf8_trim(text, PADDING), ""))
+        used[doubt] = mask(pc.not_equal(pc.utf8_trim(text, SPACE), ""))
         if used.all():
             break
     return used
@@ -133,7 +127,7 @@ def _used(columns: list[Cells], length: int) -> Mask:
 
 def _plain(text: Column) -> Column:
     # A byte order mark in the middle of a file hides the quote after it from the parser.
-    return pc.ascii_lower(pc.utf8_trim(text, PADDING + '"'))
+    return pc.ascii_lower(pc.utf8_trim(text, SPACE + '"'))
 
 
 def _repeated_headers(grid: Grid, headers: list[str]) -> Mask:

@@ -15,8 +15,14 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from feedmill.formats.limits import MB, ROW_SIZE, long_row
-from feedmill.formats.text import change, content, each, from_bytes, matches
 from feedmill.model.cells import Column, Positions, blank
+from feedmill.model.strings import (
+    changed,
+    content,
+    from_bytes,
+    matching,
+    rewritten,
+)
 
 BLOCK_SIZE = MB
 ENTITIES = {"&lt;": "<", "&gt;": ">", "&quot;": '"', "&apos;": "'", "&amp;": "&"}
@@ -128,13 +134,13 @@ def _plain_text(found: re.Match[bytes]) -> bytes:
 def _unescape(text: Column) -> Column:
     data = content(text)
     if b"&#" in data:
-        numbered = matches(text, "&#")
-        text = change(text, ~numbered, _replace_entities)
-        text = change(text, numbered, each(lambda cell: re.sub(r"&#?\w+;", _character, cell)))
+        numbered = matching(text, "&#")
+        text = changed(text, ~numbered, _replace_entities)
+        text = rewritten(text, numbered, lambda cell: re.sub(r"&#?\w+;", _character, cell))
     elif b"&" in data:
         text = _replace_entities(text)
     if b"_x" in data:
-        text = change(text, matches(text, "_x[0-9A-Fa-f]{4}_"), each(unescape_controls))
+        text = rewritten(text, matching(text, "_x[0-9A-Fa-f]{4}_"), unescape_controls)
     return text
 
 

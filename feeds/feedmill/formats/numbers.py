@@ -8,8 +8,15 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from feedmill.formats.text import change, each, lengths, matches, only
 from feedmill.model.cells import Column, mask
+from feedmill.model.strings import (
+    changed,
+    each_distinct,
+    lengths,
+    matching,
+    only,
+    rewritten,
+)
 
 DAY = 86_400
 # Days from Excel's day zero to 1970. It counts a 29 February 1900, so this holds from that March on.
@@ -51,17 +58,17 @@ def show(stored: Column, shape: Format, epoch: int) -> Column:
     if shape.kind == "date":
         return _dates(stored, epoch)
     if shape.kind == "time":
-        return each(_time)(stored)
+        return each_distinct(stored, _time)
     whole = mask(pc.ascii_is_decimal(stored)) & (lengths(stored) <= 15)
-    text = change(stored, ~whole, _decimals)
+    text = changed(stored, ~whole, _decimals)
     if shape.kind == "code":
-        return change(text, mask(pc.ascii_is_decimal(text)), lambda digits: _code(digits, shape.pattern))
+        return changed(text, mask(pc.ascii_is_decimal(text)), lambda digits: _code(digits, shape.pattern))
     return text
 
 
 def _decimals(stored: Column) -> Column:
     shortest = stored.cast(pa.float64()).cast(pa.string())
-    return change(shortest, (lengths(shortest) > 15) | matches(shortest, "[a-z]|^-0$"), each(_round))
+    return rewritten(shortest, (lengths(shortest) > 15) | matching(shortest, "[a-z]|^-0$"), _round)
 
 
 def _round(text: str) -> str | None:
@@ -98,7 +105,7 @@ def _dates(stored: Column, epoch: int) -> Column:
     text = pa.array(np.minimum(seconds, (LAST_DAY + 1) * DAY - 1), pa.timestamp("s")).cast(pa.string())
     text = pc.replace_substring(pc.replace_substring(text, " 00:00:00", ""), " ", "T")
     # Day zero is no date: the cell holds only a time.
-    text = change(text, (days < 2) & (epoch == EPOCH_1900), _clock)
+    text = changed(text, (days < 2) & (epoch == EPOCH_1900), _clock)
     return only(real, text)
 
 

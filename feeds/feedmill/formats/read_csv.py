@@ -20,9 +20,12 @@ from feedmill.formats.grid import HEADER_ROWS, Grid, Knows, count_known, find_he
 from feedmill.formats.guard import unguard
 from feedmill.formats.limits import ROW_SIZE, Limits, long_row
 from feedmill.formats.sheet import Dialect
-from feedmill.formats.text import content, from_bytes
 from feedmill.model.cells import Column, Mask, blank, join
 from feedmill.model.errors import BadInput
+from feedmill.model.strings import (
+    content,
+    from_bytes,
+)
 
 DELIMITERS = ",;\t|"
 # Just under the longest field that the csv module takes.

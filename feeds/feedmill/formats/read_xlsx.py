@@ -13,10 +13,18 @@ from feedmill.formats.grid import Grid
 from feedmill.formats.limits import COLUMNS, ROW_SIZE, Limits
 from feedmill.formats.markup import Block, blocks
 from feedmill.formats.numbers import Format, show
-from feedmill.formats.text import among, change, column_letters, each, error_fault, lengths, only
+from feedmill.formats.sheet import column_letters, error_fault
 from feedmill.formats.workbook import Tab, Workbook
 from feedmill.model.cells import Cells, Column, Positions, blank, filled
 from feedmill.model.errors import BadInput
+from feedmill.model.strings import (
+    among,
+    changed,
+    each_distinct,
+    lengths,
+    only,
+    rewritten,
+)
 
 TYPES = NUMBER, SHARED, INLINE, TEXT, BOOLEAN, DATE, ERROR = range(7)
 TYPE_NAMES = dict(zip(["n", "s", "inlineStr", "str", "b", "d", "e"], TYPES, strict=True))
@@ -126,11 +134,11 @@ class _Reader:
         numeric = present & (types == NUMBER)
         for shape in np.flatnonzero(np.bincount(formats[numeric])):
             rewrite = partial(show, shape=self.formats[shape], epoch=self.book.epoch)
-            text = change(text, numeric & (formats == shape), rewrite)
+            text = changed(text, numeric & (formats == shape), rewrite)
         impossible = numeric & ~filled(text)
-        text = change(text, present & (types == BOOLEAN), each(_boolean))
-        text = change(text, present & (types == DATE), each(_iso_date))
-        text = change(text, present & (types == SHARED), partial(self._look_up, where=where))
+        text = rewritten(text, present & (types == BOOLEAN), _boolean)
+        text = rewritten(text, present & (types == DATE), _iso_date)
+        text = changed(text, present & (types == SHARED), partial(self._look_up, where=where))
         if (types == INLINE).any():
             text = pc.if_else(pa.array(types == INLINE), pc.coalesce(block.strings(tags), text), text)
         self.limits.text.spend(where, int(lengths(text).sum()))
@@ -147,7 +155,7 @@ class _Reader:
         typed = present & ((types == NUMBER) | (types == BOOLEAN) | (types == DATE))
         if not (faulty := errors | uncalculated | impossible).any():
             return Cells(text, typed)
-        reasons = each(error_fault)(only(errors, stored.fill_null("#N/A")))
+        reasons = each_distinct(only(errors, stored.fill_null("#N/A")), error_fault)
         faults = pc.coalesce(reasons, only(impossible, IMPOSSIBLE), only(uncalculated, UNCALCULATED))
         return Cells(only(~uncalculated, text), typed & ~faulty, faults)
 

@@ -6,6 +6,16 @@ from typing import Literal
 from feedmill.model.cells import Cells, Column, Positions, Spelling
 
 ERRORS_HEADER = "_importErrors"
+EXCEL_ERRORS = ("#N/A", "#DIV/0!", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!")
+
+
+def error_fault(error: str) -> str:
+    return f"The cell holds the spreadsheet error {error}; correct its formula or type the value"
+
+
+def column_letters(index: int) -> str:
+    """A for 0, AA for 26."""
+    return (column_letters(index // 26 - 1) if index >= 26 else "") + chr(65 + index % 26)
 
 
 @dataclass(frozen=True)

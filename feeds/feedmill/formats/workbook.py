@@ -13,9 +13,13 @@ import numpy as np
 from feedmill.formats.limits import PART_SIZE, PART_TAGS, Limits, megabytes
 from feedmill.formats.markup import blocks, unescape_controls
 from feedmill.formats.numbers import BUILT_IN, EPOCH_1900, EPOCH_1904, Format, parse_format
-from feedmill.formats.text import content, from_bytes, lengths
 from feedmill.model.cells import Column
 from feedmill.model.errors import BadInput
+from feedmill.model.strings import (
+    content,
+    from_bytes,
+    lengths,
+)
 
 TRUE = ("1", "true")
 

@@ -8,12 +8,17 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 import pyarrow as pa
 
+from feedmill.formats.limits import MB
 from feedmill.formats.sheet import Dialect
-from feedmill.formats.text import among, lengths, matches, spans
 from feedmill.formats.write_csv import fields, header_line, lines, records
 from feedmill.formats.write_xlsx import CELL_LENGTH, Page, new_zip, write_workbook
-from feedmill.model.cells import Cells, Column
+from feedmill.model.cells import Cells, Column, one_piece
 from feedmill.model.errors import BadInput
+from feedmill.model.strings import (
+    among,
+    lengths,
+    matching,
+)
 
 Kind: TypeAlias = Literal["text", "identifier", "number", "date", "boolean", "mixed"]
 
@@ -62,11 +67,16 @@ def csv_bytes(table: Table) -> Iterator[bytes]:
         yield lines(records([fields(Cells(text), dialect) for text in batch], dialect), dialect)
 
 
+def spans(rows: int, columns: int, size: int) -> Iterator[slice]:
+    """Ranges of rows that are small enough to write at once, for a table of `size` bytes."""
+    step = max(1, rows * 8 * MB // max(1, size + 60 * rows * columns))
+    return (slice(start, start + step) for start in range(0, rows, step))
+
+
 def _batches(table: Table) -> Iterator[list[Column]]:
     for batch in table.batches:
         for span in spans(batch.num_rows, batch.num_columns, batch.nbytes):
-            columns = [column.cast(pa.string()) for column in batch[span].columns]
-            yield [c.combine_chunks() if isinstance(c, pa.ChunkedArray) else c for c in columns]
+            yield [one_piece(column.cast(pa.string())) for column in batch[span].columns]
 
 
 def _cells(table: Table) -> Iterator[list[Cells]]:
@@ -80,9 +90,9 @@ def _typed(text: Column, kind: Kind) -> Cells:
         return Cells(text, among(text, ["true", "false"]))
     if kind == "mixed":
         # Only what a reader could take for thousands, were it text.
-        return Cells(text, matches(text, r"^-?[1-9]\d{0,2}\.\d\d[1-9]$"))
+        return Cells(text, matching(text, r"^-?[1-9]\d{0,2}\.\d\d[1-9]$"))
     if kind == "date":
-        return Cells(text, matches(text, r"^\d{4}-"))
+        return Cells(text, matching(text, r"^\d{4}-"))
     return Cells(text, np.ones(len(text), bool) if kind == "number" else None)
 
 

@@ -8,8 +8,13 @@ import pyarrow.compute as pc
 
 from feedmill.formats.guard import guard
 from feedmill.formats.sheet import Dialect
-from feedmill.formats.text import change, content, holds, matches
 from feedmill.model.cells import Cells, Column, join
+from feedmill.model.strings import (
+    Bytes,
+    changed,
+    content,
+    matching,
+)
 
 
 def quote(text: Column) -> Column:
@@ -19,9 +24,9 @@ def quote(text: Column) -> Column:
 def fields(cells: Cells, dialect: Dialect) -> Column:
     """Guarded, and quoted only where that is needed."""
     text, special = guard(cells), dialect.delimiter + '"\r\n'
-    if not holds(text, special.encode()):
+    if not Bytes(text).holds(special.encode()):
         return text
-    return change(text, matches(text, f"[{re.escape(special)}]"), quote)
+    return changed(text, matching(text, f"[{re.escape(special)}]"), quote)
 
 
 def records(columns: Sequence[Column], dialect: Dialect) -> Column:

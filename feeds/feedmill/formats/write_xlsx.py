@@ -17,19 +17,18 @@ import pyarrow.compute as pc
 
 from feedmill.formats.limits import MB
 from feedmill.formats.numbers import DAY, EPOCH_1900
-from feedmill.formats.text import (
-    EXCEL_ERRORS,
-    among,
-    change,
-    column_letters,
-    content,
-    each,
-    holds,
-    lengths,
-    matches,
-    only,
-)
+from feedmill.formats.sheet import EXCEL_ERRORS, column_letters
 from feedmill.model.cells import Cells, Column, Mask, filled, join, mask
+from feedmill.model.strings import (
+    Bytes,
+    among,
+    changed,
+    content,
+    lengths,
+    matching,
+    only,
+    rewritten,
+)
 
 SHEET_ROWS = 1_048_576
 CELL_LENGTH = 32_767
@@ -100,16 +99,16 @@ def _sheets(page: Page, folder: Path) -> Iterator[tuple[str, IO[bytes]]]:
             while batch and count < SHEET_ROWS:
                 length = len(batch[0].text)
                 room = min(length, SHEET_ROWS - count)
-                rows.write(_rows(_part(batch, 0, room), styles, count + 1))
+                rows.write(_rows([cells.take(slice(room)) for cells in batch], styles, count + 1))
                 count += room
-                batch = _part(batch, room, length) if room < length else next(batches, None)
+                batch = (
+                    [cells.take(slice(room, None)) for cells in batch]
+                    if room < length
+                    else next(batches, None)
+                )
             yield _opening(widths, styles, count), rows
         if not batch:
             return
-
-
-def _part(batch: Sequence[Cells], start: int, end: int) -> Sequence[Cells]:
-    return batch if end - start == len(batch[0].text) else [c.take(np.arange(start, end)) for c in batch]
 
 
 def _width(header: Cells, cells: Cells) -> int:
@@ -154,13 +153,13 @@ def _cells(cells: Cells, style: int) -> Column:
         for fits, write in ((_is_number, _numbers), (_is_date, _dates), (_is_boolean, _booleans)):
             if (left & cells.typed).any():
                 chosen = left & cells.typed & fits(text)
-                xml = change(xml, chosen, write)
+                xml = changed(xml, chosen, write)
                 left &= ~chosen
-    return change(xml, left, lambda found: _strings(found, style))
+    return changed(xml, left, lambda found: _strings(found, style))
 
 
 def _is_number(text: Column) -> Mask:
-    fits = matches(text, rf"^(-?(0|[1-9]\d{{0,99}})(\.\d{{1,99}})?|\d{{1,{CODE_DIGITS}}})$")
+    fits = matching(text, rf"^(-?(0|[1-9]\d{{0,99}})(\.\d{{1,99}})?|\d{{1,{CODE_DIGITS}}})$")
     if (lengths(text) > 15).any():
         fits &= lengths(pc.ascii_trim(pc.replace_substring(text, ".", ""), "-0")) <= 15
     return fits
@@ -208,12 +207,12 @@ def _escape_controls(text: str) -> str:
 
 
 def _strings(text: Column, style: int) -> Column:
-    if holds(text, ESCAPE_HINTS):
-        text = change(text, matches(text, f"[{NOT_XML}]|_x[0-9A-Fa-f]{{4}}"), each(_escape_controls))
+    if Bytes(text).holds(ESCAPE_HINTS):
+        text = rewritten(text, matching(text, f"[{NOT_XML}]|_x[0-9A-Fa-f]{{4}}"), _escape_controls)
     for character, entity in (("&", "&amp;"), ("<", "&lt;"), (">", "&gt;"), ("\r", "&#13;")):
-        if holds(text, character.encode()):
+        if Bytes(text).holds(character.encode()):
             text = pc.replace_substring(text, character, entity)
-    space = ' xml:space="preserve"' if holds(text, b" \t\n&") else ""
+    space = ' xml:space="preserve"' if Bytes(text).holds(b" \t\n&") else ""
     styled = f' s="{style}"' if style else ""
     return join(f'"{styled} t="inlineStr"><is><t{space}>', text, "</t></is></c>")
 

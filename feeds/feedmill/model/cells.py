@@ -1,6 +1,7 @@
 """Whole columns of text, and what is wrong with them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from enum import Flag, auto
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -14,6 +15,16 @@ Mask: TypeAlias = NDArray[np.bool_]
 Positions: TypeAlias = NDArray[np.int64]
 
 
+class Habit(Flag):
+    """How a column writes what can be read in two ways: `1,234`, `03/04/2026`."""
+
+    NONE = 0
+    DECIMAL_DOT = auto()
+    DECIMAL_COMMA = auto()
+    DAY_FIRST = auto()
+    MONTH_FIRST = auto()
+
+
 @dataclass(frozen=True)
 class Cells:
     """A column as its source wrote it."""
@@ -23,19 +34,25 @@ class Cells:
     typed: Mask | None = None
     # Why a cell has no usable value (#N/A, a formula that was never calculated); null elsewhere.
     faults: Column | None = None
+    # What an error file says of the whole column, of which it holds only some cells.
+    habit: Habit = Habit.NONE
 
     def faulted(self, faults: Column | None) -> "Cells":
         if faults is None:
             return self
-        return Cells(
-            self.text, self.typed, faults if self.faults is None else pc.coalesce(self.faults, faults)
-        )
+        return replace(self, faults=faults if self.faults is None else pc.coalesce(self.faults, faults))
 
-    def take(self, at: Positions) -> "Cells":
-        return Cells(
-            self.text.take(at),
-            None if self.typed is None else self.typed[at],
-            None if self.faults is None else self.faults.take(at),
+    def take(self, at: Positions | slice) -> "Cells":
+        """A slice needs no copy."""
+
+        def part(column: Column) -> Column:
+            return column[at] if isinstance(at, slice) else column.take(at)
+
+        return replace(
+            self,
+            text=part(self.text),
+            typed=None if self.typed is None else self.typed[at],
+            faults=None if self.faults is None else part(self.faults),
         )
 
 
@@ -68,6 +85,14 @@ def mask(flags: Any) -> Mask:
 
 def filled(column: Column) -> Mask:
     return mask(column.is_valid())
+
+
+def typed(cells: Cells) -> Mask:
+    return np.zeros(len(cells.text), np.bool_) if cells.typed is None else cells.typed
+
+
+def one_piece(array: Any) -> Any:
+    return array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
 
 
 def join(*parts: Any) -> Column:

@@ -9,8 +9,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from feedmill.model.cells import Cells, Column, Parsed, Spelling, mask
-from feedmill.model.fieldtype import FieldType, Review, each_distinct, looked_up
+from feedmill.model.fieldtype import FieldType, Review, looked_up
 from feedmill.model.shapes import LONGEST, Shapes, narrowed
+from feedmill.model.strings import each_distinct
 
 # What is left of an amount's two ends once digits, marks, brackets and minus signs are set aside.
 _AFFIX = re.compile(r"[^\d\s.,'’()+\-−–]+")

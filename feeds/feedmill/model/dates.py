@@ -8,11 +8,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from feedmill.model.cells import Cells, Column, Mask, Parsed, Spelling, join
+from feedmill.model.cells import Cells, Column, Mask, Parsed, Spelling, join, one_piece
 from feedmill.model.dateforms import DateForm, date_form, day_first
-from feedmill.model.fieldtype import FieldType, Review, matching, one_piece
+from feedmill.model.fieldtype import FieldType, Review
 from feedmill.model.locales import settle, unsettled
-from feedmill.model.shapes import Bytes, Shapes, narrowed
+from feedmill.model.shapes import Shapes, narrowed
+from feedmill.model.strings import Bytes, matching
 
 _DAY = 86_400
 _PIVOT = 69  # two-digit years from here on are in the 1900s, as in POSIX

@@ -5,11 +5,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from feedmill.model.cells import Cells, Column, Mask, Parsed, Spelling, blank, filled, join, mask
+from feedmill.model.cells import Cells, Column, Mask, Parsed, Spelling, blank, filled, join, one_piece
+from feedmill.model.strings import each_distinct
 
 _SHOWN = 60  # characters of a bad value that its problem repeats
 
@@ -69,39 +69,6 @@ class Review:
 def _shortened(text: Column) -> Column:
     start = pc.replace_substring_regex(pc.utf8_slice_codeunits(text, 0, _SHOWN), r"\p{Cc}", "�")
     return pc.if_else(pc.greater(pc.utf8_length(text), _SHOWN), join(start, "…"), start)
-
-
-def one_piece(array: Any) -> Any:
-    return array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
-
-
-def typed(cells: Cells) -> Mask:
-    return np.zeros(len(cells.text), np.bool_) if cells.typed is None else cells.typed
-
-
-def matching(column: Column, pattern: str, among: Mask | None = None) -> Mask:
-    """Where the pattern is found. Patterns are slow, so `among` can name the only cells worth a try."""
-    if among is None:
-        return mask(pc.match_substring_regex(column, pattern))
-    found = np.zeros(len(column), np.bool_)
-    if among.any():
-        found[among] = matching(column.filter(among), pattern)
-    return found
-
-
-def changed(column: Column, where: Mask, change: Callable[[Column], Column]) -> Column:
-    """The column with a change made to some of its cells, at no cost for the rest."""
-    if not where.any():
-        return column
-    return pc.replace_with_mask(column, where, change(column.filter(where)))
-
-
-def each_distinct(column: Column, read: Callable[[str], str | None]) -> Column:
-    """A function of one value over a whole column, called once for each distinct value."""
-    encoded = column.dictionary_encode()
-    found = encoded.dictionary.to_pylist()
-    results = [read(value) for value in found]
-    return column if results == found else pa.array(results, pa.string()).take(encoded.indices)
 
 
 def looked_up(text: Column, read: Callable[[str], str | None], reason: str) -> Parsed:

@@ -9,8 +9,8 @@ from typing import Any, ClassVar
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from feedmill.model.cells import Cells, Column, Parsed, Spelling
-from feedmill.model.fieldtype import FieldType, looked_up, one_piece
+from feedmill.model.cells import Cells, Column, Parsed, Spelling, one_piece
+from feedmill.model.fieldtype import FieldType, looked_up
 from feedmill.model.locales import english, locale_tag
 
 # Gaps beside a letter mean nothing; those in -5, 1-2 and A- do.

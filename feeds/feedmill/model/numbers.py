@@ -9,11 +9,18 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from feedmill.model.cells import Cells, Column, Mask, Parsed, Spelling, filled, join, mask
+from feedmill.model.cells import Cells, Column, Mask, Parsed, Spelling, filled, join, mask, one_piece, typed
 from feedmill.model.currencies import currencies_of
-from feedmill.model.fieldtype import FieldType, Review, changed, each_distinct, matching, one_piece, typed
+from feedmill.model.fieldtype import FieldType, Review
 from feedmill.model.locales import conventions, settle, unsettled
-from feedmill.model.shapes import LONGEST, Bytes, Shapes, byte_position, narrowed, strings
+from feedmill.model.shapes import LONGEST, Shapes, byte_position, narrowed
+from feedmill.model.strings import (
+    Bytes,
+    changed,
+    from_bytes,
+    matching,
+    rewritten,
+)
 
 _ZERO, _DOT, _MINUS = b"0.-"
 _ON_ONE_CELLS_WORD = 20  # cells whose mark a single other cell can turn into a thousands mark
@@ -86,7 +93,7 @@ def _without_exponents(text: Column) -> tuple[Column, Mask]:
         return format(decimal.Decimal(number.translate(_DASHES).replace(",", ".")), "f")
 
     found = matching(text, _EXPONENT, Bytes(text).holding(b"eE"))
-    return changed(text, found, lambda cells: each_distinct(cells, expand)), found
+    return rewritten(text, found, expand), found
 
 
 class _Votes(NamedTuple):
@@ -167,7 +174,7 @@ def _digits(cells: Bytes, mark_at: Any) -> Column:
     marks = (cells.edges[:-1] + mark_at)[mark_at >= 0]
     data[marks], keep[marks] = _DOT, True
     dropped = np.searchsorted(np.flatnonzero(~keep), cells.edges)
-    return strings(cells.edges - dropped, data[keep])
+    return from_bytes(data[keep], cells.edges - dropped)
 
 
 def _canonical(plain: Column) -> tuple[Column, Any, Any]:
@@ -219,7 +226,7 @@ class _Number(FieldType):
         return _canonical(review.kept(_plain(text, typed(cells) | expanded, spelling, money, review)))
 
     def _at_least(self, minimum: int | decimal.Decimal | None, values: Column, review: Review) -> Parsed:
-        if minimum is not None and (minimum > 0 or b"-" in Bytes(values).raw):
+        if minimum is not None and (minimum > 0 or Bytes(values).holds(b"-")):
             numbers = self.to_arrow(review.kept(values))
             below = mask(pc.less(numbers, pa.scalar(minimum, numbers.type)))
             reason = "is negative; it must be" if minimum == 0 else "is too small; it must be"
@@ -243,7 +250,7 @@ class Integer(_Number):
         def fitting(number: str) -> str | None:
             return number if len(number) <= 20 and -(2**63) <= int(number) < 2**63 else None
 
-        values = changed(values, review.good & (whole > 18), lambda long: each_distinct(long, fitting))
+        values = rewritten(values, review.good & (whole > 18), fitting)
         review.refuse(mask(values.is_null()), f"is too large; the limit is {2**63 - 1:,}")
         return self._at_least(self.minimum, values, review)
 
@@ -269,7 +276,7 @@ class Decimal(_Number):
         room = self.digits - self.places
         excess = review.good & (places > self.places) & (whole <= room)
         if self.rounded and excess.any():
-            values, whole, _ = _canonical(changed(values, excess, lambda c: each_distinct(c, self._round)))
+            values, whole, _ = _canonical(rewritten(values, excess, self._round))
         else:
             review.refuse(excess, f"has more than {self.places} decimal places")
         review.refuse(whole > room, f"is too large; the limit is {room} digits before the decimal mark")

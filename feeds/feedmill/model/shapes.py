@@ -8,61 +8,33 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 from numpy.typing import NDArray
 
 from feedmill.model.cells import Column, Mask
-from feedmill.model.fieldtype import changed, each_distinct, matching
+from feedmill.model.strings import (
+    Bytes,
+    from_bytes,
+    matching,
+    rewritten,
+)
 
 LONGEST = 100  # characters; a longer shape is no number or date, and is never put to a pattern
 _NINES = bytes.maketrans(b"012345678", b"999999999")
 _NARROW = {code + 0xFEE0: code for code in range(0x21, 0x7F)}
 
 
-class Bytes:
-    """A column's text end to end, and where each cell starts. A null cell may hold leftover bytes."""
-
-    def __init__(self, column: Column) -> None:
-        _, offsets, data = column.buffers()
-        edges = np.zeros(1, np.int32)
-        if len(column):
-            edges = np.frombuffer(offsets, np.int32, len(column) + 1, column.offset * 4)
-        self.raw: bytes = data[int(edges[0]) : int(edges[-1])].to_pybytes() if data else b""
-        self.data = np.frombuffer(self.raw, np.uint8)
-        self.edges: NDArray[np.int32] = edges - edges[0]
-        self.lengths = np.diff(self.edges)
-
-    def at(self, position: Any) -> NDArray[np.uint8]:
-        """Each cell's byte at a position. Past a cell's end, the result means nothing."""
-        if not self.raw:
-            return np.zeros(len(self.lengths), np.uint8)
-        found: NDArray[np.uint8] = self.data.take(self.edges[:-1] + position, mode="clip")
-        return found
-
-    def holding(self, wanted: bytes) -> Mask:
-        """The cells that hold any of these bytes."""
-        found = np.zeros(len(self.lengths), np.bool_)
-        for byte in wanted:
-            if byte in self.raw:
-                found[np.searchsorted(self.edges, np.flatnonzero(self.data == byte), "right") - 1] = True
-        return found
-
-
-def strings(edges: NDArray[Any], data: Any) -> Column:
-    offsets = pa.py_buffer(edges.astype(np.int32, copy=False))
-    return pa.StringArray.from_buffers(len(edges) - 1, offsets, pa.py_buffer(data))
-
-
 def narrowed(column: Column) -> Column:
     """Full-width digits and marks as ASCII. Unicode's own folding would also make 52 of 5²."""
     wide = matching(column, "[！-～]", Bytes(column).holding(b"\xef"))
-    return changed(column, wide, lambda cells: each_distinct(cells, lambda text: text.translate(_NARROW)))
+    return rewritten(column, wide, lambda text: text.translate(_NARROW))
 
 
 class Shapes(Bytes):
     def __init__(self, column: Column) -> None:
         super().__init__(column.fill_null(""))
-        encoded = strings(self.edges, self.raw.translate(_NINES)).dictionary_encode()
+        encoded = (
+            from_bytes(self.data.tobytes().translate(_NINES), self.edges).fill_null("").dictionary_encode()
+        )
         self.distinct: list[str] = encoded.dictionary.to_pylist()
         self._codes = encoded.indices.to_numpy().astype(np.intp)
 

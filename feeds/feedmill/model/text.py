@@ -8,9 +8,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from feedmill.model.cells import Cells, Column, Mask, Parsed, Spelling, join, mask
-from feedmill.model.fieldtype import FieldType, Review, changed, each_distinct, matching, one_piece, typed
-from feedmill.model.shapes import Bytes, narrowed
+from feedmill.model.cells import Cells, Column, Mask, Parsed, Spelling, join, mask, one_piece, typed
+from feedmill.model.fieldtype import FieldType, Review
+from feedmill.model.shapes import narrowed
+from feedmill.model.strings import Bytes, changed, each_distinct, matching
 
 _CONTROL_BYTES = bytes([*range(32), 0x7F, 0xC2])  # C2 starts the controls beyond ASCII
 _SCRIPT = r"(?i)^\s*(javascript|vbscript|livescript|data)\s*:"

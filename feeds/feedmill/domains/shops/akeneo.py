@@ -17,7 +17,7 @@ from feedmill.model.cells import Column, Mask, filled
 from feedmill.model.columns import differ, locate
 from feedmill.model.currencies import currencies_of
 from feedmill.model.entity import KEY
-from feedmill.model.fieldtype import each_distinct
+from feedmill.model.strings import each_distinct
 from feedmill.model.types import TextList, locale_tag
 
 TYPES = {

@@ -18,7 +18,7 @@ from feedmill.engine.mapping.values import Values, firsts
 from feedmill.model.cells import Column, Mask, filled, join, mask
 from feedmill.model.columns import differ, locate, pick, text
 from feedmill.model.entity import KEY
-from feedmill.model.fieldtype import changed, each_distinct
+from feedmill.model.strings import changed, each_distinct
 from feedmill.model.types import locale_tag
 
 PRICES = ["price", "special_price", "special_price_from_date", "special_price_to_date"]

@@ -12,7 +12,7 @@ from feedmill.engine.mapping.values import Values, fitted, slug
 from feedmill.model.cells import Mask, filled, join
 from feedmill.model.columns import differ, locate, pick, text
 from feedmill.model.entity import KEY
-from feedmill.model.fieldtype import each_distinct
+from feedmill.model.strings import each_distinct
 
 PRICES = ["Regular price", "Sale price", "Date sale price starts", "Date sale price ends"]
 BARCODE = "GTIN, UPC, EAN, or ISBN"

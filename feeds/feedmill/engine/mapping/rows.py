@@ -20,7 +20,7 @@ from feedmill.formats.sheet import ERRORS_HEADER
 from feedmill.model.cells import Cells, Column, Mask, blank, filled, join
 from feedmill.model.entity import KEY
 from feedmill.model.errors import BadInput
-from feedmill.model.fieldtype import changed, each_distinct
+from feedmill.model.strings import changed, each_distinct
 from feedmill.model.types import locale_tag
 
 

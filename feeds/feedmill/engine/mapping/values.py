@@ -3,7 +3,8 @@
 import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
+from operator import or_
 from typing import Any
 
 import numpy as np
@@ -12,9 +13,9 @@ import pyarrow.compute as pc
 
 from feedmill.engine.drafts import CLEAR, trimmed
 from feedmill.engine.parse import cleared, parse_cells
-from feedmill.model.cells import Cells, Column, Mask, Positions, Spelling, blank, filled, mask
+from feedmill.model.cells import Cells, Column, Mask, Positions, Spelling, blank, filled, mask, typed
 from feedmill.model.columns import locate, pick
-from feedmill.model.fieldtype import changed, each_distinct, matching, typed
+from feedmill.model.strings import changed, each_distinct, matching
 from feedmill.model.types import Boolean, Decimal, Identifier
 
 NUMBER = Decimal(12, digits=30, rounded=True)
@@ -61,13 +62,13 @@ class Values:
         if where.all():
             return self
         faults = None if self.cells.faults is None else pc.if_else(where, self.faults, None)
-        cells = Cells(pc.if_else(where, self.text, None), self.cells.typed, faults)
+        cells = replace(self.cells, text=pc.if_else(where, self.text, None), faults=faults)
         return replace(self, cells=cells, said=self.said & where)
 
     def holding(self, text: Column | str, *sources: "Values", canonical: bool = False) -> "Values":
         """Other text for the same rows. No locale applies to text that is `canonical`."""
         text = pa.repeat(text, len(self.at)) if isinstance(text, str) else text
-        cells = Cells(text, filled(text) if canonical else self.cells.typed, self.cells.faults)
+        cells = replace(self.cells, text=text, typed=filled(text) if canonical else self.cells.typed)
         return replace(self, cells=cells, said=self.said | filled(text)).using(*sources)
 
     def using(self, *sources: "Values") -> "Values":
@@ -84,6 +85,7 @@ class Values:
             pc.if_else(ours, self.text, other.text),
             np.where(ours, typed(self.cells), typed(other.cells)),
             None if faultless else pc.if_else(ours, self.faults, other.faults),
+            self.cells.habit | other.cells.habit,
         )
         label = self.label if self.label and (self.headers or not other.headers) else other.label
         return Values(cells, self.at, self.said | other.said, label, self.headers | other.headers)
@@ -151,6 +153,7 @@ def stacked(parts: list[Values]) -> Values:
         pa.concat_arrays([each.text for each in parts]),
         np.concatenate([typed(each.cells) for each in parts]),
         None if faultless else pa.concat_arrays([each.faults for each in parts]),
+        reduce(or_, (each.cells.habit for each in parts)),
     )
     at, said = np.concatenate([each.at for each in parts]), np.concatenate([each.said for each in parts])
     return Values(cells, at, said, parts[0].label).using(*parts)
