@@ -6,6 +6,7 @@ import sqlalchemy as sa
 
 from feedmill.model.errors import BadInput, Refused, Transient
 from feedmill.stores.sql import connection
+from tests.shop import Shop
 
 MOVES = "transactionId,skuId,locationCode,quantity\n"
 STOCK = "skuId,locationCode,onHand\n"
@@ -207,3 +208,26 @@ def test_a_movement_without_a_location_rejects_the_balances_of_its_sku(depot):
 def test_a_stock_file_with_another_name_for_on_hand_is_told_so(depot):
     with pytest.raises(BadInput, match=r"Only key columns.*'quantity'"):
         depot.send("skuId,locationCode,quantity\nS1,W1,3")
+
+
+def test_an_undo_leaves_a_movement_that_another_run_posted(depot):
+    text = MOVES + "T1,S1,W1,5"
+    plans = [depot.plan(text) for _ in range(2)]
+    winner, loser = (depot.apply(*planned) for planned in plans)
+    assert depot.undo(loser).errors == [
+        (None, "transactionId: Transaction 'T1' was posted by another run, so it stays")
+    ]
+    undone = depot.undo(winner)
+    depot.send(text)
+    depot.apply(undone.feed, undone.run, undone.work)
+    assert (depot.undo(winner).counts, on_hand(depot)) == ({"conflicts": 1}, {"S1/W1/": "15"})
+
+
+def test_an_export_does_not_bring_a_deleted_position_back_in_another_tenant(depot):
+    depot.send(MOVES + "T1,S1,W1,1\nT2,S2,W1,5")
+    depot.send("skuId,locationCode\nS2,W1", mode="delete", entity="positions")
+    depot.undo(depot.send(MOVES + "T3,S2,W2,7"))
+    content = depot.send(feed="INVENTORY_EXPORT").file("downloadUrl")
+    other = Shop(f"{depot.tenant}-other", depot.feed.job_type)
+    assert (other.send(content).counts, depot.send(content).counts) == ({"created": 9}, {"unchanged": 9})
+    assert on_hand(other) == on_hand(depot) == {"S1/W1/": "11"}

@@ -114,9 +114,6 @@ def _apply_mode(records: Records, planner: Planner, mode: str, corrected: bool) 
             planner.warnings.append(f"{absent:,} of the {entity.name} to delete did not exist")
     if entity.append_only:
         records.refuse(own & records.removes, "cannot be deleted: undo its run, or post the opposite")
-        records.refuse(
-            records.exists & records.changed(*records.fields), "is already posted with other values"
-        )
 
 
 def _synced(mapped: Mapped, scope: SyncScope) -> set[Entity]:

@@ -52,6 +52,8 @@ def _compare(changes: Changes, origin: Positions, planner: Planner, by_field: bo
             records.given[name] = pc.if_else(records.exists, None, records.given[name])
     elif changes.action == "delete":
         records.removes[:] = True
+        # Rules may want to know whether it is still the very record that was planned.
+        records.given |= {name: changes.before[name] for name in _derived(records, changes.before)}
         records.refuse(
             records.exists & _unlike(records, changes.before), "has been changed since, so it stays"
         )

@@ -1,5 +1,6 @@
 """What stock movements do to positions."""
 
+import secrets
 from dataclasses import dataclass
 
 import numpy as np
@@ -25,20 +26,29 @@ class Movements(Rule):
         positions = planner.records_of(self.positions)
         keys = self._positions_of(records)
         if planner.replay:
+            posting = records.given.get("posting", blank(len(records)))
+            another = records.going & differ(posting, records.before("posting"))
+            records.refuse(another, "was posted by another run, so it stays")
             self._close(records, positions, keys)
-            spoiled = locate(keys, positions.key.filter(positions.bad)) >= 0
             if "effect" in records.given:
-                included = mask(pc.equal(records.given["effect"], "0")) & ~records.exists
+                included = mask(pc.equal(records.given["effect"], "0")) & records.kept & ~records.exists
+                spoiled = locate(keys, positions.key.filter(positions.bad)) >= 0
                 records.refuse(included & spoiled, "is part of a balance that was not written")
         else:
+            if "recordOnly" in records.given:
+                # It says how to post a movement, so it is no news about one that is posted.
+                records.given["recordOnly"] = pc.if_else(records.exists, None, records.given["recordOnly"])
+            changed = records.exists & ~records.removes & records.changed(*records.fields)
+            records.refuse(changed, "is already posted with other values")
             self._weigh(records, positions, keys, planner)
+            records.given["posting"] = pc.if_else(records.exists, None, secrets.token_hex(8))
         new = records.kept & ~records.exists
         if not new.any():
             return
-        posting = new & mask(pc.not_equal(records.given["effect"], "0"))
-        known = planner.store.find(self.positions, [], among=keys.filter(posting))[KEY]
+        moving = new & mask(pc.not_equal(records.given["effect"], "0"))
+        known = planner.store.find(self.positions, [], among=keys.filter(moving))[KEY]
         records.given["opens"] = pc.if_else(
-            posting & (locate(keys, known) < 0), "true", pa.scalar(None, pa.string())
+            moving & (locate(keys, known) < 0), "true", pa.scalar(None, pa.string())
         )
 
     def _positions_of(self, records: Records) -> Column:
@@ -65,6 +75,7 @@ class Movements(Rule):
             positions.reject(spoiled, "onHand", why)
         if "quantity" in records.given:
             included = locate(keys, positions.key.filter(stated & ~positions.bad)) >= 0
+            included |= mask(pc.equal(records.given.get("recordOnly", blank(len(records))), "true"))
             records.given["effect"] = pc.if_else(
                 records.exists, None, pc.if_else(included, "0", records.given["quantity"])
             )

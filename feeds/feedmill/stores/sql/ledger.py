@@ -2,11 +2,10 @@
 
 import secrets
 
-import pyarrow as pa
 import pyarrow.compute as pc
 import sqlalchemy as sa
 
-from feedmill.model.cells import join
+from feedmill.model.cells import blank, join
 from feedmill.model.columns import text
 from feedmill.model.entity import Entity
 from feedmill.model.errors import Refused
@@ -24,6 +23,15 @@ class Ledger(Tables):
         # A reversed movement and its counter-entry cancel out, so they need no SKU or location.
         return ["NOT reversed"] if entity.append_only else []
 
+    def exported(self, name: str) -> str:
+        if name != "recordOnly":
+            return super().exported(name)
+        # Imported elsewhere, the movements of a deleted position must not open it again.
+        return """IF(EXISTS(
+            SELECT 1 FROM inventory_positions p WHERE (p.instance_id, p.sku_id, p.location_code, p.lot_code)
+                = (t.instance_id, t.sku_id, t.location_code, COALESCE(t.lot_code, ''))
+        ), record_only, TRUE)"""
+
     def round_trip(self, entity: Entity, action: Action) -> int:
         return 20_000 if entity.append_only else super().round_trip(entity, action)
 
@@ -35,9 +43,9 @@ class Ledger(Tables):
 
     def _post(self, connection: sa.Connection, changes: Changes) -> None:
         entity, run = changes.entity, connection.exec_driver_sql
-        rows = {"lot_code": pa.nulls(len(changes.keys), pa.string())} | rows_of(changes)
+        rows = {"lot_code": blank(len(changes.keys))} | rows_of(changes)
         stage(connection, entity, rows)
-        stated = [column_of(field.name) for field in entity.columns if column_of(field.name) in rows]
+        stated = {column_of(field.name) for field in entity.columns} & set(rows) - {"record_only"}
         same = " AND ".join(f"(s.`{name}` IS NULL OR s.`{name}` <=> t.`{name}`)" for name in stated)
         # An earlier try or another run may have posted some. If one does just now, we start again.
         run(f"DELETE s FROM {self.joined(entity)} WHERE {same}")
@@ -59,10 +67,13 @@ class Ledger(Tables):
         entity, run = changes.entity, connection.exec_driver_sql
         mark = join(f"~undone-{secrets.token_hex(4)}-", text(range(len(changes.keys))))
         rows = rows_of(changes) | {"kept_id": join(pc.utf8_slice_codeunits(changes.keys, 0, 150), mark)}
-        stage(connection, entity, rows, kept_id="transaction_id")
+        posting = changes.before.get("posting", blank(len(changes.keys)))
+        stage(connection, entity, rows | {"posting": posting}, kept_id="transaction_id")
+        # On a second try, the id may already belong to a later posting.
         run(f"""
             UPDATE {self.joined(entity)}
             SET t.transaction_id = s.kept_id, t.reversed = 1, t.updated_at = '{now()}'
+            WHERE t.posting <=> s.posting
         """)
         undone = (
             f"staged s STRAIGHT_JOIN inventory_transactions t ON {self.ours} AND t.transaction_id = s.kept_id"

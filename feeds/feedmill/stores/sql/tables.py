@@ -1,6 +1,6 @@
 """Entities as tables, whose primary keys start with the tenant."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from datetime import UTC, datetime
 from typing import Any
 
@@ -28,6 +28,10 @@ def column_of(name: str) -> str:
     return to_snake(name)
 
 
+def quoted(name: str) -> str:
+    return f"`{column_of(name)}`"
+
+
 def now() -> datetime:
     return datetime.now(UTC).replace(tzinfo=None)
 
@@ -40,57 +44,49 @@ class Tables(Store):
     def find(
         self, entity: Entity, fields: Sequence[str] | None, by: str = KEY, among: Column | None = None
     ) -> Columns:
-        conditions, many = self.referring(entity) if by != KEY else [], True
+        where = [self.ours, *(self.referring(entity) if by != KEY else [])]
         # Past these sizes, reading all of the tenant's rows is quicker than looking each one up.
+        many = among is None or len(among) > 2000
         if among is not None and len(among) <= PAGE:
-            many = len(among) > 2000
-            by, among = (
-                (entity.key[0], entity.split(among.drop_null())[entity.key[0]]) if by == KEY else (by, among)
-            )
+            if by == KEY:
+                by, among = entity.key[0], entity.split(among.drop_null())[entity.key[0]]
             values = pc.unique(among).drop_null().to_pylist()
             if len(values) <= 20_000:
-                conditions.append(f"`{column_of(by)}` IN ({', '.join(map(literal, values)) or 'NULL'})")
-        return self._select(entity, fields, conditions, many=many)
+                where.append(f"{quoted(by)} IN ({', '.join(map(literal, values)) or 'NULL'})")
+        return self._select(entity, fields, quoted, " AND ".join(where), many=many)
 
     def referring(self, entity: Entity) -> list[str]:
         """Conditions on the rows that keep what they refer to from being deleted."""
         return []
 
+    def exported(self, name: str) -> str:
+        """The SQL for a field of the row `t` in an export."""
+        return quoted(name)
+
     def scan(self, entity: Entity, since: datetime | None) -> Iterator[Columns]:
-        names, after = [column_of(name) for name in entity.key], list[str]()
+        order, after = f"ORDER BY {', '.join(map(quoted, entity.key))} LIMIT {PAGE}", list[str]()
         while True:
-            order = f"ORDER BY {listed(names)} LIMIT {PAGE}"
-            page = self._select(entity, None, [*_since(since), *after], order, many=True)
+            where = " AND ".join([self.ours, *_since(since), *after])
+            page = self._select(entity, None, self.exported, f"{where} {order}", many=True)
             yield page
             if len(page[KEY]) < PAGE:
                 return
-            # Spelled out, since MariaDB cannot use an index to compare whole rows.
-            last = list(zip(names, map(literal, page[KEY][-1].as_py().split(SEPARATOR)), strict=True))
-            ways = (
-                " AND ".join(
-                    [
-                        *(f"`{name}` = {value}" for name, value in last[:at]),
-                        f"`{last[at][0]}` > {last[at][1]}",
-                    ]
-                )
-                for at in range(len(last))
-            )
-            after = [f"({' OR '.join(ways)})"]
+            after = [_after(entity, page[KEY][-1].as_py())]
 
     def _select(
         self,
         entity: Entity,
         fields: Sequence[str] | None,
-        conditions: list[str],
-        order: str = "",
+        sql_of: Callable[[str], str],
+        where: str,
         *,
         many: bool,
     ) -> Columns:
         if fields is None:
             fields = [field.name for field in entity.fields if field.name not in entity.key]
         names = list(dict.fromkeys([*entity.key, *fields]))
-        query = f"SELECT {listed([*map(column_of, names)])} FROM {table_of(entity)} t"
-        found = select(f"{query} WHERE {' AND '.join([self.ours, *conditions])} {order}", many=many)
+        query = f"SELECT {', '.join(map(sql_of, names))} FROM {table_of(entity)} t WHERE {where}"
+        found = select(query, many=many)
         texts = {name: _to_text(entity.field(name).type, found.pop(0)) for name in names}
         keys = join_key([texts[name] for name in entity.key])
         if set(fields) & set(entity.key):
@@ -151,7 +147,7 @@ class Tables(Store):
 
     def joined(self, entity: Entity) -> str:
         """The staged rows `s` beside the stored rows `t` with their keys, which are locked in key order."""
-        same = [f"t.`{column_of(name)}` = s.`{column_of(name)}`" for name in entity.key]
+        same = [f"t.{quoted(name)} = s.{quoted(name)}" for name in entity.key]
         return f"staged s STRAIGHT_JOIN {table_of(entity)} t ON {' AND '.join([self.ours, *same])}"
 
     def copy_staged(self, entity: Entity, names: list[str]) -> str:
@@ -179,6 +175,15 @@ def stage(connection: sa.Connection, entity: Entity, rows: Columns, **extra: str
         f"CREATE TEMPORARY TABLE staged SELECT {columns} FROM {table_of(entity)} LIMIT 0"
     )
     insert(connection, "staged", rows, {})
+
+
+def _after(entity: Entity, key: str) -> str:
+    """The rows past a key. Spelled out, since MariaDB cannot use an index to compare whole rows."""
+    *first, (name, value) = zip(map(quoted, entity.key), map(literal, key.split(SEPARATOR)), strict=True)
+    past = f"{name} > {value}"
+    for name, value in reversed(first):
+        past = f"({name} > {value} OR {name} = {value} AND {past})"
+    return past
 
 
 def _since(since: datetime | None) -> list[str]:
