@@ -10,7 +10,8 @@ import uuid
 
 from feedmill.control.actor import Actor
 from feedmill.control.records import Paging, Period, now
-from feedmill.control.runs.history import HISTORY, list_runs
+from feedmill.control.runs.history import HISTORY
+from feedmill.control.runs.showing import list_runs
 from feedmill.stores.mongo import database
 
 JOB = {"batchId": "batch", "jobId": "job"}

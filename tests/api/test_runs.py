@@ -59,6 +59,32 @@ def test_a_file_is_previewed_approved_traced_and_undone(api, anyone, follow):
     assert "token=" not in api.get("/events?pageSize=100").text
 
 
+def test_a_record_names_the_runs_that_applied_and_undid_it_and_a_second_undo_spares_a_later_run(api, follow):
+    def links():
+        runs = ok(api.get("/runs"))["items"]
+        return [(run["appliedIn"], run["undoneIn"]) for run in runs[::-1]]
+
+    dry_path, _ = follow(catalog(api, "productId,name\nP1,Mug\n", dryRun=True))
+    path, applied = follow(api.post(f"{dry_path}/approve"))
+    assert refusal(api.post(f"{dry_path}/approve")) == (409, "BATCH_ALREADY_APPROVED")
+    preview_path, _ = follow(api.post(f"{path}/undo", json={"dryRun": True}))
+    assert ok(api.get(path))["undoneIn"] is None
+    undo_path, undo = follow(api.post(f"{preview_path}/approve"))
+    first, second = applied["runRequestId"], undo["runRequestId"]
+    assert (undo["result"]["deleted"], ok(api.get(path))["undoneIn"]) == (1, second)
+    assert links() == [(first, None), (None, second), (second, None), (None, None)]
+
+    later_path, _ = follow(catalog(api, "productId,name\nP1,Mug\n"))
+    again = api.post(f"{path}/undo")
+    assert (refusal(again), again.json()["details"]) == (
+        (409, "BATCH_ALREADY_UNDONE"),
+        {"runRequestId": second},
+    )
+    assert follow(api.post(f"{later_path}/undo"))[1]["result"]["deleted"] == 1
+    _, redo = follow(api.post(f"{undo_path}/undo"))
+    assert [undone for _, undone in links()[:4]] == [None, None, None, redo["runRequestId"]]
+
+
 def test_a_held_run_applies_what_was_shown_though_its_upload_has_changed(api, follow):
     made = upload(api, b"productId,name\nP1,Shown\n")
     parameters = {"fileUrl": made["fileUrl"], "approval": "always"}

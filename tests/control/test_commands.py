@@ -6,6 +6,7 @@ import pytest
 from feedmill.control.actor import Actor
 from feedmill.control.jobs.batches import JOBS
 from feedmill.control.runs import commands
+from feedmill.control.runs.history import change
 from feedmill.control.runs.start import draft, start
 from feedmill.model.errors import BadInput, Conflict
 
@@ -76,20 +77,15 @@ def test_a_dry_run_is_never_held_and_is_approved_once_as_a_new_run(rig, bob):
 def test_an_undo_is_not_held_and_works_after_its_job_is_switched_off(rig, bob):
     done = rig.finish(commands.approve(rig.airflow, bob, rig.run(hold=True)))
     JOBS.update(bob, ("counting", "counting"), {"status": "INACTIVE"})
-    undo = rig.finish(commands.undo(rig.airflow, bob, done, {}))
-    assert (undo.status, undo.undo_of, undo.triggered_by) == ("COMPLETED", done.run_request_id, "bob")
+    run = rig.finish(commands.undo(rig.airflow, bob, done, {}))
+    assert (run.status, run.undo_of, run.triggered_by) == ("COMPLETED", done.run_request_id, "bob")
     assert rig.script.planned[-1] == ("undo", done.run_request_id, ["done"] * 3)
     with pytest.raises(BadInput, match="catalogId"):
         commands.undo(rig.airflow, bob, done, {"catalogId": "other"})
 
 
 def test_a_run_that_was_undone_is_not_retried(rig):
-    def fail(part, failed):
-        if part.start and len(rig.script.planned) == 1:
-            raise BadInput("no")
-
-    rig.script.on_apply = fail
-    failed = rig.run()
+    failed = stopped_halfway(rig, rig.execute())
     rig.finish(commands.undo(rig.airflow, rig.actor, failed, {}))
     with pytest.raises(Conflict, match="has undone"):
         commands.retry(rig.airflow, rig.actor, failed)
@@ -112,3 +108,99 @@ def test_one_idempotency_key_gives_one_run(rig):
     assert rig.execute("other", lanes=0).run_request_id not in runs
     with pytest.raises(Conflict, match="other parameters"):
         rig.execute("k", lanes=2)
+
+
+def undo(rig, run, **given):
+    return commands.undo(rig.airflow, rig.actor, rig.read(run), given)
+
+
+def refused(code, command, *arguments, **more):
+    """The id of the run that is in the way."""
+    with pytest.raises(Conflict) as caught:
+        command(*arguments, **more)
+    assert caught.value.code == code
+    return caught.value.details["runRequestId"]
+
+
+def stopped_halfway(rig, started):
+    def fail(part, failed):
+        if part.start:
+            raise BadInput("no")
+
+    rig.script.on_apply = fail
+    run = rig.finish(started)
+    rig.script.on_apply = lambda part, failed: None
+    return run
+
+
+def test_a_run_is_undone_once_by_any_route_until_its_undo_is_undone(rig):
+    done = rig.run()
+    preview = rig.finish(undo(rig, done, dryRun=True))
+    first = undo(rig, done)
+    for _ in ("unfinished", "completed"):
+        assert {
+            refused("BATCH_ALREADY_UNDONE", undo, rig, done),
+            refused("BATCH_ALREADY_UNDONE", undo, rig, done, dryRun=True),
+            refused("BATCH_ALREADY_UNDONE", commands.approve, rig.airflow, rig.actor, preview),
+        } == {first.run_request_id}
+        rig.finish(first)
+    redo = rig.finish(undo(rig, first))
+    rig.finish(undo(rig, redo))
+    assert refused("BATCH_ALREADY_UNDONE", undo, rig, done) == first.run_request_id
+
+    again = rig.run()
+    rig.finish(undo(rig, rig.finish(undo(rig, again))))
+    assert rig.finish(undo(rig, again)).status == "COMPLETED"
+
+
+def test_an_undo_that_left_conflicts_can_be_repeated(rig):
+    done = rig.run()
+    first = rig.finish(undo(rig, done))
+    change({"runRequestId": first.run_request_id}, {"result.conflicts": 1})
+    second = rig.finish(undo(rig, done))
+    assert refused("BATCH_ALREADY_UNDONE", undo, rig, done) == second.run_request_id
+
+
+def test_a_failed_undo_is_retried_or_replaced_but_not_both(rig):
+    done = rig.run()
+    JOBS.update(rig.actor, ("counting", "counting"), {"status": "INACTIVE"})
+    failed = stopped_halfway(rig, undo(rig, done))
+    failed = stopped_halfway(rig, commands.retry(rig.airflow, rig.actor, failed))
+    assert (failed.status, failed.attempt_number) == ("FAILED", 2)
+    second = rig.finish(undo(rig, done))
+    in_the_way = refused("BATCH_ALREADY_UNDONE", commands.retry, rig.airflow, rig.actor, rig.read(failed))
+    assert in_the_way == second.run_request_id
+
+
+def test_undos_or_approvals_at_the_same_moment_start_one_run(rig):
+    rig.job({"allowParallelExecution": True})
+    done, dry = rig.run(), rig.run(dryRun=True)
+    with ThreadPoolExecutor(8) as pool:
+        for _ in range(4):
+            pool.submit(commands.undo, rig.airflow, rig.actor, done, {})
+            pool.submit(commands.approve, rig.airflow, rig.actor, dry)
+    rig.airflow.drain()
+    assert sorted(how[0] for how in rig.script.planned[2:]) == ["confirm", "undo"]
+
+
+def test_of_a_retry_and_an_undo_at_the_same_moment_only_one_goes_on(rig, monkeypatch):
+    rig.job({"allowParallelExecution": True})
+    seen = stopped_halfway(rig, rig.execute())
+    commands.retry(rig.airflow, rig.actor, seen)
+    with pytest.raises(Conflict, match="changed meanwhile"):
+        commands.undo(rig.airflow, rig.actor, seen, {})
+    assert (rig.finish(seen).status, rig.script.planned) == ("COMPLETED", ["plan"])
+    assert rig.finish(undo(rig, seen)).status == "COMPLETED"
+
+    seen = stopped_halfway(rig, rig.execute())
+    monkeypatch.setattr(commands, "runnable", lambda *_: undo(rig, seen))
+    with pytest.raises(Conflict, match="changed meanwhile"):
+        commands.retry(rig.airflow, rig.actor, seen)
+
+
+def test_the_preview_of_an_undo_is_void_once_its_run_is_retried(rig):
+    failed = stopped_halfway(rig, rig.execute())
+    preview = rig.finish(undo(rig, failed, dryRun=True))
+    rig.finish(commands.retry(rig.airflow, rig.actor, failed))
+    with pytest.raises(Conflict, match="preview again"):
+        commands.approve(rig.airflow, rig.actor, preview)

@@ -7,7 +7,8 @@ from fastapi import APIRouter, Depends
 from feedmill.control.actor import Actor
 from feedmill.control.runs import callbacks
 from feedmill.control.runs.callbacks import Grant, ProgressReport, StatusReport
-from feedmill.control.runs.history import RunRecord, get_run, shown
+from feedmill.control.runs.history import get_run
+from feedmill.control.runs.showing import ShownRun, shown
 from feedmill.model.errors import Forbidden
 from feedmill_api.access import Bearer, Server, Tenant, Unauthenticated
 from feedmill_api.paths import RUN, BatchId, JobId, RunId
@@ -26,14 +27,12 @@ async def _grant(bearer: Bearer, run_id: RunId, tenant: Tenant = None) -> Grant:
 Granted = Annotated[Grant, Depends(_grant)]
 
 
-def _record(grant: Grant, server: str) -> RunRecord:
+def _record(grant: Grant, server: str) -> ShownRun:
     return shown(Actor("callback", grant.tenant, frozenset()), get_run(grant.tenant, grant.run_id), server)
 
 
 @router.post(RUN + "/status")
-def report_status(
-    grant: Granted, batch: BatchId, job: JobId, body: StatusReport, server: Server
-) -> RunRecord:
+def report_status(grant: Granted, batch: BatchId, job: JobId, body: StatusReport, server: Server) -> ShownRun:
     callbacks.report_status(get_run(grant.tenant, grant.run_id, batch, job), grant, body)
     return _record(grant, server)
 
@@ -41,6 +40,6 @@ def report_status(
 @router.post(RUN + "/progress")
 def report_progress(
     grant: Granted, batch: BatchId, job: JobId, body: ProgressReport, server: Server
-) -> RunRecord:
+) -> ShownRun:
     callbacks.report_progress(get_run(grant.tenant, grant.run_id, batch, job), grant, body)
     return _record(grant, server)

@@ -10,7 +10,8 @@ from feedmill.control.figures.metrics import Metrics, metrics
 from feedmill.control.jobs.batches import JOBS
 from feedmill.control.records import Id, Listing, Record, given
 from feedmill.control.runs import commands, start
-from feedmill.control.runs.history import RunRecord, RunState, Status, get_run, list_runs, shown
+from feedmill.control.runs.history import RunState, Status, get_run
+from feedmill.control.runs.showing import ShownRun, list_runs, shown
 from feedmill_api.access import Airflow, During, Paged, Server, needs
 from feedmill_api.paths import JOB, RUN, BatchId, JobId, RunId
 
@@ -65,7 +66,7 @@ def execute_job(
     server: Server,
     body: Execution | None = None,
     key: Annotated[str | None, Header(alias="Idempotency-Key", max_length=255)] = None,
-) -> RunRecord:
+) -> ShownRun:
     return shown(
         actor, start.execute(airflow, actor, batch, job, body.parameters if body else {}, key), server
     )
@@ -81,7 +82,7 @@ def list_history(
     server: Server,
     status: Status | None = None,
     schedule: ScheduleFilter = None,
-) -> Listing[RunRecord]:
+) -> Listing[ShownRun]:
     """Newest first. It outlives its job."""
     filters = given(batchId=batch, jobId=job, status=status, scheduleId=schedule)
     if not (found := list_runs(actor, filters, period, paging, server)).total:
@@ -99,19 +100,19 @@ def list_tenant_runs(
     job: Annotated[str | None, Query(alias="jobId")] = None,
     status: Status | None = None,
     schedule: ScheduleFilter = None,
-) -> Listing[RunRecord]:
+) -> Listing[ShownRun]:
     filters = given(batchId=batch, jobId=job, status=status, scheduleId=schedule)
     return list_runs(actor, filters, period, paging, server)
 
 
 @router.get("/runs/{runRequestId}")
-def find_run(actor: Viewer, run_id: RunId, server: Server) -> RunRecord:
+def find_run(actor: Viewer, run_id: RunId, server: Server) -> ShownRun:
     """A run by its id alone."""
     return shown(actor, get_run(actor.tenant, run_id), server)
 
 
 @router.get(RUN)
-def read_run(actor: Viewer, run: ToView, server: Server) -> RunRecord:
+def read_run(actor: Viewer, run: ToView, server: Server) -> ShownRun:
     return shown(actor, run, server)
 
 
@@ -121,13 +122,13 @@ def get_metrics(actor: Viewer, batch: BatchId, job: JobId, period: During) -> Me
 
 
 @router.post(RUN + "/stop")
-def stop_run(actor: Executor, run: ToExecute, airflow: Airflow, server: Server) -> RunRecord:
+def stop_run(actor: Executor, run: ToExecute, airflow: Airflow, server: Server) -> ShownRun:
     """Replies once the writes in flight have settled, or after ten seconds."""
     return shown(actor, commands.stop(airflow, actor, run), server)
 
 
 @router.post(RUN + "/retry")
-def retry_run(actor: Executor, run: ToExecute, airflow: Airflow, server: Server) -> RunRecord:
+def retry_run(actor: Executor, run: ToExecute, airflow: Airflow, server: Server) -> ShownRun:
     """Apply what a failed or stopped run left unfinished."""
     return shown(actor, commands.retry(airflow, actor, run), server)
 
@@ -135,20 +136,20 @@ def retry_run(actor: Executor, run: ToExecute, airflow: Airflow, server: Server)
 @router.post(RUN + "/approve")
 def approve_run(
     actor: Approver, run: ToApprove, airflow: Airflow, server: Server, body: Decision | None = None
-) -> RunRecord:
+) -> ShownRun:
     """Apply a held run's plan. For a dry run, the reply is the new run that applies its plan."""
     return shown(actor, commands.approve(airflow, actor, run, body.comment if body else None), server)
 
 
 @router.post(RUN + "/reject")
-def reject_run(actor: Approver, run: ToApprove, server: Server, body: Decision | None = None) -> RunRecord:
+def reject_run(actor: Approver, run: ToApprove, server: Server, body: Decision | None = None) -> ShownRun:
     return shown(actor, commands.reject(actor, run, body.comment if body else None), server)
 
 
 @router.post(RUN + "/undo", status_code=202)
 def undo_run(
     actor: Executor, run: ToExecute, airflow: Airflow, server: Server, body: Undoing | None = None
-) -> RunRecord:
+) -> ShownRun:
     """Start a run that reverses this one. `dryRun` previews it."""
     parameters = body.parameters | given(dryRun=body.dry_run or None) if body else {}
     return shown(actor, commands.undo(airflow, actor, run, parameters), server)

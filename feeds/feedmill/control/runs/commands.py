@@ -10,7 +10,7 @@ from feedmill.control.orchestrator import Orchestrator
 from feedmill.control.records import now
 from feedmill.control.runs import slices
 from feedmill.control.runs.ending import GRACE_SECONDS, end, halt, settle
-from feedmill.control.runs.history import ENDED, Approval, Ending, RunState, change, find, get_run, holding
+from feedmill.control.runs.history import ENDED, Approval, Ending, RunState, change, find, get_run
 from feedmill.control.runs.start import (
     already_running,
     dismiss,
@@ -20,6 +20,7 @@ from feedmill.control.runs.start import (
     runnable,
     start,
 )
+from feedmill.control.runs.successors import applications, latest_undo, standing_undos
 from feedmill.model.errors import BadInput, Conflict
 from feedmill.stores.mongo import Document
 
@@ -31,6 +32,16 @@ def _again(state: RunState) -> RunState:
 def _cannot(verb: str, state: RunState, needs: str) -> Conflict:
     return Conflict(
         f"This run is {state.status}, and only {needs} can be {verb}", code="BATCH_INVALID_RUN_STATE"
+    )
+
+
+def _changed() -> Conflict:
+    return Conflict("The run has changed meanwhile; read it again", code="BATCH_INVALID_RUN_STATE")
+
+
+def _because_of(other: RunState, did: str, code: str) -> Conflict:
+    return Conflict(
+        f"Run {other.run_request_id} {did}", code=code, details={"runRequestId": other.run_request_id}
     )
 
 
@@ -99,7 +110,7 @@ def _relaunch(orchestrator: Orchestrator, state: RunState, values: Document, eve
     except DuplicateKeyError:
         raise already_running(state) from None
     if not woken:
-        raise Conflict("The run has changed meanwhile; read it again", code="BATCH_INVALID_RUN_STATE")
+        raise _changed()
     return dispatch(orchestrator, woken)
 
 
@@ -112,12 +123,14 @@ def retry(orchestrator: Orchestrator, actor: Actor, state: RunState) -> RunState
         raise _cannot("retried", state, "a FAILED or STOPPED run")
     if state.approval and state.approval.decision != "APPROVED":
         raise Conflict("This run's plan was not approved; start a new run", code="BATCH_INVALID_RUN_STATE")
-    if undone := find(holding("undoOf", state.run_request_id) | {"dryRun": False}):
-        raise Conflict(
-            f"Run {undone.run_request_id} has undone this one; start a new run",
-            code="BATCH_INVALID_RUN_STATE",
-        )
-    runnable(state.instance_id, state.batch_id, state.job_id)
+    if undone := latest_undo(state):
+        raise _because_of(undone, "has undone this one; start a new run", "BATCH_INVALID_RUN_STATE")
+    if not state.undo_of:
+        runnable(state.instance_id, state.batch_id, state.job_id)
+    elif not state.dry_run:
+        latest = latest_undo(get_run(state.instance_id, state.undo_of))
+        if latest and latest.run_request_id != state.run_request_id:
+            raise _because_of(latest, "has taken the place of this undo", "BATCH_ALREADY_UNDONE")
     begun = any(part.state != "pending" for part in slices.parts_of(slices.every(state.run_request_id)))
     attempt = state.attempt_number + 1
     values = {
@@ -134,12 +147,7 @@ def retry(orchestrator: Orchestrator, actor: Actor, state: RunState) -> RunState
 
 
 def _successor(actor: Actor, state: RunState, given: Document) -> RunState:
-    """A new run with the parameters and terms of an old one, even if its job is now switched off."""
-    actor.require(state.feed.privilege)
-    # Another catalog, say, would turn an undo into something else.
-    if others := sorted(given.keys() - {"dryRun", "chunkSize", "mapMaxConcurrency", "instanceId"}):
-        raise BadInput(f"{others[0]}: An undo takes only dryRun, chunkSize and mapMaxConcurrency")
-    actor.owns(given.get("instanceId"))
+    """A new run with the parameters and terms of an old one."""
     return new_run(actor, state, state.job_config | {"dryRun": False} | given, state)
 
 
@@ -150,7 +158,8 @@ def approve(
     actor.require(state.feed.privilege)
     approval = Approval(decision="APPROVED", by=actor.name, at=now(), comment=comment)
     approved = state.event("batch.execution.approved", approvedBy=actor.name)
-    runnable(state.instance_id, state.batch_id, state.job_id)
+    if not state.undo_of:
+        runnable(state.instance_id, state.batch_id, state.job_id)
     if state.status == "AWAITING_APPROVAL":
         values = {"approval": approval.model_dump(), "approvedBy": actor.name, "planned": False}
         return _relaunch(orchestrator, state, values, approved)
@@ -158,15 +167,19 @@ def approve(
         raise _cannot("approved", state, "a run that awaits approval or a completed dry run")
     new = _successor(actor, state, {})
     new.approval, new.approved_by, new.approval_of = approval, actor.name, state.run_request_id
-    new.undo_of = state.undo_of
-    new.once = f"{state.job_key}/approval/{state.run_request_id}"
-    if (started := start(new, approved)).run_request_id != new.run_request_id:
-        raise Conflict(
-            f"This dry run was approved already, as run {started.run_request_id}",
-            code="BATCH_ALREADY_APPROVED",
-            details={"runRequestId": started.run_request_id},
-        )
+    if not (started := applications([state]).get(state.run_request_id)):
+        started = _start_undo(new, _previewed(state), approved) if state.undo_of else start(new, approved)
+    if started.run_request_id != new.run_request_id:
+        raise _because_of(started, "has this plan, which was approved already", "BATCH_ALREADY_APPROVED")
     return dispatch(orchestrator, new)
+
+
+def _previewed(preview: RunState) -> RunState:
+    """The run that a dry run of an undo would take back."""
+    done = get_run(preview.instance_id, str(preview.undo_of))
+    if not done.end_time or done.end_time > preview.start_time:
+        raise _because_of(done, "was retried after this preview; preview again", "BATCH_INVALID_RUN_STATE")
+    return done
 
 
 def reject(actor: Actor, state: RunState, comment: str | None = None) -> RunState:
@@ -184,7 +197,39 @@ def undo(orchestrator: Orchestrator, actor: Actor, state: RunState, given: Docum
         raise _cannot("undone", state, "a run that has ended")
     if state.dry_run or not state.planned:
         raise Conflict("This run wrote nothing, so there is nothing to undo", code="BATCH_UNDO_REFUSED")
+    actor.require(state.feed.privilege)
+    actor.owns(given.get("instanceId"))
+    # Another catalog, say, would turn an undo into something else.
+    if others := sorted(given.keys() - {"dryRun", "chunkSize", "mapMaxConcurrency", "instanceId"}):
+        raise BadInput(f"{others[0]}: An undo takes only dryRun, chunkSize and mapMaxConcurrency")
     new = _successor(actor, state, given)
-    new.undo_of, new.file_name = state.run_request_id, None
-    requested = new.event("batch.execution.undo_requested", undoOf=new.undo_of, requestedBy=actor.name)
-    return dispatch(orchestrator, start(new, requested))
+    requested = new.event(
+        "batch.execution.undo_requested", undoOf=state.run_request_id, requestedBy=actor.name
+    )
+    return dispatch(orchestrator, _start_undo(new, state, requested))
+
+
+def _undone(undo: RunState) -> Conflict:
+    did = "has undone this run already" if undo.status in ENDED else "is undoing this run"
+    return _because_of(undo, did, "BATCH_ALREADY_UNDONE")
+
+
+def _start_undo(new: RunState, done: RunState, event: Document) -> RunState:
+    """An undo goes by values, so a needless second one would take back a later run's equal writes."""
+    if earlier := latest_undo(done):
+        whole = not (earlier.result or {}).get("conflicts") and not earlier.failed_chunks
+        if earlier.status not in ENDED or (whole and standing_undos([done])):
+            raise _undone(earlier)
+    new.undo_of, new.file_name = done.run_request_id, None
+    if new.dry_run:
+        return start(new, event)
+    new.once = f"{done.job_key}/undo/{done.run_request_id}/{earlier.run_request_id if earlier else ''}"
+    if (started := start(new, event)).run_request_id != new.run_request_id:
+        raise _undone(started)
+    # A retry that looked before this undo was stored now finds its run changed, or else has won.
+    for seen in filter(None, (done, earlier)):
+        if not change(seen.this_launch(*ENDED), {"launch": seen.launch + 1}):
+            message = f"Run {seen.run_request_id} was retried meanwhile; nothing was written"
+            abort(new, Ending(code="BATCH_INVALID_RUN_STATE", message=message))
+            raise _changed()
+    return new

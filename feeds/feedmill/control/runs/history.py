@@ -6,29 +6,20 @@ from typing import Any, Literal
 from pydantic import Field
 from pymongo import ReturnDocument
 
-from feedmill.control import downloads
-from feedmill.control.actor import Actor
 from feedmill.control.events import event, posting
 from feedmill.control.jobs.parameters import feed_of, with_file
 from feedmill.control.jobs.policy import RetryPolicy, Toleration
 from feedmill.control.jobs.remote import OUTSIDE, Fetched, Target
 from feedmill.control.records import (
-    Listing,
-    Paging,
-    Period,
     Record,
     Table,
     checked,
     given,
     index,
-    lifetimes,
-    listing,
     now,
 )
-from feedmill.domains import feeds
 from feedmill.engine.feed import Feed, Params, Run
 from feedmill.model.errors import NotFound
-from feedmill.stores.files import files
 from feedmill.stores.mongo import Document
 
 Status = Literal["INITIATED", "PENDING", "RUNNING", "AWAITING_APPROVAL", "COMPLETED", "FAILED", "STOPPED"]
@@ -40,9 +31,9 @@ def _when_set(field: str, **options: Any) -> Any:
     return index(field, partialFilterExpression={field: {"$gt": ""}}, **options)
 
 
-def holding(field: str, value: str) -> Document:
+def holding(field: str, *values: str) -> Document:
     """A filter that can use the index of `_when_set`."""
-    return {field: {"$eq": value, "$gt": ""}}
+    return {field: {"$in": values, "$gt": ""}}
 
 
 HISTORY = Table(
@@ -58,6 +49,7 @@ HISTORY = Table(
         index("wakeAt"),
         _when_set("lock", unique=True),
         _when_set("once", unique=True),
+        _when_set("approvalOf", unique=True),
         _when_set("undoOf"),
     ],
     outbox=True,
@@ -73,7 +65,7 @@ class Approval(Record):
 
 
 class RunRecord(Record):
-    """A run as users see it."""
+    """What users may see of a stored run."""
 
     run_request_id: str
     batch_id: str
@@ -142,7 +134,7 @@ class Terms(Record):
 class RunState(RunRecord, Terms):
     """All that is stored of a run."""
 
-    # Unique among runs: the job of an unfinished run that may not be parallel, and an Idempotency-Key.
+    # Unique among runs: the job of an unfinished run that may not be parallel, and a request.
     lock: str | None = None
     once: str | None = None
     request_hash: str | None = None
@@ -243,29 +235,3 @@ def get_run(tenant: str, run_id: str, batch_id: str | None = None, job_id: str |
     if not (state := find(given(runRequestId=run_id, instanceId=tenant, batchId=batch_id, jobId=job_id))):
         raise NotFound(f"Run '{run_id}' does not exist", code="BATCH_HISTORY_NOT_FOUND")
     return state
-
-
-def shown(actor: Actor, state: RunState, server: str) -> RunRecord:
-    """With freshly signed links, for a reader who may fetch this feed's files."""
-    record = RunRecord.model_construct(**{name: getattr(state, name) for name in RunRecord.model_fields})
-    if state.total_chunks and state.status != "COMPLETED":
-        record.progress = min(100 * (state.processed_chunks + state.failed_chunks) // state.total_chunks, 100)
-    if state.result is not None and state.outputs:
-        feed = feeds().get(str(state.job_config.get("jobType")))
-        keys = state.outputs if feed and actor.may(feed.privilege) else []
-        seconds = lifetimes().link_seconds
-        personal = list(state.links.values()) if feed and feed.download_privilege else []
-        signed = {key: files().link(key, seconds, server) for key in keys if key not in personal}
-        if feed and actor.may(feed.download_privilege):
-            signed |= {key: downloads.link(actor, state.run_request_id, key, server) for key in personal}
-        links = {name: signed.get(key) for name, key in state.links.items()}
-        record.result = state.result | links | {"outputFiles": list(signed.values())}
-    return record
-
-
-def list_runs(
-    actor: Actor, filters: Document, period: Period, paging: Paging, server: str
-) -> Listing[RunRecord]:
-    where = filters | {"instanceId": actor.tenant} | period.of("startTime")
-    found = listing(HISTORY, RunState, where, "-startTime", paging)
-    return paging.of([shown(actor, state, server) for state in found.items], found.total)

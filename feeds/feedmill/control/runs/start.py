@@ -140,7 +140,7 @@ def new_run(
 
 
 def start(state: RunState, *events: Document) -> RunState:
-    """Store a draft. If its id or its `once` is taken, this returns the run that was started before.
+    """Store a draft. If its id, `once` or dry run is taken, this returns the run that was started before.
 
     Needs nothing of Airflow, so a task may call it: the reconciler triggers the run within a second or two.
     """
@@ -158,16 +158,14 @@ def start(state: RunState, *events: Document) -> RunState:
             return earlier
         raise already_running(state) from None
     # A run that fetches does this once it has a newer file.
-    if state.schedule_id and not state.job_config.get("fetchFrom"):
+    if state.schedule_id and not state.dry_run and not state.job_config.get("fetchFrom"):
         supersede(state)
     return state
 
 
 def _earlier(state: RunState) -> RunState | None:
-    same: list[Document] = [
-        {"runRequestId": state.run_request_id},
-        *([holding("once", state.once)] if state.once else []),
-    ]
+    unique = {"runRequestId": state.run_request_id, "once": state.once, "approvalOf": state.approval_of}
+    same = [holding(name, value) for name, value in unique.items() if value]
     if (earlier := find({"$or": same})) and earlier.job_key != state.job_key:
         raise Conflict("runRequestId: This id is in use", code="BATCH_RUN_ID_TAKEN")
     return earlier

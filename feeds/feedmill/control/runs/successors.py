@@ -1,0 +1,31 @@
+"""The runs that came of others: a dry run's application, and a run's undo. Only they store the link."""
+
+from collections.abc import Sequence
+
+from feedmill.control.records import order
+from feedmill.control.runs.history import HISTORY, RunState, holding
+
+
+def _latest(link: str, runs: Sequence[RunState]) -> dict[str, RunState]:
+    if not runs:
+        return {}
+    where = holding(link, *(run.run_request_id for run in runs))
+    where |= {"instanceId": runs[0].instance_id, "dryRun": False}
+    return {one[link]: RunState.model_validate(one) for one in HISTORY().find(where, sort=order("createdAt"))}
+
+
+def applications(runs: Sequence[RunState]) -> dict[str, RunState]:
+    """The run that applies each of these dry runs, by the dry run's id."""
+    return _latest("approvalOf", runs)
+
+
+def latest_undo(run: RunState) -> RunState | None:
+    """However it went. A preview is none."""
+    return _latest("undoOf", [run]).get(run.run_request_id)
+
+
+def standing_undos(runs: Sequence[RunState]) -> dict[str, RunState]:
+    """The latest undo of each of these runs, if it has completed and has not been undone in turn."""
+    completed = {run: undo for run, undo in _latest("undoOf", runs).items() if undo.status == "COMPLETED"}
+    undone = standing_undos(list(completed.values())) if completed else {}
+    return {run: undo for run, undo in completed.items() if undo.run_request_id not in undone}
