@@ -228,7 +228,7 @@ def _start_undo(new: RunState, done: RunState, event: Document) -> RunState:
         raise _undone(started)
     # A retry that looked before this undo was stored now finds its run changed, or else has won.
     for seen in filter(None, (done, earlier)):
-        if not change(seen.this_launch(*ENDED), {"launch": seen.launch + 1}):
+        if not change(seen.this_launch(seen.status), {"launch": seen.launch + 1}):
             message = f"Run {seen.run_request_id} was retried meanwhile; nothing was written"
             abort(new, Ending(code="BATCH_INVALID_RUN_STATE", message=message))
             raise _changed()
