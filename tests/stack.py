@@ -11,7 +11,7 @@ import httpx
 
 from feedmill.local import state, tokens
 from feedmill.local.home import Home
-from feedmill.local.stack import SETTINGS
+from feedmill.local.service import unconfigured
 
 # These choose how servers are installed. The caller's other settings must not reach a stack under test.
 INHERITED = ("FEEDMILL_CACHE", "FEEDMILL_EMULATE", "FEEDMILL_SQL_SERVER")
@@ -32,7 +32,7 @@ class Stack:
 
     def cli(self, *arguments, env=None, check=False):
         """Run `feedmill`, and return its `returncode`, `stdout` and `stderr`."""
-        outer = {k: v for k, v in os.environ.items() if k in INHERITED or not k.startswith(SETTINGS)}
+        outer = unconfigured() | {name: os.environ[name] for name in INHERITED if name in os.environ}
         done = subprocess.run(
             [Path(sys.executable).with_name("feedmill"), *map(str, arguments)],
             env=outer | self.env | {"FEEDMILL_HOME": str(self.home.path)} | (env or {}),

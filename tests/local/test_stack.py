@@ -62,12 +62,13 @@ def test_up_starts_only_what_is_not_running_and_with_the_settings_of_the_rest(ow
     before = own.json("status")
     psutil.Process(before["pids"].pop("airflow-dag-processor")).kill()
 
-    done = own.cli("up", env={"STAGE": "another"}, check=True)
+    done = own.cli("up", env={"STAGE": "another", "MONGODB_DATABASE": "another"}, check=True)
 
     after = own.json("status")
-    assert after["pids"].pop("airflow-dag-processor")
+    given = psutil.Process(after["pids"].pop("airflow-dag-processor")).environ()
+    assert (given["STAGE"], given.get("MONGODB_DATABASE")) == (before["stage"], None)
     assert after == before
-    assert "keeps its STAGE" in done.stderr
+    assert "keeps its MONGODB_DATABASE, STAGE" in done.stderr
 
 
 def test_after_a_crash_up_keeps_data_and_tokens_and_replaces_a_taken_port(own, tenant):

@@ -18,8 +18,7 @@ import redis
 
 from feedmill.local.home import LOOPBACK, free_port
 from feedmill.local.programs import conda, debian
-from feedmill.local.service import Service
-from feedmill.local.stack import SETTINGS
+from feedmill.local.service import Service, unconfigured
 from tests.stack import Stack
 
 ROOT = Path(__file__).parents[2]
@@ -163,8 +162,7 @@ class Topology(Stack):
 
     def run(self, name, command):
         """Start a command as if in a service's container."""
-        outer = {key: value for key, value in os.environ.items() if not key.startswith(SETTINGS)}
-        env = outer | self.environment(name)
+        env = unconfigured() | self.environment(name)
         return subprocess.Popen(command, env=env, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
 
     def signal(self, name, number):
@@ -180,11 +178,7 @@ class Topology(Stack):
     def _start(self, name, command, env=None):
         service = self.started[name] = Service(name, self.folder)
         self.running.callback(service.stop, patience=0)
-        # A service inherits this process's variables, and the caller's settings must not reach it.
-        with pytest.MonkeyPatch.context() as patch:
-            for key in [key for key in os.environ if key.startswith(SETTINGS)]:
-                patch.delenv(key)
-            service.start(command, env)
+        service.start(command, env)
         return service
 
     def _start_stores(self):

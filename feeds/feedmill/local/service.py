@@ -16,6 +16,24 @@ from feedmill.model.errors import FeedmillError
 # Every process of a service inherits this variable. It tells them from a stranger with a reused
 # process id, and finds the children of a service that was killed.
 MARK = "FEEDMILL_SERVICE"
+# How the names of our settings and Airflow's begin.
+SETTINGS = (
+    "AIRFLOW__",
+    "FEEDMILL_",
+    "MONGODB_",
+    "STAGE",
+    "CALLBACK_BASE_URL",
+    "S3_BUCKET",
+    "BATCH_",
+    "GDPR_",
+    "EVENT_BUS_NAME",
+    "ENABLE_EVENT_BRIDGE",
+)
+
+
+def unconfigured() -> dict[str, str]:
+    """This process's variables without its settings, which may not be those of the rest of a stack."""
+    return {name: value for name, value in os.environ.items() if not name.startswith(SETTINGS)}
 
 
 @dataclass(frozen=True)
@@ -101,7 +119,7 @@ class Service:
         with self.log.open("ab") as log:
             return subprocess.Popen(
                 command,
-                env={**os.environ, **(env or {}), **marks},
+                env={**unconfigured(), **(env or {}), **marks},
                 cwd=self.log.parent,
                 stdin=subprocess.DEVNULL,
                 stdout=log,

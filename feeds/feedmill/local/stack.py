@@ -7,23 +7,12 @@ from concurrent.futures import ThreadPoolExecutor
 from feedmill.local import airflow
 from feedmill.local.databases import MongoDB, MySQL
 from feedmill.local.home import LOOPBACK, Home, LocalSettings, locked
-from feedmill.local.service import Service
+from feedmill.local.service import SETTINGS, Service
 from feedmill.local.state import API_SERVER, DAG_PROCESSOR, GATE, SCHEDULER, SERVICES, pids
+from feedmill.model.errors import FeedmillError
 from feedmill.settings import Settings
 
 MIGRATE = (sys.executable, "-P", "-c", "from feedmill.control.migrate import migrate; migrate()")
-SETTINGS = (
-    "AIRFLOW__",
-    "FEEDMILL_",
-    "MONGODB_",
-    "STAGE",
-    "CALLBACK_BASE_URL",
-    "S3_BUCKET",
-    "BATCH_",
-    "GDPR_",
-    "EVENT_BUS_NAME",
-    "ENABLE_EVENT_BRIDGE",
-)
 CLIENT_SETTINGS = ("FEEDMILL_URL", "FEEDMILL_TOKEN", "FEEDMILL_INSTANCE", "FEEDMILL_PASSWORD")
 
 
@@ -53,8 +42,9 @@ def up(home: Home) -> None:
                 if not service.process():
                     service.start(airflow.COMMANDS[name], env | {GATE: str(gate)})
             serving = pool.submit(airflow.wait, services[API_SERVER], env)
-            for started in starting:
-                started.result()
+            # Both at once, since each may name packages that the user has to install.
+            if faults := [str(fault) for each in starting if (fault := each.exception())]:
+                raise FeedmillError("\n".join(faults))
             Service("migration", home.path).run(MIGRATE, env)
             serving.result()
         airflow.wait(services[SCHEDULER], env)
