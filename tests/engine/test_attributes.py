@@ -59,7 +59,51 @@ def test_values_fall_with_the_record_of_their_row(stocked):
 def test_a_sku_row_need_not_name_its_product(stocked):
     stocked.send("skuId,attr.color\nS3,Red", mode="update")
     assert values(stocked) == {"P2/color/S3/": "Red"}
-    assert "cannot move" in stocked.send("skuId,productId\nS3,P1").errors[0][1]
+
+
+@pytest.fixture
+def pictured(stocked):
+    stocked.send(
+        sheets={
+            "skus": "skuId,attr.color\nS3,Red",
+            "media": "productId,url,skuId,altText.de\nP2,a.jpg,S3,Rot\nP2,b.jpg,,",
+        }
+    )
+    return stocked
+
+
+def test_a_sku_takes_its_values_and_images_to_another_product(pictured):
+    before = pictured.everything()
+    done = pictured.send("skuId,productId\nS3,P1")
+    assert (done.errors, values(pictured)) == ([], {"P1/color/S3/": "Red"})
+    assert pictured.stored("media") == {"P1/a.jpg": {"skuId": "S3", "altText.de": "Rot"}, "P2/b.jpg": {}}
+    after, undone = pictured.everything(), pictured.undo(done)
+    assert pictured.everything() == before
+    pictured.undo(undone)
+    assert pictured.everything() == after
+
+
+def test_a_moving_sku_keeps_its_values_when_its_old_product_goes(pictured):
+    pictured.send("productId,url\nP2,b.jpg", mode="delete")
+    sheets = {"products": "productId\nP1", "skus": "skuId,productId\nS1,P1\nS2,P1\nS3,P1"}
+    assert pictured.send(sheets=sheets, mode="sync").errors == []
+    assert (set(pictured.stored("products")), values(pictured)) == ({"P1"}, {"P1/color/S3/": "Red"})
+
+
+def test_a_sku_stays_if_the_file_still_lists_its_image_under_the_old_product(pictured):
+    before = pictured.everything()
+    done = pictured.send(
+        sheets={"skus": "skuId,productId\nS3,P1", "media": "productId,url,position\nP2,a.jpg,"}
+    )
+    assert "media rows is rejected or names product 'P2'" in done.errors[0][1]
+    assert pictured.everything() == before
+
+
+def test_approval_leaves_the_values_and_images_of_a_sku_that_it_does_not_move(pictured):
+    shown = pictured.send("skuId,productId\nS3,P1", dryRun=True)
+    pictured.send("skuId,weight\nS3,2")
+    before = pictured.everything()
+    assert (pictured.approve(shown)["conflicts"], pictured.everything()) == (5, before)
 
 
 def test_a_value_is_removed_on_request(stocked):
@@ -81,6 +125,24 @@ def test_an_option_in_use_cannot_be_dropped(stocked):
         in stocked.send("attributeCode,options\ncolor,Red").errors[0][1]
     )
     assert stocked.send("attributeCode,options\ncolor,Blue|Green").counts == {"updated": 1}
+
+
+def test_options_and_the_values_that_use_them_change_in_one_file(stocked):
+    stocked.send("productId,attr.color,attr.note\nP1,Blue,1\nP2,Blue,1")
+    before = stocked.everything()
+    attributes = "attributeCode,options,type\ncolor,Red|Navy,\nnote,,BOOLEAN"
+    values_of = "productId,attributeCode,value\nP1,color,navy\n".__add__
+    half = stocked.send(sheets={"attributes": attributes, "productAttributes": values_of("")})
+    assert [message for _, message in half.errors] == [
+        "options: The stored value 'Blue' of 'P2, color' would no longer fit. Change it too",
+        "value: 'navy' is not one of Red, Blue",
+    ]
+    assert values(stocked)["P1/note//"] == "true"
+    stocked.undo(half)
+
+    done = stocked.send(sheets={"attributes": attributes, "productAttributes": values_of("P2,color,Red")})
+    assert (done.errors, values(stocked)["P1/color//"]) == ([], "Navy")
+    assert (stocked.undo(done).errors, stocked.everything()) == ([], before)
 
 
 def test_a_new_type_rewrites_the_stored_values_until_it_is_undone(stocked):

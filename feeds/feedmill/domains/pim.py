@@ -4,8 +4,9 @@ from feedmill.engine.exporting import ExportFeed, ExportParams
 from feedmill.engine.holds import Swing
 from feedmill.engine.importing import ImportFeed
 from feedmill.engine.params import CatalogId, ImportParams
-from feedmill.engine.rules.attributes import TYPES, AttributeTypes, AttributeValues, SkuMoves, SkuOfProduct
+from feedmill.engine.rules.attributes import TYPES, AttributeTypes, AttributeValues
 from feedmill.engine.rules.prices import InOrder, Money, Windows
+from feedmill.engine.rules.skus import SkuMoves, SkuOfProduct
 from feedmill.engine.rules.tree import Tree
 from feedmill.engine.schema import Schema
 from feedmill.model.entity import Entity, Field, Reference, Spread
@@ -157,7 +158,8 @@ PIM = Schema(
     rules=(
         Tree("categories", parent="parentCode", path="path"),
         AttributeTypes("attributes"),
-        SkuMoves("skus"),
+        SkuMoves("skus", part="media"),
+        SkuMoves("skus", part="productAttributes"),
         Money("prices", currency="currency", amounts=("amount", "compareAtAmount")),
         InOrder("prices", start="startDate", end="endDate"),
         Windows("prices", start="startDate", end="endDate"),

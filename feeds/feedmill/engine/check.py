@@ -9,7 +9,7 @@ from feedmill.engine.drafts import Draft, Mapped
 from feedmill.engine.headers import entity_named, fold
 from feedmill.engine.params import ImportParams, SyncScope
 from feedmill.engine.parse import drop_repeats, parse
-from feedmill.engine.planner import Planner
+from feedmill.engine.planner import Planner, Veto
 from feedmill.engine.problems import Problems, origins
 from feedmill.engine.records import Records
 from feedmill.engine.schema import Schema
@@ -24,27 +24,35 @@ from feedmill.stores.records import Store
 def check(source: Source, mapped: Mapped, schema: Schema, store: Store, params: ImportParams) -> Planner:
     headers = (name for at in mapped.sheets for name in source.sheets[at].headers)
     corrected = any(fold(name) == fold(ERRORS_HEADER) for name in headers)
+    warnings, synced, vetoes = list(mapped.warnings), set[Entity](), list[Veto]()
+    if params.mode == "sync" and corrected:
+        warnings.append("sync deleted nothing, because an error file lists only some of the records")
+    elif params.mode == "sync":
+        synced = _synced(mapped, params.sync_scope)
 
-    def through(synced: set[Entity], *warnings: str) -> Planner:
+    # What is learned late starts the checks again, since each relies on the ones before it.
+    while True:
         problems = Problems([sheet.name for sheet in source.sheets])
-        planner = Planner(schema, store, problems, warnings=[*mapped.warnings, *warnings])
+        planner = Planner(schema, store, problems, warnings=list(warnings), vetoes=list(vetoes))
         broken = _broken_rows(source, mapped, planner)
         for entity in schema.in_load_order:
             if drafts := [draft for draft in mapped.drafts if draft.entity is entity]:
                 _check_entity(entity, drafts, broken, planner, params, entity in synced, corrected)
         if synced and (len(broken) or any(each.key.null_count for each in planner.records.values())):
-            # From the start, since rules count on deletions: a new price window may replace an old one.
-            return through(set(), "sync deleted nothing, because the key of a row could not be read")
+            warnings.append("sync deleted nothing, because the key of a row could not be read")
+            synced = set()
+            continue
+        ruled = [
+            (rule, planner.records[rule.entity]) for rule in schema.rules if rule.entity in planner.records
+        ]
+        for rule, records in ruled:
+            rule.follow(records, planner)
         settle_deletes(planner)
-        for rule in schema.rules:
-            rule.finish(planner)
-        return planner
-
-    if params.mode != "sync":
-        return through(set())
-    if corrected:
-        return through(set(), "sync deleted nothing, because an error file lists only some of the records")
-    return through(_synced(mapped, params.sync_scope))
+        for rule, records in ruled:
+            rule.finish(records, planner)
+        if len(planner.vetoes) == len(vetoes):
+            return planner
+        vetoes = planner.vetoes
 
 
 def _broken_rows(source: Source, mapped: Mapped, planner: Planner) -> Positions:

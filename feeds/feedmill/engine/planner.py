@@ -17,6 +17,16 @@ from feedmill.model.entity import KEY, Entity, Reference, join_key, show_key
 from feedmill.stores.records import Changes, Store
 
 
+@dataclass(frozen=True)
+class Veto:
+    """Records that were found wrong only after others had relied on them. The file is then checked again."""
+
+    entity: Entity
+    keys: Column
+    field: str
+    messages: Column
+
+
 @dataclass
 class Planner:
     schema: Schema
@@ -28,6 +38,11 @@ class Planner:
     # Updates of derived fields alone, which are written but not counted.
     upkeep: list[Changes] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    vetoes: list[Veto] = field(default_factory=list)
+
+    def veto(self, records: Records, keys: Column, name: str, messages: Column) -> None:
+        if len(keys):
+            self.vetoes.append(Veto(records.entity, keys, name, messages))
 
     def records_of(self, entity: Entity) -> Records:
         """The entity's records so far, which may be none."""
@@ -43,14 +58,17 @@ class Planner:
         readable = filled(records.key) & ~records.removes
         for each in entity.columns:
             if each.required and each.name not in entity.key:
-                given = records.given.get(each.name, blank(len(records)))
+                given = records.stated(each.name)
                 absent = ~records.exists & ~filled(given) | mask(pc.equal(given, CLEARED))
                 records.reject(readable & absent, each.name, MISSING)
+        for veto in self.vetoes:
+            if veto.entity is entity:
+                records.reject_each(veto.field, pick(veto.messages, locate(records.key, veto.keys)))
         for reference in entity.references:
             if reference.target != entity.name:
                 self._follow(records, reference)
         for rule in self.schema.rules_of(entity):
-            rule.check(records, self)
+            (rule.recheck if self.replay else rule.check)(records, self)
         # Last, since only then is it known which of the entity's own records are rejected.
         for reference in entity.references:
             if reference.target == entity.name:

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from feedmill.engine.problems import NO_ROW, Problems
 from feedmill.model.cells import Column, Mask, Positions, blank, filled, join
-from feedmill.model.columns import Columns, Index, differ, pick, select, stack
+from feedmill.model.columns import Columns, Index, differ, locate, pick, select, stack
 from feedmill.model.entity import KEY, Entity, show_key
 from feedmill.stores.records import Store
 
@@ -84,6 +84,9 @@ class Records:
         for name in list(found):
             self.stored[name] = pick(found.pop(name), at)
 
+    def stated(self, name: str) -> Column:
+        return self.given[name] if name in self.given else blank(len(self))
+
     def before(self, name: str) -> Column:
         if name in self.entity.key:
             return pc.if_else(self.exists, self.given[name], None)
@@ -104,6 +107,12 @@ class Records:
                 value = pc.if_else(cleared, None, value)
         default = self.entity.field(name).default
         return value if default is None else pc.fill_null(value, default)
+
+    def whole(self, keys: Column) -> Columns:
+        """All that the store holds for these records, outside their key."""
+        found = self.store.find(self.entity, None, among=keys)
+        at = locate(keys, found.pop(KEY))
+        return {name: pick(column, at) for name, column in found.items()}
 
     def changed(self, *names: str) -> Mask:
         """The records that are new, or that the file changes in one of these fields."""
@@ -152,18 +161,15 @@ class Records:
         for name in ("origin", "removes", "bad", "exists"):
             setattr(self, name, np.concatenate([getattr(part, name) for part in parts]))
 
-    def update_stored(self, keys: Column, values: Columns) -> None:
-        """Also change these stored records, which no row lists."""
+    def add(self, keys: Column, values: Columns, *, stored: bool, removes: bool = False) -> None:
+        """Also create, change or delete records that no row lists."""
         if len(keys):
             more = Records.of(self.entity, self.store, self.problems, keys, self.entity.split(keys) | values)
-            more.exists[:] = True
+            more.exists[:], more.removes[:] = stored, removes
+            if removes or not stored:
+                # What a deleted record held is read whole when the plan is written.
+                more.stored = {name: blank(len(keys)) for name in self.stored}
             self.extend([more])
 
     def remove_stored(self, keys: Column) -> None:
-        """Also delete these stored records, which no row lists."""
-        if len(keys):
-            more = Records.of(self.entity, self.store, self.problems, keys, self.entity.split(keys))
-            more.removes[:] = more.exists[:] = True
-            # What a deleted record held is read whole when the plan is written.
-            more.stored = {name: blank(len(keys)) for name in self.stored}
-            self.extend([more])
+        self.add(keys, {}, stored=True, removes=True)

@@ -27,10 +27,17 @@ class Rule:
         return drafts
 
     def check(self, records: Records, planner: "Planner") -> None:
-        """Reject records, or give them derived values. An approval and an undo are checked too."""
+        """Reject a file's records, or give them derived values."""
 
-    def finish(self, planner: "Planner") -> None:
-        """Add the changes that follow from a file's, once all of its entities are checked."""
+    def recheck(self, records: Records, planner: "Planner") -> None:
+        """The same for an approval or an undo, which also sees what becomes of the later entities."""
+        self.check(records, planner)
+
+    def follow(self, records: Records, planner: "Planner") -> None:
+        """Once the whole file is checked: add the changes that follow from it, or `veto` records."""
+
+    def finish(self, records: Records, planner: "Planner") -> None:
+        """The same, once it is also settled what will be deleted."""
 
     def hold(self, records: Records, limits: ImportParams) -> dict[str, Any] | None:
         """Say why a person should look at these changes first."""

@@ -11,8 +11,7 @@ from feedmill.engine.problems import NO_ROW
 from feedmill.engine.records import Records
 from feedmill.engine.schema import Schema
 from feedmill.model.cells import Mask, Positions
-from feedmill.model.columns import Columns, differ, locate, pick
-from feedmill.model.entity import KEY
+from feedmill.model.columns import differ
 from feedmill.stores.records import Changes, Store
 
 
@@ -41,8 +40,8 @@ def add_steps(plan: Plan, planner: Planner, *, shown: bool) -> None:
     for records in reversed(every):
         if len(at := _in_order(records, records.going)):
             at = at[::-1].copy() if records.entity.is_tree else at
-            changes = Changes(records.entity, "delete", records.key.take(at), _whole(records, at), {})
-            plan.add(changes, records.origin[at])
+            keys = records.key.take(at)
+            plan.add(Changes(records.entity, "delete", keys, records.whole(keys), {}), records.origin[at])
 
 
 def _in_order(records: Records, where: Mask) -> Positions:
@@ -62,20 +61,13 @@ def _creates(records: Records, at: Positions) -> Changes:
 
 
 def _updates(records: Records, at: Positions, shown: bool) -> Changes:
-    before = _whole(records, at) if shown else {}
+    before = records.whole(records.key.take(at)) if shown else {}
     after = dict(before)
     for name in records.fields:
         old, new = records.before(name).take(at), records.after(name).take(at)
         if differ(old, new).any():
             before[name], after[name] = old, new
     return Changes(records.entity, "update", records.key.take(at), before, after)
-
-
-def _whole(records: Records, at: Positions) -> Columns:
-    keys = records.key.take(at)
-    found = records.store.find(records.entity, None, among=keys)
-    where = locate(keys, found[KEY])
-    return {name: pick(column, where) for name, column in found.items() if name != KEY}
 
 
 def slices(plan: Plan, schema: Schema, store: Store, chunk_size: int) -> Iterator[Slice]:

@@ -1,4 +1,4 @@
-"""Attribute values fit their attribute's type, and what names a SKU names its product too."""
+"""Attribute values fit their attribute's type and options."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -13,7 +13,7 @@ from feedmill.engine.parse import cleared, parse_cells
 from feedmill.engine.planner import Planner
 from feedmill.engine.records import Records
 from feedmill.engine.schema import Rule
-from feedmill.model.cells import Cells, Column, Mask, Parsed, Positions, Spelling, blank, filled, join, mask
+from feedmill.model.cells import Cells, Column, Mask, Parsed, Positions, Spelling, blank, filled, join
 from feedmill.model.columns import Columns, differ, locate, pick, select
 from feedmill.model.entity import KEY, show_key
 from feedmill.model.types import Boolean, Choice, Date, Decimal, FieldType, TextList, locale_tag
@@ -98,13 +98,14 @@ class AttributeValues(Rule):
             products = pick(skus.after("productId"), locate(trimmed(draft.cells["skuId"].text), skus.key))
             draft = replace(draft, cells=draft.cells | {"productId": Cells(products)})
             draft = draft.take(np.flatnonzero(filled(products)))
-        if "value" in draft.cells:
-            codes = trimmed(draft.cells["attributeCode"].text)
-            draft.cells["value"] = _read_all(definitions, codes, draft.cells["value"], draft.spelling)
-        return draft
+        if "value" not in draft.cells:
+            return draft
+        codes = trimmed(draft.cells["attributeCode"].text)
+        values = _read_all(definitions, codes, draft.cells["value"], draft.spelling)
+        return replace(draft, cells=draft.cells | {"value": values})
 
-    def check(self, records: Records, planner: Planner) -> None:
-        if planner.replay and "value" in records.given:
+    def recheck(self, records: Records, planner: Planner) -> None:
+        if "value" in records.given:
             wrong = ~filled(_reread(planner, records.given["attributeCode"], records.after("value")))
             records.reject(wrong & records.kept, "value", "No longer fits the attribute's type or options")
 
@@ -128,61 +129,39 @@ def _from_header(draft: Draft, definitions: Definitions) -> Draft:
 
 
 class AttributeTypes(Rule):
-    """A new type rewrites the stored values (`1` as `true`), and is refused if one does not fit."""
+    """A new type rewrites the stored values (`1` as `true`), and is refused if one would not fit."""
 
-    def _values(self, records: Records, planner: Planner) -> tuple[Mask, Columns]:
-        """The attributes that are redefined, and their values, with what each becomes as `new`."""
-        redefined = records.kept & records.exists & records.changed("type", "options")
-        if not redefined.any():
-            return redefined, {}
-        codes = records.key.filter(redefined)
-        found = planner.view("productAttributes", ["attributeCode", "value"], "attributeCode", codes)
-        found = select(found, np.flatnonzero(locate(found["attributeCode"], codes) >= 0))
-        return redefined, found | {"new": _reread(planner, found["attributeCode"], found["value"])}
-
-    def finish(self, planner: Planner) -> None:
-        if self.entity in planner.records and (
-            found := self._values(planner.records[self.entity], planner)[1]
-        ):
+    def finish(self, records: Records, planner: Planner) -> None:
+        if found := _redefined_values(records, planner):
             values = planner.records_of(planner.schema["productAttributes"])
-            at = np.flatnonzero(differ(found["value"], found["new"]) & (locate(found[KEY], values.key) < 0))
-            values.update_stored(found[KEY].take(at), {"value": found["new"].take(at)})
+            stale = differ(found["value"], found["new"])
+            # A row of the file that leaves such a value as it is must not be overruled.
+            wrong = stale & (~filled(found["new"]) | (locate(found[KEY], values.key) >= 0))
+            planner.veto(records, found["attributeCode"].filter(wrong), *_misfits(records, found, wrong))
+            at = np.flatnonzero(stale & ~wrong)
+            values.add(found[KEY].take(at), {"value": found["new"].take(at)}, stored=True)
 
-    def check(self, records: Records, planner: Planner) -> None:
-        redefined, found = self._values(records, planner)
-        if not found:
-            return
-        wrong = ~filled(found["new"])
-        at = np.where(redefined, locate(records.key, found["attributeCode"].filter(wrong)), -1)
-        value, key = (pick(found[name].filter(wrong), at) for name in ("value", KEY))
-        value = pc.utf8_slice_codeunits(value, 0, 60)
-        why = join(
-            "The stored value '", value, "' of '", show_key(key), "' would no longer fit. Change it first"
-        )
-        records.reject_each("options" if "options" in records.given else "type", why)
-
-
-class SkuOfProduct(Rule):
-    def check(self, records: Records, planner: Planner) -> None:
-        if "skuId" not in records.given:
-            return
-        asked = records.changed("skuId") & records.kept & ~records.owned
-        skus = pc.if_else(asked, records.after("skuId"), None)
-        if skus.null_count < len(skus):
-            actual = planner.lookup("skus", "productId", skus)
-            wrong = mask(pc.not_equal(actual, records.given["productId"]))
-            why = join("SKU '", skus.filter(wrong), "' belongs to product '", actual.filter(wrong), "'")
-            records.reject(wrong, "skuId", why)
+    def recheck(self, records: Records, planner: Planner) -> None:
+        if found := _redefined_values(records, planner):
+            wrong = ~filled(found["new"])
+            name, messages = _misfits(records, found, wrong)
+            records.reject_each(
+                name, pick(messages, locate(records.key, found["attributeCode"].filter(wrong)))
+            )
 
 
-class SkuMoves(Rule):
-    """A SKU's media and attribute values are kept under its product, so it cannot leave them behind."""
+def _redefined_values(attributes: Records, planner: Planner) -> Columns:
+    """The values of the attributes that get another type or options, with what each becomes as `new`."""
+    codes = attributes.key.filter(attributes.kept & attributes.exists & attributes.changed("type", "options"))
+    if not len(codes):
+        return {}
+    found = planner.view("productAttributes", ["attributeCode", "value"], "attributeCode", codes)
+    found = select(found, np.flatnonzero(locate(found["attributeCode"], codes) >= 0))
+    return found | {"new": _reread(planner, found["attributeCode"], found["value"])}
 
-    def check(self, records: Records, planner: Planner) -> None:
-        moving = records.kept & records.exists & records.changed("productId")
-        for name in ("media", "productAttributes") if moving.any() else ():
-            found = planner.view(name, ["skuId", "productId"], "skuId", records.key.filter(moving))
-            product = pick(records.after("productId"), locate(found["skuId"], records.key))
-            left = found["skuId"].filter(differ(found["productId"], product))
-            why = f"The SKU cannot move while it has {name} under its present product. Delete those first"
-            records.reject(moving & (locate(records.key, left) >= 0), "productId", why)
+
+def _misfits(attributes: Records, found: Columns, wrong: Mask) -> tuple[str, Column]:
+    """The field to blame, and a message for each wrong value."""
+    value, key = pc.utf8_slice_codeunits(found["value"].filter(wrong), 0, 60), found[KEY].filter(wrong)
+    why = join("The stored value '", value, "' of '", show_key(key), "' would no longer fit. Change it too")
+    return "options" if "options" in attributes.given else "type", why

@@ -11,7 +11,7 @@ from feedmill.engine.planner import Planner
 from feedmill.engine.problems import NO_ROW
 from feedmill.engine.records import Records
 from feedmill.engine.schema import Rule
-from feedmill.model.cells import Column, Mask, blank, filled, join, mask
+from feedmill.model.cells import Column, Mask, filled, join, mask
 from feedmill.model.columns import differ, locate, pick
 from feedmill.model.entity import KEY, Entity
 
@@ -23,30 +23,32 @@ class Movements(Rule):
     positions: Entity
 
     def check(self, records: Records, planner: Planner) -> None:
-        positions = planner.records_of(self.positions)
+        if "recordOnly" in records.given:
+            # It says how to post a movement, so it is no news about one that is posted.
+            records.given["recordOnly"] = pc.if_else(records.exists, None, records.given["recordOnly"])
+        changed = records.exists & ~records.removes & records.changed(*records.fields)
+        records.refuse(changed, "is already posted with other values")
         keys = self._positions_of(records)
-        if planner.replay:
-            posting = records.given.get("posting", blank(len(records)))
-            another = records.going & differ(posting, records.before("posting"))
-            records.refuse(another, "was posted by another run, so it stays")
-            self._close(records, positions, keys)
-            if "effect" in records.given:
-                included = mask(pc.equal(records.given["effect"], "0")) & records.kept & ~records.exists
-                spoiled = locate(keys, positions.key.filter(positions.bad)) >= 0
-                records.refuse(included & spoiled, "is part of a balance that was not written")
-        else:
-            if "recordOnly" in records.given:
-                # It says how to post a movement, so it is no news about one that is posted.
-                records.given["recordOnly"] = pc.if_else(records.exists, None, records.given["recordOnly"])
-            changed = records.exists & ~records.removes & records.changed(*records.fields)
-            records.refuse(changed, "is already posted with other values")
-            self._weigh(records, positions, keys, planner)
-            records.given["posting"] = pc.if_else(records.exists, None, secrets.token_hex(8))
+        self._weigh(records, planner.records_of(self.positions), keys, planner)
+        records.given["posting"] = pc.if_else(records.exists, None, secrets.token_hex(8))
+        self._open(records, keys)
+
+    def recheck(self, records: Records, planner: Planner) -> None:
+        positions, keys = planner.records_of(self.positions), self._positions_of(records)
+        another = records.going & differ(records.stated("posting"), records.before("posting"))
+        records.refuse(another, "was posted by another run, so it stays")
+        self._close(records, positions, keys)
+        included = records.kept & ~records.exists & mask(pc.equal(records.stated("effect"), "0"))
+        spoiled = locate(keys, positions.key.filter(positions.bad)) >= 0
+        records.refuse(included & spoiled, "is part of a balance that was not written")
+        self._open(records, keys)
+
+    def _open(self, records: Records, keys: Column) -> None:
         new = records.kept & ~records.exists
         if not new.any():
             return
         moving = new & mask(pc.not_equal(records.given["effect"], "0"))
-        known = planner.store.find(self.positions, [], among=keys.filter(moving))[KEY]
+        known = records.store.find(self.positions, [], among=keys.filter(moving))[KEY]
         records.given["opens"] = pc.if_else(
             moving & (locate(keys, known) < 0), "true", pa.scalar(None, pa.string())
         )
@@ -63,7 +65,7 @@ class Movements(Rule):
         moved = positions.removes & (positions.origin == NO_ROW)
         if moved.any():
             positions.keep(np.flatnonzero(~moved | (locate(positions.key, keys) < 0)))
-        stated = filled(positions.given.get("onHand", blank(len(positions))))
+        stated = filled(positions.stated("onHand"))
         for some in filter(None, (records, records.clashes)):
             wanted = pc.if_else(some.bad, self._positions_of(some), None)
             # Without a location, it may be part of any balance of its SKU.
@@ -75,7 +77,7 @@ class Movements(Rule):
             positions.reject(spoiled, "onHand", why)
         if "quantity" in records.given:
             included = locate(keys, positions.key.filter(stated & ~positions.bad)) >= 0
-            included |= mask(pc.equal(records.given.get("recordOnly", blank(len(records))), "true"))
+            included |= mask(pc.equal(records.stated("recordOnly"), "true"))
             records.given["effect"] = pc.if_else(
                 records.exists, None, pc.if_else(included, "0", records.given["quantity"])
             )
