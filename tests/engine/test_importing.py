@@ -230,3 +230,14 @@ def test_a_corrected_error_file_completes_a_row_that_was_partly_created(shop):
     done = shop.send("productId,name,attr.w\nP1,Hat,wide", mode="create")
     again = shop.send(done.file().decode().replace(",wide,", ",2,"), mode="create")
     assert (again.errors, again.counts) == ([], {"created": 1, "unchanged": 1})
+
+
+def test_long_texts_are_written_a_few_at_a_time(shop, monkeypatch):
+    monkeypatch.setattr("feedmill.engine.plan.TRIP_BYTES", 50_000)
+    monkeypatch.setattr("feedmill.engine.plan.GROUP_BYTES", 30_000)
+    rows = "".join(f"P{n:02},Hat,{n:02}{'x' * 10_000}\n" for n in range(20))
+    done = shop.send(f"productId,name,description\n{rows}", chunkSize=2)
+    assert [part.stop - part.start for part in done.slices] == [4] * 5
+    assert {key[1:]: each["description"][:2] for key, each in shop.stored("products").items()} == {
+        f"{n:02}": f"{n:02}" for n in range(20)
+    }

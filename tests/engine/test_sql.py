@@ -1,11 +1,14 @@
 import socket
+from pathlib import Path
 
+import psutil
 import pytest
 import sqlalchemy as sa
 
 from feedmill.domains.inventory import INVENTORY
 from feedmill.model.errors import Refused, Transient
 from feedmill.settings import settings
+from feedmill.stores.sql import connection
 from feedmill.stores.sql.connection import connected
 from feedmill.stores.sql.tables import column_of
 from tests.shop import Shop
@@ -14,8 +17,8 @@ ODD = ["abc", "ABC", "ábc", "NULL", "\\N", 'a"b', "a,b", "%s", "x'); --", "😀
 
 
 def test_the_migrations_give_every_declared_field_its_column(sql_server):
-    with connected() as connection:
-        tables = sa.inspect(connection)
+    with connected() as sql:
+        tables = sa.inspect(sql)
         for entity in INVENTORY.entities:
             name = column_of(entity.name)
             columns = {each["name"]: each["type"] for each in tables.get_columns(name)}
@@ -40,9 +43,9 @@ def test_text_is_stored_exactly_with_or_without_the_bulk_path(
     shop, codes = Shop(tenant, "INVENTORY_MULTI_SHEET_IMPORT"), [*ODD, *(f"N{n}" for n in range(2100))]
 
     def allow(bulk):
-        with connected() as connection:
-            connection.exec_driver_sql(f"SET GLOBAL local_infile = {bulk}")
-        connection.engine.dispose()
+        with connected() as sql:
+            sql.exec_driver_sql(f"SET GLOBAL local_infile = {bulk}")
+        sql.engine.dispose()
 
     allow(bulk)
     request.addfinalizer(lambda: allow(1))
@@ -90,6 +93,22 @@ def test_a_server_that_is_down_is_worth_another_try(depot, monkeypatch, unused_p
     settings.cache_clear()
     with pytest.raises(Transient):
         depot.send("skuId\nS1")
+
+
+@pytest.mark.parametrize("many", [False, True])
+def test_a_frozen_server_is_worth_another_try(stores, own_mysql, monkeypatch, many):
+    monkeypatch.setenv("FEEDMILL_MYSQL_URL", own_mysql)
+    settings.cache_clear()
+    INVENTORY.migrate()
+    pid_file = Path(connection.select("SELECT @@pid_file", many=False)[0][0].as_py())
+    server = psutil.Process(int(pid_file.read_text()))
+    monkeypatch.setattr(connection, "SILENCE_SECONDS", 0.5)
+    server.suspend()
+    try:
+        with pytest.raises(Transient):
+            connection.select("SELECT sku_id FROM skus", many=many)
+    finally:
+        server.resume()
 
 
 @pytest.fixture

@@ -42,6 +42,8 @@ class Run(Generic[P]):
     error_threshold: float = 10
     strict: bool = False
     triggered_by: str | None = None
+    # Another import may have written to the same store since this one was planned.
+    overlapped: bool = False
 
     def key(self, name: str = "") -> str:
         """The key of a file in this run's folder."""

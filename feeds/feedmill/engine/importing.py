@@ -21,6 +21,7 @@ from feedmill.engine.mapping.stage import fitting, map_file
 from feedmill.engine.mapping.suggest import suggest
 from feedmill.engine.mapping.yields import Yield
 from feedmill.engine.outcome import fallout, outcomes
+from feedmill.engine.overlap import refuse_orphans
 from feedmill.engine.params import ImportParams, SyncScope
 from feedmill.engine.parse import parse_cells
 from feedmill.engine.planner import Planner
@@ -158,10 +159,7 @@ class ImportFeed(FileFeed[ImportParams]):
             return Work()
         if plan.holds:
             return Work(holds=plan.holds)
-        trips = sum(
-            each.records / planner.store.round_trip(self.schema[each.entity], each.action)
-            for each in plan.steps
-        )
+        trips = sum(step.records / step.round_trip(self.schema, planner.store) for step in plan.steps)
         return Work(
             list(slices(plan, self.schema, planner.store, run.params.chunk_size)),
             lanes=0 if trips <= 0.5 else ceil(trips),
@@ -175,7 +173,10 @@ class ImportFeed(FileFeed[ImportParams]):
             blocked = filled(fallout(plan, self.schema, failed)[part.step])[part.start : part.stop]
             changes = changes.take(np.flatnonzero(~blocked))
         if len(changes.keys):
-            self.schema.store(run).write(changes)
+            store = self.schema.store(run)
+            if run.overlapped:
+                refuse_orphans(changes, self.schema, store)
+            store.write(changes)
         return {}
 
     def report(self, run: Import, slices: Sequence[Slice]) -> Report:

@@ -15,11 +15,13 @@ from feedmill.model.cells import Positions
 from feedmill.model.columns import from_table
 from feedmill.model.entity import KEY
 from feedmill.stores.files import files
-from feedmill.stores.records import Action, Changes
+from feedmill.stores.records import Action, Changes, Store
 from feedmill.stores.versions import PLANS, NewerFormat
 
-# Rows in a Parquet row group, the least that a reader must load.
-GROUP = 5000
+# A Parquet row group, the least that a reader must load, has at most this many rows and about this size.
+GROUP_ROWS, GROUP_BYTES = 5000, 2**22
+# Long texts must not make a write too slow to stop.
+TRIP_BYTES = 2**24
 SIDES = ("before", "after")
 
 
@@ -29,12 +31,18 @@ class Step(BaseModel):
     entity: str
     action: Action
     records: int
+    bytes: int = 0
     # Only derived fields change, so the step is neither counted, shown nor undone.
     upkeep: bool = False
 
     @property
     def name(self) -> str:
         return f"{self.entity}.{'upkeep' if self.upkeep else self.action}"
+
+    def round_trip(self, schema: Schema, store: Store) -> int:
+        """How many of its records to write at once."""
+        light = self.records * TRIP_BYTES // max(self.bytes, 1)
+        return max(min(store.round_trip(schema[self.entity], self.action), light), 1)
 
 
 class Summary(BaseModel):
@@ -88,9 +96,16 @@ class Plan(Summary):
                 yield step
 
     def add(self, changes: Changes, origin: Positions, *, upkeep: bool = False) -> None:
-        step = Step(entity=changes.entity.name, action=changes.action, records=len(origin), upkeep=upkeep)
         values = {f"{side}:{name}": each for side in SIDES for name, each in getattr(changes, side).items()}
-        self.write(step.name, pa.table({KEY: changes.keys, "origin": origin} | values))
+        table = pa.table({KEY: changes.keys, "origin": origin} | values)
+        step = Step(
+            entity=changes.entity.name,
+            action=changes.action,
+            records=table.num_rows,
+            bytes=table.nbytes,
+            upkeep=upkeep,
+        )
+        self.write(step.name, table)
         self.steps.append(step)
 
     def changes(
@@ -102,14 +117,14 @@ class Plan(Summary):
             {name.partition(":")[2]: each for name, each in columns.items() if name.startswith(f"{side}:")}
             for side in SIDES
         )
-        return Changes(schema[step.entity], step.action, columns[KEY], before, after), np.asarray(
-            columns["origin"]
-        )
+        changes = Changes(schema[step.entity], step.action, columns[KEY], before, after)
+        return changes, np.asarray(columns["origin"])
 
     def write(self, name: str, table: Any) -> None:
+        group = min(GROUP_ROWS, table.num_rows * GROUP_BYTES // max(table.nbytes, 1) + 1)
         with files().writing(f"{self.folder}/{name}.parquet") as path:
             pq.write_table(
-                table, path, GROUP, use_dictionary=False, compression="lz4", write_statistics=False
+                table, path, group, use_dictionary=False, compression="lz4", write_statistics=False
             )
 
     def read(
@@ -119,5 +134,6 @@ class Plan(Summary):
             stop = file.metadata.num_rows if stop is None else min(stop, file.metadata.num_rows)
             if start >= stop:
                 return file.schema_arrow.empty_table()
-            groups = range(start // GROUP, (stop - 1) // GROUP + 1)
-            return file.read_row_groups(groups, columns).slice(start % GROUP, stop - start)
+            group = file.metadata.row_group(0).num_rows
+            groups = range(start // group, (stop - 1) // group + 1)
+            return file.read_row_groups(groups, columns).slice(start % group, stop - start)

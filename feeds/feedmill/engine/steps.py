@@ -76,7 +76,7 @@ def slices(plan: Plan, schema: Schema, store: Store, chunk_size: int) -> Iterato
     for step in plan.steps:
         entity = schema[step.entity]
         level = (schema.level(entity), step.action == "delete")
-        for part in cut(0, step.name, step.records, chunk_size, store.round_trip(entity, step.action)):
+        for part in cut(0, step.name, step.records, chunk_size, step.round_trip(schema, store)):
             stage += entity.is_tree or level != last
             last = level
             yield Slice(stage, part.step, part.start, part.stop)

@@ -5,7 +5,7 @@ from feedmill.stores.mongo import database
 
 # Of every document in our own databases. The SQL schema's is its Alembic revision.
 DOCUMENTS = 1
-PLANS = 1
+PLANS = 2
 
 
 class NewerFormat(Conflict):

@@ -3,8 +3,10 @@
 import os
 import random
 import tempfile
+import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, wait
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
@@ -25,6 +27,8 @@ NO_BULK_LOAD = (ER.NOT_ALLOWED_COMMAND, 3948, 4166)
 CONSTRAINT_FAILED = (3819, 4025, 1644)
 # Below this, a plain statement is as quick.
 BULK_ROWS = 200
+# A server that says nothing for this long is frozen: our statements take seconds, and a lock waits for 20.
+SILENCE_SECONDS = 60
 
 
 class Duplicate(Exception):
@@ -39,10 +43,11 @@ def address() -> sa.URL:
 
 
 @cache
-def _engine(url: sa.URL, pid: int) -> sa.Engine:
+def _engine(url: sa.URL, timeout: float | None, pid: int) -> sa.Engine:
     # One for each process, since Airflow forks. Our own SQL mode, so that no server cuts a value silently.
     session = "SET sql_mode = 'STRICT_ALL_TABLES,NO_ENGINE_SUBSTITUTION', innodb_lock_wait_timeout = 20"
     options = {"charset": "utf8mb4", "local_infile": True, "connect_timeout": 3, "init_command": session}
+    options |= {"read_timeout": timeout, "write_timeout": timeout}
     # Without gap locks, lanes that write neighbouring keys do not wait for each other.
     return sa.create_engine(
         url, connect_args=options, isolation_level="READ COMMITTED", pool_pre_ping=True, hide_parameters=True
@@ -54,9 +59,10 @@ def _code(error: DBAPIError) -> Any:
 
 
 @contextmanager
-def connected(url: sa.URL | None = None) -> Iterator[sa.Connection]:
+def connected(url: sa.URL | None = None, *, patient: bool = False) -> Iterator[sa.Connection]:
     try:
-        with _engine(url or address(), os.getpid()).connect() as connection:
+        engine = _engine(url or address(), None if patient else SILENCE_SECONDS, os.getpid())
+        with engine.connect() as connection:
             yield connection
     except (sa.exc.DataError, sa.exc.IntegrityError) as error:
         raise Refused(f"MySQL refused the write: {error.orig}") from error
@@ -138,19 +144,33 @@ def select(query: str, *, many: bool) -> list[Any]:
     url = address()
     # ConnectorX is nine times as fast, but would not honour options such as TLS.
     if many and not url.query:
-        import connectorx
-
-        try:
-            found = connectorx.read_sql(
-                url.set(drivername="mysql").render_as_string(False), query, return_type="arrow"
-            )
-        except RuntimeError as error:
-            raise Transient("MySQL is not available for reading") from error
-        return list(found.columns)
+        return list(_read_arrow(url, query).columns)
     with connected() as connection:
         rows = connection.exec_driver_sql(query)
         width = len(rows.keys())
         return [pa.array(column) for column in list(zip(*rows, strict=True)) or [()] * width]
+
+
+def _read_arrow(url: sa.URL, query: str) -> Any:
+    import connectorx
+
+    found: Future[Any] = Future()
+
+    def read() -> None:
+        try:
+            address = url.set(drivername="mysql").render_as_string(False)
+            found.set_result(connectorx.read_sql(address, query, return_type="arrow"))
+        except BaseException as error:  # A panic in its Rust is no Exception.
+            found.set_exception(error)
+
+    # It has no timeout, so it runs aside while PyMySQL sees that the server still answers.
+    threading.Thread(target=read, daemon=True).start()
+    while not wait([found], SILENCE_SECONDS / 10).done:
+        select("SELECT 1", many=False)
+    try:
+        return found.result()
+    except RuntimeError as error:
+        raise Transient("MySQL is not available for reading") from error
 
 
 def literal(text: str) -> str:

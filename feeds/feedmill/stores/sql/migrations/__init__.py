@@ -20,7 +20,7 @@ def migrate() -> None:
         if url.database not in server.exec_driver_sql("SHOW DATABASES").scalars().all():
             name = server.dialect.identifier_preparer.quote_identifier(str(url.database))
             server.exec_driver_sql(f"CREATE DATABASE IF NOT EXISTS {name} CHARACTER SET utf8mb4")
-    with connected() as connection:
+    with connected(patient=True) as connection:
         config = Config(attributes={"connection": connection})
         config.set_main_option("script_location", str(Path(__file__).parent).replace("%", "%%"))
         known = [each.revision for each in ScriptDirectory.from_config(config).walk_revisions()]
