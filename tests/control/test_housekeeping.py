@@ -3,6 +3,7 @@ from feedmill.control.events import EVENTS
 from feedmill.control.records import now
 from feedmill.control.runs import slices
 from feedmill.control.runs.history import HISTORY
+from feedmill.control.scheduling import schedules
 from feedmill.control.uploads import UPLOADS, NewUpload, create_upload
 from feedmill.stores.files import files
 
@@ -31,3 +32,23 @@ def test_old_uploads_and_events_go_but_not_a_file_that_a_job_names(rig, tenant):
     housekeeping.sweep()
     assert [files().size(upload.s3_key) for upload in (old, used, new)] == [None, 1, 1]
     assert (UPLOADS().count_documents({"instanceId": tenant}), rig.events()) == (2, [second])
+
+
+def test_only_a_schedule_that_can_run_again_keeps_its_upload(rig):
+    def scheduled(address, **fields):
+        upload = create_upload(rig.actor, NewUpload(fileName="a.csv", fileSize=1), "")
+        files().write(upload.s3_key, b"x")
+        body = schedules.NewSchedule(parameters={"fileUrl": getattr(upload, address)}, **fields)
+        schedules.create(rig.airflow, rig.actor, "counting", "counting", body)
+        return upload.s3_key
+
+    daily = {"repeatInterval": "rate(1 day)"}
+    keys = [
+        scheduled("file_url", status="ONDEMAND"),
+        scheduled("file_url", state="STOPPED", **daily),
+        scheduled("file_url", state="PAUSED", **daily),
+        scheduled("s3_key", **daily),
+    ]
+    UPLOADS().update_many({"instanceId": rig.actor.tenant}, {"$set": {"createdAt": now(LONG_AGO)}})
+    housekeeping.sweep()
+    assert [files().size(key) for key in keys] == [None, None, 1, 1]

@@ -2,13 +2,14 @@
 
 from dataclasses import dataclass
 
-from feedmill.control.declared import declared
 from feedmill.control.events import EVENTS
+from feedmill.control.jobs.batches import JOBS
 from feedmill.control.jobs.definitions import LIVE
 from feedmill.control.orchestrator import Orchestrator
 from feedmill.control.records import Table, index, now, retention
 from feedmill.control.runs.history import HISTORY, RunState
 from feedmill.control.runs.slices import SLICES
+from feedmill.control.scheduling.schedules import ON_AIRFLOW, SCHEDULES
 from feedmill.control.uploads import UPLOADS
 from feedmill.stores.files import files
 from feedmill.stores.mongo import Document
@@ -33,6 +34,15 @@ def note_remains(state: RunState) -> None:
     )
 
 
+def _named_files() -> set[str]:
+    """A job may run the same upload for years, and so may a schedule that can still fire or be backfilled."""
+    urls = [
+        *JOBS.table().distinct("jobParams.fileUrl", LIVE),
+        *SCHEDULES.table().distinct("parameters.fileUrl", ON_AIRFLOW),
+    ]
+    return {str(url).removeprefix(files().url("")) for url in urls}
+
+
 def sweep() -> Swept:
     before = now() - retention()
     record = {"from": HISTORY.name, "localField": "_id", "foreignField": "runRequestId", "as": "record"}
@@ -43,17 +53,9 @@ def sweep() -> Swept:
         SLICES(journal=False).delete_many({"run": remains["_id"]})
         REMAINS(journal=False).update_one({"_id": remains["_id"]}, {"$set": {"swept": True}})
         runs += 1
-    # A job or schedule may run the same file for years.
-    fields = ("jobParams.fileUrl", "parameters.fileUrl")
-    in_use = {
-        url
-        for kind in declared("KINDS")
-        for name in fields
-        for url in kind.table().distinct(name, LIVE)
-        if isinstance(url, str)
-    }
+    in_use = _named_files()
     for upload in UPLOADS().find({"createdAt": {"$lt": before}}):
-        if upload["fileUrl"] not in in_use:
+        if upload["s3Key"] not in in_use:
             files().delete(upload["s3Key"].rpartition("/")[0])
             uploads += UPLOADS(journal=False).delete_one({"_id": upload["_id"]}).deleted_count
     return Swept(runs, uploads, EVENTS().delete_many({"timestamp": {"$lt": before}}).deleted_count)
