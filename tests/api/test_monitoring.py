@@ -5,7 +5,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from feedmill.control import health
 from feedmill.control.records import now
-from feedmill.control.runs.history import HISTORY
+from feedmill.control.runs.history import HISTORY, change
 from feedmill.local.home import free_port
 from feedmill.settings import settings
 from tests.api.site import bearer, refusal
@@ -80,3 +80,9 @@ def test_a_store_that_hangs_is_asked_once_and_not_waited_for(monkeypatch):
     hung = health._asked["slow"]
     released.set()
     assert (hung.result(60), asked) == (None, [True])
+
+
+def test_an_outside_jobs_own_counts_break_no_figures(api, rig):
+    run = rig.run(stages=[])
+    change({"runRequestId": run.run_request_id}, {"result.totalRecords": 1.5})
+    assert api.get("/overview").json()["rows"] == 1

@@ -34,3 +34,11 @@ def test_a_job_is_failing_until_a_later_run_completes(stores, tenant):
     ran(tenant, "prices", 1, "FAILED")
     failing = overview(tenant, Period()).failing
     assert [(job.job_id, job.failure_count, job.error_message) for job in failing] == [("stock", 2, "Day 3")]
+
+
+def test_a_skipped_tick_is_no_run(stores, tenant):
+    ran(tenant, "stock", 1, "STOPPED")
+    HISTORY().update_one({"instanceId": tenant}, {"$set": {"errorCode": "BATCH_SCHEDULE_SKIPPED"}})
+    ran(tenant, "stock", 1, "COMPLETED")
+    found = overview(tenant, Period())
+    assert (found.total_runs, found.success_rate) == (1, 100)

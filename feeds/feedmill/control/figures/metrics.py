@@ -1,7 +1,6 @@
 """How a job's runs have gone, overall and by day."""
 
 from datetime import date
-from typing import Any
 
 from pydantic import Field
 
@@ -49,25 +48,35 @@ SUMS = {
 }
 
 
-def figures(sums: Document) -> dict[str, Any]:
+def _figures(sums: Document) -> Document:
     ended = sums["successCount"] + sums["failureCount"] + sums["stoppedCount"]
     return sums | {
         "successRate": round(100 * sums["successCount"] / ended, 2) if ended else None,
         "averageDuration": sums["averageDuration"] and round(sums["averageDuration"], 3),
         "p95Duration": sums["p95"][0],
+        # An outside job reports whatever it likes.
+        "rows": int(sums["rows"]),
         "rowsPerSecond": round(sums["rows"] / sums["seconds"], 1) if sums["seconds"] else None,
     }
 
 
-def metrics(tenant: str, batch_id: str, job_id: str, period: Period) -> Metrics:
-    JOBS.get(tenant, batch_id, job_id)
-    where = {"instanceId": tenant, "batchId": batch_id, "jobId": job_id} | period.of("startTime")
-    where["errorCode"] = {"$ne": SKIPPED}
+def measure(where: Document, period: Period, **more: list[Document]) -> Document:
+    """The figures of these runs, with `byDay` and with what each further pipeline finds, newest first."""
     day = {"$dateToString": {"date": "$startTime", "format": "%Y-%m-%d"}}
-    groups = {
+    groups: Document = {
         "all": [{"$group": {"_id": None} | SUMS}],
         "days": [{"$group": {"_id": day} | SUMS}, {"$sort": {"_id": 1}}],
     }
-    found = next(HISTORY().aggregate([{"$match": where}, {"$facet": groups}]))
-    days = [figures(sums) | {"date": sums["_id"]} for sums in found["days"]]
-    return Metrics.model_validate((figures(found["all"][0]) if found["all"] else {}) | {"byDay": days})
+    runs = where | period.of("startTime") | {"errorCode": {"$ne": SKIPPED}}
+    found = next(
+        HISTORY().aggregate([{"$match": runs}, {"$sort": {"startTime": -1}}, {"$facet": groups | more}])
+    )
+    days = [_figures(sums) | {"date": sums["_id"]} for sums in found["days"]]
+    return found | (_figures(found["all"][0]) if found["all"] else {}) | {"byDay": days}
+
+
+def metrics(tenant: str, batch_id: str, job_id: str, period: Period) -> Metrics:
+    JOBS.get(tenant, batch_id, job_id)
+    return Metrics.model_validate(
+        measure({"instanceId": tenant, "batchId": batch_id, "jobId": job_id}, period)
+    )

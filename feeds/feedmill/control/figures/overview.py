@@ -4,10 +4,9 @@ from datetime import datetime
 
 from pydantic import Field
 
-from feedmill.control.figures.metrics import SUMS, Day, Figures, figures
+from feedmill.control.figures.metrics import SUMS, Day, Figures, measure
 from feedmill.control.jobs.batches import JOBS
 from feedmill.control.records import Period, Record
-from feedmill.control.runs.history import HISTORY
 from feedmill.stores.mongo import Document
 
 MOST_FAILING = 20
@@ -35,25 +34,16 @@ class Overview(Figures):
 
 
 def overview(tenant: str, period: Period) -> Overview:
-    day = {"$dateToString": {"date": "$startTime", "format": "%Y-%m-%d"}}
     fields = ("batchId", "jobId", "runRequestId", "startTime", "errorMessage", "status")
     latest = {name: {"$first": f"${name}"} for name in fields}
-    groups: Document = {
-        "all": [{"$group": {"_id": None} | SUMS}],
-        "days": [{"$group": {"_id": day} | SUMS}, {"$sort": {"_id": 1}}],
-        "failing": [
-            {"$match": {"status": {"$in": ["COMPLETED", "FAILED"]}}},
-            {"$group": {"_id": ["$batchId", "$jobId"], "failureCount": SUMS["failureCount"]} | latest},
-            {"$match": {"status": "FAILED"}},
-            {"$sort": {"startTime": -1}},
-            {"$limit": MOST_FAILING},
-        ],
-    }
-    where = {"instanceId": tenant, "dryRun": False} | period.of("startTime")
-    found = next(HISTORY().aggregate([{"$match": where}, {"$sort": {"startTime": -1}}, {"$facet": groups}]))
-    days = [figures(sums) | {"date": sums["_id"]} for sums in found["days"]]
-    whole = figures(found["all"][0]) if found["all"] else {}
-    return Overview.model_validate(whole | {"byDay": days, "failing": found["failing"]})
+    failing: list[Document] = [
+        {"$match": {"status": {"$in": ["COMPLETED", "FAILED"]}}},
+        {"$group": {"_id": ["$batchId", "$jobId"], "failureCount": SUMS["failureCount"]} | latest},
+        {"$match": {"status": "FAILED"}},
+        {"$sort": {"startTime": -1}},
+        {"$limit": MOST_FAILING},
+    ]
+    return Overview.model_validate(measure({"instanceId": tenant, "dryRun": False}, period, failing=failing))
 
 
 def tenants_in_use() -> list[str]:
