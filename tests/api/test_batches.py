@@ -1,11 +1,12 @@
 import socket
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from feedmill.control.jobs.batches import BATCHES
 from feedmill.settings import settings
 from feedmill.stores.mongo import database
-from tests.api.site import CATALOG, ok, refusal, upload
+from tests.api.site import CATALOG, JOB, bearer, ok, refusal, upload
 
 TEMPLATE = {
     "batchId": "pim-catalog-import",
@@ -132,3 +133,38 @@ def test_a_store_that_is_down_is_a_503(api, monkeypatch):
         database().client.close()
     settings.cache_clear()
     assert refusal(reply) == (503, "SERVICE_UNAVAILABLE")
+
+
+def test_a_job_and_its_schedule_can_be_switched_off_when_their_grant_is_gone(api, rig):
+    rig.grant("supplier", "sftp", {"folder": "/"})
+    source = {"fetchFrom": {"connection": "supplier", "pattern": "*.csv"}, "connectorId": "erp"}
+    ok(api.patch(CATALOG, json={"jobParams": source}))
+    ok(api.post(f"{CATALOG}/schedules", json={"scheduleId": "s", "repeatInterval": "rate(1 day)"}), 201)
+    del rig.connections["supplier"]
+    assert ok(api.patch(f"{CATALOG}/schedules/s", json={"state": "PAUSED"}))["state"] == "PAUSED"
+    assert ok(api.post("/events", json={"type": "app.disabled", "data": source}), 202)["jobs"] == 1
+    assert ok(api.patch(CATALOG, json={"status": "INACTIVE"}))["status"] == "INACTIVE"
+    assert api.patch(CATALOG, json={"status": "ACTIVE"}).status_code == 403
+
+
+def test_patches_at_the_same_moment_all_take_effect(api):
+    ok(api.get(JOB))
+    with ThreadPoolExecutor(6) as pool:
+        list(pool.map(lambda n: ok(api.patch(JOB, json={"metadata": {f"k{n}": n}})), range(6)))
+    assert ok(api.get(JOB))["metadata"] == {f"k{n}": n for n in range(6)}
+
+
+def test_patches_cannot_grow_a_record_without_end(api):
+    grown = [api.patch(JOB, json={"metadata": {f"k{n}": "x" * 900_000}}) for n in range(3)]
+    assert [reply.status_code for reply in grown] == [200, 200, 422]
+    assert ok(api.patch(JOB, json={"metadata": {"k0": None, "k1": None}}))["metadata"] == {}
+
+
+def test_a_job_of_an_outside_batch_needs_its_feeds_privilege_since_the_batch_can_change(api, tenant):
+    ok(api.post("/batches", json={"batchId": "b", "name": "B", "executionType": "LAMBDA"}), 201)
+    editor = bearer([tenant], ["createBatch", "updateBatch"])
+    job = {"jobId": "j", "name": "J", "jobParams": {"jobType": "GDPR_DELETE"}}
+    assert api.post("/batches/b/jobs", json=job, headers=editor).status_code == 403
+    ok(api.post("/batches/b/jobs", json=job), 201)
+    sweep = {"repeatInterval": "rate(1 day)", "parameters": {"retentionDays": 0}}
+    assert api.post("/batches/b/jobs/j/schedules", json=sweep, headers=editor).status_code == 403

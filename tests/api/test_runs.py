@@ -6,7 +6,7 @@ import pytest
 
 from feedmill.control.runs.callbacks import callback_token
 from feedmill.control.runs.history import HISTORY
-from tests.api.site import CATALOG, JOB, ok, refusal, upload
+from tests.api.site import CATALOG, JOB, bearer, ok, refusal, upload
 
 
 @pytest.fixture
@@ -37,6 +37,10 @@ def test_twenty_executes_at_once_start_one_run(api):
 def test_a_dry_run_in_the_wrong_place_is_not_ignored(api):
     assert api.post(f"{JOB}/execute", json={"dryRun": True}).status_code == 422
     assert api.post(f"{JOB}/execute", content='{"parameters": {"dryRun": true}}').status_code != 202
+    assert api.post(f"{JOB}/schedules", json={"status": "ONDEMAND", "dryRun": True}).status_code == 422
+    export = f"{CATALOG.replace('import', 'export')}/execute"
+    assert "has no dry run" in ok(api.post(export, json={"parameters": {"dryRun": True}}), 422)["message"]
+    ok(api.post(export, json={"parameters": {"dryRun": False}}), 202)
 
 
 def test_a_file_is_previewed_approved_traced_and_undone(api, anyone, follow):
@@ -166,3 +170,31 @@ def test_app_events_switch_the_jobs_of_their_connector(api):
     for type, status in (("app.disabled", "INACTIVE"), ("app.enabled", "ACTIVE")):
         assert ok(api.post("/events", json={"type": type, "data": {"connectorId": "erp"}}), 202)["jobs"] == 1
         assert (ok(api.get(JOB))["status"], ok(api.get(CATALOG))["status"]) == (status, "ACTIVE")
+
+
+def test_only_an_approver_may_loosen_the_holds_of_a_job_for_one_run(api, rig, tenant):
+    runner = bearer([tenant], ["executeBatch"])
+    file = {"fileUrl": upload(api, b"productId,name\nP1,Mug\n")["fileUrl"]}
+
+    def execute(**parameters):
+        reply = api.post(f"{CATALOG}/execute", json={"parameters": file | parameters}, headers=runner)
+        rig.airflow.drain()
+        return reply.status_code
+
+    assert (execute(approval="never"), execute(holdDeletePercent=100)) == (403, 403)
+    assert (execute(approval="Auto"), execute(approval="always"), execute(holdMinimum=1)) == (202, 202, 202)
+    ok(api.patch(CATALOG, json={"jobParams": {"approval": "always", "holdMinimum": 50}}))
+    assert (execute(approval="auto"), execute(holdMinimum=50)) == (403, 202)
+    data = {"batchId": "pim-catalog-import", "jobId": "pim-catalog-import", "runRequestId": str(uuid.uuid4())}
+    event = {"type": "batch.job.initiated", "data": data | {"jobConfig": file | {"approval": "never"}}}
+    assert refusal(api.post("/events", json=event, headers=runner)) == (403, "FORBIDDEN")
+    ok(api.post("/events", json=event), 202)
+
+
+def test_the_examples_of_a_hold_stay_out_of_events(api, follow):
+    rows = "".join(f"Secret{n},Mug\n" for n in range(12))
+    follow(catalog(api, f"productId,name\n{rows}"))
+    _, dry = follow(catalog(api, "productId,name\nP1,Mug\n", mode="sync", dryRun=True))
+    assert "Secret" in str(dry["result"]["holds"])
+    events = api.get("/events").text
+    assert ("Secret" in events, dry["result"]["holds"][0]["message"] in events) == (False, True)

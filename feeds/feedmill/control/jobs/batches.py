@@ -76,7 +76,7 @@ class Job(Stamps, NewJob):  # type: ignore[misc]
 
 
 def _prepare_job(actor: Actor, job: Job) -> Job:
-    actor.owns(job.job_params.get("instanceId"))
+    parameters.permit(actor, job.job_params)
     job.job_params = job.job_params | {"instanceId": actor.tenant}
     strict = False
     if BATCHES.get(actor.tenant, job.batch_id).on_airflow:

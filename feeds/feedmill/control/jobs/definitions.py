@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Annotated, Any, Generic, TypeVar
 
 from pydantic import Field, StringConstraints
+from pydantic_core import to_json
 from pymongo import ReturnDocument
 from pymongo.errors import DuplicateKeyError
 
@@ -17,6 +18,8 @@ from feedmill.model.errors import BadInput, Conflict, NotFound
 from feedmill.stores.mongo import Document
 
 LIVE = {"isDeleted": False}
+# Of one record, which updates could otherwise grow until MongoDB refuses it.
+MAX_BYTES = 2 * 2**20
 
 
 class Definition(Record):
@@ -44,10 +47,23 @@ class Stamps(Record):
 D = TypeVar("D", bound=Stamps)
 
 
-def definition_table(name: str, ids: str, listed_by: str) -> Table:
+def touched(actor: Actor, last: datetime) -> Document:
+    """`updatedAt` is also the record's version, so it always moves on."""
+    return {"updatedAt": max(now(), last + timedelta(milliseconds=1)), "updatedBy": actor.name}
+
+
+def _merged(stored: Document, changes: Document) -> Document:
+    values = stored | changes
+    for name, value in changes.items():
+        if isinstance(value, dict) and isinstance(stored[name], dict):
+            values[name] = {key: one for key, one in (stored[name] | value).items() if one is not None}
+    return values
+
+
+def definition_table(name: str, ids: str, *indexes: str) -> Table:
     # Only live records are unique, so that a deleted id can be used again.
     unique = index(f"{ids} instanceId", unique=True, partialFilterExpression=LIVE)
-    return Table(name, [unique, index(listed_by)], outbox=True)
+    return Table(name, [unique, *map(index, indexes)], outbox=True)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -83,7 +99,7 @@ class Kind(Generic[D]):
         if not found:
             if self.parent:
                 self.parent.get(tenant, *ids[:-1])
-            raise self._missing(ids)
+            raise NotFound(f"{self.noun.title()} '{ids[-1]}' does not exist", code=self._code("NOT_FOUND"))
         return self.model.model_validate(found)
 
     def page(self, tenant: str, parents: Sequence[str], paging: Paging, filters: Document) -> Listing[D]:
@@ -122,28 +138,26 @@ class Kind(Generic[D]):
     def update(self, actor: Actor, ids: Sequence[str], patch: Record | Document) -> D:
         """Objects are merged one level deep, where a null removes its key."""
         changes = patch.model_dump(exclude_unset=True) if isinstance(patch, Record) else patch
-        before = self.get(actor.tenant, *ids).model_dump()
-        values = dict(before)
-        for name, value in changes.items():
-            if name in self.id_fields and value != before[name]:
+        named = {name: one for name, one in changes.items() if name not in ("instanceId", *self.id_fields)}
+        for name, own in zip(self.id_fields, ids, strict=True):
+            if changes.get(name, own) != own:
                 raise BadInput(f"{name}: An id cannot be changed")
-            if isinstance(value, dict) and isinstance(before[name], dict):
-                value = {key: one for key, one in (before[name] | value).items() if one is not None}
-            values[name] = value
-        values["instanceId"] = actor.tenant
-        after = self.prepare(actor, checked(self.model, values)).model_dump()
-        changed = {name: value for name, value in after.items() if value != before[name]}
-        named = [name for name in changes if name not in ("instanceId", *self.id_fields)]
-        updated = self._event("updated", after, updatedFields=named, updatedBy=actor.name)
-        saved = self.table().find_one_and_update(
-            self.where(actor.tenant, ids),
-            {"$set": changed | {"updatedAt": now(), "updatedBy": actor.name, "ready": False}}
-            | posting(updated),
-            return_document=ReturnDocument.AFTER,
-        )
-        if not saved:
-            raise self._missing(ids)
-        return self.model.model_validate(saved)
+        # Of two updates at once, the second starts again from what the first has saved.
+        while True:
+            before = self.get(actor.tenant, *ids).model_dump()
+            record = checked(self.model, _merged(before, named))
+            # What no longer passes its checks, say for a grant that is gone, can still be switched off.
+            after = (record if named == {"status": "INACTIVE"} else self.prepare(actor, record)).model_dump()
+            if len(to_json(after)) > MAX_BYTES:
+                raise BadInput(f"The {self.noun} would be over the limit of {MAX_BYTES:,} bytes")
+            changed = {name: value for name, value in after.items() if value != before[name]}
+            updated = self._event("updated", after, updatedFields=list(named), updatedBy=actor.name)
+            if saved := self.table().find_one_and_update(
+                self.where(actor.tenant, ids) | {"updatedAt": before["updatedAt"]},
+                {"$set": changed | touched(actor, before["updatedAt"]) | {"ready": False}} | posting(updated),
+                return_document=ReturnDocument.AFTER,
+            ):
+                return self.model.model_validate(saved)
 
     def delete(self, actor: Actor, *ids: str) -> D:
         if self.seed:  # Or a ready child would be made later, under a deleted parent.
@@ -161,7 +175,7 @@ class Kind(Generic[D]):
         return self.model.model_validate(document | stamps)
 
     def _cascade(self, actor: Actor, ids: Sequence[str]) -> Document:
-        counts = {"cascadedSchedules": 0} if self.noun == "job" else {}
+        counts = {}
         for kind in (kind for kind in declared("KINDS") if kind.parent is self):
             children = list(kind.table().find(kind.where(actor.tenant, ids)))
             for child in children:
@@ -175,6 +189,3 @@ class Kind(Generic[D]):
 
     def _code(self, ending: str) -> str:
         return f"{self.prefix.upper().replace('.', '_')}_{ending}"
-
-    def _missing(self, ids: Sequence[str]) -> NotFound:
-        return NotFound(f"{self.noun.title()} '{ids[-1]}' does not exist", code=self._code("NOT_FOUND"))

@@ -14,9 +14,12 @@ from feedmill.control.records import checked, explain, now
 from feedmill.control.uploads import key_of
 from feedmill.domains import feeds
 from feedmill.engine.feed import Feed
+from feedmill.engine.params import ImportParams
 from feedmill.model.errors import BadInput
 from feedmill.stores.files import signer
 from feedmill.stores.mongo import Document
+
+HOLDS = ("approval", "holdDeletePercent", "holdZeroPercent", "holdPricePercent", "holdMinimum")
 
 
 def feed_of(job_type: object) -> Feed[Any]:
@@ -43,6 +46,23 @@ def merged(job_params: Document, given: Document) -> Document:
     return {name: value for name, value in job_params.items() if name not in dropped} | given
 
 
+def keep_type(job_params: Document, given: Document) -> None:
+    if given.get("jobType") not in (None, job_type := job_params.get("jobType")):
+        raise BadInput(f"jobType: This job is a {job_type}, which only the job itself can change")
+
+
+def loosened_holds(job_params: Document, config: Document) -> list[str]:
+    """The parameters by which a run would be held less readily than its job says."""
+
+    def looseness(values: Document) -> dict[str, float]:
+        own = {name: values[name] for name in HOLDS if name in values}
+        found = checked(ImportParams, own | {"fileUrl": ""}).model_dump(by_alias=True)
+        return found | {"approval": ("always", "auto", "never").index(found["approval"])}
+
+    usual, asked = looseness(job_params), looseness(config)
+    return [name for name in HOLDS if asked[name] > usual[name]]
+
+
 def dated(value: Any, day: datetime) -> Any:
     """With the day in place of each `{date}`."""
     if isinstance(value, dict):
@@ -59,11 +79,16 @@ def fingerprint(given: Document) -> str:
     return hashlib.sha256(json.dumps(given | hints, sort_keys=True).encode()).hexdigest()
 
 
+def permit(actor: Actor, config: Document) -> None:
+    """Also for an outside job: its batch may move to Airflow, where schedules have every privilege."""
+    actor.owns(config.get("instanceId"))
+    if feed := feeds().get(str(config.get("jobType"))):
+        actor.require(feed.privilege)
+
+
 def check_outside(actor: Actor, config: Document) -> None:
     """They are the job's own, but must not lead it to another tenant's data."""
-    actor.owns(config.get("instanceId"))
-    if own := feeds().get(str(config.get("jobType"))):
-        actor.require(own.privilege)
+    permit(actor, config)
     if config.get("fileUrl") is not None:
         key_of(actor.tenant, config["fileUrl"])
     for name in ("fetchFrom", "deliverTo", "dryRun"):
@@ -73,9 +98,8 @@ def check_outside(actor: Actor, config: Document) -> None:
 
 def check(actor: Actor, config: Document, *, whole: bool) -> Feed[Any]:
     """Unless they are `whole`, a schedule or a run may still add what is missing."""
-    actor.owns(config.get("instanceId"))
+    permit(actor, config)
     feed = feed_of(config.get("jobType"))
-    actor.require(feed.privilege)
     config = dated(config, now())
     # Unknown names are left alone, but a `dryrun` that was ignored would write.
     fields = [field for model in (feed.params, Overrides, Transfers) for field in model.model_fields.values()]
@@ -83,6 +107,8 @@ def check(actor: Actor, config: Document, *, whole: bool) -> Feed[Any]:
     for name in config:
         if (meant := known.get(name.lower().replace("_", "").replace("-", ""), name)) != name:
             raise BadInput(f"{name}: Unknown parameter; write '{meant}'")
+    if config.get("dryRun") and "dry_run" not in feed.params.model_fields:
+        raise BadInput(f"dryRun: {feed.title} has no dry run")
     checked(Overrides, config)
     check_transfers(actor.tenant, feed, config, takes_file(feed))
     if config.get("fetchFrom"):

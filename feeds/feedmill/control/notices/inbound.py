@@ -10,7 +10,7 @@ from feedmill.control.jobs.batches import JOBS
 from feedmill.control.orchestrator import Orchestrator
 from feedmill.control.records import Id, Record, checked
 from feedmill.control.runs.history import find
-from feedmill.control.runs.start import dispatch, draft, start
+from feedmill.control.runs.start import dispatch, requested, start
 from feedmill.model.errors import BadInput
 
 SWITCHES = {"app.enabled": "ACTIVE", "app.disabled": "INACTIVE"}
@@ -55,11 +55,9 @@ def receive(orchestrator: Orchestrator, actor: Actor, inbound: Inbound) -> Recei
         asked = checked(_Initiated, inbound.data)
         run_id = str(asked.run_request_id)
         # Our own events come back too, for runs that exist.
-        known = find({"runRequestId": run_id, "instanceId": actor.tenant})
-        dispatch(
-            orchestrator,
-            known or start(draft(actor, asked.batch_id, asked.job_id, asked.job_config, run_id=run_id)),
-        )
+        if not (state := find({"runRequestId": run_id, "instanceId": actor.tenant})):
+            state = start(requested(actor, asked.batch_id, asked.job_id, asked.job_config, run_id))
+        dispatch(orchestrator, state)
         return Receipt(run_request_id=run_id)
     actor.require("updateBatch")
     if not inbound.type.startswith("app."):

@@ -162,11 +162,15 @@ def _retry(state: RunState, ending: Ending, values: Document) -> RunState | None
     )
 
 
+def _reasons(holds: Sequence[Document]) -> list[Document]:
+    """Holds without their examples, which are row data and so stay out of events."""
+    return [{"reason": hold.get("reason"), "message": hold.get("message")} for hold in holds]
+
+
 def _hold(state: RunState, values: Document) -> RunState | None:
     expiry = now(lifetimes().approval_hours * 3600)
     waiting = {"status": "AWAITING_APPROVAL", "lock": None, "heldIn": state.dag_run_id, "idleSince": now()}
-    # Examples are row data, which stays out of events.
-    reasons = [{"reason": hold.get("reason"), "message": hold.get("message")} for hold in state.holds]
+    reasons = _reasons(state.holds)
     return change(
         _unless_halted(state),
         values | waiting | {"holdExpiresAt": expiry, "wakeAt": expiry, "deadline": None},
@@ -209,7 +213,9 @@ def end(
 
 
 def _announce(state: RunState, ending: Ending | None) -> list[Document]:
-    result = state.result or {}
+    result = dict(state.result or {})
+    if result.get("holds") and not state.target:
+        result["holds"] = _reasons(result["holds"])
     if not ending:
         # Events name files, and never carry a signed link.
         urls = {name: files().url(key) for name, key in state.links.items()}

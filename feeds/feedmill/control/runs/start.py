@@ -30,7 +30,8 @@ from feedmill.control.runs.history import (
     holding,
 )
 from feedmill.engine.feed import Feed
-from feedmill.model.errors import BadInput, Conflict
+from feedmill.engine.params import ImportParams
+from feedmill.model.errors import Conflict, Forbidden
 from feedmill.settings import settings
 from feedmill.stores.mongo import Document
 
@@ -73,8 +74,7 @@ def draft(
 ) -> RunState:
     """A checked run that is not stored yet. `given` overrides the job's parameters."""
     batch, job = runnable(actor.tenant, batch_id, job_id)
-    if given.get("jobType") not in (None, job_type := job.job_params.get("jobType")):
-        raise BadInput(f"jobType: This job is a {job_type}, and a run cannot change that")
+    parameters.keep_type(job.job_params, given)
     config = parameters.merged(job.job_params, given)
     config = parameters.dated(config, logical_date or now())
     required = [
@@ -105,6 +105,22 @@ def draft(
     )
     state = new_run(actor, job, config, terms, run_id)
     state.schedule_id, state.logical_date = schedule_id, logical_date
+    return state
+
+
+def requested(
+    actor: Actor, batch_id: str, job_id: str, given: Document, run_id: str | None = None
+) -> RunState:
+    """The draft of a run that a caller asks for now, so its upload must be there."""
+    state = draft(actor, batch_id, job_id, given, run_id=run_id)
+    # Whoever may write a job can set its holds there.
+    trusted = any(map(actor.may, ("approveBatch", "createBatch", "updateBatch")))
+    if not trusted and isinstance(state.run.params, ImportParams):
+        usual = JOBS.get(actor.tenant, batch_id, job_id).job_params
+        if loosened := parameters.loosened_holds(usual, state.job_config):
+            raise Forbidden(f"{loosened[0]}: Holding less than the job does needs foundation:approveBatch")
+    if state.file_name:
+        uploads.size_of(uploads.key_of(actor.tenant, state.job_config["fileUrl"]))
     return state
 
 
@@ -229,9 +245,7 @@ def execute(
     once = key and f"{actor.tenant}/{batch_id}/{job_id}/key/{key}"
     request_hash = parameters.fingerprint(given) if once else None
     if not (state := find(holding("once", once)) if once else None):
-        state = draft(actor, batch_id, job_id, given)
-        if state.file_name:
-            uploads.size_of(uploads.key_of(actor.tenant, state.job_config["fileUrl"]))
+        state = requested(actor, batch_id, job_id, given)
         state.once, state.request_hash = once or None, request_hash
         # This request triggers it, so the reconciler need not.
         state.wake_at = now(min(state.max_runtime, 3))

@@ -9,15 +9,14 @@ from typing import Any, Literal
 from pydantic import ConfigDict, Field, computed_field, model_validator
 from pymongo import ReturnDocument
 
-from feedmill.control import uploads
 from feedmill.control.actor import Actor
 from feedmill.control.events import event, posting
 from feedmill.control.jobs import parameters
 from feedmill.control.jobs.batches import BATCHES, JOBS
-from feedmill.control.jobs.definitions import LIVE, Definition, Kind, Stamps, definition_table
+from feedmill.control.jobs.definitions import LIVE, Definition, Kind, Stamps, definition_table, touched
 from feedmill.control.orchestrator import Orchestrator
-from feedmill.control.records import Id, Listing, Paging, Record, Table, given, index, listing, now
-from feedmill.control.runs.start import dispatch, draft, runnable, start
+from feedmill.control.records import Id, Listing, Paging, Record, given, listing, now
+from feedmill.control.runs.start import dispatch, requested, runnable, start
 from feedmill.control.scheduling.expressions import At, parse
 from feedmill.control.scheduling.timing import EARLIEST, Expression, Timing, Zone, moment
 from feedmill.model.errors import BadInput, Conflict, FeedmillError, NotFound
@@ -49,6 +48,14 @@ class NewSchedule(_Written):
 
     start_date: str | None = Field(default=None, max_length=50, description="An ISO day or time.")
     end_date: str | None = Field(default=None, max_length=50, description="A day is included whole.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _no_stray_dry_run(cls, values: Any) -> Any:
+        """Other unknown fields are ignored, but this one would then write."""
+        if isinstance(values, dict) and "dryRun" in values:
+            raise ValueError("dryRun belongs inside `parameters`")
+        return values
 
 
 class Schedule(Stamps, _Written):  # type: ignore[misc]
@@ -96,12 +103,12 @@ class ShownSchedule(Schedule):
 
 def _check_parameters(actor: Actor, schedule: Schedule) -> None:
     """What is still missing may be added to the job before the first tick."""
-    actor.owns(schedule.parameters.get("instanceId"))
-    base = JOBS.get(actor.tenant, *schedule.ids[:2]).job_params
-    if schedule.parameters.get("jobType") not in (None, base.get("jobType")):
-        raise BadInput(f"jobType: This job is a {base.get('jobType')}, and a schedule cannot change that")
+    own = JOBS.get(actor.tenant, *schedule.ids[:2]).job_params
+    config = parameters.merged(own, schedule.parameters)
+    parameters.permit(actor, config)
+    parameters.keep_type(own, schedule.parameters)
     if BATCHES.get(actor.tenant, schedule.batch_id).on_airflow:
-        feed = parameters.check(actor, base | given(**schedule.parameters), whole=False)
+        feed = parameters.check(actor, config, whole=False)
         schedule.parameters = feed.conceal(actor.tenant, schedule.parameters)
 
 
@@ -147,11 +154,12 @@ def _prepare(actor: Actor, schedule: Schedule) -> Schedule:
     return schedule
 
 
-_table = definition_table("batch_schedules", "batchId jobId scheduleId", "instanceId state isDeleted")
 SCHEDULES: Kind[Schedule] = Kind(
     noun="schedule",
     prefix="batch.schedule",
-    table=Table(_table.name, [*_table.own_indexes, index("dagId")], outbox=True),
+    table=definition_table(
+        "batch_schedules", "batchId jobId scheduleId", "instanceId state isDeleted", "dagId"
+    ),
     model=Schedule,
     parent=JOBS,
     announced=("name", "status", "state", "repeatInterval"),
@@ -172,9 +180,7 @@ def create(
         return SCHEDULES.create(actor, (batch_id, job_id), body)
     if body.state != "ACTIVE" or body.start_date:
         raise BadInput("status: ONDEMAND runs at once; to run later, use SCHEDULED with at(...)")
-    state = draft(actor, batch_id, job_id, body.parameters)
-    if state.file_name:
-        uploads.size_of(uploads.key_of(actor.tenant, state.job_config["fileUrl"]))
+    state = requested(actor, batch_id, job_id, body.parameters)
     schedule = SCHEDULES.create(actor, (batch_id, job_id), body)
     state.schedule_id = schedule.schedule_id
     try:
@@ -196,9 +202,11 @@ def update(actor: Actor, ids: tuple[str, str, str], patch: Record) -> Schedule:
     before = SCHEDULES.get(actor.tenant, *ids)
     if changes.get("status", before.status) != before.status:
         raise BadInput(f"status: This schedule is {before.status}, which cannot change; create another")
-    state = changes.pop("state", before.state)
-    _check_move(before, state)
-    return set_state(actor, SCHEDULES.update(actor, ids, changes), state)
+    if state := changes.pop("state", None):
+        _check_move(before, state)
+    # A pause alone must work, even if the parameters no longer pass their checks.
+    after = SCHEDULES.update(actor, ids, changes) if changes.keys() - {"instanceId"} else before
+    return set_state(actor, after, state) if state else after
 
 
 def _check_move(schedule: Schedule, state: State) -> None:
@@ -212,7 +220,7 @@ def _check_move(schedule: Schedule, state: State) -> None:
 def set_state(actor: Actor, schedule: Schedule, state: State) -> Schedule:
     while schedule.state != state:
         _check_move(schedule, state)
-        after = schedule.model_copy(update={"state": state, "updated_at": now(), "updated_by": actor.name})
+        after = schedule.model_copy(update={"state": state})
         if state == "ACTIVE":
             _check_parameters(actor, after)
         if after.repeat_interval:
@@ -225,10 +233,10 @@ def set_state(actor: Actor, schedule: Schedule, state: State) -> Schedule:
             previousState=schedule.state,
             newState=state,
         )
-        values = after.model_dump(include={"state", "timing", "next_run_time", "updated_at", "updated_by"})
+        values = after.model_dump(include={"state", "timing", "next_run_time"})
         if saved := SCHEDULES.table().find_one_and_update(
-            schedule.where | schedule.model_dump(include={"state", "timing"}),
-            {"$set": values} | posting(moved),
+            schedule.where | {"updatedAt": schedule.updated_at},
+            {"$set": values | touched(actor, schedule.updated_at)} | posting(moved),
             return_document=ReturnDocument.AFTER,
         ):
             return Schedule.model_validate(saved)

@@ -10,7 +10,7 @@ from pymongo.errors import DuplicateKeyError
 from feedmill.control.actor import Actor
 from feedmill.control.jobs import parameters
 from feedmill.control.jobs.batches import JOBS
-from feedmill.control.records import given, now, retention
+from feedmill.control.records import now, retention
 from feedmill.control.runs.history import ENDED, HISTORY, RunState, find
 from feedmill.control.runs.start import draft, run_id_of, start
 from feedmill.control.scheduling.schedules import ON_AIRFLOW, SCHEDULES, Schedule
@@ -108,7 +108,7 @@ def _record(
         status="STOPPED" if skipped else "FAILED",
         error_code=SKIPPED if skipped else error.code,
         error_message=f"Skipped: {error.message}" if skipped else error.message,
-        job_config=parameters.dated(job.job_params | given(**schedule.parameters), time),
+        job_config=parameters.dated(parameters.merged(job.job_params, schedule.parameters), time),
         logical_date=time,
         triggered_by=actor.name,
         launch=0,
