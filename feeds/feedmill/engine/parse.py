@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from copy import copy
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
@@ -37,9 +38,8 @@ def parse_cells(kind: FieldType, cells: Cells, spelling: Spelling) -> Parsed:
     text = trimmed(cells.text)
     clear = cleared(text)
     skipped = clear if cells.faults is None else clear | filled(cells.faults)
-    parsed = kind.parse(
-        Cells(pc.if_else(skipped, None, text) if skipped.any() else text, cells.typed), spelling
-    )
+    text = pc.if_else(skipped, None, text) if skipped.any() else text
+    parsed = kind.parse(replace(cells, text=text, faults=None), spelling)
     problems = [each for each in (cells.faults, parsed.problems) if each is not None]
     values = pc.if_else(clear, CLEARED, parsed.values) if clear.any() else parsed.values
     return Parsed(values, pc.coalesce(*problems) if problems else None)

@@ -9,11 +9,13 @@ from typing import IO
 import pyarrow.compute as pc
 
 from feedmill.formats.guard import guard
+from feedmill.formats.notes import with_notes
 from feedmill.formats.sheet import ERRORS_HEADER, Sheet, Source
 from feedmill.formats.write import spans
 from feedmill.formats.write_csv import fields, header_line, lines, quote, records
 from feedmill.formats.write_xlsx import CELL_LENGTH, Page, new_zip, write_workbook
 from feedmill.model.cells import Cells, Column, Positions, join
+from feedmill.model.strings import lengths, rewritten
 
 
 def error_file_name(source: Source) -> str:
@@ -23,7 +25,11 @@ def error_file_name(source: Source) -> str:
 
 def write_errors(source: Source, errors: Mapping[str, tuple[Positions, Column]], path: Path) -> None:
     """`errors` has, by sheet name, ascending positions in that sheet and a message for each."""
-    failed = [_Failed(sheet, *errors[sheet.name]) for sheet in source.sheets if sheet.name in errors]
+    failed = []
+    for sheet in source.sheets:
+        if sheet.name in errors:
+            at, messages = errors[sheet.name]
+            failed.append(_Failed(sheet, at, with_notes(sheet, at, messages)))
     if not failed:
         sheet = source.sheets[0]
         failed = [_Failed(sheet, sheet.rows[:0], sheet.columns[0].text[:0])]
@@ -37,6 +43,14 @@ def write_errors(source: Source, errors: Mapping[str, tuple[Positions, Column]],
     else:
         with path.open("wb") as file:
             failed[0].write_csv(file, source.encoding)
+
+
+def _fitted(messages: Column) -> Column:
+    """Cut in the middle, since the end is read back. Excel counts some characters twice."""
+    end = CELL_LENGTH // 4 - 1
+    return rewritten(
+        messages, lengths(messages) > CELL_LENGTH, lambda text: f"{text[:end]}…{text[end:][-end:]}"
+    )
 
 
 @dataclass(frozen=True)
@@ -65,11 +79,7 @@ class _Failed:
 
     def page(self) -> Page:
         as_text = [self.sheet.columns[n].typed is None for n in self.kept]
-        batches = (
-            # Half the length, as Excel counts some characters twice.
-            [*cells, Cells(pc.utf8_slice_codeunits(messages, 0, CELL_LENGTH // 2))]
-            for cells, messages, _ in self.batches()
-        )
+        batches = ([*cells, Cells(_fitted(messages))] for cells, messages, _ in self.batches())
         return Page(self.sheet.name, self.headers, [*as_text, True], batches)
 
     def write_csv(self, file: IO[bytes], encoding: str) -> None:

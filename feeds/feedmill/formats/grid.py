@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from feedmill.formats.limits import CELL_SIZE, megabytes
+from feedmill.formats.notes import with_habits
 from feedmill.formats.sheet import ERRORS_HEADER, Dialect, Sheet
 from feedmill.model.cells import Cells, Column, Mask, Positions, Spelling, filled, mask
 from feedmill.model.errors import BadInput
@@ -85,10 +86,11 @@ def find_table(grid: Grid, knows: Knows, locale: str | None) -> Sheet | None:
         spilled = unnamed & (grid.widths[body] > width)
         overflow = sum(n >= (named if (spilled == unnamed).all() else int(width)) for n in kept)
         faults = only(spilled, OVERFLOW.format(grid.dialect.delimiter)) if spilled.any() else None
+    names = [headers[n] for n in kept]
     return Sheet(
         grid.name,
-        [headers[n] for n in kept],
-        [columns[n] for n in kept],
+        names,
+        with_habits(names, [columns[n] for n in kept]),
         grid.rows[body],
         Spelling(locale, grid.dialect.delimiter if grid.dialect else None),
         faults,

@@ -1,7 +1,7 @@
 """Whole columns of text, and what is wrong with them."""
 
 from dataclasses import dataclass, replace
-from enum import Flag, auto
+from enum import Flag
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -19,10 +19,12 @@ class Habit(Flag):
     """How a column writes what can be read in two ways: `1,234`, `03/04/2026`."""
 
     NONE = 0
-    DECIMAL_DOT = auto()
-    DECIMAL_COMMA = auto()
-    DAY_FIRST = auto()
-    MONTH_FIRST = auto()
+    DECIMAL_DOT = 1
+    DECIMAL_COMMA = 2
+    DAY_FIRST = 4
+    MONTH_FIRST = 8
+    BOTH_MARKS = DECIMAL_DOT | DECIMAL_COMMA
+    BOTH_ORDERS = DAY_FIRST | MONTH_FIRST
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from feedmill.model.cells import Cells, Column, Mask, Parsed, Spelling, join, one_piece
+from feedmill.model.cells import Cells, Column, Habit, Mask, Parsed, Spelling, join, one_piece
 from feedmill.model.dateforms import DateForm, date_form, day_first
 from feedmill.model.fieldtype import FieldType, Review
 from feedmill.model.locales import settle, unsettled
@@ -37,19 +37,23 @@ class _Moments(NamedTuple):
         return self.days * _DAY + self.seconds - self.offset
 
 
-class _Reader:
-    def __init__(self, text: Column, locale: str | None, review: Review) -> None:
-        self.shapes = Shapes(narrowed(text))
+class DateReader:
+    def __init__(self, cells: Cells, locale: str | None, review: Review) -> None:
+        self.shapes = Shapes(narrowed(cells.text))
         self.forms: list[DateForm] = [date_form(shape, locale) for shape in self.shapes.distinct]
         self.locale = locale
         self.review = review
+        self.habit = Habit.DAY_FIRST in cells.habit, Habit.MONTH_FIRST in cells.habit
+        # Once `days` has run: the cells that are real dates either way, and whether the day comes first.
+        self.doubtful = np.zeros(len(cells.text), np.bool_)
+        self.day_first: bool | None = None
 
     def has(self, part: str) -> Mask:
         return self.shapes.where([part in form.parts for form in self.forms])
 
     def number(self, part: str) -> NDArray[np.int32]:
         """A part of every cell; 0 where it has none."""
-        value = np.zeros(len(self.shapes.lengths), np.int32)
+        value = np.zeros(len(self.review.text), np.int32)
         spans = [form.parts.get(part, (0, 0)) for form in self.forms]
         if widest := max((width for _, width in spans), default=0):
             starts, widths = (self.shapes.spread(facts) for facts in zip(*spans, strict=True))
@@ -103,8 +107,11 @@ class _Reader:
         doubtful, only_day, only_month = by_day & by_month, by_day & ~by_month, by_month & ~by_day
         ayes, noes = int(only_day.sum()), int(only_month.sum())
         by_locale = day_first(self.locale)
-        verdict = settle(ayes, noes, int(doubtful.sum()), by_locale)
-        why = unsettled(bool(ayes or noes), None if by_locale is None else self.locale, _ORDER_EXAMPLES)
+        verdict = settle(ayes, noes, int(doubtful.sum()), by_locale, self.habit)
+        self.doubtful, self.day_first = doubtful, verdict
+        why = unsettled(
+            bool(ayes or noes) or any(self.habit), None if by_locale is None else self.locale, _ORDER_EXAMPLES
+        )
         if verdict is None:
             self.review.refuse(doubtful, f"could have the day or the month first, and {why}")
         if ayes and noes:
@@ -154,7 +161,7 @@ class _Temporal(FieldType):
         if self._is_canonical(cells.text):
             return Parsed(cells.text)
         review = Review(cells.text)
-        seconds = self._seconds(_Reader(cells.text, spelling.locale, review).moments(self.example), review)
+        seconds = self._seconds(DateReader(cells, spelling.locale, review).moments(self.example), review)
         beyond = (seconds < _MONTHS[0] * _DAY) | (seconds >= _MONTHS[-1] * _DAY)
         review.refuse(beyond, f"is outside the years {_FIRST_YEAR} to 9999 in UTC")
         return Parsed(self.from_arrow(pa.array(seconds, _MOMENT, mask=~review.good)), review.problems)
