@@ -28,12 +28,20 @@ class Draft:
     removes: Mask | None = None
     # By field, the blanks that say nothing, even under `blankCells=clear`.
     silent: dict[str, Mask] = field(default_factory=dict)
+    # Cells that are not imported, as in a delete. A rule may still need them to tell which record is meant.
+    aside: dict[str, Cells] = field(default_factory=dict)
 
     def take(self, at: Positions) -> "Draft":
-        cells = {name: each.take(at) for name, each in self.cells.items()}
+        cells, aside = (
+            {name: each.take(at) for name, each in side.items()} for side in (self.cells, self.aside)
+        )
         removes = None if self.removes is None else self.removes[at]
         silent = {name: each[at] for name, each in self.silent.items()}
-        return replace(self, origin=self.origin[at], cells=cells, removes=removes, silent=silent)
+        return replace(self, origin=self.origin[at], cells=cells, removes=removes, silent=silent, aside=aside)
+
+    def keys_alone(self) -> "Draft":
+        key = {name: each for name, each in self.cells.items() if name in self.entity.key}
+        return replace(self, cells=key, aside=self.cells)
 
 
 @dataclass(frozen=True)

@@ -13,10 +13,11 @@ from feedmill.engine import views
 from feedmill.engine.check import check
 from feedmill.engine.drafts import Mapped
 from feedmill.engine.feed import Page, Report, Run, Slice, Work
-from feedmill.engine.headers import column_of, has_key, map_source, only_named
+from feedmill.engine.headers import column_of, has_key, only_named
 from feedmill.engine.holds import holds
 from feedmill.engine.intake import FileFeed, FilePlan
 from feedmill.engine.mapping.catalogue import BUILT_IN, Format
+from feedmill.engine.mapping.own import map_source
 from feedmill.engine.mapping.stage import fitting, map_file
 from feedmill.engine.mapping.suggest import suggest
 from feedmill.engine.mapping.yields import Yield

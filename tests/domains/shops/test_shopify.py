@@ -53,7 +53,7 @@ def test_a_file_gives_products_variants_prices_images_and_categories(shop):
     assert stored["productAttributes"]["tee/barcode/tee:M/"] == {"value": "12345"}
     assert done["warnings"] == [
         "Variant Barcode: values that are no valid GTIN were kept as the attribute 'barcode' (row 3)",
-        "These columns were not carried over: Variant Inventory Qty, SEO Title",
+        "These columns were not carried over: 'Variant Inventory Qty', 'SEO Title'",
     ]
 
 

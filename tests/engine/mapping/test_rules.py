@@ -51,7 +51,7 @@ def test_a_row_becomes_linked_records(shop, own):
     done = own(FILE)
     stored = shop.everything()
     assert done["successRecords"] == 4
-    assert done["warnings"][0].startswith("These columns were not carried over: Notiz (nearest")
+    assert done["warnings"][0].startswith("These columns were not carried over: 'Notiz' (nearest")
     assert stored["products"] == {
         "M1": {"name": "Hemd", "brand": "Acme", "status": "INACTIVE", "tags": "rot, hell|neu"},
         "M2": {"name": "Hut", "brand": "Acme", "status": "ACTIVE"},

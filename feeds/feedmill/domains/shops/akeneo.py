@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from feedmill.domains.shops import variants
 from feedmill.domains.shops.variants import ALIASES, KILOGRAMS, declare
+from feedmill.engine.mapping import implied
 from feedmill.engine.mapping.catalogue import Format
 from feedmill.engine.mapping.rows import Rows
 from feedmill.engine.mapping.values import Values, firsts
@@ -118,7 +119,9 @@ def _models(rows: Rows) -> None:
     known = each_distinct(product.text, lambda owner: "|".join(sorted(names[owner])) or None)
     rows["@product"], rows["@listed"] = product, product.only(root)
     rows["@parent"] = product.only(~root)
-    rows.attributes("products", {"productId": product}, ALIASES, rows.fixed(known, code).only(filled(known)))
+    implied.attributes(
+        rows, "products", {"productId": product}, ALIASES, rows.fixed(known, code).only(filled(known))
+    )
     rows.warn(
         ~root, "Sub-models only tie variants to their root model; a product export repeats their values"
     )
@@ -131,7 +134,7 @@ def _products(rows: Rows) -> None:
     stored = file.stored("skus", "productId", pc.if_else(parent.stated, None, sku.text))
     product = parent.otherwise(rows.fixed(stored)).otherwise(sku)
     variant = product.stated & differ(product.text, sku.text) | parent.stated
-    variants.settle(rows, product, sku, ~rows.nothing.said)
+    variants.settle(rows, product, sku, rows.all)
     rows["@listed"] = sku.only(~variant)
     # Where models are stored, an unknown parent is a mistake. Elsewhere variants make their product.
     modelled = file.aliases or "familyvariant" in file.attribute_codes
@@ -139,7 +142,7 @@ def _products(rows: Rows) -> None:
     rows["@parent"] = product.only(variant & (exists | (not modelled)))
     if not modelled and file.wants("products"):
         rows.warn(variant & ~exists, "Variants stand in for their models. Import the product models first")
-    _values(rows, variant, ~rows.nothing.said)
+    _values(rows, variant, rows.all)
     if file.syncing:
         _spare_models(rows, product.text.filter(variant))
 

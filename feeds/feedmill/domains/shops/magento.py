@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from feedmill.domains.shops import variants
 from feedmill.domains.shops.variants import ALIASES, SALE_PRICES, declare, stock
 from feedmill.engine.headers import fold
+from feedmill.engine.mapping import implied
 from feedmill.engine.mapping.catalogue import Format
 from feedmill.engine.mapping.rows import Rows
 from feedmill.engine.mapping.values import Values, firsts
@@ -136,7 +137,7 @@ def _details(rows: Rows, variant: Mask) -> None:
     percent = rows["product_type"].matches("(?i)bundle") & sale.stated
     rows.warn(percent, "special_price of a bundle is a percentage of its parts, and was left out")
     variants.sale_prices(rows, regular, sale.only(~percent), start, end)
-    variants.categories(rows, rows.categories(rows["categories"].items(","), "/"))
+    variants.categories(rows, implied.categories(rows, rows["categories"].items(","), "/"))
     if not rows.file.wants("products"):
         return
     pairs = rows["additional_attributes"].replacing(r",\s*(\w+=)", "\x1d\\1").items("\x1d")

@@ -7,6 +7,7 @@ import pyarrow.compute as pc
 
 from feedmill.domains.shops import variants
 from feedmill.domains.shops.variants import KILOGRAMS, declare, stock
+from feedmill.engine.mapping import implied
 from feedmill.engine.mapping.catalogue import Format
 from feedmill.engine.mapping.rows import Rows
 from feedmill.engine.mapping.values import Values, fitted, slug
@@ -45,7 +46,7 @@ def _identify(rows: Rows) -> None:
     )
     rows["@listed"] = product.faulted(~product.stated & ~sold, "Required field is missing")
     for names, values in pairs:
-        variants.attribute(rows, names, values, ~rows.nothing.said)
+        variants.attribute(rows, names, values, rows.all)
     title = title.carried(product.text)
     if (untitled := sold & ~title.stated).any() and rows["Option1 Value"].headers:
         stored = rows.file.stored("products", "name", pc.if_else(untitled, product.text, None))
@@ -74,12 +75,12 @@ def _options(rows: Rows, product: Values) -> list[tuple[Values, Values]]:
 
 
 def _details(rows: Rows) -> None:
-    product, everywhere = rows["@product"], ~rows.nothing.said
+    product, everywhere = rows["@product"], rows.all
     rows["@price"], rows["@compareAt"] = variants.of_sku(
         rows, rows["Variant Price"], rows["Variant Compare At Price"]
     )
     variants.categories(
-        rows, rows.categories(rows["Product Category"].filter(rows["Product Category"].stated), ">")
+        rows, implied.categories(rows, rows["Product Category"].filter(rows["Product Category"].stated), ">")
     )
     if not rows.file.wants("products"):
         return

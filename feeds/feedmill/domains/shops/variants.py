@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from feedmill.engine.drafts import CLEAR
+from feedmill.engine.mapping import implied
 from feedmill.engine.mapping.profile import Profile
 from feedmill.engine.mapping.rows import Rows
 from feedmill.engine.mapping.values import Values, firsts, fitted, stacked
@@ -114,8 +115,10 @@ def of_sku(rows: Rows, *columns: Values) -> list[Values]:
 def attribute(rows: Rows, names: Values | str, values: Values, variant: Mask) -> None:
     """Values of their row's SKU where that is a `variant`, and elsewhere of its product."""
     product, sku, own = rows["@product"].take(values.at), rows["@sku"].take(values.at), variant[values.at]
-    rows.attributes("skus", {"productId": product, "skuId": sku}, names, values.only(own & sku.stated))
-    rows.attributes("products", {"productId": product}, names, values.only(~own))
+    implied.attributes(
+        rows, "skus", {"productId": product, "skuId": sku}, names, values.only(own & sku.stated)
+    )
+    implied.attributes(rows, "products", {"productId": product}, names, values.only(~own))
 
 
 def barcodes(rows: Rows, written: Values) -> None:
@@ -128,7 +131,7 @@ def barcodes(rows: Rows, written: Values) -> None:
     other = filled(first.text) & ~first.matches(r"^\d([.,]\d+)?[eE]\+\d+$") & ~filled(first.faults)
     other &= False if problems is None else filled(problems)
     rows["@gtin"] = first.only(~other)
-    attribute(rows, "barcode", written.only(other | written.matches(";")), ~rows.nothing.said)
+    attribute(rows, "barcode", written.only(other | written.matches(";")), rows.all)
     rows.warn(other, f"{written.label}: values that are no valid GTIN were kept as the attribute 'barcode'")
 
 

@@ -1,11 +1,11 @@
 """The CSV of WooCommerce's own product exporter."""
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 
 from feedmill.domains.shops import variants
 from feedmill.domains.shops.variants import ALIASES, KILOGRAMS, SALE_PRICES, declare, stock
+from feedmill.engine.mapping import implied
 from feedmill.engine.mapping.catalogue import Format
 from feedmill.engine.mapping.rows import Rows
 from feedmill.engine.mapping.values import Values, fitted, slug
@@ -95,7 +95,7 @@ def _parents(rows: Rows, own: Values, numbered: Values, variation: Mask) -> Valu
 
 def _details(rows: Rows, variation: Mask) -> None:
     variants.sale_prices(rows, *(rows[name] for name in PRICES))
-    variants.categories(rows, rows.categories(rows["Categories"].items(","), ">"))
+    variants.categories(rows, implied.categories(rows, rows["Categories"].items(","), ">"))
     if not rows.file.wants("products"):
         return
     for name in ("Description", "Short description"):
@@ -109,9 +109,8 @@ def _details(rows: Rows, variation: Mask) -> None:
         inherited = weights.only(~variation).carried(rows["@product"].text)
         rows["@kilograms"] = weights.otherwise(inherited)
     urls = rows["Images"].items(",")
-    places = np.arange(len(urls.at)) - locate(pa.array(urls.at), pa.array(urls.at)) + 1
     order = np.argsort(variation[urls.at], kind="stable")
-    positions = urls.holding(text(places), canonical=True).only(~variation[urls.at])
+    positions = urls.holding(text(urls.places() + 1), canonical=True).only(~variation[urls.at])
     variants.images(rows, (urls.take(order), variation), position=[positions.take(order)])
 
 

@@ -5,6 +5,8 @@ from dataclasses import replace
 import numpy as np
 import pyarrow.compute as pc
 
+from feedmill.engine.headers import is_spread
+from feedmill.engine.mapping.implied import attributes, categories
 from feedmill.engine.mapping.profile import FieldRule, RecordRule
 from feedmill.engine.mapping.rows import Rows
 from feedmill.engine.mapping.values import Values, firsts
@@ -33,7 +35,7 @@ def _present(rows: Rows, entity: Entity, rule: RecordRule, own: list[str]) -> Ma
     keys = [
         rows.any_of(*each.column) for name, each in rule.fields.items() if name in entity.key and each.column
     ]
-    return np.asarray(np.all([~rows.nothing.said, *(each.stated for each in keys)], axis=0))
+    return np.asarray(np.all([rows.all, *(each.stated for each in keys)], axis=0))
 
 
 def _apply(rows: Rows, entity: Entity, rule: RecordRule, present: Mask) -> None:
@@ -65,7 +67,7 @@ def _apply(rows: Rows, entity: Entity, rule: RecordRule, present: Mask) -> None:
         found = rows.found[entity.name].items()
         fields |= {name: each.take(at) for name, each in found if takes(entity, name) and name not in fields}
 
-    spread = {name: fields.pop(name) for name in list(fields) if _is_attribute(entity, name)}
+    spread = {name: fields.pop(name) for name in list(fields) if is_spread(entity, name)}
     for name, values in spread.items():
         key = {each: fields.get(each, rows.nothing.take(at)) for each in ("productId", *entity.key)}
         if not key["productId"].stated.any() and entity.name != "products":
@@ -75,7 +77,7 @@ def _apply(rows: Rows, entity: Entity, rule: RecordRule, present: Mask) -> None:
             values = values.carried(own) if rule.merge else values
             new = ~filled(rows.file.stored(entity.name, KEY, own))
             values = values.otherwise(default_values.only(new))
-        rows.attributes(entity.name, key, name.partition(".")[2], values)
+        attributes(rows, entity.name, key, name.partition(".")[2], values)
     if rule.merge and len(at):
         others = np.any([np.zeros(len(at), dtype=bool), *(each.stated for each in spread.values())], axis=0)
         _add_merged(rows, Part(entity, rows.index, fields, defaults), others)
@@ -83,24 +85,19 @@ def _apply(rows: Rows, entity: Entity, rule: RecordRule, present: Mask) -> None:
         rows.add(entity.name, fields, defaults, implied=rule.implied, announced=rule.implied)
 
 
-def _is_attribute(entity: Entity, name: str) -> bool:
-    return bool(entity.spread and name.startswith(f"{entity.spread.prefix}."))
-
-
 def takes(entity: Entity, name: str) -> bool:
     """Whether a rule's field, or translation, is one of this entity's. Two stores may share a name."""
     base, dot, _ = name.partition(".")
     fits = (each.name == name or (each.name == base and each.translated and dot) for each in entity.columns)
-    return _is_attribute(entity, name) or any(fits)
+    return is_spread(entity, name) or any(fits)
 
 
 def _values(rows: Rows, entity: Entity, name: str, rule: FieldRule, values: Values) -> Values:
-    kind = None if _is_attribute(entity, name) else entity.field(name).type
+    kind = None if is_spread(entity, name) else entity.field(name).type
     if not rule.split:
         values = _converted(rows, values, rule)
     else:
-        # Positions in place of rows, since a list in the key repeats its row.
-        placed = replace(values, at=np.arange(len(values.at)))
+        placed = values.numbered()
         items = placed.items(rule.split)
         converted = _converted(rows, replace(items, at=values.at[items.at]), rule)
         items = replace(converted, at=items.at)
@@ -127,7 +124,7 @@ def _converted(rows: Rows, values: Values, rule: FieldRule) -> Values:
         values = values.mapped(rule.values)
     if rule.scale:
         values = values.scaled(format(rule.scale, "f"), rows.spelling)
-    return rows.categories(values, rule.path) if rule.path else values
+    return categories(rows, values, rule.path) if rule.path else values
 
 
 def _add_merged(rows: Rows, part: Part, states_more: Mask) -> None:

@@ -7,14 +7,15 @@ import numpy as np
 import pyarrow.compute as pc
 
 from feedmill.engine.drafts import Mapped, trimmed
-from feedmill.engine.headers import fold, nearest
+from feedmill.engine.headers import fold
 from feedmill.engine.mapping.catalogue import Format
 from feedmill.engine.mapping.profile import folded
+from feedmill.engine.mapping.refusals import refuse_columns, require_rows, unused_columns, unused_sheets
 from feedmill.engine.mapping.rows import Rows
 from feedmill.engine.mapping.rules import apply_rules
 from feedmill.engine.mapping.values import Values
 from feedmill.engine.mapping.yields import Yield
-from feedmill.formats.sheet import ERRORS_HEADER, Sheet, Source
+from feedmill.formats.sheet import Sheet, Source
 from feedmill.model.columns import text
 from feedmill.model.errors import BadInput
 
@@ -74,33 +75,18 @@ def map_sheets(file: Yield, chosen: dict[int, Format]) -> list[Rows]:
     return mapped
 
 
-def left_out(rows: Rows) -> list[str]:
-    return [
-        header or f"number {at + 1}"
-        for at, header in enumerate(rows.sheet.headers)
-        if not rows.targets.get(header) and fold(header) != fold(ERRORS_HEADER)
-    ]
-
-
 def map_file(file: Yield, chosen: dict[int, Format]) -> Mapped:
     broken = any(file.sheets[at].faults is not None for at in chosen)
-    if not broken and not any(len(file.sheets[at].rows) for at in chosen):
-        raise BadInput("The file is empty: it has a header but no rows")
-    file.warnings += [
-        f"Sheet '{sheet.name}' was left out: its headers fit no profile in use"
-        for at, sheet in enumerate(file.sheets)
-        if at not in chosen
-    ]
+    if not broken:
+        require_rows(file.sheets[at] for at in chosen)
+    file.warnings += unused_sheets(file.sheets, chosen)
     sheets = map_sheets(file, chosen)
     if file.needed:
         raise BadInput(". ".join(file.needed.values()), details={"missingParameters": list(file.needed)})
-    for rows in sheets:
-        if names := left_out(rows):
-            # A shop's format has many columns that we do not take. Elsewhere one may be a slip.
-            form = chosen[rows.index]
-            names = [name if form.title else f"{name}{nearest(name, form.columns)}" for name in names]
-            place = f" of '{rows.sheet.name}'" if len(file.sheets) > 1 else ""
-            file.warnings.append(f"These columns{place} were not carried over: {', '.join(names)}")
+    for rows, form in zip(sheets, chosen.values(), strict=True):
+        # A shop's format has many columns that we do not take. Elsewhere one may be a slip.
+        if names := unused_columns(rows.sheet, rows.targets, () if form.title else form.columns):
+            file.warnings.append(f"These columns{rows.place} were not carried over: {', '.join(names)}")
     if not broken:
         _require_content(file, sheets[0], chosen[sheets[0].index])
     return Mapped(file.drafts(), list(chosen), file.warnings)
@@ -111,7 +97,9 @@ def _require_content(file: Yield, rows: Rows, form: Format) -> None:
     fields = [
         (part, name, each) for part in file.parts for name, each in (part.defaults | part.fields).items()
     ]
-    unknown = [name for name in left_out(rows) if not form.knows(name)]
+    unknown = unused_columns(
+        rows.sheet, {*rows.targets, *filter(form.knows, rows.sheet.headers)}, form.columns
+    )
     stated = any(each.headers and name not in part.entity.key for part, name, each in fields)
     if stated or file.problems.table().num_rows or (fields and (file.deleting or not unknown)):
         return
@@ -121,5 +109,4 @@ def _require_content(file: Yield, rows: Rows, form: Format) -> None:
     message += f" holds no values for {wanted}"
     if form.title and form.feed != file.feed:
         raise BadInput(f"{message}. Send it to the {form.feed} feed")
-    hints = ", ".join(f"'{name}'{nearest(name, form.columns)}" for name in unknown[:20])
-    raise BadInput(f"{message}. Unknown columns: {hints}" if unknown else message)
+    raise refuse_columns(message, unknown)

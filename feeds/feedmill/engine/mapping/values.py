@@ -15,7 +15,7 @@ from feedmill.engine.drafts import CLEAR, trimmed
 from feedmill.engine.parse import cleared, parse_cells
 from feedmill.model.cells import Cells, Column, Mask, Positions, Spelling, blank, filled, mask, typed
 from feedmill.model.columns import locate, pick
-from feedmill.model.strings import changed, each_distinct, matching
+from feedmill.model.strings import changed, each_distinct, matching, rewritten
 from feedmill.model.types import Boolean, Decimal, Identifier
 
 NUMBER = Decimal(12, digits=30, rounded=True)
@@ -136,6 +136,14 @@ class Values:
         items = self.holding(blank(len(self.at))).take(owners).holding(text)
         return items.filter(items.stated)
 
+    def numbered(self) -> "Values":
+        """With positions in place of rows, to keep the items of each value apart where rows repeat."""
+        return replace(self, at=np.arange(len(self.at)))
+
+    def places(self) -> Positions:
+        """Each item's place in its row's list, from 0."""
+        return np.arange(len(self.at)) - np.searchsorted(self.at, self.at)
+
     def gathered(self, items: "Values", mark: str) -> "Values":
         """In each of our rows, its items as one text."""
         edges = np.searchsorted(items.at, np.append(self.at, np.iinfo(np.int64).max))
@@ -178,6 +186,4 @@ def fitted(ids: Column) -> Column:
     def shorten(text: str) -> str:
         return f"{text[: limit - 13]}~{hashlib.sha256(text.encode()).hexdigest()[:12]}"
 
-    return changed(
-        ids, mask(pc.greater(pc.utf8_length(ids), limit)), lambda long: each_distinct(long, shorten)
-    )
+    return rewritten(ids, mask(pc.greater(pc.utf8_length(ids), limit)), shorten)

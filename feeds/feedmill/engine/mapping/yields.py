@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import cast
 
 import numpy as np
 import pyarrow as pa
@@ -11,7 +12,7 @@ from feedmill.engine.drafts import Draft
 from feedmill.engine.headers import fold
 from feedmill.engine.mapping.values import Values, firsts
 from feedmill.engine.params import FileParams
-from feedmill.engine.parse import parse_cells
+from feedmill.engine.parse import parse
 from feedmill.engine.problems import Problems, origins
 from feedmill.formats.sheet import Sheet
 from feedmill.model.cells import Column, Mask, Positions, blank, filled
@@ -37,6 +38,11 @@ class Part:
     announced: bool = False
     owner: str | None = None
     removes: Mask | None = None
+
+    @property
+    def at(self) -> Positions:
+        """Each record's row, as a position in its sheet."""
+        return next(iter(self.fields.values())).at
 
     def filter(self, where: Mask) -> "Part":
         fields, defaults = (
@@ -101,19 +107,14 @@ class Yield:
         return {fold(code): code for code in self.find("attributes", [])[KEY].to_pylist()}
 
     def keys(self, part: Part) -> Column:
-        entity, spelling = part.entity, self.sheets[part.sheet].spelling
-        size = len(next(iter(part.fields.values())).at)
-        parts = {}
-        for each in map(entity.field, entity.key):
-            given = part.fields.get(each.name)
-            values = parse_cells(each.type, given.cells, spelling).values if given else blank(size)
-            parts[each.name] = values.fill_null(each.default) if each.default else values
-        return entity.join(parts)
+        """Null where a key is incomplete or unreadable, which the import's own checks report."""
+        draft, store = self._draft(part).keys_alone(), cast(Store, self.store)
+        return parse([draft], store, Problems([]), blank_clears=False).key
 
     def drafts(self) -> list[Draft]:
         parts = [part for part in self.parts if not part.implied]
         if self.deleting:
-            return [self._draft(_keys_alone(part)) for part in parts if not part.owner]
+            return [self._draft(part).keys_alone() for part in parts if not part.owner]
         for part in self.parts:
             if part.implied:
                 keys = self.keys(part)
@@ -142,7 +143,7 @@ class Yield:
         return replace(part, fields=fields)
 
     def _draft(self, part: Part) -> Draft:
-        sheet, at = self.sheets[part.sheet], next(iter(part.fields.values())).at
+        sheet = self.sheets[part.sheet]
         spoken = {
             name: each
             for name, each in part.fields.items()
@@ -150,7 +151,7 @@ class Yield:
         }
         return Draft(
             part.entity,
-            origins(part.sheet, sheet.rows[at]),
+            origins(part.sheet, sheet.rows[part.at]),
             {name: each.cells for name, each in spoken.items()},
             sheet.spelling,
             {name: each.label for name, each in (part.defaults | part.fields).items() if each.label},
@@ -165,7 +166,3 @@ def rows_of(sheet: Sheet, at: Positions) -> Sheet:
     return replace(
         sheet, columns=[each.take(at) for each in sheet.columns], rows=sheet.rows[at], faults=faults
     )
-
-
-def _keys_alone(part: Part) -> Part:
-    return replace(part, fields={name: each for name, each in part.fields.items() if name in part.entity.key})

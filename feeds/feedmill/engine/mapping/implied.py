@@ -1,0 +1,85 @@
+"""Records that a cell implies without listing them: the categories of a path, the attribute of a value."""
+
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from feedmill.engine.headers import fold
+from feedmill.engine.mapping.rows import Rows
+from feedmill.engine.mapping.values import Values, firsts, fitted, slug
+from feedmill.engine.mapping.yields import Fields
+from feedmill.engine.parse import cleared
+from feedmill.model.cells import Cells, Column, filled, join
+from feedmill.model.columns import locate, pick
+from feedmill.model.entity import KEY
+from feedmill.model.strings import only, rewritten
+from feedmill.model.types import locale_tag
+
+# More levels than a tree may have, so that a longer path is refused for its depth.
+LEVELS = 40
+
+
+def categories(rows: Rows, paths: Values, mark: str) -> Values:
+    """Yield every level of each path, and give the last one's code. A code is made of the whole path."""
+    stated = paths.stated & ~cleared(paths.text)
+    texts = only(stated, paths.text)
+    distinct = paths.filter(filled(texts) & firsts(texts))
+    names = distinct.numbered().items(mark)
+    depth, above = names.places(), np.maximum(np.arange(len(names.at)) - 1, 0)
+    codes = slug(names.text)
+    for level in range(1, min(int(depth.max(initial=0)), LEVELS) + 1):
+        codes = pc.if_else(depth == level, join(codes.take(above), "/", codes), codes)
+    codes = fitted(codes)
+    last = np.diff(names.at, append=len(distinct.at)) > 0
+    leaves = pick(codes.filter(last), locate(texts, distinct.text.take(names.at[last])))
+
+    names = replace(names, at=distinct.at[names.at])
+    parents = names.holding(only(depth > 0, codes.take(above)))
+    fields = {"categoryCode": names.holding(codes), "name": names, "parentCode": parents}
+    rows.add("categories", fields, implied=True)
+    return paths.holding(pc.if_else(stated, leaves, paths.text))
+
+
+def attributes(rows: Rows, owner: str, key: Fields, names: Values | str, values: Values) -> None:
+    """Yield attribute values of the products or SKUs in their rows, and any attribute that is missing.
+
+    One name for all may end in a locale. Only then does a blank say anything.
+    """
+    file = rows.file
+    if not file.wants("productAttributes") or not file.wants(owner):
+        return
+    removes = cleared(values.text)
+    if isinstance(names, str):
+        base, _, ending = names.rpartition(".")
+        if base and (locale := locale_tag(ending)):
+            names, key = base, key | {"locale": values.holding(locale)}
+        removes |= values.said & ~values.stated & file.blank_clears
+        names = replace(values, cells=Cells(pa.repeat(names, len(values.at))))
+    rows.note(values.using(names), "productAttributes.value")
+    kept = np.flatnonzero((values.stated | removes) & filled(names.text) & filled(key["productId"].text))
+    names = names.take(kept)
+    codes = _codes(names, file.attribute_codes)
+    new = firsts(only(~removes[kept], codes)) & ~removes[kept]
+    definitions = {"attributeCode": names.holding(codes), "name": names, "type": names.holding("TEXT")}
+    rows.add("attributes", {name: each.filter(new) for name, each in definitions.items()}, implied=True)
+
+    # An attribute that does not exist has no value to remove.
+    defined = set(codes.filter(new).to_pylist())
+    if removes.any():
+        defined |= set(file.stored("attributes", KEY, pc.unique(codes)).to_pylist())
+    groups = pa.table({"code": codes, "at": kept}).group_by("code", use_threads=False)
+    listed = groups.aggregate([("at", "list")])
+    for code, places in zip(listed["code"].to_pylist(), listed["at_list"], strict=True):
+        if code in defined:
+            at = np.asarray(places.values)
+            fields = {name: each.take(at) for name, each in (key | {"value": values}).items()}
+            fields["attributeCode"] = replace(fields["value"], cells=Cells(pa.repeat(code, len(at))))
+            rows.add("productAttributes", fields, owner=owner, removes=removes[at])
+
+
+def _codes(names: Values, known: dict[str, str]) -> Column:
+    # C++ and C# fold alike, so only a name of plain words is matched loosely.
+    plain = names.matches(r"^[\pL\pN\s_-]+$")
+    return rewritten(fitted(slug(names.text, "_")), plain, lambda code: known.setdefault(fold(code), code))
