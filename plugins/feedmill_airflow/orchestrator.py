@@ -29,6 +29,7 @@ from feedmill.control.records import now
 from feedmill.control.scheduling.timing import Timing
 from feedmill.model.errors import Conflict, Transient
 from feedmill_airflow.dags import TAG
+from feedmill_airflow.emails import remove_emails
 
 # Airflow notices too, but by default only after five minutes.
 SILENT_SECONDS = 30
@@ -95,6 +96,7 @@ class InProcess:
                 set_dag_run_state_to_failed(dag=dag, run_id=dag_run_id, commit=True, session=session)
 
     def forget(self, dag_run_ids: Sequence[str], before: datetime) -> None:
+        remove_emails()
         logs = Path(configuration.get("logging", "base_log_folder")).expanduser()
         expired = select(DagRun).where(
             DagRun.dag_id.in_(select(DagTag.dag_id).where(DagTag.name == TAG)),

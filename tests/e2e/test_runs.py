@@ -1,5 +1,6 @@
 """Runs on the real scheduler: what only Airflow can show of the lifecycle."""
 
+import json
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -131,3 +132,20 @@ def test_a_run_from_airflows_form_has_history_and_housekeeping_follows_its_expir
     assert dag_run_end(operator, sweep["dag_run_id"], sweeps) == "success"
     assert (files().size(result), slices.every(run["runRequestId"])) == (None, [])
     until(lambda: operator.get(f"{DAG_RUNS}/{dag_run_id}").status_code == 404)
+
+
+def test_an_email_in_a_triggers_raw_conf_does_not_stay_in_airflow(operator, stack, tenant):
+    def kept():
+        paths = (
+            "dags/gdpr_export/dagRuns?order_by=-id",
+            "eventLogs?dag_id=gdpr_export&order_by=-event_log_id",
+        )
+        return [f"{tenant}@example.com" in json.dumps(ok(operator.get(f"/api/v2/{path}"))) for path in paths]
+
+    conf = {"instanceId": tenant, "email": f"{tenant}@example.com"}
+    refused = operator.post("/api/v2/dags/gdpr_export/dagRuns", json={"logical_date": None, "conf": conf})
+    assert ("Give a userId" in ok(refused, 400)["detail"], kept()) == (True, [False, False])
+
+    stack.cli("airflow", "dags", "trigger", "gdpr_export", "-r", tenant, "-c", json.dumps(conf), check=True)
+    assert dag_run_end(operator, tenant, "/api/v2/dags/gdpr_export/dagRuns") == "failed"
+    until(lambda: not any(kept()))

@@ -18,7 +18,10 @@ class Orchestrator(Protocol):
         """Fail a DAG run that has not ended, which kills its tasks."""
 
     def forget(self, dag_run_ids: Sequence[str], before: datetime) -> None:
-        """Delete these DAG runs, and all of ours that ended before a time, with their logs."""
+        """Delete these DAG runs, and all of ours that ended before a time, with their logs.
+
+        Also remove any email that an operator has left in a trigger.
+        """
 
     def backfill(self, dag_id: str, timing: Timing, first: datetime, last: datetime, user: str) -> int:
         """Run a schedule's DAG for these times, one by one, once Airflow has this timing. Returns an id."""
