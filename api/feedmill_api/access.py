@@ -35,7 +35,7 @@ def _same_origin(request: Request) -> bool:
     return urlsplit(request.headers.get("origin", "")).netloc == request.url.netloc
 
 
-async def _caller(request: Request, _: Bearer) -> Caller:
+async def signed_in(request: Request, _: Bearer) -> Caller:
     found: Caller | None = await request.app.state.identify(request)
     if not found:
         raise Unauthenticated
@@ -44,7 +44,7 @@ async def _caller(request: Request, _: Bearer) -> Caller:
     return found
 
 
-Who = Annotated[Caller, Depends(_caller)]
+Who = Annotated[Caller, Depends(signed_in)]
 
 
 class _Named(Record):
@@ -63,18 +63,14 @@ def needs(*privileges: str) -> Any:
     """A dependency that gives the Actor, who has one of these privileges, if any is named."""
 
     async def actor(request: Request, caller: Who, queried: Tenant = None) -> Actor:
-        if privileges and caller.privileges.isdisjoint(privileges):
-            raise Forbidden(f"This needs the privilege foundation:{' or '.join(privileges)}")
+        caller.require(*privileges)
         sent = _in_body(getattr(request.state, "json", None))
         only = next(iter(caller.tenants)) if caller.tenants and len(caller.tenants) == 1 else None
         if not (named := queried or sent or only) and caller.tenants == frozenset():
             raise Forbidden("You belong to no tenant")
         if not named:
             raise BadInput("instanceId: Required field is missing; name the tenant in the query or the body")
-        tenant = checked(_Named, {"instanceId": named}).instance_id
-        if caller.tenants is not None and tenant not in caller.tenants:
-            raise Forbidden(f"You do not belong to the tenant '{tenant}'")
-        found = Actor(caller.name, tenant, caller.privileges)
+        found = caller.acting_for(checked(_Named, {"instanceId": named}).instance_id)
         found.owns(sent)
         return found
 

@@ -2,6 +2,9 @@
 
 from dataclasses import dataclass
 
+from feedmill.control.actor import Actor
+from feedmill.model.errors import Forbidden
+
 # Each is an action on the resource `foundation`.
 PRIVILEGES = (
     "createBatch",
@@ -29,3 +32,13 @@ class Caller:
     operator: bool = False
     # Known by a cookie alone, which another site can make a browser send.
     by_cookie: bool = False
+
+    def require(self, *privileges: str) -> None:
+        """One of these, if any is named."""
+        if privileges and self.privileges.isdisjoint(privileges):
+            raise Forbidden(f"This needs the privilege foundation:{' or '.join(privileges)}")
+
+    def acting_for(self, tenant: str) -> Actor:
+        if self.tenants is not None and tenant not in self.tenants:
+            raise Forbidden(f"You do not belong to the tenant '{tenant}'")
+        return Actor(self.name, tenant, self.privileges)

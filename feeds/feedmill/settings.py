@@ -22,6 +22,8 @@ class Settings(Environment):
     base_url: str = Field(default="", validation_alias="CALLBACK_BASE_URL")
     # Signs file links and callback tokens.
     secret_key: SecretStr = SecretStr("")
+    # How long a run's history outlasts its end.
+    retention_days: int = Field(default=90, ge=1)
     # How many lanes of one run the workers can keep busy.
     max_lanes: int = Field(default=20, ge=1, le=20)
 

@@ -21,6 +21,7 @@ def test_a_connection_is_granted_only_to_the_tenants_that_it_lists(listed, monke
     found = Connection("shop", "http", password="secret", extra={"instances": listed})
     monkeypatch.setattr("feedmill.stores.connections.lookup", lambda: {"shop": found}.get)
     assert granted("shop", "acme-eu") is found and "secret" not in repr(found)
+    assert found.listed("instances", "anything") == ["acme-eu", "b"]
     for name, tenant in (("shop", "acme"), ("other", "acme-eu")):
         with pytest.raises(Forbidden):
             granted(name, tenant)

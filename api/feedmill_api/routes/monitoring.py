@@ -14,10 +14,9 @@ from pydantic import SecretStr
 from feedmill.control.figures.gauges import Gauges
 from feedmill.control.health import faults
 from feedmill.control.records import Record
-from feedmill.model.errors import Forbidden, Transient
+from feedmill.model.errors import Transient
 from feedmill.settings import Environment
-from feedmill_api.access import Bearer, Tenant, Unauthenticated
-from feedmill_api.caller import Caller
+from feedmill_api.access import Bearer, Tenant, signed_in
 
 log = logging.getLogger(__name__)
 router = APIRouter(tags=["Monitoring"])
@@ -51,19 +50,12 @@ async def ready() -> Health:
 
 
 async def _visible(request: Request, bearer: Bearer, named: Tenant = None) -> Collection[str] | None:
-    key, tenants = Scraping().metrics_token, None
-    if not (
-        key and bearer and hmac.compare_digest(key.get_secret_value().encode(), bearer.credentials.encode())
-    ):
-        caller: Caller | None = await request.app.state.identify(request)
-        if not caller:
-            raise Unauthenticated
-        if "viewBatchHistory" not in caller.privileges:
-            raise Forbidden("This needs the privilege foundation:viewBatchHistory")
-        tenants = caller.tenants
-    if named and tenants is not None and named not in tenants:
-        raise Forbidden(f"You do not belong to the tenant '{named}'")
-    return [named] if named else tenants
+    key = Scraping().metrics_token
+    if key and bearer and hmac.compare_digest(key.get_secret_value().encode(), bearer.credentials.encode()):
+        return [named] if named else None
+    caller = await signed_in(request, bearer)
+    caller.require("viewBatchHistory")
+    return [caller.acting_for(named).tenant] if named else caller.tenants
 
 
 @router.get("/metrics", response_class=PlainTextResponse, response_model=None)

@@ -4,15 +4,13 @@ import time
 from collections.abc import Callable
 from pathlib import PurePosixPath
 
-from itsdangerous import BadData
-
 from feedmill.control.actor import Actor
 from feedmill.control.events import event, posting
 from feedmill.control.records import Table, index, now
 from feedmill.engine.privacy import copies
 from feedmill.engine.privacy.params import PrivacySettings
-from feedmill.model.errors import Forbidden, NotFound
-from feedmill.stores.files import files, signer
+from feedmill.model.errors import NotFound
+from feedmill.stores.files import files, opened_link, signer
 
 EXPORTS = Table(
     copies.REGISTER,
@@ -39,16 +37,7 @@ def link(actor: Actor, run_id: str, key: str, server: str) -> str:
 
 def download(run_id: str, name: str, token: str, signed_in: Callable[[str], str | None]) -> bytes:
     """`signed_in` checks the caller against a tenant and gives their name, if the request has one."""
-    try:
-        signed = signer(PURPOSE).loads(token)
-    except BadData:
-        signed = []
-    # Signed again, since base64 lets an altered token decode.
-    if signed[:2] != [run_id, name] or token != signer(PURPOSE).dumps(signed):
-        raise Forbidden("This link is not valid", code="LINK_INVALID")
-    tenant, by, expiry = signed[2:]
-    if expiry < time.time():
-        raise Forbidden("This link has expired; read the run again for a new one", code="LINK_EXPIRED")
+    tenant, by = opened_link(PURPOSE, token, lambda signed: signed[:2] == [run_id, name])[2:4]
     by = signed_in(tenant) or by
     if found := EXPORTS().find_one(where := {"_id": run_id} | copies.available(), {"folder": 1}):
         content = files().read(f"{found['folder']}/{name}")

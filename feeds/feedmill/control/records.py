@@ -15,7 +15,7 @@ from pymongo import IndexModel, WriteConcern
 from pymongo.collection import Collection
 
 from feedmill.model.errors import BadInput
-from feedmill.settings import Environment
+from feedmill.settings import Environment, settings
 from feedmill.stores.mongo import Document, database
 
 # Ids become parts of file keys, DAG ids and links.
@@ -24,7 +24,6 @@ T = TypeVar("T")
 
 
 class Lifetimes(Environment):
-    retention_days: int = Field(default=90, ge=1)
     approval_hours: float = Field(default=72, gt=0)
     # S3 signs for a week at most.
     link_seconds: int = Field(default=7 * 86400, ge=1, le=7 * 86400)
@@ -37,7 +36,7 @@ def lifetimes() -> Lifetimes:
 
 
 def retention() -> timedelta:
-    return timedelta(days=lifetimes().retention_days)
+    return timedelta(days=settings().retention_days)
 
 
 def now(seconds_ahead: float = 0) -> datetime:

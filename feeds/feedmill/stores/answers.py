@@ -9,7 +9,7 @@ from typing import Literal
 
 from pymongo import UpdateOne
 
-from feedmill.settings import Environment
+from feedmill.settings import settings
 from feedmill.stores.mongo import Document, database, translated
 from feedmill.stores.services import Result
 
@@ -17,10 +17,6 @@ ANSWERS = "object_answers"
 # Items in one document: a reply costs one write, not one for each item.
 PAGE = 500
 Kind = Literal["objects", "links"]
-
-
-class Retention(Environment):
-    retention_days: int = 90
 
 
 @dataclass(frozen=True)
@@ -54,7 +50,7 @@ class Answers:
                 page = pages[f"{self.prefix(kind)}/{int(named[1]) // PAGE}"]
                 page.setdefault(named[1], {"error": error} if error else {"id": result.id})
         # They outlast the run's history record, which counts from the run's end.
-        expiry = datetime.now(UTC) + timedelta(days=Retention().retention_days + 7)
+        expiry = datetime.now(UTC) + timedelta(days=settings().retention_days + 7)
         writes = [
             UpdateOne(
                 {"_id": name},

@@ -1,6 +1,5 @@
 """Outside hosts and their secrets. An operator sets each one up, and grants it to tenants by name."""
 
-import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cache
@@ -31,15 +30,20 @@ class Connection:
         port = f":{self.port}" if self.port and not host.endswith(f":{self.port}") else ""
         return f"{scheme or self.schema or 'http'}://{host}{port}{slash}{path}".rstrip("/")
 
-    @property
-    def tenants(self) -> list[str]:
-        listed = self.extra.get("instances") or []
-        # A connection that is given as a URI has only text in its extra.
-        return (
-            list(map(str, listed))
-            if isinstance(listed, list)
-            else re.findall(r"""[^\s,"'\[\]]+""", str(listed))
-        )
+    def setting(self, name: str, purpose: str) -> Any:
+        """A field of the extra, without which the operator did not mean the connection for this purpose."""
+        if self.extra.get(name) is None:
+            raise Forbidden(f"Connection '{self.id}' is not set up for {purpose}: its extra needs `{name}`")
+        return self.extra[name]
+
+    def listed(self, name: str, purpose: str) -> list[str]:
+        return _items(self.setting(name, purpose))
+
+
+def _items(value: Any) -> list[str]:
+    # A connection that is given as a URI has only text in its extra.
+    items = value if isinstance(value, list) else str(value).strip("[] ").split(",")
+    return [str(item).strip("\"' ") for item in items]
 
 
 @cache
@@ -52,7 +56,7 @@ def lookup() -> Callable[[str], Connection | None]:
 def granted(connection_id: str, tenant: str) -> Connection:
     found = lookup()(connection_id)
     # One message for both, so that a tenant learns nothing of another's connections.
-    if found is None or tenant not in found.tenants:
+    if found is None or tenant not in _items(found.extra.get("instances") or []):
         raise Forbidden(
             f"Connection '{connection_id}' does not exist or is not granted to '{tenant}'. "
             "An operator lists the tenant under `instances` in the Airflow connection's extra"

@@ -6,7 +6,7 @@ import tempfile
 import time
 import uuid
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import cache, lru_cache
 from pathlib import Path
@@ -18,6 +18,8 @@ from itsdangerous import BadData, URLSafeSerializer
 from feedmill.model.errors import FeedmillError, Forbidden, NotFound, Transient
 from feedmill.settings import Environment, settings
 
+LINK = "file link"
+
 
 class S3Settings(Environment):
     # Where clients reach S3, if not where our own processes do. A link's signature covers its host.
@@ -28,6 +30,20 @@ def signer(purpose: str) -> URLSafeSerializer:
     if not (secret := settings().secret_key.get_secret_value()):
         raise FeedmillError("FEEDMILL_SECRET_KEY is not set")
     return URLSafeSerializer(secret, salt=purpose)
+
+
+def opened_link(purpose: str, token: str, fits: Callable[[list[Any]], bool]) -> list[Any]:
+    """What a link's token holds, if that `fits` the request. Its last item is the time of its expiry."""
+    try:
+        signed: list[Any] = signer(purpose).loads(token)
+    except BadData:
+        signed = []
+    # Base64 leaves spare bits in its last character, so an altered token can still decode.
+    if not signed or token != signer(purpose).dumps(signed) or not fits(signed):
+        raise Forbidden("This link is not valid", code="LINK_INVALID")
+    if signed[-1] < time.time():
+        raise Forbidden("This link has expired; ask for a new one", code="LINK_EXPIRED")
+    return signed
 
 
 def attachment(key: str) -> str:
@@ -132,7 +148,7 @@ class Folder(Files):
 
     def link(self, key: str, seconds: int, server: str, *, put: int | None = None) -> str:
         # Airflow's access log hides the value of a parameter that is called `token`.
-        token = signer("file").dumps([key, time.time() + seconds, put])
+        token = signer(LINK).dumps([key, put, time.time() + seconds])
         return f"{server}/v1/files/{quote(key)}?token={token}"
 
     def check(self) -> None:
@@ -142,15 +158,7 @@ class Folder(Files):
     @staticmethod
     def admit(key: str, token: str, *, put: bool) -> int:
         """Check a link's token. Returns how many bytes it may PUT."""
-        try:
-            signed, expiry, size = signer("file").loads(token)
-        except BadData:
-            signed = expiry = size = None
-        # Base64 leaves spare bits in its last character, so an altered token can still decode.
-        if signed != key or put != (size is not None) or token != signer("file").dumps([key, expiry, size]):
-            raise Forbidden("This link is not valid", code="LINK_INVALID")
-        if expiry < time.time():
-            raise Forbidden("This link has expired; ask for a new one", code="LINK_EXPIRED")
+        _, size, _ = opened_link(LINK, token, lambda one: one[0] == key and put == (one[1] is not None))
         return size or 0
 
 

@@ -17,18 +17,6 @@ SECONDS = 30
 BUSY = ("Throttl", "LimitExceeded", "ConcurrentRuns", "TooManyRequests", "Timeout", "SlowDown", "Internal")
 
 
-def setting(connection: Connection, name: str, purpose: str) -> Any:
-    """A field of the extra, without which the operator did not mean the connection for this purpose."""
-    if connection.extra.get(name) is None:
-        raise Forbidden(f"Connection '{connection.id}' is not set up for {purpose}: its extra needs `{name}`")
-    return connection.extra[name]
-
-
-def listed(connection: Connection, name: str, purpose: str) -> list[str]:
-    found = setting(connection, name, purpose)
-    return [str(one).strip() for one in (found if isinstance(found, list) else str(found).split(","))]
-
-
 def trust(connection: Connection) -> ssl.SSLContext:
     return ssl.create_default_context(cafile=connection.extra.get("ca_file"))
 

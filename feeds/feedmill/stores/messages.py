@@ -16,7 +16,7 @@ SECONDS = 15
 
 
 def _signer(connection: Connection) -> Webhook:
-    secret = str(hosts.setting(connection, "secret", "webhooks"))
+    secret = str(connection.setting("secret", "webhooks"))
     try:
         return Webhook(secret)
     except Exception:
@@ -29,8 +29,8 @@ def check(connection: Connection, to: Sequence[str]) -> None:
         if to:
             raise BadInput(f"to: '{connection.id}' is a webhook, and sends no email")
         return
-    hosts.setting(connection, "from_email", "email")
-    allowed = {one.lower() for one in hosts.listed(connection, "recipients", "email")}
+    connection.setting("from_email", "email")
+    allowed = {one.lower() for one in connection.listed("recipients", "email")}
     if not to:
         raise BadInput("to: An email needs at least one address")
     for address in to:

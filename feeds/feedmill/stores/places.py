@@ -200,7 +200,7 @@ def _sftp(connection: Connection) -> Iterator[Any]:
 
     extra, port = connection.extra, connection.port or 22
     host = connection.host if port == 22 else f"[{connection.host}]:{port}"
-    line = f"{host} {hosts.setting(connection, 'host_key', 'SFTP').strip()}"
+    line = f"{host} {connection.setting('host_key', 'SFTP').strip()}"
     if not (known := paramiko.hostkeys.HostKeyEntry.from_line(line)):
         raise FeedmillError(f"The host_key of '{connection.id}' must read like 'ssh-ed25519 AAAA…'")
     key = Path(extra["key_file"]).read_text() if extra.get("key_file") else extra.get("private_key")
@@ -235,7 +235,7 @@ def _sftp(connection: Connection) -> Iterator[Any]:
 
 def folder_of(connection: Connection, tenant: str) -> str:
     """Refuses a connection that is not meant for files."""
-    folder = str(hosts.setting(connection, "folder", "files")).replace("{instanceId}", tenant)
+    folder = str(connection.setting("folder", "files")).replace("{instanceId}", tenant)
     secure = connection.url.startswith("https://")
     if connection.kind not in ("sftp", "ssh", "aws") and not (
         connection.kind in ("http", "https") and secure

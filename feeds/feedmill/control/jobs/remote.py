@@ -83,9 +83,8 @@ def check_transfers(tenant: str, feed: Feed[Any], config: Document, takes_file: 
     if asked.deliver_to and feed.direction != "export":
         raise BadInput("deliverTo: Only an export has a file to deliver")
     for name in [end.connection for end in (asked.fetch_from, asked.deliver_to) if end]:
-        from feedmill.stores.places import (
-            folder_of,
-        )  # Most runs need no HTTP client, which is slow to import.
+        # Most runs need no HTTP client, which is slow to import.
+        from feedmill.stores.places import folder_of
 
         folder_of(granted(name, tenant), tenant)
 
@@ -122,9 +121,7 @@ class Target(Record):
     job_endpoint: str
 
     def check(self, tenant: str) -> None:
-        from feedmill.stores.hosts import listed
-
-        if self.job_endpoint not in listed(granted(self.connection, tenant), "targets", "outside jobs"):
+        if self.job_endpoint not in granted(self.connection, tenant).listed("targets", "outside jobs"):
             raise Forbidden(
                 f"jobEndpoint: It is not granted. An operator lists it under `targets` in '{self.connection}'"
             )
