@@ -7,18 +7,14 @@ from typing import TypeAlias
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from feedmill.formats.limits import CELL_SIZE, megabytes
 from feedmill.formats.notes import with_habits
 from feedmill.formats.sheet import ERRORS_HEADER, Dialect, Sheet
 from feedmill.model.cells import Cells, Column, Mask, Positions, Spelling, filled, mask
 from feedmill.model.errors import BadInput
-from feedmill.model.strings import (
-    SPACE,
-    among,
-    lengths,
-    only,
-)
+from feedmill.model.strings import SPACE, among, lengths, only
 
 Knows: TypeAlias = Callable[[str], bool]
 
@@ -35,7 +31,7 @@ class Grid:
     columns: list[Cells]
     rows: Positions
     # How many fields each CSV record has. A workbook's cells cannot slip sideways, so it has none.
-    widths: Positions | None = None
+    widths: NDArray[np.int32] | None = None
     dialect: Dialect | None = None
 
 
@@ -60,29 +56,33 @@ def find_header(top: Sequence[Sequence[str]], knows: Knows) -> int:
 
 
 def find_table(grid: Grid, knows: Knows, locale: str | None) -> Sheet | None:
-    """None for a grid with no cells."""
+    """None for a grid with no cells. It takes the columns out of the grid."""
     _check_cell_sizes(grid)
-    used = np.flatnonzero(_used(grid.columns, len(grid.rows)))
-    if not len(used):
+    used = _used(grid.columns, len(grid.rows))
+    if not used.any():
         return None
-    top = _names(grid.columns, used[:HEADER_ROWS])
+    first = np.flatnonzero(used)[:HEADER_ROWS].copy()
+    top = _names(grid.columns, first)
     at = find_header(top, knows)
-    headers, body = top[at], used[at + 1 :]
+    headers = top[at]
+    used[: first[at] + 1] = False
     if ERRORS_HEADER in headers and len(headers) > 1:
         # A row that was emptied in an error file, but for its message, is empty.
         data = [cells for name, cells in zip(headers, grid.columns, strict=True) if name != ERRORS_HEADER]
-        body = body[_used(data, len(grid.rows))[body]]
-    body = body[~_repeated_headers(grid, headers)[body]]
+        used &= _used(data, len(used))
+    used &= ~_repeated_headers(grid, headers)
     # Unbroken rows, the usual case, need no copy.
-    unbroken = len(body) and body[-1] - body[0] < len(body)
-    columns = [cells.take(slice(body[0], body[-1] + 1) if unbroken else body) for cells in grid.columns]
-    kept = [n for n, cells in enumerate(columns) if headers[n] or _used([cells], len(body)).any()]
+    start, count = int(used.argmax()), int(used.sum())
+    body = slice(start, start + count) if used[start : start + count].all() else np.flatnonzero(used)
+    # One at a time, so that the table is never held twice.
+    columns = [grid.columns.pop(0).take(body) for _ in headers]
+    kept = [n for n, cells in enumerate(columns) if headers[n] or _used([cells], count).any()]
 
     faults, overflow = None, 0
     if grid.widths is not None and grid.dialect:
         named = max(n for n, name in enumerate(headers) if name) + 1
-        width = named if headers[named - 1] == ERRORS_HEADER else grid.widths[used[at]]
-        unnamed = _used(columns[named:], len(body))
+        width = named if headers[named - 1] == ERRORS_HEADER else grid.widths[first[at]]
+        unnamed = _used(columns[named:], count)
         spilled = unnamed & (grid.widths[body] > width)
         overflow = sum(n >= (named if (spilled == unnamed).all() else int(width)) for n in kept)
         faults = only(spilled, OVERFLOW.format(grid.dialect.delimiter)) if spilled.any() else None
@@ -119,8 +119,8 @@ def _used(columns: list[Cells], length: int) -> Mask:
     for cells in columns:
         if cells.faults is not None:
             used |= filled(cells.faults)
-        doubt = np.flatnonzero(~used & filled(cells.text))
-        text = cells.text if len(doubt) == length else cells.text.take(doubt)
+        doubt = ~used & filled(cells.text)
+        text = cells.text if doubt.all() else cells.text.filter(doubt)
         used[doubt] = mask(pc.not_equal(pc.utf8_trim(text, SPACE), ""))
         if used.all():
             break

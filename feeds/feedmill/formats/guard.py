@@ -6,26 +6,17 @@ import pyarrow.compute as pc
 
 from feedmill.formats.sheet import EXCEL_ERRORS, error_fault
 from feedmill.model.cells import Cells, Column, filled, join
-from feedmill.model.strings import (
-    Bytes,
-    among,
-    changed,
-    each_distinct,
-    matching,
-    only,
-)
+from feedmill.model.strings import Bytes, changed, each_distinct, matching, only
 
+ERROR = f"({'|'.join(map(re.escape, EXCEL_ERRORS))})"
 # Text that already starts with apostrophes gets one more, so that removing one always restores it.
-RISKY = rf"'*(\s*[=+\-@]|({'|'.join(map(re.escape, EXCEL_ERRORS))})$)"
+RISKY = rf"'*(\s*[=+\-@]|{ERROR}$)"
 NEGATIVE_NUMBER = r"^\s*-[0-9.,]+\s*$"
 
 
 def guard(cells: Cells) -> Column:
-    if not Bytes(cells.text).holds(b"=+-@#"):
-        return cells.text
-    risky = matching(cells.text, f"^{RISKY}")
-    if risky.any():
-        risky &= ~matching(cells.text, NEGATIVE_NUMBER)
+    risky = matching(cells.text, f"^{RISKY}", Bytes(cells.text).starting(b"'=+-@# \t\n\r\f"))
+    risky &= ~matching(cells.text, NEGATIVE_NUMBER, risky)
     if cells.faults is not None:
         risky &= ~filled(cells.faults)
     return changed(cells.text, risky, lambda text: join("'", text))
@@ -34,11 +25,12 @@ def guard(cells: Cells) -> Column:
 def unguard(text: Column) -> Cells:
     if not Bytes(text).holds(b"'=#"):
         return Cells(text)
-    errors = among(text, EXCEL_ERRORS)
+    likely = Bytes(text).starting(b"'=# ")
+    errors = matching(text, f"^{ERROR}$", likely)
     faults = each_distinct(only(errors, text), error_fault) if errors.any() else None
-    guarded = matching(text, f"^'{RISKY}")
+    guarded = matching(text, f"^'{RISKY}", likely)
     # ="0017" is how exporters keep Excel from dropping zeros.
-    text = changed(text, matching(text, r'^ *="[^"]*"$'), _unwrap)
+    text = changed(text, matching(text, r'^ *="[^"]*"$', likely), _unwrap)
     return Cells(changed(text, guarded, lambda found: pc.utf8_slice_codeunits(found, 1)), faults=faults)
 
 

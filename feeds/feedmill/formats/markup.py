@@ -16,13 +16,7 @@ from numpy.typing import NDArray
 
 from feedmill.formats.limits import MB, ROW_SIZE, long_row
 from feedmill.model.cells import Column, Positions, blank
-from feedmill.model.strings import (
-    changed,
-    content,
-    from_bytes,
-    matching,
-    rewritten,
-)
+from feedmill.model.strings import Bytes, changed, content, from_bytes, matching, rewritten
 
 BLOCK_SIZE = MB
 ENTITIES = {"&lt;": "<", "&gt;": ">", "&quot;": '"', "&apos;": "'", "&amp;": "&"}
@@ -38,12 +32,11 @@ def blocks(part: IO[bytes], where: str, parent: str, child: str) -> Iterator["Bl
     prefix, empty = opening.groups()
     if empty:
         return
-    last, boundary = (b"</%b%b>" % (prefix, name.encode()) for name in (parent, child))
+    last, boundary = b"</" + prefix + parent.encode(), b"<" + prefix + child.encode()
     data = data[opening.end() :]
     while (end := data.find(last)) < 0:
         # Rows that are only formatted have no closing tag, and may go on to the end of the sheet.
-        cut = max(data.rfind(b"<" + boundary[2:-1] + after) for after in (b" ", b">"))
-        if cut > 0:
+        if (cut := data.rfind(boundary)) > 0:
             yield Block(data[:cut], prefix)
             data = data[cut:]
         if len(data) > ROW_SIZE:
@@ -133,20 +126,20 @@ def _plain_text(found: re.Match[bytes]) -> bytes:
 
 def _unescape(text: Column) -> Column:
     data = content(text)
-    if b"&#" in data:
-        numbered = matching(text, "&#")
-        text = changed(text, ~numbered, _replace_entities)
+    if b"&" in data:
+        numbered = matching(text, "&#", Bytes(text).holding(b"#"))
+        text = changed(text, Bytes(text).holding(b"&") & ~numbered, _replace_entities)
         text = rewritten(text, numbered, lambda cell: re.sub(r"&#?\w+;", _character, cell))
-    elif b"&" in data:
-        text = _replace_entities(text)
-    if b"_x" in data:
+    if b"_" in data and b"_x" in data:
         text = rewritten(text, matching(text, "_x[0-9A-Fa-f]{4}_"), unescape_controls)
     return text
 
 
 def _replace_entities(text: Column) -> Column:
+    data = content(text)
     for entity, character in ENTITIES.items():
-        text = pc.replace_substring(text, entity, character)
+        if entity.encode() in data:
+            text = pc.replace_substring(text, entity, character)
     return text
 
 

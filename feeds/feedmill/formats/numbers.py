@@ -2,21 +2,14 @@
 
 import re
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from feedmill.model.cells import Column, mask
-from feedmill.model.strings import (
-    changed,
-    each_distinct,
-    lengths,
-    matching,
-    only,
-    rewritten,
-)
+from feedmill.model.strings import Bytes, among, by_distinct, changed, each_distinct, lengths, only, rewritten
 
 DAY = 86_400
 # Days from Excel's day zero to 1970. It counts a 29 February 1900, so this holds from that March on.
@@ -56,7 +49,7 @@ def parse_format(code: str) -> Format:
 def show(stored: Column, shape: Format, epoch: int) -> Column:
     """Null for a value that its format cannot show."""
     if shape.kind == "date":
-        return _dates(stored, epoch)
+        return by_distinct(stored, lambda days: _dates(days, epoch))
     if shape.kind == "time":
         return each_distinct(stored, _time)
     whole = mask(pc.ascii_is_decimal(stored)) & (lengths(stored) <= 15)
@@ -68,7 +61,9 @@ def show(stored: Column, shape: Format, epoch: int) -> Column:
 
 def _decimals(stored: Column) -> Column:
     shortest = stored.cast(pa.float64()).cast(pa.string())
-    return rewritten(shortest, (lengths(shortest) > 15) | matching(shortest, "[a-z]|^-0$"), _round)
+    return rewritten(
+        shortest, (lengths(shortest) > 15) | Bytes(shortest).holding(b"en") | among(shortest, ["-0"]), _round
+    )
 
 
 def _round(text: str) -> str | None:
@@ -102,11 +97,15 @@ def _dates(stored: Column, epoch: int) -> Column:
         real &= (days < 60) | (days >= 61)
         days = days + (days < 60)
     seconds = np.floor(np.where(real, days, 0) * DAY + 0.5).astype(np.int64) - epoch * DAY
-    text = pa.array(np.minimum(seconds, (LAST_DAY + 1) * DAY - 1), pa.timestamp("s")).cast(pa.string())
-    text = pc.replace_substring(pc.replace_substring(text, " 00:00:00", ""), " ", "T")
+    text = moment_text(pa.array(np.minimum(seconds, (LAST_DAY + 1) * DAY - 1), pa.timestamp("s")))
     # Day zero is no date: the cell holds only a time.
     text = changed(text, (days < 2) & (epoch == EPOCH_1900), _clock)
     return only(real, text)
+
+
+def moment_text(moments: Any) -> Column:
+    """As a date cell reads: midnight is left out."""
+    return pc.replace_substring(pc.replace_substring(moments.cast(pa.string()), " 00:00:00", ""), " ", "T")
 
 
 def _clock(text: Column) -> Column:

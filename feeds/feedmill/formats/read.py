@@ -4,6 +4,7 @@ import zlib
 from collections.abc import Iterable
 from functools import lru_cache
 from pathlib import Path, PurePosixPath
+from typing import IO
 from xml.etree.ElementTree import ParseError
 from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile
 
@@ -15,6 +16,7 @@ from feedmill.formats.read_csv import read_csv
 from feedmill.formats.read_xlsx import read_xlsx
 from feedmill.formats.sheet import Sheet, Source
 from feedmill.formats.workbook import Workbook
+from feedmill.model.cells import release_memory
 from feedmill.model.errors import BadInput
 
 OTHER_FORMATS = {
@@ -66,6 +68,7 @@ def read(
     if not source.sheets:
         unread = f" (hidden, or not CSV, and so not read: {', '.join(source.left_out[:5])})"
         raise BadInput(f"{name} is empty: it has no header and no rows{unread if source.left_out else ''}")
+    release_memory()
     return source
 
 
@@ -82,7 +85,7 @@ class _Reading:
 
     def text(self, path: Path) -> Source:
         self.limits.check_size(self.name, self.size, sheets=1)
-        grid = read_csv(path.read_bytes(), self.name, self.knows, self.encoding, self.limits)
+        grid = self._csv(path.open("rb"), self.name)
         return Source(self.name, "csv", self._sheets([grid]), self.encoding)
 
     def open_zip(self, path: Path) -> ZipFile:
@@ -132,12 +135,12 @@ class _Reading:
         for member, info in tables:
             self.limits.check_unpacked(f"{member} in {self.name}", self.size, info.file_size, csv=True)
         self.limits.text.spend(f"Unpacking {self.name}", sum(info.file_size for _, info in tables))
-        grids = (
-            # Asking for the stated size keeps a file that lies about it from being unpacked whole.
-            read_csv(archive.open(info).read(info.file_size), file, self.knows, self.encoding, self.limits)
-            for file, info in tables
-        )
+        grids = (self._csv(archive.open(info), member) for member, info in tables)
         return Source(self.name, "zip", self._sheets(grids), self.encoding, others)
+
+    def _csv(self, file: IO[bytes], name: str) -> Grid:
+        with file:
+            return read_csv(file, name, self.knows, self.encoding, self.limits)
 
     def _sheets(self, grids: Iterable[Grid]) -> list[Sheet]:
         sheets: dict[str, Sheet] = {}

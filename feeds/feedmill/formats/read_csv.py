@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import PurePosixPath
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 import pyarrow as pa
@@ -18,14 +18,11 @@ import pyarrow.csv
 
 from feedmill.formats.grid import HEADER_ROWS, Grid, Knows, count_known, find_header, header_names
 from feedmill.formats.guard import unguard
-from feedmill.formats.limits import ROW_SIZE, Limits, long_row
+from feedmill.formats.limits import MB, ROW_SIZE, Limits, long_row
 from feedmill.formats.sheet import Dialect
-from feedmill.model.cells import Column, Mask, blank, join
+from feedmill.model.cells import Column, Mask, blank, join, release_memory
 from feedmill.model.errors import BadInput
-from feedmill.model.strings import (
-    content,
-    from_bytes,
-)
+from feedmill.model.strings import content, from_bytes
 
 DELIMITERS = ",;\t|"
 # Just under the longest field that the csv module takes.
@@ -33,12 +30,12 @@ SAMPLE_SIZE = 131_000
 OPENING = re.compile(rb'(?:\xef\xbb\xbf)*(?:"?sep=([,;\t|:^~])"?[,;\t ]*(?:\r\n?|\n))?', re.IGNORECASE)
 
 
-def read_csv(data: bytes, name: str, knows: Knows, encoding: str, limits: Limits) -> Grid:
-    data = _as_utf8(data, name, encoding)
-    opening = OPENING.match(data)
+def read_csv(file: IO[bytes], name: str, knows: Knows, encoding: str, limits: Limits) -> Grid:
+    data = _as_utf8(file, name, encoding)
+    opening = OPENING.match(bytes(data[:SAMPLE_SIZE]))
     assert opening  # all of it is optional
-    stated, prefix, data = opening[1], opening[0].decode(), data[opening.end() :]
-    del opening
+    stated, prefix = opening[1], opening[0].decode()
+    del data[: opening.end()]
     sample = data[:SAMPLE_SIZE].decode(errors="ignore")
     samples = {mark: _first_records(sample, mark) for mark in (stated.decode() if stated else DELIMITERS)}
     delimiter = max(samples, key=lambda mark: _fit(samples[mark], knows))
@@ -50,12 +47,13 @@ def read_csv(data: bytes, name: str, knows: Knows, encoding: str, limits: Limits
     records = _count_lines(data)
     if b'"' in data and (records > limits.rows or records * width > limits.cells.limit - limits.cells.spent):
         quoted = re.escape(delimiter) + '"(?:[^"]|"")*"'  # line breaks inside cells start no row
-        records = _count_lines(pc.replace_substring_regex(_scalar(data), quoted, "").as_py())
+        records = _count_lines(pc.replace_substring_regex(_one_cell(data), quoted, "")[0].as_py())
     limits.check_extent(name, records, width)
     uneven = _Uneven()
     even = _parse(data, name, delimiter, width, uneven.add)
     del data
-    widths = np.full(len(even[0]) + len(uneven.counts), width)
+    release_memory()
+    widths = np.full(len(even[0]) + len(uneven.counts), width, np.int32)
     widths[np.asarray(uneven.numbers) - 1] = uneven.counts
     widest = max(width, int(widths.max(initial=0)))
     limits.check_extent(name, len(widths), widest)
@@ -69,13 +67,15 @@ def read_csv(data: bytes, name: str, knows: Knows, encoding: str, limits: Limits
     return Grid(PurePosixPath(name).stem, name, columns, np.arange(1, len(widths) + 1), widths, dialect)
 
 
-def _as_utf8(data: bytes, name: str, encoding: str) -> bytes:
-    advice = "Save it as CSV UTF-8, or set the encoding parameter (such as windows-1252 or utf-16)"
+def _as_utf8(file: IO[bytes], name: str, encoding: str) -> bytearray:
+    advice = "Save it as CSV UTF-8, or set the encoding parameter (such as windows-1252, utf-16 or utf-16-le)"
+    data = bytearray()
     try:
-        text = data.decode(encoding)
-        data = data if codecs.lookup(encoding).name == "utf-8" else text.encode()
+        # In pieces, since one emoji makes Python take four bytes for each character of a text.
+        for text in codecs.iterdecode(iter(lambda: file.read(MB), b""), encoding):
+            data += text.encode()
     except UnicodeDecodeError as error:
-        line = _count_lines(error.object[: error.start].decode(encoding, "replace").encode())
+        line = _count_lines(data + error.object[: error.start].decode(encoding, "replace").encode())
         found = f"byte 0x{error.object[error.start]:02X}"
         raise BadInput(f"{name}, line {line}: {found} is not valid {encoding} text. {advice}") from None
     except (LookupError, ValueError):
@@ -85,7 +85,7 @@ def _as_utf8(data: bytes, name: str, encoding: str) -> bytes:
     return data
 
 
-def _count_lines(data: bytes) -> int:
+def _count_lines(data: bytes | bytearray) -> int:
     return 1 + data.count(b"\n") + (data.count(b"\r") - data.count(b"\r\n") if b"\r" in data else 0)
 
 
@@ -103,16 +103,18 @@ def _fit(records: list[list[str]], knows: Knows) -> tuple[int, int, int]:
     return count_known(header, knows), even, len(header)
 
 
-def _scalar(data: bytes) -> Any:
-    return pa.scalar(data, pa.large_binary())
+def _one_cell(data: bytearray) -> Any:
+    """The whole text as Arrow's patterns take it, uncopied."""
+    buffers = [None, pa.py_buffer(np.array([0, len(data)], np.int64)), pa.py_buffer(data)]
+    return pa.Array.from_buffers(pa.large_binary(), 1, buffers)
 
 
-def _settle_quotes(data: bytes, name: str, delimiter: str) -> bytes:
+def _settle_quotes(data: bytearray, name: str, delimiter: str) -> bytearray:
     """Strict CSV. Left to itself, the parser would let a stray quote swallow the rows after it."""
     ends = re.escape(delimiter) + r"\r\n"
     field = rf'(?:"(?:[^"]|"")*"| *(?:[^" {ends}][^{ends}]*)?)'
     strict = rf"\A{field}(?:[{ends}]{field})*\z"
-    if b'"' not in data or pc.match_substring_regex(_scalar(data), strict).as_py():
+    if b'"' not in data or pc.match_substring_regex(_one_cell(data), strict)[0].as_py():
         return data
     settled, done = bytearray(), 0
     for found in re.finditer(rf'(?<![^{ends}]) *+"((?:[^"]++|"")*+)("?)([^{ends}]*+)'.encode(), data):
@@ -126,10 +128,10 @@ def _settle_quotes(data: bytes, name: str, delimiter: str) -> bytes:
                 f"{name}, line {_count_lines(data[: found.start()])}: a quote opens a cell and is not closed "
                 'at the end of it. Close it, and write a quote inside a quoted cell twice ("")'
             )
-        settled += b'%b"%b"' % (data[done : found.start()], text)
+        settled += data[done : found.start()] + b'"%b"' % text
         done = found.end()
     settled += data[done:]
-    return bytes(settled)
+    return settled
 
 
 class _Uneven:
@@ -161,13 +163,16 @@ def _interleave(even: list[Any], others: list[Any], is_even: Mask) -> Iterator[C
             yield pa.concat_arrays([*text.chunks, *others.pop(0).chunks]).take(order)
         else:
             yield text.combine_chunks()
+        if text.nbytes > ROW_SIZE:
+            del text
+            release_memory()
 
 
-def _parse(data: bytes, name: str, delimiter: str, width: int, on_other_width: Any) -> list[Any]:
+def _parse(data: bytes | bytearray, name: str, delimiter: str, width: int, on_other_width: Any) -> list[Any]:
     names = [str(n) for n in range(width)]
     try:
         table = pyarrow.csv.read_csv(
-            pa.BufferReader(data or b"\n"),
+            pa.BufferReader(pa.py_buffer(data or b"\n")),
             # With threads, the parser cannot number the records that it sets aside.
             pyarrow.csv.ReadOptions(column_names=names, block_size=ROW_SIZE, use_threads=False),
             pyarrow.csv.ParseOptions(

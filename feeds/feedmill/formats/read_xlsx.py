@@ -1,8 +1,8 @@
 """A workbook's sheets as grids."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -10,21 +10,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from feedmill.formats.grid import Grid
-from feedmill.formats.limits import COLUMNS, ROW_SIZE, Limits
+from feedmill.formats.growing import GrowingCells
+from feedmill.formats.limits import COLUMNS, Limits
 from feedmill.formats.markup import Block, blocks
 from feedmill.formats.numbers import Format, show
 from feedmill.formats.sheet import column_letters, error_fault
 from feedmill.formats.workbook import Tab, Workbook
-from feedmill.model.cells import Cells, Column, Positions, blank, filled
+from feedmill.model.cells import Cells, Column, Positions, filled
 from feedmill.model.errors import BadInput
-from feedmill.model.strings import (
-    among,
-    changed,
-    each_distinct,
-    lengths,
-    only,
-    rewritten,
-)
+from feedmill.model.strings import among, changed, each_distinct, lengths, only, rewritten
 
 TYPES = NUMBER, SHARED, INLINE, TEXT, BOOLEAN, DATE, ERROR = range(7)
 TYPE_NAMES = dict(zip(["n", "s", "inlineStr", "str", "b", "d", "e"], TYPES, strict=True))
@@ -35,28 +29,21 @@ IMPOSSIBLE = "The cell holds a number or date that does not exist; type the valu
 
 def read_xlsx(book: Workbook, limits: Limits) -> Iterator[Grid]:
     reader = _Reader(book, limits)
-    scans = [reader.scan(tab) for tab in book.tabs if not tab.hidden]
-    del reader  # with its shared strings, so that the text is never held three times
-    while scans:
-        pa.default_memory_pool().release_unused()
-        grid, pieces = scans.pop(0)
-        yield replace(grid, columns=[_stack(pieces.pop(column), len(grid.rows)) for column in sorted(pieces)])
+    return (reader.grid(tab) for tab in book.tabs if not tab.hidden)
 
 
 class _Reader:
     def __init__(self, book: Workbook, limits: Limits) -> None:
         self.book, self.limits = book, limits
         self.strings = book.strings(limits)
-        self.string_sizes = lengths(self.strings)
         styles = book.formats()
         self.formats = list(dict.fromkeys([Format(), *styles]))
         numbers = {shape: n for n, shape in enumerate(self.formats)}
         self.format_of = {str(style): numbers[shape] for style, shape in enumerate(styles)}
 
-    def scan(self, tab: Tab) -> tuple[Grid, dict[int, dict[int, Cells]]]:
-        """The grid without its columns, and each column's pieces by the position where they start."""
+    def grid(self, tab: Tab) -> Grid:
         where = f"Sheet '{tab.name}' of {self.book.name}"
-        pieces: dict[int, dict[int, Cells]] = {}
+        columns: dict[int, GrowingCells] = defaultdict(GrowingCells)
         numbers, length, last_row = [np.empty(0, np.int64)], 0, 0
         with self.book.open(tab.part) as part:
             for block in blocks(part, where, "sheetData", "row"):
@@ -77,22 +64,20 @@ class _Reader:
                         f"past the limit of {COLUMNS:,} columns. Delete the cells outside the table"
                     )
                 (used_rows, down), (used_columns, across) = _rank(row_of[kept]), _rank(column_of[kept])
-                width = len(pieces.keys() | set(used_columns.tolist()))
+                width = len(columns.keys() | set(used_columns.tolist()))
                 self.limits.check_extent(where, length + len(used_rows), width)
                 places = np.full((len(used_columns), len(used_rows)), -1)
                 places[across, down] = kept
                 if np.count_nonzero(places >= 0) < len(kept):
                     raise ValueError("two cells have one address")
                 for column, at in zip(used_columns.tolist(), places, strict=True):
-                    pieces.setdefault(column, {})[length] = _gather(cells, at)
+                    columns[column].put(length, _gather(cells, at))
                 numbers.append(row_numbers[used_rows])
                 length += len(used_rows)
-                if cells.text.nbytes > ROW_SIZE:
-                    # Arrow keeps what it frees, which with long shared strings doubles the peak.
-                    del cells
-                    pa.default_memory_pool().release_unused()
-        self.limits.cells.spend(where, length * len(pieces))
-        return Grid(tab.name, where, [], np.concatenate(numbers)), pieces
+        self.limits.cells.spend(where, length * len(columns))
+        return Grid(
+            tab.name, where, [columns[n].cells(length) for n in sorted(columns)], np.concatenate(numbers)
+        )
 
     def _attributes(self, block: Block, tags: Positions, row_of: Positions) -> tuple[Positions, ...]:
         """Each cell's column, type and number format."""
@@ -162,7 +147,7 @@ class _Reader:
     def _look_up(self, indexes: Column, where: str) -> Column:
         at = pc.ascii_trim_whitespace(indexes).cast(pa.uint32()).to_numpy()
         # One long string, used in every cell, would otherwise fill the memory.
-        self.limits.text.check(where, int(self.string_sizes[at].sum()))
+        self.limits.text.check(where, int(self.strings.sizes[at].sum()))
         return self.strings.take(at)
 
 
@@ -180,9 +165,16 @@ def _iso_date(stored: str) -> str:
 
 
 def _row_numbers(block: Block, rows: Positions, before: int) -> Positions:
-    found = pc.extract_regex(block.attributes(rows), r"""\sr=["'](?P<number>\d+)""")
-    stated = pc.struct_field(found, "number").cast(pa.int64()).fill_null(0).to_numpy()
-    return _count_on(np.concatenate([[before], stated]))[1:]
+    def stated(tags: Positions) -> Positions:
+        found = pc.extract_regex(block.attributes(tags), r"""\sr=["'](?P<number>\d+)""")
+        numbers: Positions = pc.struct_field(found, "number").cast(pa.int64()).fill_null(0).to_numpy()
+        return numbers
+
+    if len(rows) > 1:
+        first, last = stated(rows[[0, -1]])
+        if first and last - first == len(rows) - 1:  # no row is missing, as is usual
+            return np.arange(first, last + 1)
+    return _count_on(np.concatenate([[before], stated(rows)]))[1:]
 
 
 def _count_on(stated: Positions) -> Positions:
@@ -207,25 +199,3 @@ def _gather(cells: Cells, at: Positions) -> Cells:
     indexes = pa.array(at, mask=at < 0)
     faults = None if cells.faults is None else cells.faults.take(indexes)
     return Cells(cells.text.take(indexes), cells.typed[at] & (at >= 0), faults)
-
-
-def _stack(pieces: dict[int, Cells], length: int) -> Cells:
-    typed = np.zeros(length, bool)
-    for start, cells in pieces.items():
-        typed[start : start + len(cells.text)] = cells.typed
-    text = _spread({start: cells.text for start, cells in pieces.items()}, length)
-    faults = {
-        start: cells.faults
-        for start, cells in pieces.items()
-        if cells.faults is not None and cells.faults.null_count < len(cells.faults)
-    }
-    return Cells(text, typed if typed.any() else None, _spread(faults, length) if faults else None)
-
-
-def _spread(pieces: dict[int, Column], length: int) -> Column:
-    """One column, blank between its pieces."""
-    parts, end = [], 0
-    for start, piece in pieces.items():
-        parts += [blank(start - end), piece]
-        end = start + len(piece)
-    return pa.concat_arrays([*parts, blank(length - end)])

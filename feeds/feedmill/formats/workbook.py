@@ -3,6 +3,7 @@
 import posixpath
 from array import array
 from dataclasses import dataclass
+from tempfile import TemporaryFile
 from typing import IO
 from urllib.parse import unquote
 from xml.etree import ElementTree
@@ -10,16 +11,12 @@ from zipfile import ZipFile
 
 import numpy as np
 
+from feedmill.formats.growing import SharedStrings
 from feedmill.formats.limits import PART_SIZE, PART_TAGS, Limits, megabytes
 from feedmill.formats.markup import blocks, unescape_controls
 from feedmill.formats.numbers import BUILT_IN, EPOCH_1900, EPOCH_1904, Format, parse_format
-from feedmill.model.cells import Column
 from feedmill.model.errors import BadInput
-from feedmill.model.strings import (
-    content,
-    from_bytes,
-    lengths,
-)
+from feedmill.model.strings import Bytes
 
 TRUE = ("1", "true")
 
@@ -80,17 +77,17 @@ class Workbook:
         styles = root.iterfind("{*}cellXfs/{*}xf")
         return [known.get(int(style.get("numFmtId", 0)), Format()) for style in styles]
 
-    def strings(self, limits: Limits) -> Column:
-        # These grow in place, where joining Arrow pieces would take three times the memory.
-        data, bounds = bytearray(), array("i", [0])
-        if self.shared.get("sharedStrings") in self.parts:
-            with self.open(self.shared["sharedStrings"]) as part:
-                for block in blocks(part, self.name, "sst", "si"):
-                    text = block.strings(block.find("si"))
-                    bounds.frombytes((len(data) + lengths(text).cumsum()).astype(np.int32).tobytes())
-                    data += content(text)
-                    limits.text.check(self.name, len(data) + 8 * len(bounds))
-        return from_bytes(data, bounds)
+    def strings(self, limits: Limits) -> SharedStrings:
+        edges = array("i", [0])
+        with TemporaryFile() as file:
+            if self.shared.get("sharedStrings") in self.parts:
+                with self.open(self.shared["sharedStrings"]) as part:
+                    for block in blocks(part, self.name, "sst", "si"):
+                        text = Bytes(block.strings(block.find("si")))
+                        limits.text.check(self.name, edges[-1] + len(text.data) + 8 * len(edges))
+                        edges.frombytes((text.edges[1:] + edges[-1]).tobytes())
+                        file.write(text.data.data)
+            return SharedStrings(file, np.asarray(edges))
 
     def _parse(self, part: str) -> ElementTree.Element:
         with self.open(part) as stream:

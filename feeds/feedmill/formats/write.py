@@ -7,18 +7,15 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from feedmill.formats.limits import MB
 from feedmill.formats.sheet import Dialect
 from feedmill.formats.write_csv import fields, header_line, lines, records
 from feedmill.formats.write_xlsx import CELL_LENGTH, Page, new_zip, write_workbook
-from feedmill.model.cells import Cells, Column, one_piece
+from feedmill.model.cells import Cells, Column, mask, one_piece
 from feedmill.model.errors import BadInput
-from feedmill.model.strings import (
-    among,
-    lengths,
-    matching,
-)
+from feedmill.model.strings import among, lengths, matching
 
 Kind: TypeAlias = Literal["text", "identifier", "number", "date", "boolean", "mixed"]
 
@@ -92,7 +89,8 @@ def _typed(text: Column, kind: Kind) -> Cells:
         # Only what a reader could take for thousands, were it text.
         return Cells(text, matching(text, r"^-?[1-9]\d{0,2}\.\d\d[1-9]$"))
     if kind == "date":
-        return Cells(text, matching(text, r"^\d{4}-"))
+        # A date cell has no zone.
+        return Cells(text, ~mask(pc.ends_with(text, "Z")))
     return Cells(text, np.ones(len(text), bool) if kind == "number" else None)
 
 

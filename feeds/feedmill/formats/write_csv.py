@@ -1,6 +1,5 @@
 """Columns as lines of CSV."""
 
-import re
 from collections.abc import Sequence
 
 import pyarrow as pa
@@ -8,13 +7,8 @@ import pyarrow.compute as pc
 
 from feedmill.formats.guard import guard
 from feedmill.formats.sheet import Dialect
-from feedmill.model.cells import Cells, Column, join
-from feedmill.model.strings import (
-    Bytes,
-    changed,
-    content,
-    matching,
-)
+from feedmill.model.cells import Cells, Column, filled, join
+from feedmill.model.strings import Bytes, changed, content
 
 
 def quote(text: Column) -> Column:
@@ -24,9 +18,7 @@ def quote(text: Column) -> Column:
 def fields(cells: Cells, dialect: Dialect) -> Column:
     """Guarded, and quoted only where that is needed."""
     text, special = guard(cells), dialect.delimiter + '"\r\n'
-    if not Bytes(text).holds(special.encode()):
-        return text
-    return changed(text, matching(text, f"[{re.escape(special)}]"), quote)
+    return changed(text, Bytes(text).holding(special.encode()) & filled(text), quote)
 
 
 def records(columns: Sequence[Column], dialect: Dialect) -> Column:

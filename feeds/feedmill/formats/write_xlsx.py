@@ -16,19 +16,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from feedmill.formats.limits import MB
-from feedmill.formats.numbers import DAY, EPOCH_1900
+from feedmill.formats.numbers import DAY, EPOCH_1900, moment_text
 from feedmill.formats.sheet import EXCEL_ERRORS, column_letters
-from feedmill.model.cells import Cells, Column, Mask, filled, join, mask
-from feedmill.model.strings import (
-    Bytes,
-    among,
-    changed,
-    content,
-    lengths,
-    matching,
-    only,
-    rewritten,
-)
+from feedmill.model.cells import Cells, Column, filled, join, mask, typed
+from feedmill.model.strings import Bytes, among, by_distinct, content, lengths, matching, only, rewritten
 
 SHEET_ROWS = 1_048_576
 CELL_LENGTH = 32_767
@@ -135,71 +126,59 @@ def _rows(batch: Sequence[Cells], styles: list[int], first: int) -> bytes:
     columns = [
         join(f'<c r="{column_letters(n)}', numbers, _cells(cells, style))
         for n, (cells, style) in enumerate(zip(batch, styles, strict=True))
+        if cells.faults is not None or cells.text.null_count < len(numbers)
     ]
     parts = chain(['<row r="', numbers, '">'], columns, ["</row>", ""])
     return content(pc.binary_join_element_wise(*parts, null_handling="replace"))
 
 
 def _cells(cells: Cells, style: int) -> Column:
-    """Each cell's XML, from the end of its address on."""
-    text = xml = cells.text
+    """Each cell's XML, from the end of its address on. Each way to write leaves null what it cannot hold."""
+    text, ways = cells.text, []
     left = filled(text)
     if cells.faults is not None:
-        faulty = filled(cells.faults)
         error = only(among(text, EXCEL_ERRORS), text).fill_null("#N/A")
-        xml = pc.if_else(pa.array(faulty), join('" t="e"><v>', error, "</v></c>"), xml)
-        left &= ~faulty
-    if cells.typed is not None:
-        for fits, write in ((_is_number, _numbers), (_is_date, _dates), (_is_boolean, _booleans)):
-            if (left & cells.typed).any():
-                chosen = left & cells.typed & fits(text)
-                xml = changed(xml, chosen, write)
-                left &= ~chosen
-    return changed(xml, left, lambda found: _strings(found, style))
-
-
-def _is_number(text: Column) -> Mask:
-    fits = matching(text, rf"^(-?(0|[1-9]\d{{0,99}})(\.\d{{1,99}})?|\d{{1,{CODE_DIGITS}}})$")
-    if (lengths(text) > 15).any():
-        fits &= lengths(pc.ascii_trim(pc.replace_substring(text, ".", ""), "-0")) <= 15
-    return fits
+        ways.append(only(filled(cells.faults), join('" t="e"><v>', error, "</v></c>")))
+        left &= ~filled(cells.faults)
+    for write in (_numbers, _dates, _booleans):
+        if (tried := left & typed(cells)).any():
+            ways.append(write(only(tried, text)))
+            left &= ~filled(ways[-1])
+    if left.any() or not ways:
+        ways.append(_strings(only(left, text) if ways else text, style))
+    return pc.coalesce(*ways)
 
 
 def _numbers(text: Column) -> Column:
-    sizes = lengths(text)
+    sizes, digits = lengths(text), mask(pc.ascii_is_decimal(text))
+    decimals = matching(text, r"^-?(0|[1-9]\d{0,99})(\.\d{1,99})?$", (sizes > 0) & ~digits)
+    fits = decimals | (digits & (sizes <= CODE_DIGITS))
+    if (fits & (sizes > 15)).any():
+        fits &= lengths(pc.ascii_trim(pc.replace_substring(text, ".", ""), "-0")) <= 15
     # Without a format, Excel drops a code's zeros and shows a barcode as 4.00638E+12.
-    digits = mask(pc.ascii_is_decimal(text))
-    padded = digits & (sizes > 1) & mask(pc.starts_with(text, "0"))
+    padded = digits & (sizes > 1) & Bytes(text).starting(b"0")
     styles = np.where(padded, CODE + sizes, np.where(digits & (sizes > 11), CODE + 1, GENERAL))
-    if not styles.any():
-        return join('"><v>', text, "</v></c>")
-    return join('" s="', pa.array(styles).cast(pa.string()), '"><v>', text, "</v></c>")
-
-
-def _moments(text: Column) -> Column:
-    whole = pc.utf8_slice_codeunits(join(text, "T00:00:00"), 0, 19)
-    return pc.strptime(whole, "%Y-%m-%dT%H:%M:%S", "s", error_is_null=True)
-
-
-def _is_date(text: Column) -> Mask:
-    """Only what reads back as the same text: no zone, no stated midnight, nothing before March 1900."""
-    shown = pc.replace_substring(_moments(text).cast(pa.string()), " 00:00:00", "")
-    same = pc.equal(pc.replace_substring(shown, " ", "T"), text)
-    return mask(same) & mask(pc.greater_equal(text, "1900-03"))
+    styled = ['" s="', pa.array(styles).cast(pa.string())] if styles.any() else []
+    return join(*styled, '"><v>', only(fits, text), "</v></c>")
 
 
 def _dates(text: Column) -> Column:
-    days = pa.array(_moments(text).cast(pa.int64()).to_numpy() / DAY + EPOCH_1900).cast(pa.string())
-    styles = pc.if_else(pa.array(lengths(text) > 10), str(MOMENT), str(DATE))
-    return join('" s="', styles, '"><v>', days, "</v></c>")
+    """Only what reads back as the same text: no zone, no stated midnight, nothing before March 1900."""
 
+    def write(text: Column) -> Column:
+        whole = pc.utf8_slice_codeunits(join(text, "T00:00:00"), 0, 19)
+        moments = pc.strptime(whole, "%Y-%m-%dT%H:%M:%S", "s", error_is_null=True)
+        fits = mask(pc.equal(moment_text(moments), text)) & mask(pc.greater_equal(text, "1900-03"))
+        days = pa.array(moments.cast(pa.int64()).fill_null(0).to_numpy() / DAY + EPOCH_1900)
+        styles = pc.if_else(lengths(text) > 10, str(MOMENT), str(DATE))
+        return only(fits, join('" s="', styles, '"><v>', days.cast(pa.string()), "</v></c>"))
 
-def _is_boolean(text: Column) -> Mask:
-    return among(text, ["true", "false"])
+    return by_distinct(text, write)
 
 
 def _booleans(text: Column) -> Column:
-    return join('" t="b"><v>', pc.if_else(pc.equal(text, "true"), "1", "0"), "</v></c>")
+    digit = pc.index_in(text, pa.array(["false", "true"])).cast(pa.string())
+    return join('" t="b"><v>', digit, "</v></c>")
 
 
 def _escape_controls(text: str) -> str:

@@ -97,6 +97,11 @@ def one_piece(array: Any) -> Any:
     return array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
 
 
+def release_memory() -> None:
+    """Arrow keeps what it frees for its own later use, while NumPy and Python ask the system for more."""
+    pa.default_memory_pool().release_unused()
+
+
 def join(*parts: Any) -> Column:
     """Columns and fixed text side by side; null where any column is."""
     return pc.binary_join_element_wise(*parts, "")

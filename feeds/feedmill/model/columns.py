@@ -40,6 +40,8 @@ class Index:
     def repeats(self) -> tuple[Positions, Positions]:
         """Where a key stands again, and for each of those where it first stood."""
         again = np.append(False, mask(pc.equal(self.sorted[1:], self.sorted[:-1])))[: len(self.order)]
+        if not again.any():
+            return self.order[:0], self.order[:0]
         starts = np.maximum.accumulate(np.where(again, 0, np.arange(len(again))))
         later, first = self.order[again], self.order[starts[again]]
         return np.sort(later), first[np.argsort(later)]

@@ -39,6 +39,10 @@ class Bytes:
         found: NDArray[np.uint8] = self.data.take(self.edges[:-1] + position, mode="clip")
         return found
 
+    def starting(self, wanted: bytes) -> Mask:
+        """The cells that may start with one of these bytes."""
+        return np.isin(np.arange(256), list(wanted))[self.at(0)]
+
     def holds(self, wanted: bytes) -> bool:
         """Whether any cell may have one of these bytes. Far quicker than a search cell by cell."""
         return next(self._find(wanted), None) is not None
@@ -98,6 +102,12 @@ def changed(text: Column, where: Mask, change: Callable[[Column], Column]) -> Co
     if not where.any():
         return text
     return change(text) if where.all() else pc.replace_with_mask(text, where, change(text.filter(where)))
+
+
+def by_distinct(text: Column, change: Callable[[Column], Column]) -> Column:
+    """A slow change to a column that repeats itself, as one of dates does."""
+    encoded = text.dictionary_encode()
+    return change(encoded.dictionary).take(encoded.indices)
 
 
 def each_distinct(text: Column, read: Callable[[str], str | None]) -> Column:
