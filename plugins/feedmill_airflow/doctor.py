@@ -20,6 +20,7 @@ from feedmill.control.declared import declared
 from feedmill.control.records import explain
 from feedmill.control.runs.start import dag_id
 from feedmill.domains import feeds
+from feedmill.local.airflow import FAB, SCHEDULE_BUNDLE
 from feedmill.settings import settings
 from feedmill.stores.mongo import database
 from feedmill.stores.sql import migrations
@@ -29,13 +30,7 @@ from feedmill_airflow import roles
 app = typer.Typer(add_completion=False)
 
 MIGRATE = "Run `feedmill migrate`"
-FAB = "airflow.providers.fab.auth_manager.fab_auth_manager.FabAuthManager"
 FEED_BUNDLE = {"name": "feedmill", "classpath": "feedmill_airflow.feed_bundle.FeedBundle", "kwargs": {}}
-SCHEDULE_BUNDLE = {
-    "name": "feedmill-schedules",
-    "classpath": "feedmill_airflow.bundle.ScheduleBundle",
-    "kwargs": {"refresh_interval": 0},
-}
 Level = Literal["ok", "warning", "error"]
 # Each is a section, an option, its bound, and what happens beyond that.
 TUNING: list[tuple[str, str, Callable[[float, float], bool], float, Level, str]] = [
@@ -208,5 +203,5 @@ def doctor(as_json: Json = False) -> None:
     raise typer.Exit(int(any(finding.level == "error" for finding in findings)))
 
 
-if __name__ == "__main__":
+def main() -> None:
     run(app, "feedmill doctor")

@@ -15,7 +15,8 @@ PERSONAS = {
     "operations": (*_RUN, "createBatch", "updateBatch", "deleteBatch"),
     "commerce-manager": _RUN,
     "analyst": _VIEW,
-    "compliance": (*_VIEW, "executeBatch", "gdprExport", "gdprDelete", "gdprDownload"),
+    # Approving an erasure's dry run is the only way to erase just the people whom it showed.
+    "compliance": (*_VIEW, "executeBatch", "approveBatch", "gdprExport", "gdprDelete", "gdprDownload"),
 }
 # Airflow's own role for an operator of each persona. It shows every tenant's runs.
 AIRFLOW_ROLES = dict.fromkeys(PERSONAS, "Viewer") | {"administrator": "Admin", "operations": "Op"}

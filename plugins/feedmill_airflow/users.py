@@ -14,7 +14,12 @@ from feedmill.cli.output import run, say, show_list
 from feedmill.model.errors import Conflict, FeedmillError, NotFound
 from feedmill_airflow import roles
 
-app = typer.Typer(help="Users, their roles and their tenants.", no_args_is_help=True, add_completion=False)
+app = typer.Typer(
+    help="Users, their roles and their tenants.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+)
 
 Roles = Annotated[
     list[str] | None, typer.Option("--role", help=f"{', '.join(roles.PERSONAS)}. May be repeated.")
@@ -99,7 +104,8 @@ def update(name: str, role: Roles = None, instance: Tenants = None, operator: Op
 def password(name: str) -> None:
     """Give a user a new password, as `add` does, and end their sessions."""
     with _password() as chosen, _security() as security:
-        security.reset_password(_find(security, name).id, chosen)
+        if not security.reset_password(_find(security, name).id, chosen):
+            raise FeedmillError(f"Airflow could not change the password of '{name}'")
 
 
 @app.command()
@@ -142,5 +148,5 @@ def set_up() -> None:
             _create(security, "admin", _role_names(["administrator"], [], operator=True), first)
 
 
-if __name__ == "__main__":
+def main() -> None:
     run(app, "feedmill users")

@@ -2,7 +2,6 @@
 
 import os
 import subprocess
-import sys
 from collections.abc import Sequence
 from typing import Annotated
 
@@ -22,8 +21,9 @@ def _take_stack_settings() -> None:
 
 
 def _with_airflow(command: Sequence[str]) -> int:
-    quiet = {"AIRFLOW__LOGGING__LOGGING_LEVEL": "ERROR", "PYTHONWARNINGS": "ignore"}
-    return subprocess.call(command, env=os.environ | quiet)
+    from feedmill.local.state import QUIET
+
+    return subprocess.call(command, env=os.environ | QUIET)
 
 
 @app.command()
@@ -32,7 +32,7 @@ def migrate(
         bool, typer.Option("--create-bucket", help="Also create S3_BUCKET_NAME, if it does not exist.")
     ] = False,
 ) -> None:
-    """Create or upgrade Airflow's tables, the roles, and Feedmill's tables and indexes. Safe to repeat."""
+    """Create or upgrade all tables, indexes and roles. Safe to repeat."""
     _take_stack_settings()
     from feedmill.control import health
     from feedmill.control.migrate import migrate as migrate_stores
@@ -56,5 +56,6 @@ def migrate(
 def doctor(as_json: Json = False) -> None:
     """Name what is missing or mistuned on this server. Exits with 1 if Feedmill cannot work as it is."""
     _take_stack_settings()
-    command = [sys.executable, "-P", "-m", "feedmill_airflow.doctor", *(["--json"] if as_json else [])]
-    raise typer.Exit(_with_airflow(command))
+    from feedmill.local.state import DOCTOR
+
+    raise typer.Exit(_with_airflow([*DOCTOR, *(["--json"] if as_json else [])]))

@@ -107,9 +107,9 @@ def airflow(context: typer.Context) -> None:
 @app.command(context_settings=PASS_ON, add_help_option=False)
 def users(context: typer.Context) -> None:
     """Add, list, update and remove users."""
-    from feedmill.local.state import USERS
+    from feedmill.local.state import QUIET, USERS
 
-    _become([*USERS, *context.args], AIRFLOW__LOGGING__LOGGING_LEVEL="ERROR", PYTHONWARNINGS="ignore")
+    _become([*USERS, *context.args], **QUIET)
 
 
 def _become(command: list[str], **env: str) -> None:

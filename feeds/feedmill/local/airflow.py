@@ -27,18 +27,20 @@ COMMANDS = {
     DAG_PROCESSOR: [*AIRFLOW, "dag-processor"],
 }
 
+FAB = "airflow.providers.fab.auth_manager.fab_auth_manager.FabAuthManager"
+SCHEDULE_BUNDLE = {
+    "name": "feedmill-schedules",
+    "classpath": "feedmill_airflow.bundle.ScheduleBundle",
+    "kwargs": {"refresh_interval": 0},
+}
 BUNDLES = [
     {"name": "dags-folder", "classpath": "airflow.dag_processing.bundles.local.LocalDagBundle", "kwargs": {}},
-    {
-        "name": "feedmill-schedules",
-        "classpath": "feedmill_airflow.bundle.ScheduleBundle",
-        "kwargs": {"refresh_interval": 0},
-    },
+    SCHEDULE_BUNDLE,
 ]
 
 TUNING: dict[str, dict[str, object]] = {
     "core": {
-        "auth_manager": "airflow.providers.fab.auth_manager.fab_auth_manager.FabAuthManager",
+        "auth_manager": FAB,
         "executor": "feedmill_airflow.executor.WarmLocalExecutor",
         "mp_start_method": "fork",
         "hostname_callable": "socket.gethostname",

@@ -115,7 +115,8 @@ class MySQL(Database):
             debian(MARIADB, "my_print_defaults")
             # Given --user, this script fails on a path with a space.
             initialise = [debian(MARIADB, "mariadb-install-db"), "--no-defaults"]
-            initialise += ["--skip-test-db", "--skip-name-resolve"]
+            # Without --force, it fails where the machine's own name does not resolve.
+            initialise += ["--skip-test-db", "--skip-name-resolve", "--force"]
         else:
             installed = conda("mysql-server=9")
             server = installed.command("mysqld", *common, f"--basedir={installed.prefix}")

@@ -14,14 +14,19 @@ SERVICES = (SCHEDULER, DAG_PROCESSOR, API_SERVER, "mongodb", "mysql")
 # Names a file that `up` keeps locked until tasks may run.
 GATE = "FEEDMILL_GATE"
 
-# Airflow makes millions of lasting objects as it loads, and collecting garbage less often loads it sooner.
-AIRFLOW = (
-    sys.executable,
-    "-P",
-    "-c",
-    "import gc; gc.set_threshold(50_000); import airflow.__main__ as m; m.main()",
-)
-USERS = (sys.executable, "-P", "-m", "feedmill_airflow.users")
+# For commands whose output is for people.
+QUIET = {"AIRFLOW__LOGGING__LOGGING_LEVEL": "ERROR", "PYTHONWARNINGS": "ignore"}
+
+
+def _with_airflow(module: str) -> tuple[str, ...]:
+    # Airflow makes millions of lasting objects, and loads sooner if garbage is collected less often.
+    script = f"import gc; gc.set_threshold(50_000); import {module} as m; m.main()"
+    return sys.executable, "-P", "-c", script
+
+
+AIRFLOW = _with_airflow("airflow.__main__")
+USERS = _with_airflow("feedmill_airflow.users")
+DOCTOR = _with_airflow("feedmill_airflow.doctor")
 
 
 def pids(home: Home) -> dict[str, int]:
