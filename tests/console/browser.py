@@ -17,7 +17,8 @@ expect.set_options(timeout=PATIENCE)
 @contextmanager
 def chromium():
     with sync_playwright() as playwright:
-        path = debian("chromium", "chromium")
+        # With no windows of its own to draw, it needs half the processor time of the whole browser.
+        path = debian("chromium-headless-shell", "chromium-headless-shell")
         yield playwright.chromium.launch(executable_path=path, args=[f"--{flag}" for flag in QUIET])
 
 
@@ -86,6 +87,8 @@ class Console:
 
     def barriers(self):
         """What axe-core finds serious or critical."""
-        found = Axe().run(self.page).response["violations"]
+        if not self.page.evaluate("'axe' in window"):
+            self.page.evaluate(Axe().axe_script)
+        found = self.page.evaluate("axe.run({resultTypes: ['violations']}).then(found => found.violations)")
         serious = [each for each in found if each["impact"] in ("serious", "critical")]
         return [(each["id"], [node["html"] for node in each["nodes"]]) for each in serious]

@@ -42,6 +42,11 @@ def test_a_commerce_manager_imports_corrects_approves_undoes_and_exports(console
     console.press("Apply")
     # 30 each of products, SKUs and sizes, the size attribute, and the 28 good prices.
     console.sees("The import created 119 records")
+    console.page.go_back()
+    console.sees("This plan has been applied")
+    expect(console.button("Apply")).to_have_count(0)
+    console.follow("Open that run")
+    console.sees("Correct them there")
 
     errors = console.download("Download error file")
     assert [row["Handle"] for row in csv.DictReader(io.StringIO(errors.decode("utf-8-sig")))] == [
@@ -72,6 +77,9 @@ def test_a_commerce_manager_imports_corrects_approves_undoes_and_exports(console
     console.sees("restore the old values of 30 records")
     console.press("Undo")
     console.sees("The undo updated 30 records")
+    console.page.go_back()
+    console.sees("This run has been undone")
+    expect(console.button("Undo")).to_have_count(0)
 
     console.follow("Trace")
     console.field("Kind of record").select_option("prices")
@@ -150,6 +158,7 @@ def test_markup_in_a_cell_a_file_name_or_a_job_name_shows_as_text(console, visit
     is_text(console.page.locator("tbody tr").first)
     console.press("Check file")
     is_text(console.rows("Errors by row"))
+    console.sees("correct your own file")
     console.press("Check the good rows alone")
     console.sees("Applying this will create 1 record")
     is_text(console.rows("Changes"))
@@ -167,3 +176,14 @@ def test_a_run_with_100000_errors_fetches_and_draws_one_page_of_them(console, vi
     console.press("Next")
     expect(console.rows("Errors by row").first).to_contain_text("P10")
     expect(console.rows("Errors by row")).to_have_count(10)
+
+
+def test_what_an_undo_had_to_leave_can_be_undone_later(console, visit, merchant):
+    first = merchant.start("productId,name\nP1,One\nP2,Two\n")
+    merchant.wait(first)
+    merchant.send("productId,name\nP1,Renamed\n")
+    undo = merchant.wait(f"/runs/{merchant.post(f'{first}/undo')['runRequestId']}")
+    merchant.send("productId,name\nP1,One\n")
+    visit(f"runs/{undo['runRequestId']}")
+    console.press("Check the conflicts again")
+    console.sees("Applying this will delete 1 record")

@@ -4,6 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from feedmill.stores.mongo import database
+from feedmill_airflow.roles import PERSONAS
 
 SCREENS = ("overview", "import", "export", "runs", "trace", "jobs", "schedules", "privacy")
 
@@ -53,7 +54,7 @@ def test_a_batch_a_job_and_a_schedule_are_made_changed_and_deleted(console, visi
 def test_a_person_is_exported_and_erased_with_a_receipt(console, visit, stack_stores, tenant):
     users = database("user").users
     users.insert_one({"instanceId": tenant, "userId": "u-1", "email": "ada@example.com", "firstName": "Ada"})
-    visit("privacy")
+    visit("privacy", PERSONAS["compliance"])
     console.press("Export data")
     console.enter({"User ID or email": "ada@example.com"})
     console.press("Export data")
@@ -70,6 +71,8 @@ def test_a_person_is_exported_and_erased_with_a_receipt(console, visit, stack_st
     console.sees("This cannot be undone")
     console.press("Erase")
     console.sees("Completed")
+    # So it erased just the people whom the dry run had shown.
+    expect(console.page.locator(".facts")).to_contain_text("Checked in")
     console.follow("GDPR")
     expect(console.rows("Receipts")).to_contain_text("Erased")
     assert users.count_documents({"instanceId": tenant, "firstName": "Ada"}) == 0

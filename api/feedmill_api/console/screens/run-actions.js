@@ -6,7 +6,7 @@ import { number } from "../shared/format.js";
 import { asking, button, field } from "../shared/forms.js";
 import { bullets, link } from "../shared/parts.js";
 import { href, openRun, refresh } from "../shared/place.js";
-import { effects, isActive, plannedBy, tooManyBadRows } from "../shared/runs.js";
+import { awaitsApply, effects, isActive, plannedBy, tooManyBadRows } from "../shared/runs.js";
 import { may } from "../shared/session.js";
 import { IMPORT_OPTIONS } from "./import.js";
 
@@ -37,10 +37,12 @@ const consequences = (run) => [
   run.result.holds && bullets(run.result.holds.map((hold) => hold.message)),
 ];
 
+const undoAgain = (undo, body) => command({ ...undo, runRequestId: undo.undoOf }, "undo", body).then(openRun);
+
 /** Approval applies the very plan that a dry run showed. Without that privilege, it is planned afresh. */
 function carryOut(run, decision) {
   if (may("approveBatch")) return command(run, "approve", decision).then(openRun);
-  if (run.undoOf) return command({ ...run, runRequestId: run.undoOf }, "undo").then(openRun);
+  if (run.undoOf) return undoAgain(run);
   return runAgain(run, { dryRun: false });
 }
 
@@ -120,6 +122,8 @@ const undo = (run) =>
     work: () => command(run, "undo").then(openRun),
   });
 
+const undoTheRest = (run) => button("Check the conflicts again", () => undoAgain(run, { dryRun: true }));
+
 function goodRowsOnly(run) {
   const lenient = { dryRun: true, errorThreshold: 100, tolerationPolicy: "LENIENT" };
   return button("Check the good rows alone", () => runAgain(run, lenient), "primary");
@@ -132,13 +136,15 @@ export function runActions(run, feed) {
   if (status === "AWAITING_APPROVAL") return may("approveBatch", feed.privilege) && decide(run);
   const refused = tooManyBadRows(run);
   const dismissed = run.approval && run.approval.decision !== "APPROVED";
+  const unfinished = status !== "COMPLETED" && run.dagRunId && !dismissed && !run.undoneIn;
   return [
     status === "FAILED" && !result && importAgain(run, "Change the file or settings"),
-    runner && status !== "COMPLETED" && !dismissed && run.dagRunId && !(refused && run.dryRun) && retry(run),
+    runner && unfinished && !(refused && run.dryRun) && retry(run),
     runner && refused && run.dryRun && result?.failedRecords < result?.totalRecords && goodRowsOnly(run),
-    runner && feed.undoable && !run.dryRun && effects(result) && undo(run),
-    status === "COMPLETED" && run.dryRun && plannedBy(run) && apply(run, feed),
-    status === "COMPLETED" && run.dryRun && runner && feed.direction === "delete" && erase(run),
+    runner && feed.undoable && !run.dryRun && !run.undoneIn && effects(result) && undo(run),
+    runner && run.undoOf && !run.dryRun && !run.undoneIn && result?.conflicts > 0 && undoTheRest(run),
+    awaitsApply(run) && plannedBy(run) && apply(run, feed),
+    awaitsApply(run) && runner && feed.direction === "delete" && erase(run),
     result?.jsonUrl && download("Download JSON", run, "jsonUrl"),
     result?.downloadUrl && download("Download", run, "downloadUrl", "primary"),
   ];

@@ -7,7 +7,7 @@ import { count, moment, NONE, number, words } from "../shared/format.js";
 import { button, select, values } from "../shared/forms.js";
 import { live } from "../shared/live.js";
 import { card, code, empty, muted, status, twoLines } from "../shared/parts.js";
-import { effects, plannedBy } from "../shared/runs.js";
+import { awaitsApply, effects, plannedBy } from "../shared/runs.js";
 import { pagedTable, table } from "../shared/table.js";
 import { download, importAgain } from "./run-actions.js";
 
@@ -30,10 +30,16 @@ const CHANGES = [
   ["Before and after", fieldChanges, "wide"],
 ];
 
+/** The error file alone would leave out good rows that are not in yet. */
+function whatToSend(run) {
+  if (run.status !== "COMPLETED") return "The good rows are not in it, so correct your own file.";
+  return awaitsApply(run) ? "Apply the good rows first." : "Correct them there, and import it.";
+}
+
 export function errorsCard(run, feed) {
   const { errorCauses: causes = [], failedRecords, errorFileUrl } = run.result;
   if (!causes.length && !failedRecords) return null;
-  const advice = errorFileUrl && "The error file holds the bad rows with their reasons.";
+  const advice = errorFileUrl && `The error file holds the bad rows with their reasons. ${whatToSend(run)}`;
   const controls = errorFileUrl && [
     download("Download error file", run, "errorFileUrl"),
     feed.direction === "import" && importAgain(run, "Import corrected file"),

@@ -19,6 +19,7 @@ import {
 } from "../shared/parts.js";
 import { runHref } from "../shared/place.js";
 import {
+  awaitsApply,
   effects,
   feedTitle,
   isActive,
@@ -45,7 +46,7 @@ function underWay(run) {
 function held(run) {
   const holds = run.result?.holds ?? run.holds;
   const waits = run.status === "AWAITING_APPROVAL";
-  if (!holds.length || !(waits || (run.dryRun && run.status === "COMPLETED"))) return null;
+  if (!holds.length || !(waits || awaitsApply(run))) return null;
   return notice(
     "warn",
     waits ? "Held for approval. Nothing has been written." : "This change needs approval",
@@ -55,9 +56,13 @@ function held(run) {
   );
 }
 
+const later = (title, id, text) => notice("", title, link(runHref(id), text));
+
 function outcome(run, feed) {
   const { result, errorMessage } = run;
   if (isActive(run)) return underWay(run);
+  if (run.appliedIn) return later("This plan has been applied", run.appliedIn, "Open that run");
+  if (run.undoneIn) return later("This run has been undone", run.undoneIn, "Open the undo");
   if (run.status === "FAILED") {
     const title = run.dryRun ? "The check failed" : "The run failed";
     return notice("bad", title, errorMessage, !tooManyBadRows(run) && result?.message);
@@ -125,7 +130,8 @@ function draw(run) {
   const feed = feedOf(run.jobConfig.jobType);
   const settled = !isActive(run) && run.result;
   const readable = settled && feed && may(feed.privilege);
-  const guided = feed?.direction === "import" && !run.undoOf && (run.dryRun || run.approvalOf);
+  const inSteps = run.approvalOf || (run.dryRun && !run.appliedIn);
+  const guided = feed?.direction === "import" && !run.undoOf && inSteps;
   const by = run.triggeredBy ? ` by ${run.triggeredBy}` : "";
   return page(
     {
@@ -143,6 +149,12 @@ function draw(run) {
 }
 
 export function runScreen({ id }) {
-  const pace = (run) => (isActive(run) ? 0.7 : run.status === "AWAITING_APPROVAL" && 10);
+  // A short run is seen to end at once, and a long one is asked about every two seconds.
+  let pause = 0.2;
+  const pace = (run) => {
+    if (isActive(run)) return (pause = Math.min(pause * 1.1, 2));
+    pause = 0.2;
+    return run.status === "AWAITING_APPROVAL" && 10;
+  };
   return live(() => get(`runs/${id}`), draw, pace);
 }

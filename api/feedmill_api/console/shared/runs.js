@@ -9,6 +9,9 @@ export const isActive = (run) => ["INITIATED", "PENDING", "RUNNING"].includes(ru
 
 export const tooManyBadRows = (run) => run.errorCode === "BATCH_ERROR_THRESHOLD_EXCEEDED";
 
+/** A dry run whose plan is ready, and has not been applied. */
+export const awaitsApply = (run) => run.dryRun && run.status === "COMPLETED" && !run.appliedIn;
+
 export const feedTitle = (run) => feedOf(run.jobConfig.jobType)?.title ?? run.jobId;
 
 export function runTitle(run) {
@@ -17,6 +20,8 @@ export function runTitle(run) {
 }
 
 export function runStatus(run) {
+  if (run.appliedIn) return badge("Checked and applied");
+  if (run.undoneIn) return badge("Undone");
   if (run.status === "COMPLETED" && run.dryRun) return badge("Checked");
   if (run.status === "COMPLETED" && run.result?.failedRecords) return badge("Completed with errors", "warn");
   if (run.errorCode === "BATCH_SCHEDULE_SKIPPED") return badge("Skipped", "warn");
