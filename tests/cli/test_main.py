@@ -25,6 +25,7 @@ def test_help_loads_no_slow_library():
         ([__file__, "-p", "mode"], "is not KEY=VALUE"),
         ([__file__, "-p", "syncScope={oops"], "not valid JSON"),
         ([__file__, "--errors", "no/such/folder.csv"], "'no/such' does not exist"),
+        ([__file__, "--errors", __file__], "would replace the file that is imported"),
     ],
 )
 def test_wrong_usage_exits_with_2_before_a_server_is_asked(arguments, cause):

@@ -2,9 +2,13 @@
 
 import json
 import re
+import shlex
+from contextlib import chdir
+from pathlib import Path
 
 import pytest
 
+ROOT = Path(__file__).parents[2]
 HEADER = "productId,name,status\n"
 GOOD = "".join(f"P-{number},Product {number},ACTIVE\n" for number in range(20))
 
@@ -33,13 +37,26 @@ def suggested(verb, done):
     return re.search(rf"feedmill (runs {verb} .*)", done.stdout)[1].split()
 
 
-def test_the_demo_imports_the_sample_shop_and_prints_the_login(stack):
+def test_the_demo_prints_the_login_and_the_readmes_commands_then_run_as_typed(stack, tmp_path):
     done = stack.cli("demo", check=True)
     assert " 0 rejected" in done.stdout
     assert "Warning" not in done.stdout
     assert re.search(r"categoryAssociations +\d", done.stdout)
     assert stack.url in done.stdout
     assert stack.home.secret("admin_password") in done.stdout
+
+    block = (ROOT / "README.md").read_text().split("```")[1]
+    env = dict(re.findall(r"^export (\w+)=(\S+)", block, re.MULTILINE))
+    (tmp_path / "feeds").symlink_to(ROOT / "feeds")
+    with chdir(tmp_path):
+        dry, applied, traced, exported = (
+            stack.cli(*shlex.split(line, comments=True), env=env, check=True).stdout
+            for line in re.findall(r"^feedmill (.*)", block, re.MULTILINE)
+        )
+    assert "amount: 55 → 49" in dry
+    assert "To undo it: feedmill runs undo" in applied
+    assert "spring-prices.csv" in traced
+    assert "Rows: 69" in exported
 
 
 def test_rejected_rows_exit_with_3_and_are_shown_and_saved(send, tmp_path):
@@ -52,14 +69,19 @@ def test_rejected_rows_exit_with_3_and_are_shown_and_saved(send, tmp_path):
 
 
 def test_a_failed_run_exits_with_1_and_still_gives_its_error_file(send, feedmill, tmp_path):
-    run = record(send("P-1,,ACTIVE\n", "--json", "--errors", tmp_path / "rejected.csv"), code=1)
+    run = record(
+        send("P-1,,ACTIVE\nP-2,Two,ACTIVE\n", "--json", "--errors", tmp_path / "rejected.csv"), code=1
+    )
     assert run["status"] == "FAILED"
     assert "name: Required field is missing" in (tmp_path / "rejected.csv").read_text()
-    assert "row 2: name: Required" in feedmill("runs", "show", run["runRequestId"]).stdout
+    shown = feedmill("runs", "show", run["runRequestId"], "--errors", tmp_path / "rejected.xlsx").stdout
+    assert "row 2: name: Required" in shown
+    assert "so name it .csv" in shown
+    assert (shown.count("Send the whole file again"), "import that file" in shown) == (1, False)
     assert record(feedmill("runs", "retry", run["runRequestId"], "--json"), code=1)["attemptNumber"] == 2
 
 
-def test_a_dry_run_prints_a_diff_that_can_be_approved_and_undone(send, feedmill):
+def test_a_dry_run_prints_a_diff_that_can_be_approved_and_undone(send, feedmill, stack, tenant):
     first = record(send(GOOD, "--json", "-p", "chunkSize=5"))
     assert (first["result"]["created"], first["totalChunks"]) == (20, 4)
 
@@ -68,7 +90,12 @@ def test_a_dry_run_prints_a_diff_that_can_be_approved_and_undone(send, feedmill)
     assert re.search(r"~ products productId=P-1 \(.*row 2\)\n    name: Product 1 → Renamed\n", dry.stdout)
     assert "+ products productId=P-NEW" in dry.stdout
 
+    show = ("runs", "show", *suggested("approve", dry)[2:])
+    viewer = {"FEEDMILL_TOKEN": stack.token(tenant, ["viewBatchHistory"])}
+    assert "To apply it: run it again without --dry-run" in stack.cli(*show, env=viewer).stdout
+
     applied = record(feedmill(*suggested("approve", dry), "--json"))
+    assert f"applied in run {applied['runRequestId']}" in feedmill(*show).stdout
     assert (applied["result"]["created"], applied["result"]["updated"]) == (1, 1)
     preview = record(feedmill("runs", "undo", applied["runRequestId"], "--dry-run", "--json"))
     assert preview["dryRun"]
@@ -113,6 +140,9 @@ def test_a_job_is_made_changed_run_and_deleted(feedmill, tmp_path):
     )
     assert (changed["errorThreshold"], changed["jobParams"]["mode"]) == (0, "create")
     assert record(feedmill("jobs", "run", *job, "--json"))["result"]["created"] == 20
+    changed = feedmill("jobs", "update", *job, "-p", "mode=", "--set", "errorTreshold=5", "--json")
+    assert record(changed, code=1)["jobParams"].keys() == {"jobType", "instanceId", "fileUrl"}
+    assert "errorTreshold: No such field" in changed.stderr
 
     assert feedmill("jobs", "delete", *job).returncode == 0
     assert "nightly" not in feedmill("jobs", "list").stdout

@@ -136,7 +136,7 @@ def test_stock_goes_in_comes_out_and_is_traced_and_undone(merchant, stack, tenan
     feedmill("export", "inventory", "-o", tmp_path / "stock.xlsx")
 
     counted = merchant.send("skuId,locationCode,onHand\n00017,W1,3", "inventory-import")
-    assert "onHand: 17 → 3" in feedmill("trace", "inventoryPositions", "00017", "locationCode=W1")
+    assert "onHand: 17 → 3" in feedmill("trace", "inventoryPositions", "locationCode=W1", "00017")
     feedmill("runs", "undo", counted["runRequestId"])
     again = merchant.send((tmp_path / "stock.xlsx").read_bytes(), "inventory-import", mode="sync")
     assert (again["result"]["unchanged"], again["totalChunks"]) == (6001, 0)

@@ -55,6 +55,10 @@ def test_s3_takes_a_file_only_by_its_signed_link(stack, tenant):
     upload = Merchant(stack, tenant).post("/batch-uploads", fileName="a.csv", fileSize=3)
     link = upload["presignedUrl"]
     assert link.startswith(stack.env["FEEDMILL_S3_PUBLIC_URL"])
+    # The console uploads from the API server's origin.
+    asked = {"Origin": stack.url, "Access-Control-Request-Method": "PUT"}
+    allowed = httpx.options(link, headers=asked, trust_env=False).headers["Access-Control-Allow-Origin"]
+    assert allowed in (stack.url, "*")
     sent = [(link.partition("?")[0], b"abc"), (link, b"abcd"), (link, b"abc")]
     assert [httpx.put(url, content=body, trust_env=False).status_code for url, body in sent] == [
         403,

@@ -1,6 +1,8 @@
 """A client of /v1, for every command that talks to a server."""
 
 import os
+import shutil
+import tempfile
 import time
 import uuid
 from collections.abc import Iterator, Mapping
@@ -91,9 +93,6 @@ class Client:
 
     def upload(self, path: Path) -> str:
         """Send a file, and return its `fileUrl`."""
-        import shutil
-        import tempfile
-
         with path.open("rb") as source, tempfile.TemporaryFile() as copy:
             # A pipe has no size until it has been read.
             if not path.is_file():
@@ -107,17 +106,23 @@ class Client:
 
     def download(self, link: str, path: Path) -> None:
         """Save a file, whole or not at all."""
-        draft = path.with_name(f".{uuid.uuid4().hex}.part")
-        try:
-            with self._open("GET", link) as reply, draft.open("wb") as file:
+
+        def save(target: Path) -> None:
+            with self._open("GET", link) as reply, target.open("wb") as file:
                 file.writelines(reply.iter_bytes())
-            draft.replace(path)
+
+        # A pipe or a device is written to, and never replaced.
+        if path.exists() and not path.is_file():
+            return save(path)
+        draft = path.resolve().with_name(f".{uuid.uuid4().hex}.part")
+        try:
+            save(draft)
+            draft.replace(path.resolve())
         finally:
             draft.unlink(missing_ok=True)
 
     def execute(self, batch: str, job: str, parameters: Mapping[str, Any]) -> Resource:
-        started = self.post(job_route(batch, job, "execute"), {"parameters": parameters})
-        return {"batchId": batch, "jobId": job, **started}
+        return dict(self.post(job_route(batch, job, "execute"), {"parameters": parameters}))
 
     def run(self, run_id: str) -> Resource:
         return dict(self.get(route("runs", run_id)))

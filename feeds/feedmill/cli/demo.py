@@ -1,5 +1,6 @@
 """`feedmill demo`: the sample shop, through /v1 and Airflow."""
 
+import shlex
 import shutil
 import tempfile
 from pathlib import Path
@@ -23,7 +24,10 @@ FEEDS = ("catalog", "prices", "inventory")
 
 @app.command()
 def demo() -> None:
-    """Start the stack, import and export a sample shop as the tenant `demo`, and leave the stack up."""
+    """Start the stack, and import and export a sample shop.
+
+    The shop is the tenant `demo`. The stack stays up.
+    """
     from feedmill.local import stack, state
     from feedmill.local.home import Home
 
@@ -44,4 +48,6 @@ def demo() -> None:
     save_export(client, "catalog", Home().path / "demo-catalog.xlsx", {})
     say("")
     print_addresses()
-    say("", "Next: feedmill import catalog FILE --dry-run. To stop the stack: feedmill down")
+    prices = shlex.quote(str(SAMPLES / "spring-prices.csv"))
+    say("", f"Next: feedmill import prices {prices} --instance {TENANT} --dry-run")
+    say("To stop the stack: feedmill down")

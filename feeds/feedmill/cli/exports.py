@@ -47,7 +47,7 @@ def export(
     parameter: Parameters = None,
     as_json: Json = False,
 ) -> None:
-    """Export to a workbook (.xlsx) or a zip of CSV files (.zip), which imports back as it is."""
+    """Export to a workbook or a zip of CSV files. Either imports back as it is."""
     save_export(Client(instance), feed, output, pairs(parameter, catalogId=catalog, since=since), as_json)
 
 

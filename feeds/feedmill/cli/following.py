@@ -2,7 +2,7 @@
 
 import sys
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import NoReturn
 
 import typer
 
@@ -20,7 +20,15 @@ def finish(
     """Follow a run, report it, and exit with its code."""
     run = follow(client, run) if wait else client.get(run_route(run))
     report(client, run, as_json, errors)
+    if not as_json and _can_be_undone(run):
+        say(f"To undo it: {command('undo', run)}")
     raise typer.Exit(exit_code(run) if wait else 0)
+
+
+def _can_be_undone(run: Resource) -> bool:
+    result = run.get("result") or {}
+    wrote = any(result.get(name) for name in ("created", "updated", "deleted"))
+    return wrote and "planned" in result and not run["dryRun"] and run["status"] not in UNFINISHED
 
 
 def exit_code(run: Resource) -> int:
@@ -52,8 +60,7 @@ def follow(client: Client, run: Resource) -> Resource:
 
 
 def command(verb: str, run: Resource) -> str:
-    instance = f" --instance {run['instanceId']}" if "instanceId" in run else ""
-    return f"feedmill runs {verb} {run['runRequestId']}{instance}"
+    return f"feedmill runs {verb} {run['runRequestId']} --instance {run['instanceId']}"
 
 
 def report(client: Client, run: Resource, as_json: bool, errors: Path | None = None) -> None:
@@ -62,14 +69,21 @@ def report(client: Client, run: Resource, as_json: bool, errors: Path | None = N
         print_json(run)
     else:
         _describe(client, run, result)
-    if errors and result.get("errorFileUrl"):
-        client.download(result["errorFileUrl"], errors)
-        say(f"The rejected rows are in {errors}. Correct them there, and import that file.", err=as_json)
+    link = result.get("errorFileUrl") or ""
+    ending = Path(link.partition("?")[0]).suffix
+    if errors and link:
+        client.download(link, errors)
+        advice = [f"The rejected rows are in {errors}."]
+        if errors.is_file() and errors.suffix.lower() != ending.lower():
+            advice.append(f"It has the imported file's format, so name it {ending} to open it.")
+        # Or the good rows, which only the whole file has, would never go in.
+        if run["status"] == "COMPLETED" and not run["dryRun"]:
+            advice.append("Correct them there, and import that file.")
+        say(" ".join(advice), err=as_json)
     elif errors:
         say(f"There is no error file, so {errors} was not written.", err=as_json)
-    elif result.get("errorFileUrl") and not as_json:
-        name = Path(result["errorFileUrl"].partition("?")[0]).suffix
-        say(f"To get the rejected rows: {command('show', run)} --errors errors{name}")
+    elif link and not as_json:
+        say(f"To get the rejected rows: {command('show', run)} --errors errors{ending}")
 
 
 def _describe(client: Client, run: Resource, result: Resource) -> None:
@@ -81,20 +95,34 @@ def _describe(client: Client, run: Resource, result: Resource) -> None:
         print_changes(client.get(run_route(run, "changes"), pageSize=CHANGES_SHOWN))
     if not held:
         _counts(result)
-    say(*(f"Warning: {_message(warning)}" for warning in result.get("warnings") or ()))
+    say(*(f"Warning: {warning}" for warning in result.get("warnings") or ()))
     if result.get("failedRecords") or result.get("conflicts"):
         _errors(client.get(run_route(run, "errors"), pageSize=ERRORS_SHOWN))
-    failure, note = run.get("errorMessage") or "", result.get("message") or ""
-    say(*filter(None, [failure, "" if note in failure else note]))
+    say(*filter(None, [run.get("errorMessage")]))
+    # That error has said what became of the good rows.
+    if result.get("message") and run.get("errorCode") != "BATCH_ERROR_THRESHOLD_EXCEEDED":
+        say(result["message"])
     if held:
-        say(*(f"Held: {_message(hold)}" for hold in run.get("holds") or ()))
-        say("Nothing was written. To decide:", f"  {command('approve', run)}", f"  {command('reject', run)}")
-    elif dry and run["status"] == "COMPLETED":
-        say(f"A dry run: nothing was written. To apply this plan: {command('approve', run)}")
+        say(*(f"Held: {hold['message']}" for hold in run["holds"]))
+    say(*_what_next(client, run))
 
 
-def _message(note: Any) -> str:
-    return plain(note.get("message", note) if isinstance(note, dict) else note)
+def _what_next(client: Client, run: Resource) -> list[str]:
+    if run["appliedIn"]:
+        return [f"A dry run, whose plan was applied in run {run['appliedIn']}"]
+    if run["undoneIn"]:
+        return [f"Undone in run {run['undoneIn']}"]
+    if run["status"] == "AWAITING_APPROVAL":
+        who = "To decide:" if _may_approve(client) else "Someone who may approve runs has to decide:"
+        return [f"Nothing was written. {who}", f"  {command('approve', run)}", f"  {command('reject', run)}"]
+    if run["dryRun"] and run["status"] == "COMPLETED":
+        how = command("approve", run) if _may_approve(client) else "run it again without --dry-run"
+        return [f"A dry run: nothing was written. To apply it: {how}"]
+    return []
+
+
+def _may_approve(client: Client) -> bool:
+    return "approveBatch" in client.get("/me")["privileges"]
 
 
 def _counts(result: Resource) -> None:
@@ -109,11 +137,12 @@ def _counts(result: Resource) -> None:
             for entity, counts in (result.get("entities") or {}).items()
             if any(counts.get(name) for name in names)
         }
-        lines = entities if len(entities) == 1 else entities | {"total": result}
+        lines = entities | {"total": result} if len(entities) > 1 else entities
         counted = [
             (entity, *(f"{counts.get(name, 0):,}" for name in names)) for entity, counts in lines.items()
         ]
-        table([("", *names), *counted], indent="  ")
+        if counted:
+            table([("", *names), *counted], indent="  ")
 
 
 def _place(item: Resource) -> str:

@@ -7,7 +7,7 @@ import typer
 
 from feedmill.cli.client import Client
 from feedmill.cli.following import finish
-from feedmill.cli.options import Catalog, ErrorFile, Instance, Json, Parameters, pairs
+from feedmill.cli.options import Catalog, ErrorFile, Instance, Json, Parameters, keep_apart, pairs
 
 app = typer.Typer()
 
@@ -31,6 +31,7 @@ def import_file(
 
     Exits with 0 if all rows are in, 1 if it failed, 3 if rows were rejected, 4 if it waits for approval.
     """
+    keep_apart(file, errors)
     parameters = pairs(parameter, catalogId=catalog, profile=profile, dryRun=dry_run or None)
     client = Client(instance)
     ready = client.feed(feed, "import")

@@ -8,7 +8,19 @@ import typer
 from feedmill.cli import output
 from feedmill.cli.client import Client, Resource, job_route, route
 from feedmill.cli.following import finish
-from feedmill.cli.options import Batch, ErrorFile, Fields, Instance, Job, Json, Parameters, Wait, pairs
+from feedmill.cli.options import (
+    Batch,
+    ErrorFile,
+    Fields,
+    Instance,
+    Job,
+    Json,
+    Parameters,
+    Wait,
+    keep_apart,
+    pairs,
+)
+from feedmill.model.errors import BadInput
 
 app = typer.Typer(name="jobs", help="Jobs: a feed with saved parameters.", no_args_is_help=True)
 
@@ -19,6 +31,23 @@ File = Annotated[
 
 def with_file(client: Client, parameter: list[str] | None, file: Path | None) -> Resource:
     return pairs(parameter) | pairs(None, fileUrl=file and client.upload(file))
+
+
+def save(client: Client, method: str, path: str, body: Resource, as_json: bool) -> None:
+    """Create or change a job or a schedule. The server passes over a field that it does not know."""
+    saved = client.call(method, path, body)
+    output.show(saved, as_json)
+    if unknown := sorted(body.keys() - saved.keys()):
+        raise BadInput(f"{', '.join(unknown)}: No such field, so it was not saved; `show --json` lists them")
+
+
+def changes(fields: Resource, within: str, parameters: Resource) -> Resource:
+    """The body of a PATCH. The server merges it into what is stored, and a null removes a value."""
+
+    def nulled(values: Resource) -> Resource:
+        return {name: None if value == "" else value for name, value in values.items()}
+
+    return nulled(fields) | ({within: nulled(parameters)} if parameters else {})
 
 
 @app.command("list")
@@ -55,7 +84,7 @@ def create(
     job_types = {feed["batchId"]: feed["jobType"] for feed in client.items("/feeds")}
     parameters = pairs(None, jobType=job_types.get(batch)) | with_file(client, parameter, file)
     body = {"jobId": job, "name": job, "jobParams": parameters} | pairs(field)
-    output.show(client.post(route("batches", batch, "jobs"), body), as_json)
+    save(client, "POST", route("batches", batch, "jobs"), body, as_json)
 
 
 @app.command()
@@ -68,11 +97,10 @@ def update(
     instance: Instance = None,
     as_json: Json = False,
 ) -> None:
-    """Change the given parameters and fields, as with --set errorThreshold=0 or --set status=INACTIVE."""
-    client, body = Client(instance), pairs(field)
-    if parameters := with_file(client, parameter, file):
-        body["jobParams"] = client.get(job_route(batch, job))["jobParams"] | parameters
-    output.show(client.call("PATCH", job_route(batch, job), body), as_json)
+    """Change parameters and fields, as with --set errorThreshold=0. A blank value removes one."""
+    client = Client(instance)
+    body = changes(pairs(field), "jobParams", with_file(client, parameter, file))
+    save(client, "PATCH", job_route(batch, job), body, as_json)
 
 
 @app.command()
@@ -94,5 +122,6 @@ def run(
     as_json: Json = False,
 ) -> None:
     """Run a job now. Exits as `feedmill import` does."""
+    keep_apart(file, errors)
     client = Client(instance)
     finish(client, client.execute(batch, job, with_file(client, parameter, file)), as_json, errors, wait)

@@ -60,6 +60,11 @@ def pairs(given: Sequence[str] | None, **named: object) -> dict[str, Any]:
     return found | {key: value for key, value in named.items() if value is not None}
 
 
+def keep_apart(file: Path | None, errors: Path | None) -> None:
+    if file and errors and errors.is_file() and errors.samefile(file):
+        raise typer.BadParameter("it would replace the file that is imported", param_hint="--errors")
+
+
 def one_of(value: str, known: Collection[str], name: str) -> str:
     if value not in known:
         raise typer.BadParameter(f"{value!r} is not one of {', '.join(known)}", param_hint=name)

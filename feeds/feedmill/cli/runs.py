@@ -16,8 +16,7 @@ RunId = Annotated[str, typer.Argument(metavar="RUN", help="The run's id.")]
 
 def _act(client: Client, run_id: str, action: str, body: Resource | None = None) -> Resource:
     """The run that results: the same one, or a new one of the same job."""
-    run = client.run(run_id)
-    return {**run, **client.post(run_route(run, action), body)}
+    return dict(client.post(run_route(client.run(run_id), action), body))
 
 
 @app.command("list")
@@ -29,7 +28,9 @@ def list_runs(
 ) -> None:
     """List the latest runs."""
     runs = Client(instance).items("/runs", limit, status=status and status.upper())
-    show_list(runs, ("runRequestId", "jobId", "status", "progress", "startTime", "duration"), as_json)
+    show_list(
+        runs, ("runRequestId", "jobId", "status", "dryRun", "progress", "startTime", "duration"), as_json
+    )
 
 
 @app.command()

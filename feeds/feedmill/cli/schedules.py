@@ -6,7 +6,7 @@ import typer
 
 from feedmill.cli import output
 from feedmill.cli.client import Client, job_route, route
-from feedmill.cli.jobs import File, with_file
+from feedmill.cli.jobs import File, changes, save, with_file
 from feedmill.cli.options import Batch, Fields, Instance, Job, Json, Limit, Parameters, pairs
 
 app = typer.Typer(name="schedules", help="Run jobs at set times.", no_args_is_help=True)
@@ -51,8 +51,8 @@ def create(
     """Add a schedule to a job."""
     client = Client(instance)
     body = pairs(field, scheduleId=schedule, repeatInterval=expression, timezone=timezone)
-    body["parameters"] = with_file(client, parameter, file)
-    output.show(client.post(job_route(batch, job, "schedules"), body), as_json)
+    body = {"parameters": with_file(client, parameter, file)} | body
+    save(client, "POST", job_route(batch, job, "schedules"), body, as_json)
 
 
 @app.command()
@@ -68,12 +68,10 @@ def update(
     instance: Instance = None,
     as_json: Json = False,
 ) -> None:
-    """Change the given parameters and fields."""
-    client, path = Client(instance), job_route(batch, job, "schedules", schedule)
-    body = pairs(field, repeatInterval=expression, timezone=timezone)
-    if parameters := with_file(client, parameter, file):
-        body["parameters"] = parameters
-    output.show(client.call("PATCH", path, body), as_json)
+    """Change the given parameters and fields. A blank value removes one."""
+    client, fields = Client(instance), pairs(field, repeatInterval=expression, timezone=timezone)
+    body = changes(fields, "parameters", with_file(client, parameter, file))
+    save(client, "PATCH", job_route(batch, job, "schedules", schedule), body, as_json)
 
 
 @app.command()

@@ -27,13 +27,16 @@ def trace(
     columns = keys[one_of(entity, keys, "ENTITY")]
     if len(key) > len(columns):
         raise typer.BadParameter(f"the key of {entity} is {', '.join(columns)}", param_hint="KEY")
-    parts: dict[str, str] = {}
-    for column, part in zip(columns, key, strict=False):
-        name, equals, value = part.partition("=")
-        parts |= {name: value} if equals and name in columns else {column: part}
+    named = [part for part in key if "=" in part and part.partition("=")[0] in columns]
+    parts = dict(part.split("=", 1) for part in named)
+    rest = [column for column in columns if column not in parts]
+    parts |= zip(rest, (part for part in key if part not in named), strict=False)
     found = client.items("/trace", limit, entity=entity, catalogId=catalog, **parts)
     if as_json:
-        return print_json(found)
+        print_json(found)
+        return
+    if not found:
+        say("No run in the history has changed this record.")
     for change in found:
         about = [
             change["endTime"],
@@ -42,4 +45,3 @@ def trace(
         ]
         say("  ".join(filter(None, about)))
         print_changes({"items": [change], "total": 1})
-    return None if found else say("No run in the history has changed this record.")
