@@ -2,11 +2,8 @@
 
 from dataclasses import dataclass, field, replace
 
-import pyarrow.compute as pc
-
-from feedmill.model.cells import Cells, Column, Mask, Positions, Spelling
+from feedmill.model.cells import Cells, Mask, Positions, Spelling
 from feedmill.model.entity import Entity
-from feedmill.model.strings import SPACE
 
 CLEAR = "__CLEAR__"
 
@@ -50,11 +47,3 @@ class Mapped:
     # The indexes of the sheets that were used. Each of their rows is counted.
     sheets: list[int]
     warnings: list[str]
-
-
-def trimmed(text: Column) -> Column:
-    """Text without the space around it; null if nothing is left."""
-    # Most columns have nothing to trim, and need not be held twice.
-    text = text if (cut := pc.utf8_trim(text, SPACE)).equals(text) else cut
-    empty = pc.equal(text, "")
-    return pc.if_else(empty, None, text) if empty.true_count else text

@@ -8,12 +8,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from feedmill.engine.drafts import CLEAR, Draft, trimmed
+from feedmill.engine.drafts import CLEAR, Draft
 from feedmill.engine.problems import Problems
 from feedmill.engine.records import CLEARED, Records
 from feedmill.model.cells import Cells, Column, Mask, Parsed, Spelling, blank, filled, join, mask
 from feedmill.model.columns import differ
 from feedmill.model.entity import Field, show_key
+from feedmill.model.strings import trimmed
 from feedmill.model.types import FieldType
 from feedmill.stores.records import Store
 

@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 from feedmill.formats.limits import CELL_SIZE, megabytes
 from feedmill.formats.notes import with_habits
 from feedmill.formats.sheet import ERRORS_HEADER, Dialect, Sheet
-from feedmill.model.cells import Cells, Column, Mask, Positions, Spelling, filled, mask
+from feedmill.model.cells import Cells, Column, Mask, Positions, Spelling, filled
 from feedmill.model.errors import BadInput
-from feedmill.model.strings import SPACE, among, lengths, only
+from feedmill.model.strings import SPACE, among, lengths, only, trimmed
 
 Knows: TypeAlias = Callable[[str], bool]
 
@@ -121,7 +121,7 @@ def _used(columns: list[Cells], length: int) -> Mask:
             used |= filled(cells.faults)
         doubt = ~used & filled(cells.text)
         text = cells.text if doubt.all() else cells.text.filter(doubt)
-        used[doubt] = mask(pc.not_equal(pc.utf8_trim(text, SPACE), ""))
+        used[doubt] = filled(trimmed(text))
         if used.all():
             break
     return used

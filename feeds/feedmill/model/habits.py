@@ -4,14 +4,13 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-import pyarrow.compute as pc
 
 from feedmill.model.cells import Cells, Habit, Positions, Spelling, typed
 from feedmill.model.dates import DateReader
 from feedmill.model.fieldtype import Review
 from feedmill.model.numberforms import Marks
 from feedmill.model.shapes import Shapes, narrowed
-from feedmill.model.strings import SPACE, matching
+from feedmill.model.strings import matching, trimmed
 
 # The column's type is not known here. These set free text aside, which has too many shapes to work out.
 _NUMBER = r"^\s*\PN{0,8}[\pN\pZ'’]*[.,，．][\pN\pZ.,，．'’]+\PN{0,8}\s*$"
@@ -45,7 +44,7 @@ def needed_habit(column: Cells, at: Positions, spelling: Spelling, *, retyped: b
 
 def _like(cells: Cells, pattern: str) -> Cells:
     found = cells.take(np.flatnonzero(matching(cells.text, pattern) & ~typed(cells)))
-    return replace(found, text=narrowed(pc.utf8_trim(found.text, SPACE)))
+    return replace(found, text=narrowed(trimmed(found.text)))
 
 
 def _decimal_mark(cells: Cells, spelling: Spelling) -> _Shown:

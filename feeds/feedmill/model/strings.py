@@ -97,6 +97,17 @@ def only(where: Mask, text: Column | str) -> Column:
     return pc.if_else(where, text, pa.scalar(None, pa.string()))
 
 
+def trimmed(text: Column) -> Column:
+    """Text without the space around it; null if nothing is left."""
+    # Most columns have nothing to trim, and finding that out in pieces spares a copy of the whole.
+    step = max(len(text) // 16, 10_000)
+    pieces = (text[start : start + step] for start in range(0, len(text), step))
+    if not all(pc.utf8_trim(piece, SPACE).equals(piece) for piece in pieces):
+        text = pc.utf8_trim(text, SPACE)
+    empty = pc.equal(text, "")
+    return pc.if_else(empty, None, text) if empty.true_count else text
+
+
 def changed(text: Column, where: Mask, change: Callable[[Column], Column]) -> Column:
     """The column with a change made to some of its cells, at no cost for the rest."""
     if not where.any():

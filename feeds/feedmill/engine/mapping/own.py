@@ -7,7 +7,7 @@ from difflib import get_close_matches
 import numpy as np
 import pyarrow as pa
 
-from feedmill.engine.drafts import Draft, Mapped, trimmed
+from feedmill.engine.drafts import Draft, Mapped
 from feedmill.engine.headers import (
     choose_entities,
     column_of,
@@ -32,6 +32,7 @@ from feedmill.formats.sheet import Sheet, Source
 from feedmill.model.cells import Cells, filled
 from feedmill.model.entity import Entity
 from feedmill.model.errors import BadInput
+from feedmill.model.strings import trimmed
 
 
 def map_source(source: Source, schema: Schema, entities: Sequence[Entity], params: ImportParams) -> Mapped:

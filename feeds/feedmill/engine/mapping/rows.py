@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pyarrow.compute as pc
 
-from feedmill.engine.drafts import CLEAR, trimmed
+from feedmill.engine.drafts import CLEAR
 from feedmill.engine.headers import fold
 from feedmill.engine.mapping.profile import Profile, Renamer
 from feedmill.engine.mapping.refusals import one_column
@@ -17,6 +17,7 @@ from feedmill.engine.mapping.yields import Fields, Part, Yield
 from feedmill.engine.problems import origins
 from feedmill.formats.sheet import ERRORS_HEADER
 from feedmill.model.cells import Cells, Column, Mask, blank, filled
+from feedmill.model.strings import trimmed
 
 
 class Rows:

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pyarrow.compute as pc
 
-from feedmill.engine.drafts import Mapped, trimmed
+from feedmill.engine.drafts import Mapped
 from feedmill.engine.headers import fold
 from feedmill.engine.mapping.catalogue import Format
 from feedmill.engine.mapping.profile import folded
@@ -18,6 +18,7 @@ from feedmill.engine.mapping.yields import Yield
 from feedmill.formats.sheet import Sheet, Source
 from feedmill.model.columns import text
 from feedmill.model.errors import BadInput
+from feedmill.model.strings import trimmed
 
 
 def fitting(source: Source, formats: Sequence[Format]) -> dict[int, Format]:

@@ -11,11 +11,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from feedmill.engine.drafts import CLEAR, trimmed
+from feedmill.engine.drafts import CLEAR
 from feedmill.engine.parse import cleared, parse_cells
 from feedmill.model.cells import Cells, Column, Mask, Positions, Spelling, blank, filled, mask, typed
 from feedmill.model.columns import locate, pick
-from feedmill.model.strings import changed, each_distinct, matching, rewritten
+from feedmill.model.strings import changed, each_distinct, matching, rewritten, trimmed
 from feedmill.model.types import Boolean, Decimal, Identifier
 
 NUMBER = Decimal(12, digits=30, rounded=True)

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from feedmill.engine.drafts import Draft, trimmed
+from feedmill.engine.drafts import Draft
 from feedmill.engine.headers import fold
 from feedmill.engine.parse import cleared, parse_cells
 from feedmill.engine.planner import Planner
@@ -16,6 +16,7 @@ from feedmill.engine.schema import Rule
 from feedmill.model.cells import Cells, Column, Mask, Parsed, Positions, Spelling, blank, filled, join
 from feedmill.model.columns import Columns, differ, locate, pick, select
 from feedmill.model.entity import KEY, show_key
+from feedmill.model.strings import trimmed
 from feedmill.model.types import Boolean, Choice, Date, Decimal, FieldType, TextList, locale_tag
 
 TYPES = ("TEXT", "NUMBER", "BOOLEAN", "DATE", "SELECT", "MULTISELECT")
