@@ -77,3 +77,9 @@ def test_a_special_price_has_its_dates_and_the_empty_value_clears(shop):
     assert shop.stored("prices")["A/USD//1/2026-11-16T00:00:00Z"]["endDate"] == "2026-12-21T11:40:00Z"
     shop.send(header + "A,,__EMPTY__VALUE__,,,,", currency="USD")
     assert shop.stored("products")["A"] == {"name": "Hat", "status": "DRAFT"}
+
+
+def test_a_new_base_image_takes_the_first_place_from_the_old_one(shop):
+    for base in ("a.jpg", "b.jpg"):
+        shop.send(f'sku,product_online,name,base_image,additional_images\nA,1,Hat,{base},"a.jpg,b.jpg"')
+    assert shop.stored("media") == {"A/a.jpg": {"position": "2"}, "A/b.jpg": {"position": "1"}}

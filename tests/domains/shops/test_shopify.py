@@ -180,3 +180,24 @@ def test_a_mistyped_handle_is_named(shop):
 def test_a_barcode_may_be_written_as_a_number(shop, barcode):
     send(shop, FILE.replace("'4006381333931", barcode))
     assert shop.stored("skus")["0017"]["gtin"] == "4006381333931"
+
+
+def test_an_image_that_stays_does_not_keep_a_variant_that_sync_drops(shop):
+    header = "Handle,Title,Option1 Name,Option1 Value,Variant Price,Image Src,Variant Image\n"
+    send(shop, header + "tee,Tee,Size,S,5,a.jpg,a.jpg\ntee,,,M,5,,\ncap,Cap,Size,S,5,,c.jpg\ncap,,,M,5,,")
+    done = send(shop, header + "tee,Tee,Size,M,5,a.jpg,\ncap,Cap,Size,M,5,,", mode="sync")
+    assert (done.errors, set(shop.stored("skus"))) == ([], {"tee:M", "cap:M"})
+    assert shop.stored("media") == {"tee/a.jpg": {}}
+
+
+def test_an_image_that_a_second_variant_takes_names_neither(shop):
+    send(shop, FILE)
+    send(shop, FILE.replace("b.jpg,2,,", "b.jpg,2,b.jpg,"))
+    assert shop.stored("media")["tee/b.jpg"] == {"position": "2"}
+
+
+def test_a_renamed_handle_takes_its_skus_along(shop):
+    send(shop, renamed := FILE.replace("tee,", "shirt,"), catalogId="clean")
+    send(shop, FILE)
+    assert send(shop, renamed, mode="sync").errors == []
+    assert shop.everything() == {name: shop.stored(name, catalogId="clean") for name in shop.everything()}

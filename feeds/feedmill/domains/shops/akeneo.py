@@ -15,7 +15,7 @@ from feedmill.engine.mapping.catalogue import Format
 from feedmill.engine.mapping.rows import Rows
 from feedmill.engine.mapping.values import Values, firsts
 from feedmill.model.cells import Column, Mask, filled
-from feedmill.model.columns import differ, locate
+from feedmill.model.columns import differ
 from feedmill.model.currencies import currencies_of
 from feedmill.model.entity import KEY
 from feedmill.model.strings import each_distinct
@@ -143,21 +143,8 @@ def _products(rows: Rows) -> None:
     if not modelled and file.wants("products"):
         rows.warn(variant & ~exists, "Variants stand in for their models. Import the product models first")
     _values(rows, variant, rows.all)
-    if file.syncing:
-        _spare_models(rows, product.text.filter(variant))
-
-
-def _spare_models(rows: Rows, models: Column) -> None:
-    """A product file need not repeat what the file of models gave, so `sync` must not take that away."""
-    for entity, other in (("media", "url"), ("categoryAssociations", "categoryCode")):
-        found = rows.file.find(entity, ["productId", other], "productId", models)
-        ours = locate(found["productId"], models) >= 0
-        first = rows.nothing.take(locate(found["productId"].filter(ours), rows["@product"].text))
-        rows.add(
-            entity,
-            {name: first.holding(found[name].filter(ours)) for name in ("productId", other)},
-            implied=True,
-        )
+    # A product file need not repeat what the file of models gave, so `sync` must not take that away.
+    file.shared |= dict.fromkeys(("media", "categoryAssociations"), product.text.filter(variant))
 
 
 def _values(rows: Rows, variant: Mask, taken: Mask) -> None:
@@ -203,10 +190,15 @@ def _values(rows: Rows, variant: Mask, taken: Mask) -> None:
 def _add_prices(rows: Rows, amounts: Values, currency: str | None, channel: str | None) -> None:
     if not rows.file.wants("prices"):
         return
+    key = {"skuId": rows["@sku"]} | ({"priceListId": rows.fixed(channel)} if channel else {})
+    if named := currency or rows.given("currency"):
+        lacking = key | {"currency": rows.fixed(named)}
+        rows.lack("prices", {name: each.filter(~amounts.stated) for name, each in lacking.items()})
     at = np.flatnonzero(amounts.stated & rows["@sku"].stated)
-    named = rows.fixed(currency).take(at) if currency else rows.parameter("currency", rows.nothing.take(at))
-    fields = {"skuId": rows["@sku"].take(at), "currency": named, "amount": amounts.take(at)}
-    rows.add("prices", fields | ({"priceListId": rows.fixed(channel).take(at)} if channel else {}))
+    fields = {name: each.take(at) for name, each in (key | {"amount": amounts}).items()}
+    blanks = rows.nothing.take(at)
+    fields["currency"] = blanks.holding(currency) if currency else rows.parameter("currency", blanks)
+    rows.add("prices", fields)
 
 
 def _product(code: str, **more: object) -> dict[str, object]:

@@ -9,8 +9,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from feedmill.domains.shops import variants
-from feedmill.domains.shops.variants import ALIASES, SALE_PRICES, declare, stock
+from feedmill.domains.shops import prices, variants
+from feedmill.domains.shops.variants import ALIASES, declare, stock
 from feedmill.engine.headers import fold
 from feedmill.engine.mapping import implied
 from feedmill.engine.mapping.catalogue import Format
@@ -19,31 +19,15 @@ from feedmill.engine.mapping.values import Values, firsts
 from feedmill.model.cells import Column, Mask, filled, join, mask
 from feedmill.model.columns import differ, locate, pick, text
 from feedmill.model.entity import KEY
-from feedmill.model.strings import changed, each_distinct
+from feedmill.model.strings import each_distinct, only, rewritten
 from feedmill.model.types import locale_tag
 
 PRICES = ["price", "special_price", "special_price_from_date", "special_price_to_date"]
 IMAGES = ["base_image", "small_image", "thumbnail_image", "swatch_image"]
 STATUS = {"column": "product_online", "values": {"true": "ACTIVE", "false": "INACTIVE", "2": "INACTIVE"}}
 # Store views are often named after countries, and `uk` or `ca` would be read as Ukrainian or Catalan.
-PLAIN_LANGUAGES = {
-    "cs",
-    "da",
-    "de",
-    "en",
-    "es",
-    "fi",
-    "fr",
-    "hu",
-    "it",
-    "ja",
-    "nl",
-    "pl",
-    "pt",
-    "ro",
-    "ru",
-    "zh",
-}
+LANGUAGES = "cs|da|de|en|es|fi|fr|hu|it|ja|nl|pl|pt|ro|ru|zh"
+ENTITY = r"&#?\w+;"
 BOOKKEEPING = "^(has_options|required_options|quantity_and_stock_status)$"
 
 
@@ -53,17 +37,16 @@ def _part(values: Values, pattern: str) -> Values:
     )
 
 
+def _unescaped(text: str) -> str:
+    """Only whole HTML entities, since `html.unescape` would also read the `&copy` in `Cut&copy`."""
+    return re.sub(ENTITY, lambda entity: html.unescape(entity[0]), text)
+
+
 def _store_views(rows: Rows) -> None:
     """A row for a store view gives translations, if the view's code is a locale."""
     rows["sku"] = sku = variants.unguarded(rows["sku"])
-    if (entities := rows["name"].matches(r"&#?\w+;")).any():
-
-        def decoded(name: str) -> str:
-            return re.sub(r"&#?\w+;", lambda entity: html.unescape(entity[0]), name)
-
-        rows["name"] = rows["name"].holding(
-            changed(rows["name"].text, entities, lambda c: each_distinct(c, decoded))
-        )
+    name = rows["name"]
+    rows["name"] = name.holding(rewritten(name.text, name.matches(ENTITY), _unescaped))
     view = rows["store_view_code"]
     general = ~view.stated | view.matches("^admin$")
     general |= view.matches("^default$") & (locate(sku.text, sku.text.filter(general)) < 0)
@@ -72,19 +55,19 @@ def _store_views(rows: Rows) -> None:
         return
     translated = general.copy()
     for code in pc.unique(view.text.filter(~general)).drop_null().to_pylist():
-        if (locale := locale_tag(code)) and ("-" in locale or locale in PLAIN_LANGUAGES):
+        if (locale := locale_tag(code)) and re.fullmatch(f"{LANGUAGES}|.+-.+", locale):
             translated |= (here := mask(pc.equal(view.text, code)))
-            for entity, name in (("products", "name"), ("products", "description"), ("skus", "name")):
-                values = rows[name].only(here & rows[name].stated).using(view)
-                rows.found[entity][f"{name}.{locale}"] = values.carried(sku.text)
+            for entity, field in (("products", "name"), ("products", "description"), ("skus", "name")):
+                values = rows[field].only(here & rows[field].stated).using(view)
+                rows.found[entity][f"{field}.{locale}"] = values.carried(sku.text)
     rows["@translated"] = rows.fixed("yes").only(translated)
     rows.warn(translated & ~general, "Of a store view's rows, only names and descriptions were taken")
     rows.warn(
         ~translated, "Rows of store views whose code is no locale were left out; a profile can map the codes"
     )
-    for name in set(rows.names):
-        if fold(name) not in ("sku", "storeviewcode", ""):
-            rows[name] = rows[name].only(general)
+    for column in set(rows.names):
+        if fold(column) not in ("sku", "storeviewcode", ""):
+            rows[column] = rows[column].only(general)
 
 
 def _identify(rows: Rows) -> None:
@@ -136,7 +119,7 @@ def _details(rows: Rows, variant: Mask) -> None:
     regular, sale, start, end = (rows[name] for name in PRICES)
     percent = rows["product_type"].matches("(?i)bundle") & sale.stated
     rows.warn(percent, "special_price of a bundle is a percentage of its parts, and was left out")
-    variants.sale_prices(rows, regular, sale.only(~percent), start, end)
+    prices.sales(rows, regular, sale.only(~percent), start, end)
     variants.categories(rows, implied.categories(rows, rows["categories"].items(","), "/"))
     if not rows.file.wants("products"):
         return
@@ -158,8 +141,11 @@ def _details(rows: Rows, variant: Mask) -> None:
     more = rows["additional_images"].items(",")
     urls = [*(rows[name].only(~rows[name].matches("^no_selection$")) for name in IMAGES), more]
     labels = [*(rows[f"{name}_label"] for name in IMAGES), rows.nothing.take(more.at)]
-    first = rows.nothing.holding(text(np.ones(len(variant), int))).only(~variant)
-    positions = [first, *(rows.nothing.take(each.at) for each in urls[1:])]
+    # The base image leads the gallery. Without that column, a file does not say which one does.
+    first = rows.nothing.holding("1", canonical=True).only(~variant)
+    later = more.holding(text(more.places() + 2), canonical=True)
+    later = later.only((~variant & rows["base_image"].said)[more.at])
+    positions = [first, *(rows.nothing for _ in IMAGES[1:]), later]
     variants.images(rows, *((each, variant) for each in urls), altText=labels, position=positions)
 
 
@@ -196,9 +182,7 @@ def _tiers(rows: Rows) -> None:
         kind.stated & ~discount & ~kind.matches("(?i)^fixed$"), f"{kind.label} must be Fixed or Discount"
     )
     if discount.any():
-        base = rows.file.stored(
-            "prices", "amount", variants.base_keys(pc.if_else(discount, sku.text, None), currency.text)
-        )
+        base = prices.stored_base(rows, "amount", only(discount, sku.text), currency.text).text
         percent = amount.only(discount).number(rows.spelling)
         reduced = percent.holding(_less(base, percent.text, currency.text), canonical=True)
         why = join(
@@ -239,7 +223,7 @@ PRODUCTS = Format(
             },
         },
         variants.skus(name="name", status=STATUS),
-        *SALE_PRICES,
+        *prices.WITH_SALES,
         *stock("@stock", "name"),
     ),
     "Magento products",

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pyarrow.compute as pc
 
-from feedmill.domains.shops import variants
+from feedmill.domains.shops import prices, variants
 from feedmill.domains.shops.variants import KILOGRAMS, declare, stock
 from feedmill.engine.mapping import implied
 from feedmill.engine.mapping.catalogue import Format
@@ -120,7 +120,7 @@ PRODUCTS = Format(
             },
         },
         variants.skus(name=NAME),
-        variants.price("@price", "@compareAt"),
+        prices.base("@price", "@compareAt"),
         *stock("@stock", NAME),
         headers={
             "URL handle": "Handle",

@@ -1,6 +1,5 @@
-"""What all shop formats share: products with variants, their images, barcodes and sale prices."""
+"""What all shop formats share: products with variants, their images, barcodes and categories."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,13 +11,13 @@ from feedmill.engine.mapping import implied
 from feedmill.engine.mapping.profile import Profile
 from feedmill.engine.mapping.rows import Rows
 from feedmill.engine.mapping.values import Values, firsts, fitted, stacked
-from feedmill.engine.parse import cleared, parse_cells
+from feedmill.engine.parse import parse_cells
 from feedmill.model.cells import Column, Mask, blank, filled, join, mask
 from feedmill.model.columns import differ, locate, pick, text
 from feedmill.model.entity import KEY, SEPARATOR, join_key
+from feedmill.model.strings import only
 from feedmill.model.types import Gtin, TextList
 
-CURRENCY = {"parameter": "currency"}
 KILOGRAMS = {"kg": "1", "g": "0.001", "mg": "0.000001", "lb": "0.45359237", "oz": "0.028349523125"}
 # The product's attribute that lists other ids by which later files may name it.
 ALIASES = "aliases"
@@ -145,89 +144,31 @@ def images(rows: Rows, *parts: tuple[Values, Mask | None], **details: list[Value
         return
     urls = stacked([each for each, _ in parts])
     product, skus = rows["@product"].take(urls.at), rows["@sku"].take(urls.at)
-    own = np.concatenate(
-        [np.zeros(len(each.at), bool) if where is None else where[each.at] for each, where in parts]
-    )
+    own = np.concatenate([(~rows.all if where is None else where)[each.at] for each, where in parts])
     claims = np.concatenate([np.full(len(each.at), where is not None) for each, where in parts])
-    kept = urls.stated & ~cleared(urls.text)
-    keys = pc.if_else(kept, join_key([product.text, urls.text]), None)
-    skus = skus.only(own)
-    shown = pick(skus.text, locate(keys, pc.if_else(claims, keys, None)))
-    shared = locate(keys, keys.filter(claims & differ(skus.text, shown))) >= 0
-    fields = {
-        "url": urls,
-        "productId": product,
-        "skuId": urls.only(~kept).holding(pc.if_else(shared, None, shown)),
-    }
+    keys = only(urls.given, join_key([product.text, urls.text]))
+    skus = only(own, skus.text)
+    shown = pick(skus, locate(keys, only(claims, keys)))
+    unlinked = locate(keys, keys.filter(claims & differ(skus, shown))) >= 0
+    if rows.file.syncing and rows["@sku"].stated.any() and not rows.corrected:
+        # Or the image would keep a variant that the shop has dropped.
+        linked = rows.file.stored("media", "skuId", only(~filled(shown), keys))
+        unlinked |= filled(linked) & (locate(linked, rows["@sku"].text) < 0)
+    link = urls.only(~urls.given).holding(pc.if_else(unlinked, CLEAR, shown))
+    fields = {"url": urls, "productId": product, "skuId": link}
     fields |= {name: stacked(columns).carried(keys) for name, columns in details.items()}
-    rows.add("media", {name: each.filter(kept & firsts(keys)) for name, each in fields.items()})
+    rows.add("media", {name: each.filter(urls.given & firsts(keys)) for name, each in fields.items()})
+    rows.lack("media", {"productId": rows["@product"]})
 
 
 def categories(rows: Rows, codes: Values) -> None:
     """Put products in these categories. `@category` is the first that a row lists."""
     rows["@category"] = rows.nothing.using(codes).first(codes)
-    codes = codes.filter(~cleared(codes.text))
+    codes = codes.filter(codes.given)
     product = rows["@product"].take(codes.at)
     once = firsts(join_key([product.text, codes.text])) & product.stated
     rows.add("categoryAssociations", {"productId": product.filter(once), "categoryCode": codes.filter(once)})
-
-
-def base_keys(skus: Column, currencies: Column) -> Column:
-    """The keys of base prices: in the default list, from one piece, with no start."""
-    return join(skus, SEPARATOR, currencies, SEPARATOR.join(["", "", "1", ""]))
-
-
-def sale_prices(rows: Rows, regular: Values, sale: Values, start: Values, end: Values) -> None:
-    """A dated sale is a price of its own. An undated one is the price, beside the regular one to compare."""
-    if not rows.file.wants("prices"):
-        return
-    regular, sale, start, end = of_sku(rows, regular, sale, start, end)
-    offered = sale.stated & ~cleared(sale.text)
-    dated = offered & ((start.stated & ~cleared(start.text)) | (end.stated & ~cleared(end.text)))
-    reduced = offered & ~dated
-    amount = sale.only(reduced).otherwise(regular)
-    compared = regular.only(reduced).otherwise(rows.fixed(CLEAR).only(sale.said & regular.stated & ~reduced))
-    # A file with only one of the two columns must leave the other price as it is stored.
-    if (partly := (regular.stated & ~sale.said) | (sale.stated & ~dated & ~regular.stated)).any():
-        currency = rows.parameter("currency", rows.nothing).text
-        keys = base_keys(pc.if_else(partly, rows["@sku"].text, None), currency)
-        was, before = (rows.file.stored("prices", name, keys) for name in ("amount", "compareAtAmount"))
-        was, before = (rows.nothing.holding(each, canonical=True) for each in (was, before))
-        running, ended = before.stated & ~sale.said, before.stated & cleared(sale.text)
-        amount = was.only(running).otherwise(before.only(ended)).otherwise(amount)
-        begun = partly & reduced & differ(was.text, sale.number(rows.spelling).text)
-        compared = compared.otherwise(regular.only(running)).otherwise(sale.only(ended))
-        compared = compared.otherwise(before.otherwise(was).only(begun))
-    # Two records, so that a message names the column that the amount came from.
-    rows["@amount"] = replace(amount.only(~reduced), label=regular.label)
-    rows["@reduced"] = replace(amount.only(reduced), label=sale.label)
-    rows["@compareAt"] = replace(compared.using(sale), label=regular.label)
-    rows["@sale"], rows["@regular"], rows["@saleEnd"] = sale.only(dated), regular, end
-    # With no start, the sale would have the key of the base price.
-    rows["@saleStart"] = start.only(start.stated & ~cleared(start.text)).otherwise(rows.fixed("1970-01-01"))
-
-
-def price(amount: str, *more: str) -> dict[str, Any]:
-    fields = {"skuId": "@sku", "currency": CURRENCY, "amount": amount, "compareAtAmount": "@compareAt"}
-    return {"entity": "prices", "when": [amount, *more], "fields": fields}
-
-
-SALE_PRICES = [
-    price("@amount"),
-    price("@reduced"),
-    {
-        "entity": "prices",
-        "when": "@sale",
-        "fields": {
-            "skuId": "@sku",
-            "currency": CURRENCY,
-            "startDate": "@saleStart",
-            "endDate": "@saleEnd",
-            "amount": "@sale",
-            "compareAtAmount": "@regular",
-        },
-    },
-]
+    rows.lack("categoryAssociations", {"productId": rows["@product"]})
 
 
 def aliases(rows: Rows) -> dict[str, str]:

@@ -3,8 +3,8 @@
 import numpy as np
 import pyarrow.compute as pc
 
-from feedmill.domains.shops import variants
-from feedmill.domains.shops.variants import ALIASES, KILOGRAMS, SALE_PRICES, declare, stock
+from feedmill.domains.shops import prices, variants
+from feedmill.domains.shops.variants import ALIASES, KILOGRAMS, declare, stock
 from feedmill.engine.mapping import implied
 from feedmill.engine.mapping.catalogue import Format
 from feedmill.engine.mapping.rows import Rows
@@ -94,7 +94,7 @@ def _parents(rows: Rows, own: Values, numbered: Values, variation: Mask) -> Valu
 
 
 def _details(rows: Rows, variation: Mask) -> None:
-    variants.sale_prices(rows, *(rows[name] for name in PRICES))
+    prices.sales(rows, *(rows[name] for name in PRICES))
     variants.categories(rows, implied.categories(rows, rows["Categories"].items(","), ">"))
     if not rows.file.wants("products"):
         return
@@ -132,7 +132,7 @@ PRODUCTS = Format(
             },
         },
         variants.skus(name="Name", status=STATUS),
-        *SALE_PRICES,
+        *prices.WITH_SALES,
         *stock("@stock", "Name"),
     ),
     "WooCommerce products",

@@ -23,8 +23,7 @@ LEVELS = 40
 
 def categories(rows: Rows, paths: Values, mark: str) -> Values:
     """Yield every level of each path, and give the last one's code. A code is made of the whole path."""
-    stated = paths.stated & ~cleared(paths.text)
-    texts = only(stated, paths.text)
+    texts = only(paths.given, paths.text)
     distinct = paths.filter(filled(texts) & firsts(texts))
     names = distinct.numbered().items(mark)
     depth, above = names.places(), np.maximum(np.arange(len(names.at)) - 1, 0)
@@ -39,7 +38,7 @@ def categories(rows: Rows, paths: Values, mark: str) -> Values:
     parents = names.holding(only(depth > 0, codes.take(above)))
     fields = {"categoryCode": names.holding(codes), "name": names, "parentCode": parents}
     rows.add("categories", fields, implied=True)
-    return paths.holding(pc.if_else(stated, leaves, paths.text))
+    return paths.holding(pc.if_else(paths.given, leaves, paths.text))
 
 
 def attributes(rows: Rows, owner: str, key: Fields, names: Values | str, values: Values) -> None:

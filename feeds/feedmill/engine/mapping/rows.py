@@ -43,6 +43,11 @@ class Rows:
             self._places[name].append(at)
         self._loose = {fold(name): name for name in reversed(self.names)}
 
+    @property
+    def corrected(self) -> bool:
+        """Whether this is an error file, which holds only some of the rows."""
+        return fold(ERRORS_HEADER) in self._loose
+
     def __getitem__(self, name: str) -> Values:
         """A column of the file, or with @ one that a step has worked out. An absent one says nothing."""
         if (name := self._spelt(name)) not in self._columns:
@@ -126,6 +131,13 @@ class Rows:
             fields = {field: each for field, each in fields.items() if field in entity.key}
         if fields and len(next(iter(fields.values())).at):
             self.file.parts.append(Part(entity, self.index, fields, defaults, **options))
+
+    def lack(self, name: str, key: Fields, *, meant: bool = False) -> None:
+        """Tell `sync` which records these rows would hold but for blank cells. The key may be incomplete."""
+        file, entity = self.file, self.file.entity(name)
+        if file.syncing and entity and file.wants(name) and entity.key[0] in key:
+            part = Part(entity, self.index, key).filter(key[entity.key[0]].stated)
+            (file.emptied if meant or file.blank_clears else file.gaps).append(part)
 
     def note(self, values: Values, target: str) -> None:
         for header in values.headers:

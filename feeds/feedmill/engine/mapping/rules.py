@@ -12,7 +12,7 @@ from feedmill.engine.mapping.rows import Rows
 from feedmill.engine.mapping.values import Values, firsts
 from feedmill.engine.mapping.yields import Fields, Part
 from feedmill.engine.parse import MISSING, cleared, parse_cells
-from feedmill.model.cells import Mask, filled, join
+from feedmill.model.cells import Mask, Positions, filled, join
 from feedmill.model.columns import locate
 from feedmill.model.entity import KEY, Entity, show_key
 from feedmill.model.types import TextList
@@ -24,65 +24,90 @@ def apply_rules(rows: Rows) -> None:
         columns = [name for each in rule.fields.values() for name in each.column]
         entity = rows.file.entity(rule.entity)
         if entity and (not rule.feeds or rows.file.feed in rule.feeds):
-            _apply(rows, entity, rule, _present(rows, entity, rule, [c for c in columns if c not in earlier]))
+            present = _present(rows, entity, rule, [name for name in columns if name not in earlier])
+            _apply(rows, entity, rule, np.flatnonzero(present))
+            if rows.file.syncing and not rule.implied:
+                rows.lack(entity.name, _known_key(rows, entity, rule, np.flatnonzero(~present)))
         earlier.update(columns)
 
 
 def _present(rows: Rows, entity: Entity, rule: RecordRule, own: list[str]) -> Mask:
-    """A row holds a record if it fills a column that no earlier record takes or, with none, its key."""
-    if names := rule.when or own:
-        return np.asarray(np.any([rows[name].stated for name in names], axis=0))
-    keys = [
-        rows.any_of(*each.column) for name, each in rule.fields.items() if name in entity.key and each.column
-    ]
-    return np.asarray(np.all([rows.all, *(each.stated for each in keys)], axis=0))
+    """A row holds a record if it fills a column that no earlier record takes, or all that it needs."""
+    stated = np.any([~rows.all, *(rows[name].stated for name in rule.when or own)], axis=0)
+    required = {each.name for each in entity.columns if each.required}
+    # An object has no key to go by.
+    if rule.when or (own and not (rows.file.store and required <= set(rule.fields))):
+        return np.asarray(stated)
+    needed = {*entity.key, *(required if own else ())}
+    columns = [each.column for name, each in rule.fields.items() if name in needed and each.column]
+    return np.asarray(stated | np.all([rows.all, *(rows.any_of(*each).stated for each in columns)], axis=0))
 
 
-def _apply(rows: Rows, entity: Entity, rule: RecordRule, present: Mask) -> None:
+def _known_key(rows: Rows, entity: Entity, rule: RecordRule, at: Positions) -> Fields:
+    """What rows without the record say of its key. They create no category and need no parameter."""
+    key = {}
+    for name, each in rule.fields.items():
+        if name in entity.key and not each.split and not each.path:
+            if each.parameter and not rows.given(each.parameter):
+                each = each.model_copy(update={"parameter": None})
+            key[name] = _values(rows, entity, name, each, at).otherwise(_default(rows, each, at))
+    return key
+
+
+def _apply(rows: Rows, entity: Entity, rule: RecordRule, at: Positions) -> None:
     wanted = rows.file.wants(entity.name)
     # A feed that takes only categories still finds them in the paths of other records.
-    rules = {name: each for name, each in rule.fields.items() if each.path or wanted}
-    rules = {name: each for name, each in rules.items() if takes(entity, name)}
-    lists = [name for name, each in rules.items() if each.split and name in entity.key]
-    at = np.flatnonzero(present)
-    fields: Fields = {}
-    if lists:
-        items = rows.any_of(*rules[lists[0]].column).take(at).items(rules[lists[0]].split or "")
-        items = items.filter(~cleared(items.text))
-        fields[lists[0]], at = _converted(rows, items, rules[lists[0]]), items.at
-    defaults: Fields = {}
-    for name, each in rules.items():
-        if name not in fields:
-            fields[name] = _values(rows, entity, name, each, rows.any_of(*each.column).take(at))
-        if each.default_column or each.default:
-            default = rows.any_of(*each.default_column)
-            default = (default.otherwise(rows.fixed(each.default)) if each.default else default).take(at)
-            if name in entity.key or not rows.file.store:
-                fields[name] = fields[name].otherwise(default)
-            else:
-                defaults[name] = default
-    if not wanted:
+    rules = {
+        name: each for name, each in rule.fields.items() if takes(entity, name) and (wanted or each.path)
+    }
+    fields, defaults = _fields(rows, entity, rules, at)
+    if not wanted or not fields:
         return
+    at = next(iter(fields.values())).at
     if not rule.implied:
         found = rows.found[entity.name].items()
         fields |= {name: each.take(at) for name, each in found if takes(entity, name) and name not in fields}
-
     spread = {name: fields.pop(name) for name in list(fields) if is_spread(entity, name)}
     for name, values in spread.items():
         key = {each: fields.get(each, rows.nothing.take(at)) for each in ("productId", *entity.key)}
+        own = key[entity.key[0]].text
         if not key["productId"].stated.any() and entity.name != "products":
-            key["productId"] = values.holding(rows.file.stored(entity.name, "productId", key["skuId"].text))
-        if default_values := defaults.pop(name, None):
-            own = key[entity.key[0]].text
-            values = values.carried(own) if rule.merge else values
+            key["productId"] = values.holding(rows.file.stored(entity.name, "productId", own))
+        if default := defaults.pop(name, None):
             new = ~filled(rows.file.stored(entity.name, KEY, own))
-            values = values.otherwise(default_values.only(new))
+            values = (values.carried(own) if rule.merge else values).otherwise(default.only(new))
         attributes(rows, entity.name, key, name.partition(".")[2], values)
     if rule.merge and len(at):
         others = np.any([np.zeros(len(at), dtype=bool), *(each.stated for each in spread.values())], axis=0)
         _add_merged(rows, Part(entity, rows.index, fields, defaults), others)
     else:
         rows.add(entity.name, fields, defaults, implied=rule.implied, announced=rule.implied)
+
+
+def _fields(rows: Rows, entity: Entity, rules: dict[str, FieldRule], at: Positions) -> tuple[Fields, Fields]:
+    """The values of the records in these rows, and their defaults. A list in the key repeats its row."""
+    fields: Fields = {}
+    defaults: Fields = {}
+    for name, rule in rules.items():
+        if rule.split and name in entity.key:
+            items = rows.any_of(*rule.column).take(at).items(rule.split)
+            fields[name] = _converted(rows, items.filter(items.given), rule)
+            at = fields[name].at
+            break
+    for name, rule in rules.items():
+        if name not in fields:
+            fields[name] = _values(rows, entity, name, rule, at)
+        if rule.default_column or rule.default:
+            if name in entity.key or not rows.file.store:
+                fields[name] = fields[name].otherwise(_default(rows, rule, at))
+            else:
+                defaults[name] = _default(rows, rule, at)
+    return fields, defaults
+
+
+def _default(rows: Rows, rule: FieldRule, at: Positions) -> Values:
+    default = rows.any_of(*rule.default_column)
+    return (default.otherwise(rows.fixed(rule.default)) if rule.default else default).take(at)
 
 
 def takes(entity: Entity, name: str) -> bool:
@@ -92,7 +117,8 @@ def takes(entity: Entity, name: str) -> bool:
     return is_spread(entity, name) or any(fits)
 
 
-def _values(rows: Rows, entity: Entity, name: str, rule: FieldRule, values: Values) -> Values:
+def _values(rows: Rows, entity: Entity, name: str, rule: FieldRule, at: Positions) -> Values:
+    values = rows.any_of(*rule.column).take(at)
     kind = None if is_spread(entity, name) else entity.field(name).type
     if not rule.split:
         values = _converted(rows, values, rule)

@@ -13,6 +13,7 @@ from feedmill.engine.mapping.profile import folded
 from feedmill.engine.mapping.refusals import refuse_columns, require_rows, unused_columns, unused_sheets
 from feedmill.engine.mapping.rows import Rows
 from feedmill.engine.mapping.rules import apply_rules
+from feedmill.engine.mapping.spared import spared
 from feedmill.engine.mapping.values import Values
 from feedmill.engine.mapping.yields import Yield
 from feedmill.formats.sheet import Sheet, Source
@@ -90,7 +91,8 @@ def map_file(file: Yield, chosen: dict[int, Format]) -> Mapped:
             file.warnings.append(f"These columns{rows.place} were not carried over: {', '.join(names)}")
     if not broken:
         _require_content(file, sheets[0], chosen[sheets[0].index])
-    return Mapped(file.drafts(), list(chosen), file.warnings)
+    drafts = file.drafts() + (spared(file) if file.syncing else [])
+    return Mapped(drafts, list(chosen), file.warnings)
 
 
 def _require_content(file: Yield, rows: Rows, form: Format) -> None:

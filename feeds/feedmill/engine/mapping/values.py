@@ -48,6 +48,11 @@ class Values:
         """Where there is a value, or a fault in place of one."""
         return filled(self.text) if self.cells.faults is None else filled(self.text) | filled(self.faults)
 
+    @property
+    def given(self) -> Mask:
+        """The same, without the cells that ask to remove a value."""
+        return self.stated & ~cleared(self.text)
+
     def matches(self, pattern: str) -> Mask:
         return matching(self.text, pattern)
 

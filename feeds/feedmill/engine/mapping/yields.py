@@ -16,7 +16,7 @@ from feedmill.engine.parse import parse
 from feedmill.engine.problems import Problems, origins
 from feedmill.formats.sheet import Sheet
 from feedmill.model.cells import Column, Mask, Positions, blank, filled
-from feedmill.model.columns import locate, pick
+from feedmill.model.columns import Columns, locate, pick
 from feedmill.model.entity import KEY, Entity, show_key
 from feedmill.stores.records import Store
 
@@ -44,6 +44,11 @@ class Part:
         """Each record's row, as a position in its sheet."""
         return next(iter(self.fields.values())).at
 
+    @property
+    def listed(self) -> bool:
+        """Whether the import's mode applies to these records."""
+        return not self.implied and not self.owner
+
     def filter(self, where: Mask) -> "Part":
         fields, defaults = (
             {name: each.filter(where) for name, each in side.items()} for side in (self.fields, self.defaults)
@@ -64,6 +69,12 @@ class Yield:
     syncing: bool = False
     blank_clears: bool = False
     parts: list[Part] = field(default_factory=list)
+    # For `sync`: the keys, or their first parts, of records that rows lack for blank cells. In `emptied`,
+    # the blanks mean that there is no such record.
+    gaps: list[Part] = field(default_factory=list)
+    emptied: list[Part] = field(default_factory=list)
+    # By entity, the owners whose records also come in other files.
+    shared: dict[str, Column] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
     # The parameters that the job must still give.
     needed: dict[str, str] = field(default_factory=dict)
@@ -106,15 +117,19 @@ class Yield:
         """The codes in use, by their folded form, so that `Color` fills the attribute `color`."""
         return {fold(code): code for code in self.find("attributes", [])[KEY].to_pylist()}
 
-    def keys(self, part: Part) -> Column:
-        """Null where a key is incomplete or unreadable, which the import's own checks report."""
+    def key_columns(self, part: Part) -> Columns:
+        """KEY and its parts, with null for what is unreadable. The import's own checks report that."""
         draft, store = self._draft(part).keys_alone(), cast(Store, self.store)
-        return parse([draft], store, Problems([]), blank_clears=False).key
+        records = parse([draft], store, Problems([]), blank_clears=False)
+        return records.given | {KEY: records.key}
+
+    def keys(self, part: Part) -> Column:
+        return self.key_columns(part)[KEY]
 
     def drafts(self) -> list[Draft]:
         parts = [part for part in self.parts if not part.implied]
         if self.deleting:
-            return [self._draft(part).keys_alone() for part in parts if not part.owner]
+            return [self._draft(part).keys_alone() for part in parts if part.listed]
         for part in self.parts:
             if part.implied:
                 keys = self.keys(part)

@@ -1,24 +1,28 @@
 """Amounts that fit their currency, and dated windows that do not overlap."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import count
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from feedmill.engine.drafts import Draft
-from feedmill.engine.parse import parse_cells
+from feedmill.engine.drafts import Draft, trimmed
+from feedmill.engine.parse import cleared, parse, parse_cells
 from feedmill.engine.planner import Planner
+from feedmill.engine.problems import NO_ROW, Problems
 from feedmill.engine.records import Records
 from feedmill.engine.schema import Rule
-from feedmill.model.cells import Mask, filled, join, mask
+from feedmill.model.cells import Cells, Mask, blank, filled, join, mask, typed
 from feedmill.model.columns import locate
 from feedmill.model.entity import KEY, SEPARATOR
+from feedmill.model.strings import only
 from feedmill.model.types import Currency, excess_places, wrong_currency
 
 # Sorts after every canonical time.
 NEVER = "~"
+# The start of a window that has only an end.
+ALWAYS = "1970-01-01T00:00:00Z"
 # Rounds after which a long chain of overlapping windows is rejected all at once.
 PATIENCE = 10
 
@@ -29,15 +33,16 @@ class Money(Rule):
     amounts: tuple[str, ...]
 
     def prepare(self, drafts: list[Draft], planner: Planner) -> list[Draft]:
-        for draft in drafts:
-            if self.currency not in draft.cells:
-                continue
-            currencies = parse_cells(Currency(), draft.cells[self.currency], draft.spelling).values
-            for name in set(self.amounts) & set(draft.cells):
-                draft.cells[name] = draft.cells[name].faulted(
-                    wrong_currency(draft.cells[name].text, currencies)
-                )
-        return drafts
+        return [self._in_currency(draft) if self.currency in draft.cells else draft for draft in drafts]
+
+    def _in_currency(self, draft: Draft) -> Draft:
+        currencies = parse_cells(Currency(), draft.cells[self.currency], draft.spelling).values
+        amounts = {
+            name: cells.faulted(wrong_currency(cells.text, currencies))
+            for name, cells in draft.cells.items()
+            if name in self.amounts
+        }
+        return replace(draft, cells=draft.cells | amounts)
 
     def check(self, records: Records, planner: Planner) -> None:
         for name in self.amounts:
@@ -71,6 +76,36 @@ class Windows(Rule):
 
     start: str
     end: str
+
+    def prepare(self, drafts: list[Draft], planner: Planner) -> list[Draft]:
+        started = [self._with_start(draft) for draft in drafts]
+        if all(new is old for new, old in zip(started, drafts, strict=True)):
+            return drafts
+        planner.warnings.append(
+            f"{self.entity.capitalize()} with an {self.end} but no {self.start} start at {ALWAYS}, "
+            "and do not replace the one without dates"
+        )
+        # `sync` may have spared such a window, in the belief that no row lists it.
+        keys = [
+            parse([each.keys_alone()], planner.store, Problems([]), blank_clears=False) for each in started
+        ]
+        listed = pa.concat_arrays([each.key.filter(each.origin != NO_ROW) for each in keys])
+        return [
+            draft.take(np.flatnonzero((draft.origin != NO_ROW) | (locate(each.key, listed) < 0)))
+            for draft, each in zip(started, keys, strict=True)
+        ]
+
+    def _with_start(self, draft: Draft) -> Draft:
+        """A window with only an end would have the key of the base, and make that expire."""
+        if (end := (draft.aside | draft.cells).get(self.end)) is None:
+            return draft
+        start = draft.cells.get(self.start, Cells(blank(len(draft.origin))))
+        if not (lacking := _given(end) & ~_given(start)).any():
+            return draft
+        start = replace(start, text=pc.if_else(lacking, ALWAYS, start.text), typed=typed(start) | lacking)
+        unread = lacking & ~filled(parse_cells(draft.entity.field(self.end).type, end, draft.spelling).values)
+        why = f"Is blank, so a readable {self.end} must tell whether the price is a dated one"
+        return replace(draft, cells=draft.cells | {self.start: start.faulted(only(unread, why))})
 
     def check(self, records: Records, planner: Planner) -> None:
         dated = filled(records.given[self.start])
@@ -120,3 +155,8 @@ class Windows(Rule):
         until = pc.if_else(pc.equal(until, NEVER), " with no end", join(" until ", until))
         records.reject(where, self.start, join(f"Overlaps the {records.entity.label.lower()}", since, until))
         return bool(len(clash))
+
+
+def _given(cells: Cells) -> Mask:
+    text = trimmed(cells.text)
+    return (filled(text) & ~cleared(text)) | (cells.faults is not None and filled(cells.faults))
