@@ -10,11 +10,19 @@ from feedmill.model.columns import locate
 from feedmill.model.entity import KEY, Entity, Reference, join_key, show_key
 
 
+def keep_replaced(records: Records) -> None:
+    """A record that a row only replaces stays, if another of the row's records of that entity is rejected."""
+    if records.entity.name in records.owners:
+        own = np.array([owner == records.entity.name for owner in records.owners])[records.draft]
+        records.bad |= own & records.removes & np.isin(records.origin, records.origin[records.bad])
+
+
 def settle_deletes(planner: Planner) -> None:
     for entity in reversed(planner.schema.in_load_order):
         records = planner.records.get(entity.name)
         if records is None or not records.removes.any():
             continue
+        keep_replaced(records)
         referrers = list(planner.schema.referrers(entity))
         # In a tree, a node that stays keeps its parent too.
         while sum(_keep_needed(planner, records, *each) for each in referrers) and entity.is_tree:

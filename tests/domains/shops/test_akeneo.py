@@ -69,3 +69,37 @@ def test_a_file_that_merely_has_a_family_is_not_taken_for_akeneos(shop):
         shop.send("SKU,Product name,Family,Retail price\nA,Hat,Hats,5")
     with pytest.raises(BadInput, match="currency parameter"):
         shop.send("sku,name,family,price\nA,Hat,hats,5")
+
+
+VARIANTS = (
+    "sku;family;parent;enabled;categories;name-en_US;size;image;detail\n"
+    "R-S;f;Tee-Red;1;tops;Tee;s;red.jpg;s.jpg\nR-M;f;Tee-Red;1;tops;Tee;m;red.jpg;\n"
+)
+
+
+def test_models_may_come_after_their_products(shop):
+    for text in (MODELS, VARIANTS):
+        shop.send(text, catalogId="ordered")
+    shop.send(VARIANTS)
+    before = shop.everything()
+    done = shop.approve(shop.send(MODELS, dryRun=True))
+    assert (done.errors, set(shop.stored("products"))) == ([], {"tee"})
+    assert shop.everything() == {name: shop.stored(name, catalogId="ordered") for name in shop.everything()}
+    assert [set(shop.send(text).counts) for text in (MODELS, VARIANTS)] == [{"unchanged"}] * 2
+    assert (shop.undo(done).errors, shop.everything()) == ([], before)
+
+
+def test_a_stand_in_loses_nothing_if_its_root_is_rejected(shop):
+    shop.send(VARIANTS)
+    before = shop.everything()
+    assert shop.send(MODELS.replace("Tee;t.jpg", "#N/A;t.jpg"))["failedRecords"] == 2
+    kept = ("products", "skus", "media", "categoryAssociations")
+    assert [shop.stored(name) for name in kept] == [before[name] for name in kept]
+
+
+def test_a_simple_product_with_the_code_of_a_sub_model_stays(shop):
+    shop.send("sku;family;name-en_US\ntee-red;f;Sample")
+    shop.send(MODELS)
+    shop.send(VARIANTS)
+    owners = {key: each["productId"] for key, each in shop.stored("skus").items()}
+    assert owners == {"tee-red": "tee-red", "R-S": "tee", "R-M": "tee"}

@@ -1,20 +1,19 @@
 """Akeneo's flat files: categories, attributes and their options, product models and products."""
 
 import re
-from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 import pyarrow.compute as pc
 
-from feedmill.domains.shops import variants
-from feedmill.domains.shops.variants import ALIASES, KILOGRAMS, declare
-from feedmill.engine.mapping import implied
+from feedmill.domains.shops import akeneo_models, variants
+from feedmill.domains.shops.variants import KILOGRAMS, declare
 from feedmill.engine.mapping.catalogue import Format
 from feedmill.engine.mapping.rows import Rows
 from feedmill.engine.mapping.values import Values, firsts
-from feedmill.model.cells import Column, Mask, filled
+from feedmill.engine.parse import MISSING
+from feedmill.model.cells import Mask, filled
 from feedmill.model.columns import differ
 from feedmill.model.currencies import currencies_of
 from feedmill.model.entity import KEY
@@ -77,7 +76,7 @@ def _labels(entity: str) -> Callable[[Rows], None]:
 
 def _options(rows: Rows) -> None:
     """An attribute's options are one field, so its first row adds all of the file's to those stored."""
-    attribute = rows["attribute"].faulted(~rows["attribute"].stated, "Required field is missing")
+    attribute = rows["attribute"].faulted(~rows["attribute"].stated, MISSING)
     stored = TextList().items(rows.file.stored("attributes", "options", attribute.text)).to_pylist()
     listed: dict[str, list[str]] = {}
     for name, code, before in zip(
@@ -90,47 +89,14 @@ def _options(rows: Rows) -> None:
     )
 
 
-def _roots(rows: Rows, codes: Column) -> Column:
-    """The products that models belong to. Akeneo compares codes in any case."""
-    known = variants.aliases(rows)
-    unknown = set(pc.unique(codes).drop_null().to_pylist()) - set(
-        rows.file.stored("products", KEY, pc.unique(codes)).to_pylist()
-    )
-    if any(code.lower() not in known for code in unknown):
-        known = {key.lower(): key for key in rows.file.find("products", [])[KEY].to_pylist()} | known
-    return each_distinct(codes, lambda code: known.get(code.lower(), code) if code in unknown else code)
-
-
 def _models(rows: Rows) -> None:
-    """A root model is a product. A sub-model is only another name for it, by which its variants find it."""
-    code, parent = rows["code"], rows["parent"]
-    root = ~parent.stated
-    rows.file.aliases |= {each.lower(): each for each in code.text.filter(root).drop_null().to_pylist()}
-    product = code.only(root).otherwise(parent.holding(_roots(rows, parent.text)))
-    product = product.faulted(~code.stated, "Required field is missing")
-    names: dict[str, set[str]] = defaultdict(set)
-    for name, owner in zip(
-        *(each.text.filter(~root & code.stated).to_pylist() for each in (code, product)), strict=True
-    ):
-        rows.file.aliases[name.lower()] = owner
-    for name, owner in variants.aliases(rows).items():
-        if name != (owner or "").lower():
-            names[owner].add(name)
-    known = each_distinct(product.text, lambda owner: "|".join(sorted(names[owner])) or None)
-    rows["@product"], rows["@listed"] = product, product.only(root)
-    rows["@parent"] = product.only(~root)
-    implied.attributes(
-        rows, "products", {"productId": product}, ALIASES, rows.fixed(known, code).only(filled(known))
-    )
-    rows.warn(
-        ~root, "Sub-models only tie variants to their root model; a product export repeats their values"
-    )
-    _values(rows, np.zeros_like(root), root)
+    akeneo_models.identify(rows)
+    _values(rows, ~rows.all, ~rows["parent"].stated)
 
 
 def _products(rows: Rows) -> None:
     file, sku = rows.file, variants.unguarded(rows["sku"]).otherwise(rows["uuid"])
-    parent = rows["parent"].holding(_roots(rows, rows["parent"].text))
+    parent = rows["parent"].holding(akeneo_models.roots(rows, rows["parent"].text))
     stored = file.stored("skus", "productId", pc.if_else(parent.stated, None, sku.text))
     product = parent.otherwise(rows.fixed(stored)).otherwise(sku)
     variant = product.stated & differ(product.text, sku.text) | parent.stated
@@ -141,7 +107,9 @@ def _products(rows: Rows) -> None:
     exists = filled(file.stored("products", KEY, product.text))
     rows["@parent"] = product.only(variant & (exists | (not modelled)))
     if not modelled and file.wants("products"):
-        rows.warn(variant & ~exists, "Variants stand in for their models. Import the product models first")
+        rows.warn(
+            variant & ~exists, "Variants stand in for their models, until the product models are imported"
+        )
     _values(rows, variant, rows.all)
     # A product file need not repeat what the file of models gave, so `sync` must not take that away.
     file.shared |= dict.fromkeys(("media", "categoryAssociations"), product.text.filter(variant))

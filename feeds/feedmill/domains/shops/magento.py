@@ -16,6 +16,7 @@ from feedmill.engine.mapping import implied
 from feedmill.engine.mapping.catalogue import Format
 from feedmill.engine.mapping.rows import Rows
 from feedmill.engine.mapping.values import Values, firsts
+from feedmill.engine.parse import MISSING
 from feedmill.model.cells import Column, Mask, filled, join, mask
 from feedmill.model.columns import differ, locate, pick, text
 from feedmill.model.entity import KEY
@@ -99,7 +100,7 @@ def _identify(rows: Rows) -> None:
     rows["@options"] = rows.fixed(pick(options.text, at), listed)
     sold = active & (variant | ~holder | rows["price"].stated)
     variants.settle(rows, replace(product, label=sku.label), sku, sold, "qty")
-    rows["@listed"] = sku.faulted(~sku.stated, "Required field is missing").only(active & ~variant)
+    rows["@listed"] = sku.faulted(~sku.stated, MISSING).only(active & ~variant)
     owners, once = sku.take(children.at), firsts(children.text)
     shared = children.stated & differ(owners.text, pick(owners.text, locate(children.text, children.text)))
     rows.warn(
@@ -204,7 +205,7 @@ def _less(amounts: Column, percents: Column, currencies: Column) -> Column:
 
 
 def _sources(rows: Rows) -> None:
-    rows["@item"] = variants.unguarded(rows["sku"]).faulted(~rows["sku"].stated, "Required field is missing")
+    rows["@item"] = variants.unguarded(rows["sku"]).faulted(~rows["sku"].stated, MISSING)
 
 
 PRODUCTS = Format(

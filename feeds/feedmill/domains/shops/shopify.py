@@ -11,6 +11,7 @@ from feedmill.engine.mapping import implied
 from feedmill.engine.mapping.catalogue import Format
 from feedmill.engine.mapping.rows import Rows
 from feedmill.engine.mapping.values import Values, fitted, slug
+from feedmill.engine.parse import MISSING
 from feedmill.model.cells import filled, join, mask
 from feedmill.model.columns import locate, pick
 
@@ -44,7 +45,7 @@ def _identify(rows: Rows) -> None:
         sold,
         "Variant Inventory Qty",
     )
-    rows["@listed"] = product.faulted(~product.stated & ~sold, "Required field is missing")
+    rows["@listed"] = product.faulted(~product.stated & ~sold, MISSING)
     for names, values in pairs:
         variants.attribute(rows, names, values, rows.all)
     title = title.carried(product.text)

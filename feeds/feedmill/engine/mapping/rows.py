@@ -132,6 +132,10 @@ class Rows:
         if fields and len(next(iter(fields.values())).at):
             self.file.parts.append(Part(entity, self.index, fields, defaults, **options))
 
+    def remove(self, name: str, key: Fields) -> None:
+        """Delete stored records that their rows replace, unless what replaces them is rejected."""
+        self.add(name, key, owner=name, removes=np.ones(len(next(iter(key.values())).at), dtype=bool))
+
     def lack(self, name: str, key: Fields, *, meant: bool = False) -> None:
         """Tell `sync` which records these rows would hold but for blank cells. The key may be incomplete."""
         file, entity = self.file, self.file.entity(name)
