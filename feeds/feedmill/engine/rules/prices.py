@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from feedmill.engine.drafts import Draft, trimmed
+from feedmill.engine.drafts import Draft
 from feedmill.engine.parse import cleared, parse, parse_cells
 from feedmill.engine.planner import Planner
 from feedmill.engine.problems import NO_ROW, Problems
@@ -16,7 +16,7 @@ from feedmill.engine.schema import Rule
 from feedmill.model.cells import Cells, Mask, blank, filled, join, mask, typed
 from feedmill.model.columns import locate
 from feedmill.model.entity import KEY, SEPARATOR
-from feedmill.model.strings import only
+from feedmill.model.strings import only, trimmed
 from feedmill.model.types import Currency, excess_places, wrong_currency
 
 # Sorts after every canonical time.
