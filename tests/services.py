@@ -20,7 +20,7 @@ class Faulty(Service):
     def __init__(self):
         super().__init__(0)
         self.RequestHandlerClass = Quiet
-        self.calls, self.sent = 0, Counter()
+        self.calls, self.sent, self.body = 0, Counter(), None
         # Given a call's number and a way to answer it properly, returns the status and body.
         self.fault = lambda number, proper: proper()
 
@@ -39,6 +39,7 @@ class Faulty(Service):
         with self.lock:
             self.calls += 1
             number = self.calls
+            self.body = body
             self.sent.update(
                 each.get("objectId") or each["linkId"] for each in body.get("objects") or body["links"]
             )

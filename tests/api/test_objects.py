@@ -6,6 +6,7 @@ import pytest
 
 from feedmill.settings import settings
 from feedmill.stores.connections import Connection
+from feedmill.stores.services import Result
 from tests.api.site import ok, refusal, upload
 from tests.profiles import save
 from tests.services import EXAMPLE, TYPES, Faulty, chains_of, many
@@ -100,7 +101,11 @@ def test_rows_become_typed_objects_and_their_links(send, service):
             (3, "product.referenceId: product 'tee' is already in row 2 with other values (duplicate key)"),
         ),
         ("19.90", "cheap", (2, "offer.price: 'cheap' is not a number")),
-        (",,,,XL,5", ",,,v,,5", (5, "variant.size: Required field is missing")),
+        (
+            "tee,,,,",
+            "Tee,,,,",
+            (3, "product.name: Required field is missing: no row describes the product 'Tee'"),
+        ),
     ],
 )
 def test_one_fault_in_the_file_means_that_nothing_is_sent(send, service, old, new, error):
@@ -130,7 +135,7 @@ def test_a_rejected_object_skips_its_links_and_its_error_file_creates_nothing_tw
 def test_a_lenient_job_sends_the_good_objects_and_the_error_file_the_rest(send, service):
     text = many(10).replace("Product 3", "")
     done = send(text, tolerationPolicy="LENIENT")
-    assert (done.errors, len(service.objects)) == ([(5, "product.name: Required field is missing")], 29)
+    assert ([row for row, _ in done.errors], len(service.objects)) == ([5], 29)
     assert send(done.error_file.replace("p3,", "p3,Product 3")).result["created"] == 2
     assert (service.chains(), len(service.objects)) == (chains_of(10), 30)
 
@@ -232,3 +237,116 @@ def test_an_upload_is_inspected_against_the_object_types(api, service):
 
     assert [each["mapsTo"] for each in look(b"Product Name,colour\nHat,red")] == [["product.name"], []]
     assert [each["suggestion"] for each in look(b"Name,Size\nHat,M")] == [["product.name"], ["variant.size"]]
+
+
+def each_result(service, change):
+    """Have the service do its work, and then alter or (with None) drop each result."""
+
+    def fault(number, proper):
+        status, reply = proper()
+        return status, {"results": [new for each in reply["results"] if (new := change(each))]}
+
+    service.fault = fault
+
+
+@pytest.mark.parametrize("reply", [None, {"id": {"oid": 1}}], ids=["no result", "no usable id"])
+def test_an_item_that_may_exist_keeps_its_id_in_the_error_file(send, service, reply):
+    def change(each):
+        doubtful = each.get("id") == "variant-5" or each.get("linkId", "").endswith("_l0")
+        return each if not doubtful else reply and "id" in each and each | reply
+
+    each_result(service, change)
+    done = send(many(3), callbackTimeout=0.05)
+    assert (done.run["status"], done.result["failedRecords"]) == ("COMPLETED", 2)
+    (link,) = done.get("/links", state="skipped", objectType="product")["items"]
+    assert link["errors"][0].startswith("Skipped, because variant in row 3 failed")
+    service.fault, service.later = lambda number, proper: proper(), True
+    assert send(done.error_file).result["created"] == 4
+    assert (len(service.objects), service.chains()) == (9, chains_of(3))
+
+
+def test_one_error_file_can_be_corrected_and_sent_again_and_again(send, service):
+    first = send(many(4).replace(",1.5", ",-1.5").replace(",2.5", ",-2.5").replace(",3.5", ",-3.5"))
+    second = send(first.error_file.replace(",-1.5", ",1.5"))
+    third = send(first.error_file.replace(",-1.5", ",1.5").replace(",-2.5", ",2.5"))
+    fourth = send(second.error_file.replace(",-", ","))
+    assert [each.result["created"] for each in (second, third, fourth)] == [2, 2, 2]
+    assert (len(service.objects), service.chains()) == (12, chains_of(4))
+
+
+def test_a_row_that_is_added_to_an_error_file_is_new_even_with_a_copied_note(send, service):
+    header, row = send(many(1).replace(",0.5", ",-0.5") + "p1,Product 1,size 1,1.5\n").error_file.splitlines()
+    row = row.replace(",-", ",")
+    added = [row.replace("size 0", "copied"), "p0,,typed,7,"]
+    done = send("\n".join([header, row, *added]))
+    assert "1 rows have no note in _importErrors, and are taken as new rows" in done.result["warnings"]
+    new = [("Product 0", "copied"), ("Product 0", "typed"), ("copied", "0.5"), ("typed", "7")]
+    assert service.chains() == sorted(chains_of(2) + new)
+
+
+def test_the_error_file_and_the_retry_of_an_interrupted_run_create_nothing_twice(send, service, api):
+    service.fault = lambda number, proper: (503, {}) if number > 1 else proper()
+    text = many(10).replace("Product 3", "")
+    done = send(text, tolerationPolicy="LENIENT", retryPolicy={"maxRetries": 0})
+    service.fault = lambda number, proper: proper()
+    assert send(done.error_file.replace("p3,", "p3,Product 3")).result["created"] == 5
+    assert api.post(f"{done.path}/retry").is_success
+    done.finish()
+    assert (len(service.objects), service.chains()) == (30, chains_of(10))
+
+
+def test_a_dry_run_of_an_error_file_is_not_applied_once_that_file_is_in(send, service, api):
+    corrected = send(FILE.replace("19.90", "-19.90")).error_file.replace(",-", ",")
+    shown, _ = send(corrected, dryRun=True), send(corrected)
+    shown.path = f"{JOB}/history/{ok(api.post(f'{shown.path}/approve'))['runRequestId']}"
+    shown.finish()
+    assert "has since sent rows of its file" in shown.run["errorMessage"]
+    assert service.chains() == CHAINS
+
+
+@pytest.mark.parametrize("nothing", ["", None, False, 0, [], {}])
+def test_an_empty_error_is_no_error(nothing):
+    assert Result.model_validate({"objectId": "o", "id": 7, "error": nothing}).error is None
+
+
+def test_a_service_may_acknowledge_each_item_before_it_calls_back(send, service):
+    def fault(number, proper):
+        ids = [{"objectId": each["objectId"]} for each in service.body.get("objects", [])]
+        return proper()[0], {"results": ids}
+
+    service.later, service.fault = True, fault
+    assert (send(FILE).errors, service.chains()) == ([], CHAINS)
+
+
+def test_a_call_that_is_too_large_is_sent_in_halves(send, service):
+    def fault(number, proper):
+        return (413, {}) if len(service.body.get("objects", [])) > 2 else proper()
+
+    service.fault = fault
+    assert (send(many(5)).errors, service.chains()) == ([], chains_of(5))
+
+
+def test_a_refusal_that_quotes_the_request_does_not_show_the_callback_token(send, service):
+    service.fault = lambda number, proper: (422, {"input": service.body["callbackUrl"]})
+    done = send(many(1))
+    assert "refused with 422" in done.run["errorMessage"]
+    assert service.body["callbackUrl"].partition("=")[2][:20] not in f"{done.run} {done.error_file}"
+
+
+def test_approval_always_holds_the_run_and_other_modes_are_refused(send, service, api):
+    done = send(FILE, approval="always")
+    assert (done.run["status"], done.result["planned"]["created"]) == ("AWAITING_APPROVAL", 13)
+    assert (done.result["created"], service.calls) == (0, 0)
+    assert api.post(f"{done.path}/approve").is_success
+    done.finish()
+    assert (done.run["status"], service.chains()) == ("COMPLETED", CHAINS)
+    given = {"fileUrl": done.run["jobConfig"]["fileUrl"], "mode": "delete"}
+    assert "only creates" in api.post(f"{JOB}/execute", json={"parameters": given}).json()["message"]
+
+
+def test_each_of_a_rows_objects_of_one_type_is_created_and_linked(send, service, tenant):
+    offers = [{"entity": "offer", "fields": {"price": column}} for column in ("Retail", "Trade")]
+    save(tenant, records=[{"entity": "variant", "fields": {"size": "Size"}}, *offers])
+    done = send("Size,Retail,Trade\nS,5,5\nM,9,-7", profile="own")
+    send(done.error_file.replace(",-", ","), profile="own")
+    assert service.chains() == [("M", "7"), ("M", "9"), ("S", "5"), ("S", "5")]

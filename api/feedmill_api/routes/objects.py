@@ -11,7 +11,9 @@ from feedmill.control.records import Listing
 from feedmill.control.runs.history import RunState
 from feedmill.control.runs.plans import Rows
 from feedmill.engine.objects.sending import CALLBACK
-from feedmill.engine.objects.views import Search, State
+from feedmill.engine.objects.states import State
+from feedmill.engine.objects.types import TypeName
+from feedmill.engine.objects.views import Search
 from feedmill.stores.services import Results
 from feedmill_api.access import Paged, needs
 from feedmill_api.paths import RUN, RunId
@@ -21,12 +23,12 @@ from feedmill_api.routes.runs import ToView
 router = APIRouter(tags=["Objects"])
 
 TYPE = "/object-types/{objectType}"
-TypeName = Annotated[str, Path(alias="objectType", pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]*$", max_length=100)]
+Named = Annotated[TypeName, Path(alias="objectType")]
 
 
 @router.put(TYPE)
 def put_object_type(
-    actor: Annotated[Actor, needs("createBatch", "updateBatch")], name: TypeName, body: NewObjectType
+    actor: Annotated[Actor, needs("createBatch", "updateBatch")], name: Named, body: NewObjectType
 ) -> SavedObjectType:
     """Each run checks that an operator has granted the tenant the connections named as `service`."""
     return objects.put_type(actor, name, body)
@@ -38,12 +40,12 @@ def list_object_types(actor: Viewer, paging: Paged) -> Listing[SavedObjectType]:
 
 
 @router.get(TYPE)
-def get_object_type(actor: Viewer, name: TypeName) -> SavedObjectType:
+def get_object_type(actor: Viewer, name: Named) -> SavedObjectType:
     return OBJECT_TYPES.get(actor.tenant, name)
 
 
 @router.delete(TYPE)
-def delete_object_type(actor: Deleter, name: TypeName) -> SavedObjectType:
+def delete_object_type(actor: Deleter, name: Named) -> SavedObjectType:
     return OBJECT_TYPES.delete(actor, name)
 
 

@@ -13,11 +13,13 @@ from feedmill.control.runs.history import ENDED, RunState, get_run
 from feedmill.control.runs.plans import Rows
 from feedmill.engine.headers import fold
 from feedmill.engine.objects.feed import ObjectFeed
-from feedmill.engine.objects.sending import CALLBACK
+from feedmill.engine.objects.plan import ObjectPlan
+from feedmill.engine.objects.sending import CALLBACK, record
+from feedmill.engine.objects.states import tally
 from feedmill.engine.objects.types import SAVED_TYPES, ObjectType, TypeName, object_types
-from feedmill.engine.objects.views import Looked, Search, tally
+from feedmill.engine.objects.views import Looked, Search
 from feedmill.model.errors import Conflict, Forbidden
-from feedmill.stores.answers import ANSWERS, Answers
+from feedmill.stores.answers import ANSWERS
 from feedmill.stores.files import signer
 from feedmill.stores.services import Results
 
@@ -119,6 +121,7 @@ def admit(run_id: str, token: str) -> RunState:
 
 def take_results(state: RunState, body: Results) -> Receipt:
     """A run that failed or was stopped stays so, but its retry need not send these again."""
-    return Receipt(
-        accepted=0 if state.status == "COMPLETED" else Answers(state.run_request_id).record(body.results)
-    )
+    if state.status == "COMPLETED":
+        return Receipt(accepted=0)
+    final = [each for each in body.results if each.is_final]
+    return Receipt(accepted=record(state.run, ObjectPlan.load(state.run), final))

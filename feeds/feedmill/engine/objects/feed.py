@@ -14,12 +14,14 @@ from feedmill.engine.mapping.catalogue import Format
 from feedmill.engine.mapping.profile import folded
 from feedmill.engine.mapping.stage import map_file
 from feedmill.engine.mapping.yields import Yield
-from feedmill.engine.objects.earlier import earlier_runs
-from feedmill.engine.objects.plan import TABLES, ObjectPlan, items
-from feedmill.engine.objects.planning import Graph
+from feedmill.engine.objects.earlier import earlier_runs, senders
+from feedmill.engine.objects.graph import Graph
+from feedmill.engine.objects.plan import TABLES, ObjectPlan
 from feedmill.engine.objects.sending import MAX_BATCH, ObjectParams, send
+from feedmill.engine.objects.states import Items, items, tally
+from feedmill.engine.objects.tables import tables
 from feedmill.engine.objects.types import columns, object_types, own_format
-from feedmill.engine.objects.views import Looked, tally
+from feedmill.engine.objects.views import Looked
 from feedmill.engine.problems import origins
 from feedmill.engine.report import COUNTS
 from feedmill.formats.grid import Knows
@@ -64,42 +66,36 @@ class ObjectFeed(FileFeed[ObjectParams]):
         source, found = intake.source, self.yields(run, intake.source)
         if not intake.formats:
             known = columns(types)
-            listed = ", ".join(
-                f"'{header}'{nearest(header, known)}" for header in source.sheets[0].headers[:20]
-            )
+            listed = ", ".join(f"'{name}'{nearest(name, known)}" for name in source.sheets[0].headers[:20])
             raise BadInput(
                 f"No column is named <type>.<field> after an object type. Unknown columns: {listed}"
             )
-        mapped, earlier = map_file(found, intake.formats), earlier_runs(run, source)
-        graph = Graph(types, found.problems, earlier, mapped.warnings)
-        sheets = {at: source.sheets[at] for at in sorted(mapped.sheets)}
-        for at, sheet in sheets.items():
+        mapped = map_file(found, intake.formats)
+        earlier = earlier_runs(run, source, mapped.warnings)
+        graph, rows = Graph(types, found.problems, earlier, mapped.warnings), []
+        for at in sorted(mapped.sheets):
+            sheet = source.sheets[at]
+            origin = origins(at, sheet.rows)
             if sheet.faults is not None:
-                graph.problems.add(
-                    origins(at, sheet.rows[filled(sheet.faults)]), None, None, "row", sheet.faults.drop_null()
-                )
+                graph.problems.add(origin[filled(sheet.faults)], None, None, "row", sheet.faults.drop_null())
+            cells = {str(place): each.text for place, each in enumerate(sheet.columns)}
+            rows.append(pa.table({"origin": origin, "lineage": earlier.lineage(origin)} | cells))
         for name in types:
             if drafts := [each for each in mapped.drafts if each.entity.name == name]:
                 graph.add_objects(name, drafts)
         graph.add_links()
-        tables, sends = graph.tables()
+        kept, sends = tables(graph)
         for name in dict.fromkeys(each.service for each in sends):
             granted(name, run.tenant)
 
         if not settings().base_url:
             graph.warnings.append("CALLBACK_BASE_URL is not set, so services must answer at once")
-        tables["checked"] = graph.problems.table()
-        plan = self.new_plan(run, intake, mapped.sheets, tables["checked"], graph.warnings, ObjectPlan)
-        plan.types, plan.sends, plan.earlier = types, sends, earlier.runs
+        kept |= {"checked": graph.problems.table(), "rows": pa.concat_tables(rows, promote_options="default")}
+        plan = self.new_plan(run, intake, mapped.sheets, kept["checked"], graph.warnings, ObjectPlan)
+        plan.types, plan.sends, plan.first, plan.earlier = types, sends, earlier.first, earlier.runs
         plan.headers = [sheet.headers for sheet in source.sheets]
-        rows = [
-            pa.table(
-                {"origin": origins(at, sheet.rows)}
-                | {str(n): each.text for n, each in enumerate(sheet.columns)}
-            )
-            for at, sheet in sheets.items()
-        ]
-        for name, table in (tables | {"rows": pa.concat_tables(rows, promote_options="default")}).items():
+        plan.holds = [] if plan.refusal else run.params.holds
+        for name, table in kept.items():
             plan.write(name, table)
         return self._finish(run, plan)
 
@@ -107,7 +103,10 @@ class ObjectFeed(FileFeed[ObjectParams]):
         old = ObjectPlan.load(shown)
         if old.refusal:
             raise Conflict(f"This plan cannot be approved: {old.refusal}")
-        plan = old.model_copy(update={"folder": ObjectPlan.new_folder(run)})
+        first = old.first or shown.id
+        if since := [each for each in senders(run, first) if each not in old.earlier]:
+            raise Conflict(f"This plan cannot be approved: run {since[0]} has since sent rows of its file")
+        plan = old.model_copy(update={"folder": ObjectPlan.new_folder(run), "first": first, "holds": []})
         for name in TABLES:
             files().copy(f"{old.folder}/{name}.parquet", f"{plan.folder}/{name}.parquet")
         self.keep_problems(run, plan, plan.read("checked"))
@@ -117,13 +116,12 @@ class ObjectFeed(FileFeed[ObjectParams]):
         plan.save(run)
         if run.params.dry_run or plan.refusal:
             return Work()
-        slices = [
-            part
-            for each in plan.sends
-            for part in cut(
-                int(each.kind == "links"), each.name, each.records, run.params.chunk_size, MAX_BATCH
-            )
-        ]
+        if plan.holds:
+            return Work(holds=plan.holds)
+        slices: list[Slice] = []
+        for each in plan.sends:
+            stage = int(each.kind == "links")
+            slices += cut(stage, each.name, each.records, run.params.chunk_size, MAX_BATCH)
         return Work(slices, lanes=sum(each.records for each in plan.sends) // (2 * MAX_BATCH))
 
     def apply(self, run: Import, part: Slice, failed: Sequence[Slice]) -> dict[str, int]:
@@ -138,23 +136,12 @@ class ObjectFeed(FileFeed[ObjectParams]):
         looked = self.look(run, slices)
         plan, found, problems = looked.plan, looked.items, looked.problems()
         # Worked out afresh at each report, since a retry may have brought more answers.
-        if problems.num_rows != plan.problems:
+        if not problems.equals(plan.read("problems")):
             self.keep_problems(run, plan, problems)
             plan.save(run)
         dry_run = run.params.dry_run and not plan.refusal
         skipped = 0 if dry_run else len(looked.unfinished(problems))
-        entities: dict[str, dict[str, int]] = {}
-        for table, names in (
-            (found.objects, found.objects["type"]),
-            (found.links, pa.repeat("links", len(found.links["state"]))),
-        ):
-            sound = mask(pc.is_in(table["state"], pa.array(["done", "pending"]))) & (not plan.refusal)
-            for count, where in (
-                ("created", ~mask(table["existing"])),
-                ("unchanged", mask(table["existing"])),
-            ):
-                for each in pc.value_counts(names.filter(sound & where)).to_pylist():
-                    entities.setdefault(each["values"], dict.fromkeys(COUNTS, 0))[count] = each["counts"]
+        entities = {} if plan.refusal else _counts(found)
         totals = {name: sum(counts[name] for counts in entities.values()) for name in COUNTS}
         result: dict[str, Any] = {
             "stage": "error" if plan.refusal or skipped else "complete",
@@ -164,17 +151,22 @@ class ObjectFeed(FileFeed[ObjectParams]):
             "skippedRecords": skipped,
             **totals,
             "entities": entities,
+            "planned": {"created": sum(each.records for each in plan.sends), "updated": 0, "deleted": 0},
             "objects": tally(found.objects),
             "links": tally(found.links),
             "dryRun": run.params.dry_run,
             "warnings": plan.warnings,
             "errorCauses": plan.causes,
         }
-        if skipped and not plan.refusal:
+        if plan.refusal:
+            return plan.report(result)
+        if plan.holds:
+            result |= {"holds": plan.holds, "stage": "complete" if dry_run else "processingObjects"}
+        elif skipped:
             result["message"] = (
                 f"{skipped:,} good rows are unfinished. Retry the run: a new one would create objects twice."
             )
-        if plan.sends and plan.failed_rows and not (totals["created"] or skipped or plan.refusal):
+        elif plan.sends and plan.failed_rows and not totals["created"]:
             failure = Refused(f"The services created nothing. {plan.causes[0]['example']}")
             return replace(plan.report(result | {"stage": "error"}), failure=failure)
         return plan.report(result)
@@ -200,3 +192,16 @@ class ObjectFeed(FileFeed[ObjectParams]):
             for each in rows
         ]
         return Page(found, total)
+
+
+def _counts(found: Items) -> dict[str, dict[str, int]]:
+    """By type. In a dry run, what is pending counts as created."""
+    entities: dict[str, dict[str, int]] = {}
+    links = pa.repeat("links", len(found.links["state"]))
+    for table, names in ((found.objects, found.objects["type"]), (found.links, links)):
+        sound = mask(pc.is_in(table["state"], pa.array(["done", "pending"])))
+        existing = mask(table["existing"])
+        for count, where in (("created", sound & ~existing), ("unchanged", sound & existing)):
+            for each in pc.value_counts(names.filter(where)).to_pylist():
+                entities.setdefault(each["values"], dict.fromkeys(COUNTS, 0))[count] = each["counts"]
+    return entities

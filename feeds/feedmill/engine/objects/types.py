@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Annotated, Any, Literal, Self
 
 import pyarrow as pa
+import pyarrow.compute as pc
 from pydantic import Field as Setting
 from pydantic import model_validator
 
@@ -13,7 +14,7 @@ from feedmill.engine.mapping.catalogue import Format
 from feedmill.engine.mapping.profile import Declared, FieldRule, Profile, RecordRule
 from feedmill.engine.params import AnyCase
 from feedmill.engine.parse import parse_cells
-from feedmill.model.cells import Cells, Spelling
+from feedmill.model.cells import Cells, Column, Spelling
 from feedmill.model.entity import Entity, Field
 from feedmill.model.errors import BadInput
 from feedmill.model.types import Boolean, Date, Decimal, FieldType, Identifier, Integer, Text
@@ -114,6 +115,11 @@ def columns(types: ObjectTypes) -> list[str]:
             + [f"{LINK}.{other}" for other in types if other in kind.links or name in types[other].links]
         )
     ]
+
+
+def link_column(pairs: Column) -> Column:
+    """`product.link.variant` for the pair of types `product.variant`."""
+    return pc.replace_substring(pairs, ".", f".{LINK}.")
 
 
 def own_format(headers: Sequence[str], types: ObjectTypes) -> Format | None:

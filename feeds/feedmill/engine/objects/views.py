@@ -1,19 +1,19 @@
 """A run's raw records, objects and links, as people look them up."""
 
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from feedmill.engine.feed import Page
-from feedmill.engine.objects.plan import Items, ObjectPlan
+from feedmill.engine.objects.plan import ObjectPlan
+from feedmill.engine.objects.states import Items, State
+from feedmill.engine.objects.types import link_column
 from feedmill.engine.problems import ROW_BITS, SHEET_SHIFT, Problems
 from feedmill.model.cells import Mask, Positions, filled, mask
 from feedmill.model.columns import Columns, select
-
-State = Literal["pending", "waiting", "done", "failed", "skipped"]
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ class Looked:
         """Those found in the file, and for its other rows, what the services have rejected."""
         problems, checked = Problems(self.plan.sheets), self.plan.read("checked")
         problems.include(checked)
-        labels = self.items.objects["type"], pc.replace_substring(self.items.links["pair"], ".", ".link.")
+        labels = self.items.objects["type"], link_column(self.items.links["pair"])
         for name, table, label in zip(
             ("object", "link"), (self.items.objects, self.items.links), labels, strict=True
         ):
@@ -91,12 +91,13 @@ class Looked:
 
     def objects(self, search: Search) -> Page:
         rows, total = self._page("object", self.items.objects, self._fitting(search), search)
-        more = (
-            {"existing": each["existing"], "fields": self.plan.fields(each["type"], each)} for each in rows
-        )
-        return Page(
-            [_end(each) | self._outcome(each) | other for each, other in zip(rows, more, strict=True)], total
-        )
+        found = [
+            _end(each)
+            | self._outcome(each)
+            | {"existing": each["existing"], "fields": self.plan.fields(each["type"], each)}
+            for each in rows
+        ]
+        return Page(found, total)
 
     def links(self, search: Search) -> Page:
         links, fitting = self.items.links, pa.array(self._fitting(search))
@@ -130,8 +131,7 @@ class Looked:
                 origin, self._rows_with(self._fitting(search), ~filled(self.items.links["state"]))
             )
         at = _cut(np.flatnonzero(where), search)
-        first = int(at.min(initial=len(origin)))
-        cells = self.plan.read("rows", first, int(at.max(initial=0)) + 1).take(at - first).to_pylist()
+        cells = self.plan.take("rows", at).to_pylist()
         problems = problems.filter(np.isin(problems["origin"], origin[at])).to_pylist()
         rows, used = self._used("object")
         here = np.isin(rows, origin[at])
@@ -172,7 +172,3 @@ def _end(item: dict[str, Any]) -> dict[str, Any]:
         "referenceId": item["referenceId"],
         "id": item["id"],
     }
-
-
-def tally(table: Columns) -> dict[str, int]:
-    return {each["values"]: each["counts"] for each in pc.value_counts(table["state"]).to_pylist()}
