@@ -188,6 +188,11 @@ def test_what_a_job_returns_is_its_result_or_its_status(output, status, result):
     assert (said.status, said.result) == (status, result)
 
 
+def test_a_function_that_returns_plain_text_has_completed():
+    said = outside._report(Verdict("COMPLETED", output=b"All done"))
+    assert (said.status, said.result) == ("COMPLETED", {"output": "All done"})
+
+
 def test_step_functions_on_moto_start_and_stop(api, rig, engines, kind, moto):  # noqa: F811
     rig.connections["engine"].extra["endpoint_url"] = moto
     states = SESSION.client("stepfunctions", "us-east-1", endpoint_url=moto)

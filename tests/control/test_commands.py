@@ -57,6 +57,7 @@ def test_a_newer_run_of_its_schedule_supersedes_a_held_one(rig):
     assert held.job_config["note"] == "for 2026-08-07"
     tick("weekly", 8, stages=[])
     tick("daily", 1, stages=[])
+    tick("daily", 8, dryRun=True)
     assert rig.read(held).status == "AWAITING_APPROVAL"
     assert tick("daily", 8).status == "COMPLETED"
     assert rig.read(held).error_code == "BATCH_APPROVAL_SUPERSEDED"

@@ -137,7 +137,11 @@ def follow(state: RunState, target: Target) -> None:
 
 def _report(verdict: "Verdict") -> StatusReport:
     """What a job returns is its result, unless it reads as the body of a status callback."""
-    output = json.loads(verdict.output or "null", parse_constant=lambda _: None)
+    text = verdict.output.decode(errors="replace") if isinstance(verdict.output, bytes) else verdict.output
+    try:
+        output = json.loads(text or "null", parse_constant=lambda _: None)
+    except ValueError:  # A function with a runtime of its own may return any text.
+        output = text
     output = output if isinstance(output, dict | None) else {"output": output}
     if output and (status := str(output.get("status")).upper()) in ("RUNNING", *ENDED):
         result, message = output.get("result"), output.get("errorMessage")
