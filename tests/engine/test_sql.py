@@ -116,3 +116,15 @@ def unused_port():
     with socket.socket() as held:
         held.bind(("127.0.0.1", 0))
         yield held.getsockname()[1]
+
+
+def test_records_are_read_in_pages_without_gap_or_repeat(depot, monkeypatch):
+    monkeypatch.setattr("feedmill.stores.sql.tables.PAGE", 2)
+    depot.send("skuId,lotCode\nS1,L1\nS1,L2\nS2,L1")
+    rows = [f"{sku},{place},{lot}" for sku in ("S1", "S2") for place in ("W1", "W2") for lot in ("", "L1")]
+    header = "skuId,locationCode,lotCode,onHand\n"
+    depot.send(header + "".join(f"{row},{n}\n" for n, row in enumerate(rows)))
+    kept = [f"{row},{n}\n" for n, row in enumerate(rows) if n not in (2, 7)]
+    done = depot.send(header + "".join(reversed(kept)) + "S1,W1,L2,9", mode="sync")
+    assert done.counts == {"created": 1, "unchanged": 6, "deleted": 2}
+    assert [each["onHand"] for each in depot.stored("inventoryPositions").values()] == list("0193456")

@@ -98,14 +98,13 @@ def _check_entity(
 
 def _remove_unlisted(records: Records, limits: SyncScope) -> None:
     scope = None if limits.all else records.entity.scope
-    stored = records.store.find(records.entity, list(dict.fromkeys(filter(None, [*records.fields, scope]))))
-    records.load(None, dict(stored))
-    gone = locate(stored[KEY], records.key) < 0
+    unlisted = records.load_all(list(dict.fromkeys(filter(None, [*records.fields, scope]))))
+    gone = unlisted[KEY]
     if scope:
         asked = limits.model_dump(by_alias=True).get(scope)
         named = records.after(scope) if asked is None else pa.array(asked, pa.string())
-        gone &= locate(pc.fill_null(stored[scope], ""), pc.fill_null(named, "")) >= 0
-    records.remove_stored(stored[KEY].filter(gone))
+        gone = gone.filter(locate(pc.fill_null(unlisted[scope], ""), pc.fill_null(named, "")) >= 0)
+    records.remove_stored(gone)
 
 
 def _apply_mode(records: Records, planner: Planner, mode: str, corrected: bool) -> None:

@@ -70,14 +70,12 @@ class ExportFeed(Feed[ExportParams]):
     def plan(self, run: Export) -> Work:
         entities, store = self._entities(run.params), self.schema.store(run)
         list(self._filters(run.params, entities))  # refuses a bad one before anything is read
-        counts = {entity.name: store.count(entity, run.params.since) for entity in entities}
+        # Counting them all would take a third as long as reading them.
+        counts = {entity.name: store.count(entity, run.params.since, LANE_RECORDS) for entity in entities}
         reads = [
-            Slice(0, name, 0, count)
-            for name, count in sorted(counts.items(), key=lambda each: -each[1])
-            if count
+            Slice(0, name, 0, 1) for name in sorted(counts, key=lambda name: -counts[name]) if counts[name]
         ]
-        lanes = sum(part.stop > LANE_RECORDS for part in reads)
-        return Work([*reads, Slice(1, FILE, 0, 1)], lanes=lanes)
+        return Work([*reads, Slice(1, FILE, 0, 1)], lanes=list(counts.values()).count(LANE_RECORDS))
 
     def apply(self, run: Export, part: Slice, failed: Sequence[Slice]) -> dict[str, int]:
         store, entities = self.schema.store(run), self._entities(run.params)

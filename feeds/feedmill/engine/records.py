@@ -1,6 +1,6 @@
 """One entity's records from a file, beside what the store holds for them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from feedmill.engine.problems import NO_ROW, Problems
 from feedmill.model.cells import Column, Mask, Positions, blank, filled, join
-from feedmill.model.columns import Columns, Index, differ, locate, pick, select, stack
+from feedmill.model.columns import Columns, Index, differ, pick, select, stack
 from feedmill.model.entity import KEY, Entity, show_key
 from feedmill.stores.records import Store
 
@@ -76,13 +76,17 @@ class Records:
     def owned(self) -> Mask:
         return np.array([owner is not None for owner in self.owners])[self.draft]
 
-    def load(self, fields: Sequence[str] | None, found: Columns | None = None) -> None:
-        """Read which records exist, and these fields of theirs. Columns are taken out of `found`."""
-        found = found or self.store.find(self.entity, fields, among=self.key)
-        at = self.index.locate_in(found.pop(KEY))
-        self.exists = at >= 0
-        for name in list(found):
-            self.stored[name] = pick(found.pop(name), at)
+    def load(self, fields: Sequence[str] | None) -> None:
+        """Read which records exist, and these fields of theirs."""
+        self.exists, self.stored = _beside(
+            self.index, self.store.pages(self.entity, fields, among=self.key), fields
+        )
+
+    def load_all(self, fields: Sequence[str]) -> Columns:
+        """The same, and give the stored records that are not among ours."""
+        others: list[Columns] = []
+        self.exists, self.stored = _beside(self.index, self.store.pages(self.entity, fields), fields, others)
+        return stack(others, [KEY, *fields])
 
     def stated(self, name: str) -> Column:
         return self.given[name] if name in self.given else blank(len(self))
@@ -91,8 +95,9 @@ class Records:
         if name in self.entity.key:
             return pc.if_else(self.exists, self.given[name], None)
         if name not in self.stored:
-            found = self.store.find(self.entity, [name], among=self.key.filter(self.exists))
-            self.stored[name] = pick(found[name], np.where(self.exists, self.index.locate_in(found[KEY]), -1))
+            pages = self.store.pages(self.entity, [name], among=self.key.filter(self.exists))
+            found = _beside(self.index, pages, [name])[1][name]
+            self.stored[name] = found if self.exists.all() else pc.if_else(self.exists, found, None)
         return self.stored[name]
 
     def after(self, name: str) -> Column:
@@ -110,9 +115,7 @@ class Records:
 
     def whole(self, keys: Column) -> Columns:
         """All that the store holds for these records, outside their key."""
-        found = self.store.find(self.entity, None, among=keys)
-        at = locate(keys, found.pop(KEY))
-        return {name: pick(column, at) for name, column in found.items()}
+        return _beside(Index(keys), self.store.pages(self.entity, None, among=keys), None)[1]
 
     def changed(self, *names: str) -> Mask:
         """The records that are new, or that the file changes in one of these fields."""
@@ -173,3 +176,29 @@ class Records:
 
     def remove_stored(self, keys: Column) -> None:
         self.add(keys, {}, stored=True, removes=True)
+
+
+def _beside(
+    index: Index, pages: Iterable[Columns], fields: Sequence[str] | None, others: list[Columns] | None = None
+) -> tuple[Mask, Columns]:
+    """Which keys the pages hold, and their columns in the order of the keys.
+
+    The rest of each page is dropped, or goes to `others`, so that memory follows the file and not the store.
+    """
+    place = np.full(len(index.keys), -1)
+
+    def ours() -> Iterator[Columns]:
+        count = 0
+        for page in pages:
+            at = index.locate(page[KEY])
+            if (at < 0).any():
+                if others is not None:
+                    others.append(select(page, np.flatnonzero(at < 0)))
+                page, at = select(page, np.flatnonzero(at >= 0)), at[at >= 0]
+            place[at] = np.arange(count, count := count + len(at))
+            # The keys are not kept, only their number.
+            yield page | {KEY: pa.nulls(len(at))}
+
+    found = stack(ours(), [KEY, *(fields or ())])
+    del found[KEY]
+    return place >= 0, {name: pick(found.pop(name), place) for name in list(found)}

@@ -46,16 +46,16 @@ class Index:
         later, first = self.order[again], self.order[starts[again]]
         return np.sort(later), first[np.argsort(later)]
 
-    def locate_in(self, others: Column) -> Positions:
-        """Where each of our keys stands among other keys, or -1. Neither side may repeat one."""
-        found = np.full(len(self.keys), -1)
-        if self.sorted.equals(others):
-            found[self.order] = np.arange(len(others))
-        elif len(self.order) and len(others):
-            near = np.minimum(np.asarray(pc.search_sorted(self.sorted, others)), len(self.order) - 1)
-            same = np.flatnonzero(mask(pc.equal(self.sorted.take(near), others)))
-            found[self.order[near[same]]] = same
-        return found
+    def locate(self, wanted: Column) -> Positions:
+        """As the function `locate`, for keys that are not null."""
+        if not len(self.order) or not len(wanted):
+            return np.full(len(wanted), -1)
+        # A store's page is usually a run of the same keys.
+        first = pc.search_sorted(self.sorted, wanted[:1])[0].as_py()
+        if self.sorted[first : first + len(wanted)].equals(wanted):
+            return self.order[first : first + len(wanted)]
+        near = np.minimum(np.asarray(pc.search_sorted(self.sorted, wanted)), len(self.order) - 1)
+        return np.where(mask(pc.equal(self.sorted.take(near), wanted)), self.order[near], -1)
 
 
 def pick(column: Column, at: Positions) -> Column:
@@ -67,13 +67,15 @@ def select(columns: Mapping[str, Column], at: Positions) -> Columns:
     return {name: column.take(at) for name, column in columns.items()}
 
 
-def stack(parts: Sequence[Mapping[str, Column]], names: Iterable[str] = ()) -> Columns:
-    """Parts end to end, blank where one lacks a column."""
-    names = dict.fromkeys([*names, *(name for part in parts for name in part)])
+def stack(pages: Iterable[Mapping[str, Column]], names: Iterable[str] = ()) -> Columns:
+    """Pages end to end, blank where one lacks a column. Of a generator's, only one column is held twice."""
+    parts = [dict(page) for page in pages]
     sizes = [len(next(iter(part.values()), ())) for part in parts]
+    names = dict.fromkeys([*names, *(name for part in parts for name in part)])
     pieces = [(part, size) for part, size in zip(parts, sizes, strict=True) if size] or [({}, 0)]
     return {
-        name: whole([part[name] if name in part else blank(size) for part, size in pieces]) for name in names
+        name: whole([part.pop(name) if name in part else blank(size) for part, size in pieces])
+        for name in names
     }
 
 

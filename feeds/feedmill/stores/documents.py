@@ -3,24 +3,23 @@
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from functools import lru_cache
-from itertools import islice
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from bson import Decimal128
+from bson import Decimal128, decode_all
 from pymongo import UpdateOne
 from pymongo.errors import BulkWriteError
 
 from feedmill.model.cells import Column, blank, join
-from feedmill.model.columns import Columns, differ, stack
+from feedmill.model.columns import Columns, differ
 from feedmill.model.entity import KEY, Entity
 from feedmill.model.types import Decimal, FieldType
 from feedmill.stores.mongo import Document, database, translated
-from feedmill.stores.records import Action, Changes, Store
+from feedmill.stores.records import NO_LIMIT, Action, Changes, Store, read_ahead
 
-BATCH = 20_000
+BATCH = 5000
 DUPLICATE_KEY = 11000
 
 
@@ -32,13 +31,12 @@ class Documents(Store):
         self.prefix = f"{tenant}:{catalog}:"
         self.all: Document = {"_id": {"$gte": self.prefix, "$lt": f"{tenant}:{catalog};"}}
 
-    def find(
+    def pages(
         self, entity: Entity, fields: Sequence[str] | None, by: str = KEY, among: Column | None = None
-    ) -> Columns:
+    ) -> Iterator[Columns]:
         with translated():
-            queries = self._queries(entity, by, among)
-            parts = [part for query in queries for part in self._batches(entity, fields, query)]
-        return stack(parts, [KEY, *(fields or ())])
+            for query in self._queries(entity, by, among):
+                yield from self._batches(entity, fields, query)
 
     def scan(self, entity: Entity, since: datetime | None) -> Iterator[Columns]:
         with translated():
@@ -48,9 +46,9 @@ class Documents(Store):
         return self.all if since is None else self.all | {"updatedAt": {"$gte": since}}
 
     def _batches(self, entity: Entity, fields: Sequence[str] | None, query: Document) -> Iterator[Columns]:
-        projection = None if fields is None else dict.fromkeys(["_id", *map(_stored_name, fields)], True)
-        cursor = self.database[entity.name].find(query, projection, batch_size=BATCH, hint="_id_")
-        while documents := list(islice(cursor, BATCH)):
+        wanted = None if fields is None else dict.fromkeys(["_id", *map(_stored_name, fields)], True)
+        batches: Any = self.database[entity.name].find_raw_batches(query, wanted, batch_size=BATCH, hint="_id_")
+        for documents in map(decode_all, read_ahead(batches)):
             yield self._to_columns(entity, _held(entity, documents) if fields is None else fields, documents)
 
     def _to_columns(self, entity: Entity, fields: Sequence[str], documents: list[Document]) -> Columns:
@@ -74,18 +72,22 @@ class Documents(Store):
         among = pc.unique(among).drop_null()
         # Reading a whole catalog beats looking up a third of it.
         enough = 3 * len(among)
-        if len(among) > 500 and self.database[entity.name].count_documents(self.all, limit=enough) < enough:
+        if len(among) > 500 and self.count(entity, limit=enough) < enough:
             return [self.all]
         if by == KEY:
             ids = join(self.prefix, among).to_pylist()
-            return [{"_id": {"$in": ids[at : at + 5000]}} for at in range(0, len(ids), 5000)]
-        if len(among) > BATCH:
+            return [{"_id": {"$in": ids[at : at + BATCH]}} for at in range(0, len(ids), BATCH)]
+        if by == entity.key[0] and 0 < len(among) <= 500:
+            # They lead the `_id`, and a space sorts just after the separator that follows them.
+            starts = join(self.prefix, among).to_pylist()
+            return [{"$or": [{"_id": {"$gte": start, "$lt": f"{start} "}} for start in starts]}]
+        if len(among) > 20_000:
             return [self.all]
         return [self.all | {by: {"$in": among.to_pylist()}}] if len(among) else []
 
-    def count(self, entity: Entity, since: datetime | None = None) -> int:
+    def count(self, entity: Entity, since: datetime | None = None, limit: int = NO_LIMIT) -> int:
         with translated():
-            return self.database[entity.name].count_documents(self._since(since))
+            return self.database[entity.name].count_documents(self._since(since), limit=limit)
 
     def round_trip(self, entity: Entity, action: Action) -> int:
         return 1000 if action == "update" else 2500

@@ -2,15 +2,18 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Literal
+from typing import Literal, TypeVar
 
 from feedmill.model.cells import Column, Positions
-from feedmill.model.columns import Columns, select
+from feedmill.model.columns import Columns, select, stack
 from feedmill.model.entity import KEY, Entity
 
 Action = Literal["create", "update", "delete"]
+NO_LIMIT = 2**62
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -31,22 +34,37 @@ class Changes:
         )
 
 
+def read_ahead(pages: Iterator[T]) -> Iterator[T]:
+    """The same pages, with the server working on the next while this one is converted."""
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(next, pages, None)
+        while (page := coming.result()) is not None:
+            coming = pool.submit(next, pages, None)
+            yield page
+
+
 class Store(ABC):
     @abstractmethod
-    def find(
+    def pages(
         self, entity: Entity, fields: Sequence[str] | None, by: str = KEY, among: Column | None = None
-    ) -> Columns:
+    ) -> Iterator[Columns]:
         """KEY and these fields (None: all outside the key, translations too) of the stored records.
 
         With `among`, only those whose `by` is one of its values are needed, though more may come.
         """
 
-    @abstractmethod
-    def scan(self, entity: Entity, since: datetime | None) -> Iterator[Columns]:
-        """Whole records in pages. None comes twice, whatever is written meanwhile."""
+    def find(
+        self, entity: Entity, fields: Sequence[str] | None, by: str = KEY, among: Column | None = None
+    ) -> Columns:
+        """The same in one piece."""
+        return stack(self.pages(entity, fields, by, among), [KEY, *(fields or ())])
 
     @abstractmethod
-    def count(self, entity: Entity, since: datetime | None = None) -> int: ...
+    def scan(self, entity: Entity, since: datetime | None) -> Iterator[Columns]:
+        """Whole records for an export. None comes twice, whatever is written meanwhile."""
+
+    @abstractmethod
+    def count(self, entity: Entity, since: datetime | None = None, limit: int = NO_LIMIT) -> int: ...
 
     @abstractmethod
     def write(self, changes: Changes) -> None:

@@ -11,10 +11,10 @@ import sqlalchemy as sa
 from pydantic.alias_generators import to_snake
 
 from feedmill.model.cells import Column, blank
-from feedmill.model.columns import Columns, differ, whole
-from feedmill.model.entity import KEY, SEPARATOR, Entity, join_key
+from feedmill.model.columns import Columns, differ
+from feedmill.model.entity import KEY, Entity, join_key
 from feedmill.model.types import Boolean, FieldType, Timestamp
-from feedmill.stores.records import Action, Changes, Store
+from feedmill.stores.records import NO_LIMIT, Action, Changes, Store, read_ahead
 from feedmill.stores.sql.connection import Duplicate, insert, listed, literal, select, transact
 
 PAGE = 100_000
@@ -41,9 +41,9 @@ class Tables(Store):
         self.tenant = tenant
         self.ours = f"t.instance_id = {literal(tenant)}"
 
-    def find(
+    def pages(
         self, entity: Entity, fields: Sequence[str] | None, by: str = KEY, among: Column | None = None
-    ) -> Columns:
+    ) -> Iterator[Columns]:
         where = [self.ours, *(self.referring(entity) if by != KEY else [])]
         # Past these sizes, reading all of the tenant's rows is quicker than looking each one up.
         many = among is None or len(among) > 2000
@@ -53,7 +53,7 @@ class Tables(Store):
             values = pc.unique(among).drop_null().to_pylist()
             if len(values) <= 20_000:
                 where.append(f"{quoted(by)} IN ({', '.join(map(literal, values)) or 'NULL'})")
-        return self._select(entity, fields, quoted, " AND ".join(where), many=many)
+        return _pages(entity, fields, quoted, where, many=many)
 
     def referring(self, entity: Entity) -> list[str]:
         """Conditions on the rows that keep what they refer to from being deleted."""
@@ -64,40 +64,11 @@ class Tables(Store):
         return quoted(name)
 
     def scan(self, entity: Entity, since: datetime | None) -> Iterator[Columns]:
-        order, after = f"ORDER BY {', '.join(map(quoted, entity.key))} LIMIT {PAGE}", list[str]()
-        while True:
-            where = " AND ".join([self.ours, *_since(since), *after])
-            page = self._select(entity, None, self.exported, f"{where} {order}", many=True)
-            yield page
-            if len(page[KEY]) < PAGE:
-                return
-            after = [_after(entity, page[KEY][-1].as_py())]
+        return _pages(entity, None, self.exported, [self.ours, *_since(since)], many=True)
 
-    def _select(
-        self,
-        entity: Entity,
-        fields: Sequence[str] | None,
-        sql_of: Callable[[str], str],
-        where: str,
-        *,
-        many: bool,
-    ) -> Columns:
-        if fields is None:
-            fields = [field.name for field in entity.fields if field.name not in entity.key]
-        names = list(dict.fromkeys([*entity.key, *fields]))
-        query = f"SELECT {', '.join(map(sql_of, names))} FROM {table_of(entity)} t WHERE {where}"
-        found = select(query, many=many)
-        texts = {name: _to_text(entity.field(name).type, found.pop(0)) for name in names}
-        keys = join_key([texts[name] for name in entity.key])
-        if set(fields) & set(entity.key):
-            texts |= entity.split(keys)
-        return {KEY: keys} | {name: texts[name] for name in fields}
-
-    def count(self, entity: Entity, since: datetime | None = None) -> int:
-        where = " AND ".join([self.ours, *_since(since)])
-        return int(
-            select(f"SELECT COUNT(*) FROM {table_of(entity)} t WHERE {where}", many=False)[0][0].as_py()
-        )
+    def count(self, entity: Entity, since: datetime | None = None, limit: int = NO_LIMIT) -> int:
+        rows = f"SELECT 1 FROM {table_of(entity)} t WHERE {' AND '.join([self.ours, *_since(since)])}"
+        return int(select(f"SELECT COUNT(*) FROM ({rows} LIMIT {limit}) found", many=False)[0][0].as_py())
 
     def round_trip(self, entity: Entity, action: Action) -> int:
         return 50_000 if action == "create" else 20_000
@@ -177,13 +148,38 @@ def stage(connection: sa.Connection, entity: Entity, rows: Columns, **extra: str
     insert(connection, "staged", rows, {})
 
 
-def _after(entity: Entity, key: str) -> str:
-    """The rows past a key. Spelled out, since MariaDB cannot use an index to compare whole rows."""
-    *first, (name, value) = zip(map(quoted, entity.key), map(literal, key.split(SEPARATOR)), strict=True)
-    past = f"{name} > {value}"
-    for name, value in reversed(first):
-        past = f"({name} > {value} OR {name} = {value} AND {past})"
-    return past
+def _pages(
+    entity: Entity,
+    fields: Sequence[str] | None,
+    sql_of: Callable[[str], str],
+    where: list[str],
+    *,
+    many: bool,
+) -> Iterator[Columns]:
+    """A page at a time, since reading and converting take several times the memory of their result."""
+    if fields is None:
+        fields = [field.name for field in entity.fields if field.name not in entity.key]
+    names = list(dict.fromkeys([*entity.key, *fields]))
+    query = f"SELECT {', '.join(map(sql_of, names))} FROM {table_of(entity)} t WHERE {' AND '.join(where)}"
+    for found in read_ahead(_in_key_order(query, [*map(quoted, entity.key)], many=many)):
+        texts = {name: _to_text(entity.field(name).type, found.pop(0)) for name in names}
+        keys = join_key([texts[name] for name in entity.key])
+        if set(fields) & set(entity.key):
+            texts |= entity.split(keys)
+        yield {KEY: keys} | {name: texts[name] for name in fields}
+
+
+def _in_key_order(query: str, key: list[str], *, many: bool) -> Iterator[list[Any]]:
+    """Pages of a query whose first columns are the key."""
+    past = "TRUE"
+    while past:
+        page = select(f"{query} AND {past} ORDER BY {', '.join(key)} LIMIT {PAGE}", many=many)
+        past = ""
+        # Spelled out, since MariaDB cannot use an index to compare whole rows.
+        for name, column in reversed(list(zip(key, page, strict=False))) if len(page[0]) == PAGE else ():
+            last = literal(column[-1].as_py())
+            past = f"({name} > {last} OR {name} = {last} AND {past})" if past else f"{name} > {last}"
+        yield page
 
 
 def _since(since: datetime | None) -> list[str]:
@@ -197,7 +193,4 @@ def _to_sql(kind: FieldType, column: Column) -> Any:
 
 
 def _to_text(kind: FieldType, found: Any) -> Column:
-    if found.null_count == len(found):
-        return blank(len(found))
-    # A page at a time, since converting takes several times the memory of its result.
-    return whole([kind.from_arrow(found[at : at + PAGE]) for at in range(0, len(found), PAGE)])
+    return blank(len(found)) if found.null_count == len(found) else kind.from_arrow(found)
