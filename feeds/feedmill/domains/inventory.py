@@ -2,7 +2,8 @@
 
 from pydantic import Field as Parameter
 
-from feedmill.engine.exporting import ExportFeed, ExportParams
+from feedmill.engine.exports.feed import ExportFeed
+from feedmill.engine.exports.selection import ExportParams
 from feedmill.engine.holds import Zeroing
 from feedmill.engine.importing import ImportFeed
 from feedmill.engine.params import ImportParams

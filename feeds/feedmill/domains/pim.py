@@ -1,6 +1,7 @@
 """The catalog: its entities, and the feeds that import and export them."""
 
-from feedmill.engine.exporting import ExportFeed, ExportParams
+from feedmill.engine.exports.feed import ExportFeed
+from feedmill.engine.exports.selection import ExportParams
 from feedmill.engine.holds import Swing
 from feedmill.engine.importing import ImportFeed
 from feedmill.engine.params import CatalogId, ImportParams

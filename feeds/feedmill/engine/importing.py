@@ -26,19 +26,16 @@ from feedmill.engine.overlap import refuse_orphans
 from feedmill.engine.params import ImportParams, SyncScope
 from feedmill.engine.parse import parse_cells
 from feedmill.engine.planner import Planner
-from feedmill.engine.problems import NO_ROW, Problems, origins
+from feedmill.engine.problems import NO_ROW, Problems
 from feedmill.engine.replay import inverse, replay
 from feedmill.engine.report import result
 from feedmill.engine.schema import Schema
 from feedmill.engine.steps import add_steps, slices
 from feedmill.formats.grid import Knows
 from feedmill.formats.sheet import Source
-from feedmill.formats.write import Heading, Table, csv_bytes
-from feedmill.model.cells import Cells, Positions, Spelling, filled
+from feedmill.model.cells import Cells, Spelling, filled
 from feedmill.model.entity import Entity
 from feedmill.model.errors import BadInput, Conflict
-from feedmill.stores.files import files
-from feedmill.stores.records import Changes
 
 Import = Run[ImportParams]
 
@@ -126,19 +123,7 @@ class ImportFeed(FileFeed[ImportParams]):
         return self._finish(run, plan, planner)
 
     def undo(self, run: Import, done: Import, slices: Sequence[Slice]) -> Work:
-        old = FilePlan.load(done)
-        steps: list[tuple[Changes, Positions]] = []
-        for outcome in outcomes(old, self.schema, slices):
-            at = np.flatnonzero(outcome.written | outcome.begun)
-            if outcome.step.upkeep or not len(at):
-                continue
-            changes, origin = old.changes(self.schema, outcome.step)
-            if not old.source:
-                # What an undo tidied away comes back by itself, as a position does with its movement.
-                at = at[origin[at] != NO_ROW]
-            if len(at):
-                # An undo has no file, so each record counts as a row.
-                steps.append((inverse(changes.take(at)), origins(len(steps), np.arange(len(at)) + 1)))
+        steps = inverse(FilePlan.load(done), self.schema, slices)
         sheets = [changes.entity.name for changes, _ in steps]
         planner = Planner(self.schema, self.schema.store(run), Problems(sheets), replay=True)
         replay(steps, planner, by_field=True)
@@ -215,14 +200,7 @@ class ImportFeed(FileFeed[ImportParams]):
 
     def changes_file(self, run: Import, entity: str | None = None, action: str | None = None) -> str:
         plan = FilePlan.load(run)
-        steps = list(plan.shown(entity, action))
-        # Named after what it holds, never after what the caller typed.
-        key = f"{plan.folder}/{'-'.join(str(plan.steps.index(step)) for step in steps) or 'none'}/changes.csv"
-        if files().size(key) is None:
-            rows = views.change_rows(plan, self.schema, steps)
-            with files().writing(key) as path, path.open("wb") as file:
-                file.writelines(csv_bytes(Table("changes", list(map(Heading, views.CHANGE_COLUMNS)), rows)))
-        return key
+        return views.changes_file(plan, self.schema, list(plan.shown(entity, action)))
 
     def trace(
         self, run: Import, slices: Sequence[Slice], entity: str, key: dict[str, str]

@@ -6,8 +6,13 @@ import numpy as np
 import pyarrow.compute as pc
 
 from feedmill.engine.deletes import settle_deletes
+from feedmill.engine.feed import Slice
+from feedmill.engine.outcome import outcomes
+from feedmill.engine.plan import Plan
 from feedmill.engine.planner import Planner
+from feedmill.engine.problems import NO_ROW, origins
 from feedmill.engine.records import CLEARED, Records
+from feedmill.engine.schema import Schema
 from feedmill.model.cells import Mask, Positions, blank, join
 from feedmill.model.columns import Columns, differ
 from feedmill.model.entity import show_key
@@ -16,8 +21,21 @@ from feedmill.stores.records import Action, Changes
 INVERSE: dict[Action, Action] = {"create": "delete", "update": "update", "delete": "create"}
 
 
-def inverse(changes: Changes) -> Changes:
-    return Changes(changes.entity, INVERSE[changes.action], changes.keys, changes.after, changes.before)
+def inverse(plan: Plan, schema: Schema, slices: Sequence[Slice]) -> list[tuple[Changes, Positions]]:
+    """The steps that take back what may have been written of a plan, with each record as a row."""
+    steps: list[tuple[Changes, Positions]] = []
+    for outcome in outcomes(plan, schema, slices):
+        wanted = outcome.written | outcome.begun
+        if outcome.step.upkeep or not wanted.any():
+            continue
+        done, origin = plan.changes(schema, outcome.step)
+        if not plan.source:
+            # What an undo tidied away comes back by itself, as a position does with its movement.
+            wanted &= origin != NO_ROW
+        if len(at := np.flatnonzero(wanted)):
+            back = Changes(done.entity, INVERSE[done.action], done.keys, done.after, done.before)
+            steps.append((back.take(at), origins(len(steps), np.arange(len(at)) + 1)))
+    return steps
 
 
 def replay(steps: Sequence[tuple[Changes, Positions]], planner: Planner, *, by_field: bool) -> None:

@@ -13,9 +13,11 @@ from feedmill.engine.plan import Plan, Step
 from feedmill.engine.problems import NO_ROW, ROW_BITS, SHEET_SHIFT
 from feedmill.engine.schema import Schema
 from feedmill.formats.sheet import Source
+from feedmill.formats.write import Heading, Table, csv_bytes
 from feedmill.model.cells import Column, Positions, blank, join
 from feedmill.model.columns import Columns, differ, from_table, locate, pick, select, stack, text
 from feedmill.model.entity import KEY, Entity, show_key
+from feedmill.stores.files import files
 from feedmill.stores.records import Changes
 
 CHANGE_COLUMNS = ("entity", "action", "key", "sheet", "row", "field", "before", "after")
@@ -94,7 +96,17 @@ def _items(plan: Plan, found: Changes, origin: Positions) -> list[dict[str, Any]
     ]
 
 
-def change_rows(plan: Plan, schema: Schema, steps: Sequence[Step]) -> Iterator[Any]:
+def changes_file(plan: Plan, schema: Schema, steps: Sequence[Step]) -> str:
+    # Named after what it holds, never after what the caller typed.
+    key = f"{plan.folder}/{'-'.join(str(plan.steps.index(step)) for step in steps) or 'none'}/changes.csv"
+    if files().size(key) is None:
+        table = Table("changes", list(map(Heading, CHANGE_COLUMNS)), _change_rows(plan, schema, steps))
+        with files().writing(key) as path, path.open("wb") as file:
+            file.writelines(csv_bytes(table))
+    return key
+
+
+def _change_rows(plan: Plan, schema: Schema, steps: Sequence[Step]) -> Iterator[Any]:
     """Record batches with a row for each changed field, or one for a record that has only its key."""
     for step in steps:
         for start in range(0, step.records, 50_000):

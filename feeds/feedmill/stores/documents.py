@@ -47,7 +47,9 @@ class Documents(Store):
 
     def _batches(self, entity: Entity, fields: Sequence[str] | None, query: Document) -> Iterator[Columns]:
         wanted = None if fields is None else dict.fromkeys(["_id", *map(_stored_name, fields)], True)
-        batches: Any = self.database[entity.name].find_raw_batches(query, wanted, batch_size=BATCH, hint="_id_")
+        batches: Any = self.database[entity.name].find_raw_batches(
+            query, wanted, batch_size=BATCH, hint="_id_"
+        )
         for documents in map(decode_all, read_ahead(batches)):
             yield self._to_columns(entity, _held(entity, documents) if fields is None else fields, documents)
 
@@ -77,7 +79,7 @@ class Documents(Store):
         if by == KEY:
             ids = join(self.prefix, among).to_pylist()
             return [{"_id": {"$in": ids[at : at + BATCH]}} for at in range(0, len(ids), BATCH)]
-        if by == entity.key[0] and 0 < len(among) <= 500:
+        if by == entity.key[0] and 0 < len(among) <= 200:
             # They lead the `_id`, and a space sorts just after the separator that follows them.
             starts = join(self.prefix, among).to_pylist()
             return [{"$or": [{"_id": {"$gte": start, "$lt": f"{start} "}} for start in starts]}]
