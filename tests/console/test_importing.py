@@ -43,9 +43,9 @@ def test_a_commerce_manager_imports_corrects_approves_undoes_and_exports(console
     # 30 each of products, SKUs and sizes, the size attribute, and the 28 good prices.
     console.sees("The import created 119 records")
     console.page.go_back()
-    console.sees("This plan has been applied")
+    console.sees("This plan was applied")
     expect(console.button("Apply")).to_have_count(0)
-    console.follow("Open that run")
+    console.follow("See how that went")
     console.sees("Correct them there")
 
     errors = console.download("Download error file")

@@ -5,6 +5,7 @@ from playwright.sync_api import expect
 
 from feedmill.stores.mongo import database
 from feedmill_airflow.roles import PERSONAS
+from tests.api.site import CATALOG
 
 SCREENS = ("overview", "import", "export", "runs", "trace", "jobs", "schedules", "privacy")
 
@@ -49,6 +50,19 @@ def test_a_batch_a_job_and_a_schedule_are_made_changed_and_deleted(console, visi
     console.sees("It will not fire again")
     console.press("Delete")
     console.sees("No schedules yet")
+
+
+def test_editing_a_job_changes_the_values_that_its_runs_will_use(console, visit, merchant):
+    merchant.api.patch(CATALOG, json={"jobParams": {"errorThreshold": 3}}).raise_for_status()
+    visit("jobs")
+    console.rows("Jobs of Catalog import").get_by_role("button", name="Edit").click()
+    expect(console.field("Most bad rows, in percent")).to_have_value("3")
+    console.front.get_by_text("Parameters").click()
+    console.enter({"Most bad rows, in percent": "0", "Sync scope": "all"})
+    console.press("Save")
+    expect(console.page.locator("dialog")).to_have_count(0)
+    saved = merchant.api.get(CATALOG).json()["jobParams"]
+    assert (saved["errorThreshold"], saved["syncScope"]) == (0, "all")
 
 
 def test_a_person_is_exported_and_erased_with_a_receipt(console, visit, stack_stores, tenant):

@@ -14,6 +14,7 @@ const POLICIES = [
   ["LENIENT", "Apply the good rows"],
   ["STRICT", "Fail the whole run"],
 ];
+const PERCENT = { type: "number", min: 0, max: 100, step: "any", required: true };
 
 /** Each batch, with its `jobs`. */
 export async function batchesWithJobs() {
@@ -39,7 +40,13 @@ const batchFields = (batch = {}) => [
   }),
 ];
 
-function jobFields({ jobParams, tolerationPolicy, errorThreshold = 10 } = {}) {
+function jobFields(job = { errorThreshold: 10 }) {
+  const { jobParams } = job;
+  // A parameter of the same name outranks the job's own field, so then that is the one to change.
+  const policy = (label, name, how) =>
+    jobParams?.[name] == null
+      ? field(label, name, { ...how, value: job[name] })
+      : field(label, `jobParams.${name}`, { ...how, value: jobParams[name] });
   const feeds = session.feeds.filter((feed) => may(feed.privilege));
   const parameters = box("live");
   const show = (feed) => fill(parameters, feed && storedParameters(feed, jobParams, "jobParams"));
@@ -51,15 +58,8 @@ function jobFields({ jobParams, tolerationPolicy, errorThreshold = 10 } = {}) {
         onchange: ({ target }) => show(feedOf(target.value)),
       }),
     fields(
-      field("With bad rows", "tolerationPolicy", { options: POLICIES, value: tolerationPolicy }),
-      field("Most bad rows, in percent", "errorThreshold", {
-        type: "number",
-        min: 0,
-        max: 100,
-        step: "any",
-        required: true,
-        value: errorThreshold,
-      }),
+      policy("With bad rows", "tolerationPolicy", { options: POLICIES }),
+      policy("Most bad rows, in percent", "errorThreshold", PERCENT),
     ),
     parameters,
   ];
@@ -70,7 +70,7 @@ function start(job) {
   const feed = feedOf(jobParams.jobType);
   if (job.status !== "ACTIVE" || !may("executeBatch", feed?.privilege)) return null;
   if (feed?.privilege && !jobParams.retentionDays) return link(href("privacy"), "Open", "button");
-  if (feed?.direction === "import" && !jobParams.fileUrl) {
+  if (feed?.direction === "import" && !jobParams.fileUrl && !jobParams.fetchFrom) {
     return may("uploadBatchFile") && link(href("import", { batchId, jobId }), "Import", "button");
   }
   return asking("Run", {

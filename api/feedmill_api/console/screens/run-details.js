@@ -68,7 +68,7 @@ export function entitiesCard({ result }) {
   const columns = [["Entity", ([name]) => words(name)], ...Object.keys(shown[0][1]).map(figure)];
   const title = "Records by entity";
   return card(
-    { title, note: result.dryRun && "As they will be once applied." },
+    { title, note: result.dryRun && "As the plan has them." },
     table(title, columns, shown),
   );
 }

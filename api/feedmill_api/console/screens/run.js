@@ -56,13 +56,13 @@ function held(run) {
   );
 }
 
-const later = (title, id, text) => notice("", title, link(runHref(id), text));
+const later = (title, id) => notice("", title, link(runHref(id), "See how that went"));
 
 function outcome(run, feed) {
   const { result, errorMessage } = run;
   if (isActive(run)) return underWay(run);
-  if (run.appliedIn) return later("This plan has been applied", run.appliedIn, "Open that run");
-  if (run.undoneIn) return later("This run has been undone", run.undoneIn, "Open the undo");
+  if (run.appliedIn) return later("This plan was applied in a later run", run.appliedIn);
+  if (run.undoneIn) return later("This run has been undone", run.undoneIn);
   if (run.status === "FAILED") {
     const title = run.dryRun ? "The check failed" : "The run failed";
     return notice("bad", title, errorMessage, !tooManyBadRows(run) && result?.message);

@@ -11,13 +11,15 @@ export function select(attributes, options, chosen) {
   return h("select", attributes, options.map(option));
 }
 
+const asText = (value) => (value && typeof value === "object" ? JSON.stringify(value) : value);
+
 /** A labelled control: a select if it has `options`, a text area for the type `json`, else an input. */
 export function field(label, name, { hint, options, value, ...rest } = {}) {
   const id = `field-${++hints}`;
   const attributes = { id, name, "aria-describedby": hint && `${id}-hint`, ...rest };
   let control;
   if (options) control = select(attributes, options, value);
-  else if (rest.type === "json") control = h("textarea", attributes, value && JSON.stringify(value));
+  else if (rest.type === "json") control = h("textarea", attributes, asText(value));
   else control = h("input", { value, autocomplete: "off", ...attributes });
   const note = hint && h("small", { id: `${id}-hint`, class: "muted" }, hint);
   return box("field", h("label", { for: id }, label), control, note);
@@ -32,7 +34,9 @@ function valueOf(control) {
   const [type, text] = [control.getAttribute("type"), control.value.trim()];
   if (type === "checkbox") return control.checked;
   if (text === "") return null;
-  if (type !== "json") return type === "number" ? Number(text) : text;
+  if (type === "number") return Number(text);
+  // Only a list or an object is written as JSON, so that a word needs no quotes.
+  if (type !== "json" || !/^[[{]/.test(text)) return text;
   try {
     return JSON.parse(text);
   } catch {
