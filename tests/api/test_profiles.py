@@ -64,7 +64,12 @@ def test_our_own_columns_need_no_profile(api):
         ({"records": [{"entity": "products", "fields": {"productId": {"eval": "1"}}}]}, "eval: Extra inputs"),
         ({"extends": "prestashop"}, "is not one of shopify"),
         ({"extends": "shopify", "profileId": "magento"}, "is built in"),
-        ({}, "needs `records`"),
+        ({"headers": {"No": "productId"}}, "needs `records`"),
+        (
+            {"records": [{"entity": "skus", "fields": {"skuId": "A"}, "feeds": "stock"}]},
+            "'stock' is not one of",
+        ),
+        ({"records": [{"entity": "skus", "fields": {"skuId": "A", "name.French": "B"}}]}, "end in a locale"),
     ],
 )
 def test_a_profile_that_cannot_work_is_refused_when_saved(api, profile, message):

@@ -11,7 +11,7 @@ from feedmill.control.records import Id, Record, checked
 from feedmill.control.uploads import get_upload, size_of
 from feedmill.domains import feeds
 from feedmill.engine.feed import Run
-from feedmill.engine.headers import nearest
+from feedmill.engine.headers import is_spread, nearest
 from feedmill.engine.inspection import Inspection, inspect
 from feedmill.engine.intake import FileFeed
 from feedmill.engine.mapping.catalogue import BUILT_IN, SAVED, resolve
@@ -19,6 +19,7 @@ from feedmill.engine.mapping.profile import Profile, RecordRule
 from feedmill.engine.mapping.rules import takes
 from feedmill.model.entity import Entity
 from feedmill.model.errors import BadInput
+from feedmill.model.types import locale_tag
 
 EXAMPLE: dict[str, Any] = {
     "profileId": "loja",
@@ -55,23 +56,21 @@ def built_in() -> list[BuiltIn]:
     ]
 
 
-def entities_of(tenant: str) -> list[Entity]:
-    return [each for feed in feeds().values() if isinstance(feed, FileFeed) for each in feed.targets(tenant)]
-
-
 def _prepare(actor: Actor, profile: SavedProfile) -> SavedProfile:
-    entities = entities_of(actor.tenant)
+    importers = [feed for feed in feeds().values() if isinstance(feed, FileFeed)]
+    entities = [each for feed in importers for each in feed.targets(actor.tenant)]
     if profile.profile_id in {*BUILT_IN, *(name.partition("-")[0] for name in BUILT_IN)}:
         raise BadInput(
             f"profileId: '{profile.profile_id}' is built in. Choose another id, and name it in `extends`"
         )
-    whole = resolve(profile).profile
-    if not whole.records and not whole.headers:
+    if not resolve(profile).profile.records:
         raise BadInput("A profile needs `records`, or `extends` with the name of a built-in one")
     if profile.carry_down and not profile.group_by:
         raise BadInput("carryDown: Name the column that a product's rows share in `groupBy`")
     base = BUILT_IN[profile.extends].profile.records if profile.extends else []
     for at, record in enumerate(profile.records):
+        if unknown := set(record.feeds) - set(names := [feed.name for feed in importers]):
+            raise BadInput(f"records.{at}.feeds: '{min(unknown)}' is not one of {', '.join(names)}")
         joins = not record.when and any(each.entity == record.entity for each in base)
         _check_record(f"records.{at}", record, entities, whole=not joins)
     return profile.model_copy(update={"name": profile.name or profile.profile_id})
@@ -86,6 +85,9 @@ def _check_record(where: str, record: RecordRule, entities: list[Entity], *, who
         if not any(takes(each, name) for each in named):
             hint = nearest(name, [field.name for each in named for field in each.columns])
             raise BadInput(f"{where}.fields: {record.entity} has no field '{name}'{hint}")
+        _, dot, ending = name.partition(".")
+        if dot and not any(is_spread(each, name) for each in named) and locale_tag(ending) != ending:
+            raise BadInput(f"{where}.fields: '{name}' must end in a locale, written like fr or fr-FR")
         if not (rule.column or rule.default_column or rule.parameter or rule.constant or rule.default):
             raise BadInput(f"{where}.fields.{name}: Give a column, a constant, a default or a parameter")
     key = [name for name in named[0].key if named[0].field(name).required]

@@ -103,3 +103,9 @@ def test_a_simple_product_with_the_code_of_a_sub_model_stays(shop):
     shop.send(VARIANTS)
     owners = {key: each["productId"] for key, each in shop.stored("skus").items()}
     assert owners == {"tee-red": "tee-red", "R-S": "tee", "R-M": "tee"}
+
+
+def test_headers_may_be_in_any_case(shop):
+    header, row = "sku;family;brand;name-en_US;care-fr_FR;ean\n", "A;f;Acme;Hat;Laver;4006381333931"
+    shop.send(header + row)
+    assert set(shop.send(header.upper() + row).counts) == {"unchanged"}

@@ -83,3 +83,9 @@ def test_a_new_base_image_takes_the_first_place_from_the_old_one(shop):
     for base in ("a.jpg", "b.jpg"):
         shop.send(f'sku,product_online,name,base_image,additional_images\nA,1,Hat,{base},"a.jpg,b.jpg"')
     assert shop.stored("media") == {"A/a.jpg": {"position": "2"}, "A/b.jpg": {"position": "1"}}
+
+
+def test_a_weight_that_a_spreadsheet_has_rewritten_is_the_same(shop):
+    for weight in ("1.500000", "1,5"):
+        shop.send(f"sku;product_online;name;weight\nA;1;Hat;{weight}")
+        assert shop.stored("productAttributes") == {"A/weight//": {"value": "1.5"}}

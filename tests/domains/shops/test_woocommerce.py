@@ -82,3 +82,17 @@ def test_translated_headers_work_through_a_saved_profile(shop):
     profile = save(shop.tenant, extends="woocommerce", headers=names, currency="EUR")
     done = shop.send(text.replace("Attribute 1 name", "Nome do atributo 1"), profile=profile)
     assert (done["profile"], set(done.counts), done.errors) == ("own", {"unchanged"}, [])
+
+
+def test_the_order_of_the_columns_does_not_change_a_made_up_id(shop):
+    header = (
+        "Type,SKU,Name,Parent,Attribute 2 name,Attribute 2 value(s),Attribute 1 name,Attribute 1 value(s)\n"
+    )
+    send(shop, header + "variable,T,Tee,,,,,\nvariation,,,T,Size,M,Color,Red")
+    assert list(shop.stored("skus")) == ["T:Red:M"]
+
+
+def test_a_price_list_that_a_profile_adds_takes_sale_prices_too(shop):
+    records = [{"entity": "prices", "fields": {"priceListId": {"constant": "WEB"}}}]
+    send(shop, FILE, profile=save(shop.tenant, extends="woocommerce", records=records))
+    assert [key[2] for key in shop.keys("prices")] == ["WEB"] * 3

@@ -48,7 +48,7 @@ IMAGE = r"(?i)\.(jpe?g|png|gif|webp|avif|svg|tiff?)(\?.*)?$"
 def _translated(rows: Rows, attribute: str, field: str, *entities: str) -> tuple[Values, dict[str, Values]]:
     """A text in the job's locale, else in English, else in the first; its translations are noted on the way.
 
-    Of several channels the web shop's is taken. Also gives, by column, what is left over.
+    Of several channels the web shop's is taken. Also gives, by column in lower case, what is left over.
     """
     matches = rows.named(rf"{attribute}(?:-({LOCALE}))?(?:-(\w+))?")
     by_locale: dict[str, Values] = {}
@@ -56,7 +56,7 @@ def _translated(rows: Rows, attribute: str, field: str, *entities: str) -> tuple
     for match in sorted(matches, key=lambda match: match[2] not in (None, "ecommerce")):
         locale, values = locale_tag(match[1] or "") or "", rows[match[0]]
         chosen = by_locale.get(locale, rows.nothing)
-        rest[match[0]], by_locale[locale] = values.only(chosen.stated), chosen.otherwise(values)
+        rest[match[0].lower()], by_locale[locale] = values.only(chosen.stated), chosen.otherwise(values)
     asked = rows.spelling.locale or "en-US"
     wishes = ["", asked, f"{asked.partition('-')[0]}(-.*)?", "en-US", "en(-.*)?", ".*"]
     best = replace(rows.nothing, label=attribute)
@@ -135,7 +135,7 @@ def _values(rows: Rows, variant: Mask, taken: Mask) -> None:
     left |= {name: rows[name].only(~sold) for name in ("ean", "gtin", "upc")} | {"brand": rows.nothing}
 
     for match in rows.named(rf"(?!(?:{NOT_VALUES})$).+"):
-        values = left.get(match[0], rows[match[0]]).only(taken)
+        values = left.get(match[0].lower(), rows[match[0]]).only(taken)
         price = re.fullmatch(r"price(?:(?:-(.+))?[-_]([A-Z]{3}))?", match[0], re.I)
         if price and sold.any() and (not price[2] or currencies_of(price[2]) == [price[2].upper()]):
             _add_prices(rows, values, price[2], price[1])
@@ -144,8 +144,9 @@ def _values(rows: Rows, variant: Mask, taken: Mask) -> None:
         elif values.stated.any() and values.matches(IMAGE).sum() == values.stated.sum():
             urls.append((values, variant))
         else:
-            locale = re.search(rf"-({LOCALE})(?=-|$)", match[0])
-            name = f"{match[0].replace(locale[0], '')}.{locale[1]}" if locale else match[0]
+            locale = re.search(rf"-({LOCALE})(?=-|$)", match[0], re.I)
+            known = locale and locale_tag(locale[1])
+            name = f"{match[0].replace(locale[0], '')}.{known}" if locale and known else match[0]
             variants.attribute(rows, name, values, variant)
     if urls:
         variants.images(rows, *urls)

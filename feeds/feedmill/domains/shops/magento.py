@@ -129,7 +129,9 @@ def _details(rows: Rows, variant: Mask) -> None:
     values = values.replacing(r'(?s)^"(.*)"$', r"\1").replacing(r'"\|"', "|")
     variants.attribute(rows, names, values.only(~names.matches(BOOKKEEPING)), variant)
     # The file does not say whether the shop weighs in pounds or kilograms.
-    for name in ("weight", "short_description", "color", "size"):
+    weight = rows["weight"].number(rows.spelling)
+    variants.attribute(rows, "weight", weight.only(~filled(weight.faults)).otherwise(rows["weight"]), variant)
+    for name in ("short_description", "color", "size"):
         variants.attribute(rows, name, rows[name], variant)
 
     def listed(pattern: str) -> Values:

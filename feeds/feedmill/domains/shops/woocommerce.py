@@ -67,10 +67,9 @@ def _identify(rows: Rows) -> None:
     holder |= kind.stated & ~kind.matches(r"(?i)simple|external|virtual|downloadable")
     sold = variation | ~holder | rows["Regular price"].stated | rows["Sale price"].stated
 
-    pairs = [
-        (rows[match[0]], rows[f"Attribute {match[1]} value(s)"].replacing(r"\\,", ","))
-        for match in rows.named(r"attribute\W*(\d+)\W*name")
-    ]
+    # By number, since the order of the options is a part of a made-up id.
+    named = sorted(rows.named(r"attribute\W*(\d+)\W*name"), key=lambda match: int(match[1]))
+    pairs = [(rows[each[0]], rows[f"Attribute {each[1]} value(s)"].replacing(r"\\,", ",")) for each in named]
     variants.options(rows, [(names, values.only(variation)) for names, values in pairs])
     made_up = variants.made_up(rows, product, sku, variation & rows["@choices"].stated)
     rows["Stock"] = rows["Stock"].only(~rows["Stock"].matches("(?i)^parent$"))

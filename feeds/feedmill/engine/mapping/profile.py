@@ -97,14 +97,21 @@ class Profile(Declared):
         return f"extends {self.extends}, with {listed}" if self.extends else listed
 
     def on_top_of(self, base: "Profile") -> "Profile":
-        """Our fields join the base's first record of their entity, unless ours says when it applies."""
+        """Our fields join the base's first record of their entity, unless ours says when it applies.
+
+        They also join its other records that treat the field alike: a price list is that of sale prices too.
+        """
         records = list(base.records)
         for ours in self.records:
-            at = next((at for at, each in enumerate(base.records) if each.entity == ours.entity), None)
-            if at is None or ours.when:
+            places = [at for at, each in enumerate(base.records) if each.entity == ours.entity]
+            if ours.when or not places:
                 records.append(ours)
-            else:
-                records[at] = records[at].model_copy(update={"fields": records[at].fields | ours.fields})
+                continue
+            first = base.records[places[0]].fields
+            for at in places:
+                own = base.records[at].fields
+                alike = {name: rule for name, rule in ours.fields.items() if own.get(name) == first.get(name)}
+                records[at] = records[at].model_copy(update={"fields": records[at].fields | alike})
         theirs = Renamer(base.headers)
         headers = base.headers | {header: theirs(name) for header, name in self.headers.items()}
         changes: dict[str, Any] = {
