@@ -131,6 +131,17 @@ def test_a_sweep_needs_its_retention_and_a_retry_finishes_whom_it_could_not_eras
     )
 
 
+def test_with_approval_always_nobody_is_erased_until_someone_approves(api, run, rig, tenant):
+    ada = Customer(tenant)
+    held = run(DELETE, userId=ada.id, approval="always")
+    assert (held["status"], ada.user["email"]) == ("AWAITING_APPROVAL", ada.email)
+    path = f"{DELETE}/history/{held['runRequestId']}"
+    assert [each["key"] for each in ok(api.get(f"{path}/changes"))["items"]] == [{"userId": ada.id}]
+    ok(api.post(f"{path}/approve"))
+    rig.airflow.drain()
+    assert (ok(api.get(path))["result"]["verified"], "firstName" in ada.user) == (True, False)
+
+
 def test_the_served_map_can_be_supplied_as_it_is(api):
     assert DataMap.model_validate(ok(api.get("/gdpr/map"))).model_dump() == DEFAULT_MAP.model_dump()
 

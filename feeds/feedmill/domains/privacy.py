@@ -30,11 +30,12 @@ DEFAULT_MAP = DataMap(
             service="user",
             name="paymentCards",
             # Under the names that payment services give them.
-            fields=_each("export", "brand cardBrand cardType scheme network")
+            fields=_each("export", "brand cardBrand type cardType scheme network")
             | _each("export", "expiry expiryDate expiryMonth expiryYear expires expiresAt")
             | _each("export", "expiration expirationDate expirationMonth expirationYear")
             | _each("export", "exp expDate expMonth expYear exp_month exp_year")
             | _each("export", "last4 lastFour last4Digits lastFourDigits last_four cardLast4")
+            | _each("export", "card.brand card.exp_month card.exp_year card.last4")
             | _each("mask", "number cardNumber card_number maskedNumber pan"),
             unlisted="erase",
         ),

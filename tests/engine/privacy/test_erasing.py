@@ -1,11 +1,14 @@
+import json
 from contextlib import contextmanager
 from datetime import timedelta, timezone
 
 import pytest
+from bson import DatetimeMS
 from pydantic import ValidationError
 from pymongo.collection import Collection
 
-from feedmill.domains.privacy import GDPR_DELETE
+from feedmill.domains.privacy import DEFAULT_MAP, GDPR_DELETE
+from feedmill.engine.privacy.datamap import Holder
 from feedmill.engine.privacy.receipts import RECEIPTS
 from feedmill.model.errors import BadInput, Conflict, Refused
 from feedmill.stores.mongo import database
@@ -114,14 +117,16 @@ def test_dates_and_statuses_count_however_they_are_stored(erasures, tenant):
     east = timezone(timedelta(hours=14))
     due = [Customer(tenant, status="deleted", deletedAt=ago(30.2).astimezone(east).isoformat())]
     due += [Customer(tenant, 7, status="DELETED", deletedAt=f"{ago(40):%F}", legalHold="false")]
-    spared = [
-        Customer(tenant, status="DELETED", deletedAt=value) for value in (None, "soon", f"{ago(29):%FT%TZ}")
-    ]
+    due[0].change(dateOfBirth=DatetimeMS(-(10**14)))
+    due[1].add("lists", userId=7.0)
+    unusable = (None, "soon", "0001-01-01T00:00:00")
+    spared = [Customer(tenant, status="DELETED", deletedAt=when) for when in (*unusable, f"{ago(29):%FT%TZ}")]
     spared += [Customer(tenant, deletedAt=ago(99))]
     done = erasures.send(retentionDays="30")
-    assert ["firstName" in each.user for each in due + spared] == [False] * 2 + [True] * 4
+    assert ["firstName" in each.user for each in due + spared] == [False] * 2 + [True] * 5
+    assert stored(tenant, userId=7)["lists"] == []
     assert due[0].user["email"] != due[1].user["email"]
-    assert done["warnings"] == ["2 deleted users were left alone: they lack a userId or a date in deletedAt"]
+    assert done["warnings"] == ["3 deleted users were left alone: they lack a userId or a date in deletedAt"]
 
 
 @pytest.mark.parametrize(
@@ -183,6 +188,47 @@ def test_an_export_made_for_a_guest_goes_with_the_account_that_they_opened_later
     exports.send(email=guest.email)
     erasures.send(userId=Customer(tenant, email=guest.email).id)
     assert not traces(guest.marker, tmp_path)
+
+
+def test_a_guests_export_goes_with_the_account_that_took_over_their_order(
+    exports, erasures, tenant, tmp_path
+):
+    guest, ada = Customer(tenant, guest=True), Customer(tenant)
+    export = exports.send(email=guest.email)
+    collection("orders").update_one({"_id": guest.guest_order}, {"$set": {"userId": ada.id}})
+    erasures.send(userId=ada.id)
+    assert not traces(guest.marker, tmp_path, [])
+    assert receipts(tenant)[0]["exports"] == [export.run.id]
+
+
+def test_an_export_is_erased_even_if_nothing_else_is_left_of_its_user(exports, erasures, tenant, tmp_path):
+    ada = Customer(tenant)
+    exports.send(userId=ada.id)
+    for name in stored(tenant):
+        collection(name).delete_many({"instanceId": tenant})
+    assert erasures.send(userId=ada.id)["exportsDeleted"] == 1
+    assert not traces(ada.marker, tmp_path, [])
+
+
+def test_an_email_that_is_only_on_a_users_orders_erases_nobody_and_says_whose_they_are(erasures, tenant):
+    ada = Customer(tenant, "u1")
+    ada.order(userId="u1", email="friend@example.com")
+    with pytest.raises(BadInput, match=r"not found.* on records of u1"):
+        erasures.send(**GDPR_DELETE.conceal(tenant, {"email": "friend@example.com"}))
+    assert ada.user["email"] == ada.email
+
+
+def test_an_email_may_lie_within_an_object_which_then_cannot_be_kept(erasures, tenant, tmp_path, monkeypatch):
+    declared = DEFAULT_MAP.model_dump()
+    declared["users"] |= {"emailField": "contact.email", "fields": {"contact": "export"}}
+    (tmp_path / "map.json").write_text(json.dumps(declared))
+    monkeypatch.setenv("FEEDMILL_GDPR_MAP", str(tmp_path / "map.json"))
+    ada = Customer(tenant)
+    ada.change(contact={"email": ada.email, "fax": ada.marker})
+    assert erasures.send(email=ada.email)["verified"]
+    assert ada.marker not in str(stored(tenant)).lower()
+    with pytest.raises(ValidationError, match="cannot be kept"):
+        Holder.model_validate(declared["users"] | {"fields": {"contact": {"keep": "Handy"}}})
 
 
 def test_guest_orders_under_a_shared_email_go_with_the_last_of_its_users(erasures, tenant, tmp_path):

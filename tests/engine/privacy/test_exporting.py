@@ -146,6 +146,10 @@ def test_an_export_that_an_erasure_overtakes_fails_and_leaves_nothing(exports, e
         {"legacy": "$2b$12$x"},
         {"login": "eyJhbGciOiJIUzI1NiJ9.e30.x"},
         {"blob": b"x"},
+        {"lastCall": "Bearer eyJhbGciOiJIUzI1NiJ9.e30.x"},
+        {"lastMail": "https://shop.test/reset?user=1&resetToken=x"},
+        {"securityQuestions": [{"question": "Pet", "answer": "x"}]},
+        {"legal_hold": {"case": "x"}},
     ],
 )
 def test_a_secret_is_withheld_at_any_depth(secret):
@@ -162,4 +166,28 @@ def test_ordinary_fields_are_not_taken_for_secrets():
         "passport": "P1",
         "phone": "4915112345678",
     }
-    assert Disclosure(DEFAULT_MAP.users).of(record | {"note": CARD}) == record | {"note": "**** 1111"}
+    assert Disclosure(DEFAULT_MAP.users).of(record) == record
+
+
+@pytest.mark.parametrize(
+    ("value", "shown"),
+    [
+        (CARD, "**** 1111"),
+        (int(CARD), "**** 1111"),
+        (
+            "Paid with 4111 1111 1111 1111 123, then 3782-822463-10005.",
+            "Paid with **** 1111 123, then **** 0005.",
+        ),
+        ("Parcel 4111111111111112", "Parcel 4111111111111112"),
+    ],
+)
+def test_a_card_number_is_masked_wherever_it_stands(value, shown):
+    assert Disclosure(DEFAULT_MAP.users).of({"note": value}) == {"note": shown}
+
+
+def test_classify_can_hide_a_field_but_never_reveal_a_secret(exports, tenant):
+    ada = Customer(tenant, resetToken="first", apiKey="second", score="third")
+    rules = {"users.resetToken": "export", "users.apiKey": {"keep": "Handy"}, "users.score": "erase"}
+    done = exports.send(userId=ada.id, classify=rules)
+    (user,) = json.loads(done.file("jsonUrl"))["data"]["users"]
+    assert (user.keys() & {"resetToken", "apiKey", "score"}, done["unclassifiedFields"]) == (set(), [])

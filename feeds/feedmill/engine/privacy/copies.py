@@ -6,7 +6,7 @@ from typing import Any
 
 from feedmill.engine.feed import Run
 from feedmill.engine.privacy.params import PrivacySettings
-from feedmill.engine.privacy.people import Subject
+from feedmill.engine.privacy.people import Directory, Person, Subject
 from feedmill.model.errors import Conflict
 from feedmill.stores.files import files
 from feedmill.stores.mongo import Document, database
@@ -45,21 +45,35 @@ def check(run: Run[Any]) -> None:
         raise Conflict("The person was erased meanwhile, or the export expired", code="GDPR_EXPORT_GONE")
 
 
-def of(tenant: str, subjects: Sequence[Subject]) -> list[Document]:
-    users = {"userId": {"$in": [subject.user_id for subject in subjects if subject.user_id]}}
-    guests = {"records": {"$in": [name for subject in subjects for name in subject.records]}}
-    return _stored({"$or": [{"instanceId": tenant} | users, {"instanceId": tenant} | guests]})
+def of(directory: Directory, people: Sequence[Person]) -> list[list[Document]]:
+    """Each person's exports that still have files."""
+    names, ours = list(map(directory.names, people)), {"instanceId": directory.tenant}
+    users = {"userId": {"$in": [person.user_id for person in people if person.user_id]}}
+    guests = {"records": {"$in": list(set().union(*names))}}
+    found = _stored({"$or": [ours | users, ours | guests]})
+    return [
+        [
+            entry
+            for entry in found
+            if (person.user_id and entry["userId"] == person.user_id) or own.intersection(entry["records"])
+        ]
+        for person, own in zip(people, names, strict=True)
+    ]
+
+
+def withdraw(directory: Directory, people: Sequence[Person]) -> None:
+    _remove([entry for own in of(directory, people) for entry in own])
 
 
 def expire() -> None:
-    remove(_stored({"expiresAt": {"$lte": datetime.now(UTC)}}))
+    _remove(_stored({"expiresAt": {"$lte": datetime.now(UTC)}}))
 
 
 def _stored(where: Document) -> list[Document]:
     return list(database()[REGISTER].find(where | {"removedAt": None}, {"downloads": 0}))
 
 
-def remove(entries: Sequence[Document]) -> None:
+def _remove(entries: Sequence[Document]) -> None:
     if not entries:
         return
     these = {"_id": {"$in": [entry["_id"] for entry in entries]}}

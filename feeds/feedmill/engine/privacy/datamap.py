@@ -4,22 +4,17 @@ from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, StringConstraints, model_validator
-from pydantic.alias_generators import to_camel
+from bson import DatetimeConversion
+from pydantic import Field, StringConstraints, model_validator
 from pymongo.collection import Collection
 
+from feedmill.engine.mapping.profile import Declared
 from feedmill.model.errors import BadInput
 from feedmill.stores.mongo import Document, database
 
 TENANT, STATUS, DELETED_AT, HOLD, ERASED_AT = "instanceId", "status", "deletedAt", "legalHold", "erasedAt"
 # Dots lead into objects, and through lists of them.
 FieldPath = Annotated[str, StringConstraints(pattern=r"^[^.$\x00]+(\.[^.$\x00]+)*$")]
-
-
-class Declared(BaseModel):
-    model_config = ConfigDict(
-        alias_generator=to_camel, validate_by_name=True, serialize_by_alias=True, extra="forbid", frozen=True
-    )
 
 
 class Keep(Declared):
@@ -40,7 +35,7 @@ class Holder(Declared):
     user_field: FieldPath = "userId"
     email_field: FieldPath | None = Field(default=None, description="Finds a record that has no user.")
     erasure: Literal["delete", "redact", "anonymise"] = "delete"
-    fields: dict[FieldPath, Rule] = {}
+    fields: dict[FieldPath, Rule] = Field(default={})
     unlisted: Literal["export", "erase"] = Field(default="export", description="What an export does.")
 
     @model_validator(mode="after")
@@ -49,13 +44,16 @@ class Holder(Declared):
             raise ValueError(f"Classify '{nested[0]}' as a whole or by its parts, not both")
         if self.erasure == "delete" and any(isinstance(rule, Keep) for rule in self.fields.values()):
             raise ValueError("A deleted record keeps no field; set erasure to redact")
-        if self.email_field and isinstance(self.fields.get(self.email_field), Keep):
+        if any(map(self.holds_email, self.paths(kept=True))):
             raise ValueError(f"'{self.email_field}' identifies a person, and cannot be kept")
         return self
 
     @property
     def collection(self) -> Collection[Document]:
-        return database(self.service)[self.name]
+        found = database(self.service)[self.name]
+        # Or one birthday in the year 0 would stop the sweep of a whole tenant.
+        lenient = found.codec_options.with_options(datetime_conversion=DatetimeConversion.DATETIME_AUTO)
+        return found.with_options(lenient)
 
     @cached_property
     def rules(self) -> dict[str, Rule]:
@@ -67,6 +65,10 @@ class Holder(Declared):
     @cached_property
     def parents(self) -> set[str]:
         return {path[:at] for path in self.rules for at, letter in enumerate(path) if letter == "."}
+
+    def holds_email(self, path: str) -> bool:
+        """Whether this is the email's field, or an object around it."""
+        return bool(self.email_field) and f"{self.email_field}.".startswith(f"{path}.")
 
     def paths(self, *, kept: bool) -> list[str]:
         return [path for path, rule in self.rules.items() if isinstance(rule, Keep) == kept]
@@ -90,10 +92,10 @@ class Holder(Declared):
 class DataMap(Declared):
     users: Holder
     orders: Holder
-    others: list[Holder] = []
+    others: list[Holder] = Field(default=[])
     # The workbook's headings. Each names a field, or on the User sheet one of the other collections.
-    user_columns: dict[str, FieldPath] = {}
-    order_columns: dict[str, FieldPath] = {}
+    user_columns: dict[str, FieldPath] = Field(default={})
+    order_columns: dict[str, FieldPath] = Field(default={})
     order_lines: str = Field(default="items", description="The list that gives an order its rows.")
 
     @model_validator(mode="after")

@@ -15,13 +15,21 @@ from feedmill.stores.mongo import Document
 SECRET_NAME = re.compile(
     r"pass ?(word|wd|phrase|code)|secret(?!ar)|token|credential|card ?(number|no\b)"
     r"|(api|private|access|signing|encryption|auth|session|reset) ?key"
-    r"|(recovery|backup|security|verification|reset|activation|auth) ?(code|answer)"
-    r"|\b(pwd?|hash(ed|es)?|digest|salt|[th]?otp|mfa|jwt|bearer|cv[vc]|sessions?)\b"
+    r"|(recovery|backup|security|verification|reset|activation|auth|magic) ?(code|answer|question|link|url)"
+    r"|legal ?hold"
+    r"|\b(pwd?|hash(ed|es)?|digest|salt|[th]?otp|mfa|jwt|bearer|cv[vcn]|nonce|oauth|sessions?)\b"
     r"|^(pass|pin|pan|auth|authorization)$"
 )
-# A password hash in crypt or Django form, or a JSON web token.
-SECRET_VALUE = re.compile(r"\$(2[abxy]?|[156y]|scrypt)\$|\$?(argon2|pbkdf2)[\w-]*[$:]|eyJ[\w-]+\.[\w-]+\.")
-CARD_NUMBER = re.compile(r"[2-6](?:[ -]?[0-9]){14,18}")
+# A password hash in crypt or Django form; or, anywhere in a text, a JSON web token or a link's token.
+SECRET_VALUE = re.compile(
+    r"^\$(2[abxy]?|[156yPH]|scrypt)\$|^\$?(argon2|pbkdf2)[\w-]*[$:]"
+    r"|(?<![\w-])eyJ[\w-]+\.[\w-]+\.|[?&]\w*[tT]oken="
+)
+# A whole value in any grouping, or within a text as cards are printed.
+CARD_NUMBER = re.compile(
+    r"^[2-6](?:[ -]?\d){14,18}$|\b[2-6](?:\d{14,18}|\d{3}(?:[ -]\d{4}){3}|\d{3}[ -]\d{6}[ -]\d{5})\b",
+    re.ASCII,
+)
 
 
 def _is_secret(name: Any) -> bool:
@@ -31,6 +39,10 @@ def _is_secret(name: Any) -> bool:
 
 def _masked(value: Any) -> str:
     return f"**** {re.sub(r'[ -]', '', str(value))[-4:]}"
+
+
+def _masked_if_card(found: re.Match[str]) -> str:
+    return _masked(found[0]) if luhn.is_valid(re.sub("[ -]", "", found[0])) else found[0]
 
 
 def _plain(value: Any) -> Any:
@@ -75,11 +87,13 @@ class Disclosure:
             return self._object(value, path, rule)
         if isinstance(value, list):
             return [seen for part in value if (seen := self._value(part, path, rule)) is not None]
-        if isinstance(value, bytes) or (isinstance(value, str) and SECRET_VALUE.match(value)):
+        if isinstance(value, bytes) or (isinstance(value, str) and SECRET_VALUE.search(value)):
             self._withhold(path)
             return None
-        is_card = CARD_NUMBER.fullmatch(str(value)) and luhn.is_valid(re.sub(r"\D", "", str(value)))
-        return _masked(value) if rule == "mask" or (is_card and not isinstance(rule, Keep)) else _plain(value)
+        if rule == "mask":
+            return _masked(value)
+        hidden = CARD_NUMBER.sub(_masked_if_card, str(value))
+        return _plain(value) if isinstance(rule, Keep) or hidden == str(value) else hidden
 
     def _withhold(self, path: str) -> None:
         # Deeper names may be the person's own words, and these are reported.

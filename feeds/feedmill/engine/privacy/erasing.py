@@ -10,6 +10,7 @@ from pydantic import Field, TypeAdapter
 
 from feedmill.engine.feed import Page, Report, Run, Slice, Work, cut
 from feedmill.engine.plan import Summary
+from feedmill.engine.privacy import copies
 from feedmill.engine.privacy.datamap import DELETED_AT, ERASED_AT, STATUS, TENANT
 from feedmill.engine.privacy.erasure import DELETED, Erasure, is_due, is_erased, to_classify
 from feedmill.engine.privacy.feed import PrivacyFeed, listed, unclassified
@@ -70,10 +71,13 @@ class GdprDelete(PrivacyFeed[ErasureParams]):
         directory, plan = self.directory(run), ErasurePlan()
         with translated():
             if run.params.on_request:
-                return self._plan(run, plan, [requested(directory, run.params).subject])
-            assert run.params.retention_days is not None
-            plan.cutoff = datetime.now(UTC) - timedelta(days=run.params.retention_days)
-            return self._plan(run, plan, list(map(Subject, sorted(set(_due(directory, plan))))))
+                candidates = [_requested(directory, run.params)]
+            else:
+                assert run.params.retention_days is not None
+                plan.cutoff = datetime.now(UTC) - timedelta(days=run.params.retention_days)
+                candidates = list(map(Subject, sorted(set(_due(directory, plan)))))
+            work = self._plan(run, plan, candidates)
+        return Work(holds=run.params.holds) if work.slices and run.params.holds else work
 
     def confirm(self, run: Erase, shown: Erase) -> Work:
         old = ErasurePlan.load(shown)
@@ -178,6 +182,14 @@ class GdprDelete(PrivacyFeed[ErasureParams]):
         subjects = plan.subjects(run, (page - 1) * size, page * size).values()
         about = {"entity": "users", "action": "delete", "sheet": None, "row": None, "fields": ()}
         return Page([about | {"key": {"userId": one.user_id}} for one in subjects], plan.people)
+
+
+def _requested(directory: Directory, params: ErasureParams) -> Subject:
+    """A user whose records are all gone may still have an export."""
+    user = Subject(params.user_id)
+    if params.email is None and any(copies.of(directory, directory.read([user], holders=()))):
+        return user
+    return requested(directory, params).subject
 
 
 def _due(directory: Directory, plan: ErasurePlan) -> Iterator[str]:

@@ -1,9 +1,9 @@
 """Erase a chunk of people with a few writes, in an order that a second try can always finish."""
 
-from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from typing import Any
 
 from feedmill.engine.privacy import copies
 from feedmill.engine.privacy.datamap import DELETED_AT, ERASED_AT, STATUS, TENANT, Holder, Keep, at
@@ -43,10 +43,17 @@ def remains(holder: Holder, people: Iterable[Person]) -> list[Document]:
 
 
 def _is_personal(holder: Holder, record: Document) -> bool:
-    stand_in = holder.email_field if str(at(record, holder.email_field)).endswith(NOWHERE) else None
     return holder.erasure == "delete" or any(
-        not isinstance(rule, Keep) and path != stand_in for path, rule in holder.classified(record)
+        not isinstance(rule, Keep) and not (holder.holds_email(path) and _is_stand_in(at(record, path)))
+        for path, rule in holder.classified(record)
     )
+
+
+def _is_stand_in(value: Any) -> bool:
+    """A random email, or an object that has nothing else."""
+    if isinstance(value, dict):
+        return len(value) == 1 and _is_stand_in(*value.values())
+    return str(value).endswith(NOWHERE)
 
 
 def to_classify(fields: Iterable[str]) -> str:
@@ -63,7 +70,7 @@ class Erasure:
     # A sweep erases users who were deleted before this. A request has none.
     cutoff: datetime | None
 
-    def read(self, subjects: Iterable[Subject]) -> list[Person]:
+    def read(self, subjects: Collection[Subject]) -> list[Person]:
         # Two users who share an email and both go must not each leave their guest orders to the other.
         return self.directory.read(
             subjects, has_claim=lambda user: not self.cutoff or is_held(user) or not is_due(user, self.cutoff)
@@ -101,7 +108,7 @@ class Erasure:
             raise Unfinished(to_classify(unknown))
         named = [person.subject for person in people]
         # First, while the guest orders by which an export is registered can still be found.
-        copies.remove(copies.of(self.directory.tenant, named))
+        copies.withdraw(self.directory, people)
         accounts = [user for person in people for user in person[users]]
         closed = {"$set": {STATUS: DELETED, DELETED_AT: datetime.now(UTC)}}
         self._write(users, [user for user in accounts if not is_deleted(user)], closed)
@@ -119,7 +126,7 @@ class Erasure:
         )
         self._verify([users], self.directory.read([Subject(each.user_id) for each in named], holders=()))
         # An export may have begun meanwhile.
-        copies.remove(copies.of(self.directory.tenant, named))
+        copies.withdraw(self.directory, people)
         self.receipts.close(places, "ERASED")
         # Last, since no later sweep looks at a user who has this.
         stamp = {"$set": {ERASED_AT: datetime.now(UTC)}}
@@ -130,24 +137,20 @@ class Erasure:
         people = dict(zip(subjects, self.read(subjects.values()), strict=True))
         known = self.receipts.outcomes(subjects)
         new = {place: person for place, person in people.items() if place not in known}
-        exports = copies.of(self.directory.tenant, [person.subject for person in new.values()])
-        self.receipts.open({place: self._receipt(person, exports) for place, person in new.items()})
+        exports = copies.of(self.directory, list(new.values()))
+        self.receipts.open(
+            {place: self._receipt(new[place], own) for place, own in zip(new, exports, strict=True)}
+        )
         obstacles = {place: self.obstacle(person) for place, person in people.items()}
-        for outcome in filter(None, Counter(obstacles.values())):
+        for outcome in filter(None, set(obstacles.values())):
             self.receipts.close([place for place in people if obstacles[place] == outcome], outcome)
         return {place: person for place, person in people.items() if not obstacles[place]}
 
     def _receipt(self, person: Person, exports: Sequence[Document]) -> Document:
-        own = [
-            entry["runRequestId"]
-            for entry in exports
-            if (person.user_id and entry["userId"] == person.user_id)
-            or not person.guest_records.isdisjoint(entry["records"])
-        ]
         return {
             "userId": person.user_id,
             "records": self.counts(person),
-            "exports": own,
+            "exports": [entry["runRequestId"] for entry in exports],
             "guestRecordsLeft": person.contested,
         }
 

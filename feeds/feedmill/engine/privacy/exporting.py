@@ -46,7 +46,7 @@ class GdprExport(PrivacyFeed[ExportParams]):
             set().union(*(unclassified(directory.map, [person], how) for how in ("anonymise", "redact")))
         )
         withheld: set[str] = set()
-        for disclosure in map(Disclosure, directory.map.holders):
+        for disclosure in map(Disclosure, self.directory(run, only_hiding=True).map.holders):
             for record in person[disclosure.holder]:
                 disclosure.of(record)
             withheld |= disclosure.withheld
@@ -79,7 +79,8 @@ class GdprExport(PrivacyFeed[ExportParams]):
         return counts
 
     def _read(self, run: Export, subject: Subject, branch: str) -> dict[str, list[Document]]:
-        directory = self.directory(run)
+        # Only the operator's map can have something shown that looks like a secret.
+        directory = self.directory(run, only_hiding=True)
         users, orders, others = directory.map.users, directory.map.orders, directory.map.others
         (person,) = directory.read([subject], others if branch == "user" else [orders])
         if not person[users]:
@@ -96,7 +97,7 @@ class GdprExport(PrivacyFeed[ExportParams]):
             data |= (
                 json.loads(files().read(_part(run, branch))) if stored else self._read(run, subject, branch)
             )
-        data_map = self.directory(run).map
+        data_map = self.data_map()
         tables = sheets(data_map, data)
         with files().writing(run.key(FILES["downloadUrl"])) as path:
             write_xlsx(tables, path)

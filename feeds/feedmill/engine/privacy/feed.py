@@ -67,9 +67,12 @@ class PrivacyFeed(Feed[P]):
         except ValidationError as error:
             raise FeedmillError(f"FEEDMILL_GDPR_MAP: {_explained(error)}") from None
 
-    def directory(self, run: Run[P]) -> Directory:
+    def directory(self, run: Run[P], *, only_hiding: bool = False) -> Directory:
+        """With the run's `classify`, or with those of its rules that take something out of an export."""
+        given = run.params.classify.items()
+        rules = {path: rule for path, rule in given if not only_hiding or rule in ("mask", "erase")}
         try:
-            return Directory(self.data_map().extended(run.params.classify), run.tenant)
+            return Directory(self.data_map().extended(rules), run.tenant)
         except ValidationError as error:
             raise BadInput(f"classify: {_explained(error)}") from None
 

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
+from feedmill.engine.approval import ApprovalParams
 from feedmill.engine.feed import Params
 from feedmill.engine.privacy.datamap import Rule
 from feedmill.settings import Environment
@@ -56,7 +57,7 @@ class ExportParams(PersonParams):
         return self
 
 
-class ErasureParams(PersonParams):
+class ErasureParams(ApprovalParams, PersonParams):
     retention_days: Annotated[int, Field(ge=0, le=36_500), BeforeValidator(_no_boolean)] | None = Field(
         default=None,
         description="Erase users who were deleted longer ago. Required unless a person is named.",

@@ -1,7 +1,7 @@
 """Find people's records, with the same few queries for one person or a thousand."""
 
 import re
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any
@@ -66,12 +66,21 @@ def moment(value: Any) -> datetime | None:
             value = datetime.fromisoformat(value.strip())
         except ValueError:
             return None
-    return value.replace(tzinfo=value.tzinfo or UTC) if isinstance(value, datetime) else None
+    # Programs write "never" as the year 1 or 1970.
+    if not isinstance(value, datetime) or value.year <= 1970:
+        return None
+    return value.replace(tzinfo=value.tzinfo or UTC)
 
 
 def user_of(holder: Holder, record: Document) -> str | None:
     value = at(record, holder.user_field)
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
     return (str(value) or None) if isinstance(value, str | int | ObjectId) else None
+
+
+def is_guests(holder: Holder, record: Document) -> bool:
+    return at(record, holder.user_field) in (None, "")
 
 
 def email_of(holder: Holder, record: Document) -> str | None:
@@ -103,20 +112,14 @@ class Directory:
         return (record for record in found if record[TENANT] == self.tenant)
 
     def with_email(self, holder: Holder, emails: Collection[str]) -> list[Document]:
-        """Users, or from another collection the records that have no user."""
         if not emails or not holder.email_field:
             return []
         found = self.find(holder, {holder.email_field: {"$in": list(emails)}}, collation=LOOSELY)
-        return [
-            record
-            for record in found
-            if email_of(holder, record) in emails
-            and (holder is self.map.users or at(record, holder.user_field) in (None, ""))
-        ]
+        return [record for record in found if email_of(holder, record) in emails]
 
     def read(
         self,
-        subjects: Iterable[Subject],
+        subjects: Collection[Subject],
         holders: Sequence[Holder] | None = None,
         has_claim: Callable[[Document], bool] = lambda user: True,
     ) -> list[Person]:
@@ -125,10 +128,7 @@ class Directory:
         Guest records are left out where another user with the same email `has_claim` to them.
         """
         holders = self.map.related if holders is None else holders
-        named = [
-            (each, Person(each.user_id, {one.name: [] for one in self.map.holders})) for each in subjects
-        ]
-        people = [person for _, person in named]
+        people = [Person(each.user_id, {one.name: [] for one in self.map.holders}) for each in subjects]
         users = {person.user_id: person for person in people if person.user_id}
         ids = [spelling for user_id in users for spelling in _spellings(user_id)]
         for holder in (self.map.users, *holders) if ids else ():
@@ -139,18 +139,22 @@ class Directory:
             person.emails.update(
                 filter(None, (email_of(self.map.users, one) for one in person[self.map.users]))
             )
+        named = zip(subjects, people, strict=True)
         self._add_named({name: person for subject, person in named for name in subject.records})
         self._add_guests(people, holders, has_claim)
         return people
+
+    def names(self, person: Person) -> set[str]:
+        """Of the records that an email can find. A guest's order may have been given to an account since."""
+        holders = (holder for holder in self.map.related if holder.email_field)
+        return {record_name(holder, record) for holder in holders for record in person[holder]}
 
     def _add_named(self, owners: dict[str, Person]) -> None:
         for holder in self.map.related:
             names = (name.partition(":") for name in owners)
             if ids := [json_util.loads(id) for name, _, id in names if name == holder.name]:
-                for record in self.find(
-                    holder, {"_id": {"$in": ids}, holder.user_field: {"$in": [None, ""]}}
-                ):
-                    if owner := owners.get(record_name(holder, record)):
+                for record in self.find(holder, {"_id": {"$in": ids}}):
+                    if is_guests(holder, record) and (owner := owners.get(record_name(holder, record))):
                         owner.add_guest_record(holder, record)
                         owner.emails.update(filter(None, [email_of(holder, record)]))
 
@@ -158,7 +162,12 @@ class Directory:
         self, people: list[Person], holders: Sequence[Holder], has_claim: Callable[[Document], bool]
     ) -> None:
         owners = {email: person for person in people for email in person.emails}
-        found = [(holder, record) for holder in holders for record in self.with_email(holder, owners)]
+        found = [
+            (holder, record)
+            for holder in holders
+            for record in self.with_email(holder, owners)
+            if is_guests(holder, record)
+        ]
         emails = {str(email_of(holder, record)) for holder, record in found}
         shared = set()
         for user in self.with_email(self.map.users, emails):

@@ -7,25 +7,33 @@ from bson import json_util
 from bson.errors import BSONError
 
 from feedmill.engine.privacy.params import PersonParams
-from feedmill.engine.privacy.people import Directory, Person, Subject, record_name, user_of
+from feedmill.engine.privacy.people import Directory, Person, Subject, is_guests, record_name, user_of
 from feedmill.model.errors import BadInput
 
 NOBODY, USER, SEVERAL, GUEST = "ref:nobody", "ref:user:", "ref:several:", "ref:guest:"
+# Only on the records of these users, who may have changed their email or ordered for someone else.
+USED_BY = "ref:used-by:"
 
 
 def reference(directory: Directory, email: Any) -> str:
     """Messages never repeat what was given."""
-    if isinstance(email, str) and email.startswith((NOBODY, USER, SEVERAL, GUEST)):
+    if isinstance(email, str) and email.startswith((NOBODY, USER, SEVERAL, GUEST, USED_BY)):
         return email
     if not isinstance(email, str) or len(email) > 320 or not re.fullmatch(r"[^@\s]+@[^@\s]+", email.strip()):
         raise BadInput("email: Must be one address, such as name@example.com")
     emails, users = {email.strip().lower()}, directory.map.users
-    if ids := sorted({user_of(users, user) or "" for user in directory.with_email(users, emails)}):
-        return USER + ids[0] if len(ids) == 1 else SEVERAL + ", ".join(ids[:10])
+    if ids := {user_of(users, user) or "" for user in directory.with_email(users, emails)}:
+        return (USER if len(ids) == 1 else SEVERAL) + _some(ids)
     for holder in directory.map.related:
-        if records := directory.with_email(holder, emails):
-            return GUEST + record_name(holder, records[0])
-    return NOBODY
+        for record in directory.with_email(holder, emails):
+            if is_guests(holder, record):
+                return GUEST + record_name(holder, record)
+            ids.add(user_of(holder, record) or "")
+    return USED_BY + _some(ids) if ids else NOBODY
+
+
+def _some(ids: set[str]) -> str:
+    return ", ".join(sorted(ids)[:10])
 
 
 def requested(directory: Directory, params: PersonParams) -> Person:
@@ -51,9 +59,16 @@ def _behind(directory: Directory, ref: str, user_id: str | None) -> Subject:
         ref = next((reference(directory, email) for email in guest.emails), NOBODY)
     if ref.startswith(NOBODY):
         raise _unknown("email")
-    if ref.startswith(SEVERAL):
-        if user_id in (ids := ref.removeprefix(SEVERAL)).split(", "):
+    if ref.startswith((SEVERAL, USED_BY)):
+        ids = ref.split(":", 2)[2]
+        if user_id in ids.split(", "):
             return Subject(user_id)
+        if ref.startswith(USED_BY):
+            raise BadInput(
+                f"email: Person not found: no user or guest has this email, but it is on records of {ids}; "
+                "if that is the person, give the userId instead",
+                code="GDPR_PERSON_NOT_FOUND",
+            )
         raise BadInput(
             f"email: Ambiguous: more than one user has this email ({ids}); give the userId instead",
             code="GDPR_PERSON_AMBIGUOUS",
