@@ -54,9 +54,11 @@ def record(run: Run[Any], plan: ObjectPlan, results: Iterable[Result]) -> int:
         own |= dict(zip(earlier.drop_null().to_pylist(), places, strict=True))
 
     def ours(result: Result) -> Result:
-        result.object_id = own.get(result.object_id, result.object_id)
-        result.link_id = own.get(result.link_id, result.link_id)
-        result.error = result.error if result.is_final else NO_ID
+        if own:
+            result.object_id = own.get(result.object_id, result.object_id)
+            result.link_id = own.get(result.link_id, result.link_id)
+        if not result.is_final:
+            result.error = NO_ID
         return result
 
     return answers.record(map(ours, results))
