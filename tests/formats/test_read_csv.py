@@ -23,6 +23,8 @@ ORDINARY = {
     "empty columns": (',sku,,name,price,\n,A,,"Red, large",1,\n,B, ,Blue,2,\n', [2, 3]),
     "trailing separators": (CLEAN.replace("1\n", "1,,\n"), [2, 3]),
     "spaces around quotes": ('sku , name, "price"\nA, "Red, large" ,1\nB,Blue,2\n', [2, 3]),
+    "end-of-file mark": (CLEAN + "\x1a", [2, 3]),
+    "invisible marks": (CLEAN.replace("name", "\u200ename\u202c") + "\u2060,\u202f\n", [2, 3]),
     "pasted together": (CLEAN.replace("\nB", '\n\ufeff"SKU",name,price\nB'), [2, 4]),
 }
 
@@ -82,6 +84,19 @@ def test_guards_go_and_spreadsheet_errors_are_faults(tmp_path):
     assert cells.faults.is_valid().to_pylist() == [False] * 6 + [True]
 
 
+def test_errors_as_other_spreadsheets_show_them_are_faults_but_a_hashtag_is_text(tmp_path):
+    shown = ["#NV", "#¡REF!", "#ERROR!", "#SPILL!", "#" * 255, "#SALE!", "###", "'#NV"]
+    (cells,) = sheet_of(tmp_path, "\n".join(["sku", *shown])).columns
+    assert cells.faults.is_valid().to_pylist() == [True] * 5 + [False] * 3
+
+
+def test_a_character_may_straddle_two_pieces_of_a_large_file(tmp_path):
+    data = "sku,name\n" + f"A,{'😀' * 1000}\n" * 600
+    assert rows(sheet_of(tmp_path, data)) == [["A", "😀" * 1000]] * 600
+    with pytest.raises(BadInput, match="line 602: byte 0xE9"):
+        sheet_of(tmp_path, data.encode() + b"B,caf\xe9s")
+
+
 @pytest.mark.parametrize("encoding", ["windows-1252", "utf-16"])
 def test_another_encoding_is_read_when_named_and_asked_for_when_not(tmp_path, encoding):
     data = "sku,name\nA,Café\n".encode(encoding)
@@ -102,6 +117,13 @@ def test_another_encoding_is_read_when_named_and_asked_for_when_not(tmp_path, en
         ("sku,name\nA,x\nname,sku\ny,B\n", "row 3: a second header"),
         ("sku,name\nA,x\nsku,price,name\nB,1,y\n", "row 3: a second header"),
         (b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1", r"\.xls.*password"),
+        ("\ufeff\r\n<TABLE><tr><td>sku", "a web page"),
+        ("{\\rtf1\\ansi\nsku,name\\\nA,b}", "rich text"),
+        ('sku,name\nA,"12\\" pipe"\n', "line 2: a quote .* twice"),
+        ('"sku,name"\n"A,b"\n', "row 1: all the headers are in one cell"),
+        ("sku,name;;\nA,b;;\n", "ends in a semicolon"),
+        ("“sku”,“name”\n“A”,“b”\n", "only straight double quotes"),
+        ("'sku','name'\n'A','b'\n", "only straight double quotes"),
         (b"PK\x03\x04 and no more", "corrupt"),
     ],
 )
@@ -129,6 +151,7 @@ def test_a_zip_gives_a_sheet_for_each_csv_file(tmp_path):
         ({"a/x.csv": CLEAN, "b/x.csv": CLEAN}, "two tables named 'x'"),
         ({"book.xlsx": "x"}, "not read: book.xlsx"),
         ({"mimetype": "x", "content.xml": "x"}, r"\.ods"),
+        ({"Index/Document.iwa": "x"}, "a Numbers document"),
     ],
 )
 def test_an_unusable_zip_is_refused_with_its_cause(tmp_path, members, message):

@@ -26,6 +26,10 @@ MEANINGS = [
     ((12345, "0000"), "12345"),
     ((1.5, "0000"), "1.5"),
     ((21341234, r"00000\-0000"), "02134-1234"),
+    ((17, '"SKU-"0000'), "SKU-0017"),
+    ((1234567, r'"40é"000\ 00"/A"'), "40é12345 67/A"),
+    ((17, "#0000_);(0000)"), "0017"),
+    ((17, "Standard"), "17"),
     ((0.19, "0%"), "0.19"),
     ((1234.5, "#,##0.00 [$€-de-DE];[Red]-#,##0.00"), "1234.5"),
     ((3, '0 "days"'), "3"),
@@ -72,6 +76,7 @@ def test_a_typed_cell_reads_as_its_user_means_it(tmp_path, epoch):
         ('<c t="inlineStr"><is><t>&#233;&#x1F600;&amp;#10;</t></is></c>', "é😀&#10;"),
         ('<c t="inlineStr"><!-- <v>1</v> --><is><t><![CDATA[<b>&</b>]]></t></is></c>', "<b>&</b>"),
         ('<c t="str"><f>A1&amp;"x"</f><v>skux</v></c>', "skux"),
+        ("<c><v>\n 12 </v></c>", "12"),
         ("<c><f>1+1</f><v>2</v></c>", "2"),
         ('<c t="d"><v>2021-01-01T10:10:09.7Z</v></c>', "2021-01-01T10:10:10"),
     ],
@@ -117,6 +122,23 @@ def test_tables_are_found_wherever_they_start_and_hidden_ones_are_named(tmp_path
     assert (data.headers, data.rows.tolist(), data.spelling.delimiter) == (["sku", "name", ""], [5, 7], None)
     assert rows(data) == [["A", None, None], ["B", "x", "note"]]
     assert (bare.name, bare.headers, rows(bare)) == ("bare", ["sku", "price"], [])
+
+
+def test_text_merged_down_is_each_row_s_but_a_number_or_a_header_is_not(tmp_path):
+    table = [["sku", "name", "price"], [None, None, "net"], ["A", "Shirt", 5], ["B"], ["C"], ["D"]]
+    book = openpyxl.load_workbook(path := workbook(tmp_path, {"s": table}))
+    for cells in ("A1:A2", "B3:B5", "C3:C4"):
+        book.active.merge_cells(cells)
+    book.save(path)
+    (sheet,) = load(path).sheets
+    assert rows(sheet) == [
+        [None, None, "net"],
+        ["A", "Shirt", "5"],
+        ["B", "Shirt", None],
+        ["C", "Shirt", None],
+        ["D", None, None],
+    ]
+    assert ["merged" in (fault or "") for fault in sheet.columns[2].faults.to_pylist()] == [0, 0, 1, 0, 0]
 
 
 def test_a_sheet_reads_the_same_in_many_blocks(tmp_path, monkeypatch):

@@ -139,3 +139,7 @@ def test_random_moments_read_back_as_python_writes_them(pattern):
     assert read(Timestamp(), *(moment.strftime(pattern) for moment in moments)) == expected
     assert read(Timestamp(), *(moment.strftime(f"{pattern} %z") for moment in zoned)) == expected
     assert read(Date(), *(moment.strftime(pattern) for moment in moments)) == [text[:10] for text in expected]
+
+
+def test_the_marks_that_come_with_a_pasted_date_are_ignored():
+    assert read(Date(), "4/\u200e13/\u200e2026", "2026\u201104\u201113") == ["2026-04-13"] * 2

@@ -35,6 +35,11 @@ def test_identifiers_hold_no_control_characters():
     assert all(refused(each, "control") for each in read(Identifier(), "a\nb", "a\tb", "a\x7f", "a\x85b"))
 
 
+def test_an_identifier_with_an_invisible_character_does_not_become_its_look_alike_s_twin():
+    assert all(refused(each, "invisible") for each in read(Identifier(), "A\u200b1", "A\xad1", "A\u200e1"))
+    assert read(Identifier(), "👨\u200d💻") == ["👨\u200d💻"]
+
+
 def test_addresses_may_be_relative_but_not_scripts():
     texts = ["https://shop.example/a b.jpg?v=1", "/m/b/mb01.jpg", "shoe.png", "data/shoe.png", "x" * 2000]
     assert read(Url(), *texts) == texts

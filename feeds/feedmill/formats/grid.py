@@ -1,7 +1,8 @@
 """Finds the table in a grid of cells: its header, its rows and its columns."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+import re
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
 from typing import TypeAlias
 
 import numpy as np
@@ -9,7 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from feedmill.formats.limits import CELL_SIZE, megabytes
+from feedmill.formats.limits import CELL_SIZE, Limits, megabytes
+from feedmill.formats.merged import Ranges, unmerged
 from feedmill.formats.notes import with_habits
 from feedmill.formats.sheet import ERRORS_HEADER, Dialect, Sheet
 from feedmill.model.cells import Cells, Column, Mask, Positions, Spelling, filled
@@ -20,7 +22,7 @@ Knows: TypeAlias = Callable[[str], bool]
 
 # The header is among this many rows that have cells.
 HEADER_ROWS = 50
-OVERFLOW = "The row has more cells than the header has columns; put quotes around a value that holds {!r}"
+OVERFLOW = 'The row has more cells than the header has columns; put quotes (") around a value that holds {!r}'
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,8 @@ class Grid:
     # How many fields each CSV record has. A workbook's cells cannot slip sideways, so it has none.
     widths: NDArray[np.int32] | None = None
     dialect: Dialect | None = None
+    # By a column's position.
+    merged: dict[int, Ranges] = field(default_factory=dict)
 
 
 def header_names(row: Sequence[str | None]) -> list[str]:
@@ -55,33 +59,33 @@ def find_header(top: Sequence[Sequence[str]], knows: Knows) -> int:
     return max(range(len(top)), key=lambda at: (known[at], 2 * sizes[at] > widest, -at))
 
 
-def find_table(grid: Grid, knows: Knows, locale: str | None) -> Sheet | None:
+def find_table(grid: Grid, knows: Knows, locale: str | None, limits: Limits) -> Sheet | None:
     """None for a grid with no cells. It takes the columns out of the grid."""
     _check_cell_sizes(grid)
     used = _used(grid.columns, len(grid.rows))
     if not used.any():
         return None
-    first = np.flatnonzero(used)[:HEADER_ROWS].copy()
-    top = _names(grid.columns, first)
-    at = find_header(top, knows)
-    headers = top[at]
-    used[: first[at] + 1] = False
+    at, headers = _header(grid, used, knows)
+    for n, ranges in grid.merged.items():
+        below = [(top, bottom) for top, bottom in ranges if top > grid.rows[at]]
+        grid.columns[n] = unmerged(grid.columns[n], grid.rows, below, limits.text, grid.where)
+
+    used[: at + 1] = False
+    used &= ~_repeated_headers(grid, headers)
     if ERRORS_HEADER in headers and len(headers) > 1:
         # A row that was emptied in an error file, but for its message, is empty.
-        data = [cells for name, cells in zip(headers, grid.columns, strict=True) if name != ERRORS_HEADER]
+        data = (cells for name, cells in zip(headers, grid.columns, strict=True) if name != ERRORS_HEADER)
         used &= _used(data, len(used))
-    used &= ~_repeated_headers(grid, headers)
-    # Unbroken rows, the usual case, need no copy.
+    # Unbroken rows, the usual case, need no copy. Others go a column at a time, never to be held twice.
     start, count = int(used.argmax()), int(used.sum())
     body = slice(start, start + count) if used[start : start + count].all() else np.flatnonzero(used)
-    # One at a time, so that the table is never held twice.
     columns = [grid.columns.pop(0).take(body) for _ in headers]
     kept = [n for n, cells in enumerate(columns) if headers[n] or _used([cells], count).any()]
 
     faults, overflow = None, 0
     if grid.widths is not None and grid.dialect:
         named = max(n for n, name in enumerate(headers) if name) + 1
-        width = named if headers[named - 1] == ERRORS_HEADER else grid.widths[first[at]]
+        width = named if headers[named - 1] == ERRORS_HEADER else grid.widths[at]
         unnamed = _used(columns[named:], count)
         spilled = unnamed & (grid.widths[body] > width)
         overflow = sum(n >= (named if (spilled == unnamed).all() else int(width)) for n in kept)
@@ -99,6 +103,37 @@ def find_table(grid: Grid, knows: Knows, locale: str | None) -> Sheet | None:
     )
 
 
+def _header(grid: Grid, used: Mask, knows: Knows) -> tuple[int, list[str]]:
+    """Its position and its names."""
+    first = np.flatnonzero(used)[:HEADER_ROWS]
+    rows = zip(*(cells.text.take(first).to_pylist() for cells in grid.columns), strict=True)
+    top = [header_names(row) for row in rows]
+    best = find_header(top, knows)
+    if why := _ill_split([name for name in top[best] if name], knows, grid.dialect):
+        raise BadInput(f"{grid.where}, row {grid.rows[first[best]]}: {why}")
+    return int(first[best]), top[best]
+
+
+def _ill_split(names: list[str], knows: Knows, dialect: Dialect | None) -> str | None:
+    """Headers are matched without their punctuation, but the cells under them would keep theirs."""
+    if (
+        len(names) == 1
+        and not knows(names[0])
+        and count_known(re.split("[,;\t|，]", names[0], maxsplit=50), knows) > 1
+    ):
+        return (
+            "all the headers are in one cell, as when a spreadsheet opens CSV with the wrong delimiter. "
+            "Send the original file, or split the column with Text to Columns"
+        )
+    if dialect and len(names) > 1 and dialect.delimiter == "," and names[-1].endswith(";"):
+        return (
+            "the cells are separated by commas, but the line ends in a semicolon. Remove those from each line"
+        )
+    if dialect and names and all(re.fullmatch("['‘“„].+['’”“]", name) for name in names):
+        return f'the cells stand in quotes like {names[0][:60]}. CSV has only straight double quotes (")'
+    return None
+
+
 def _check_cell_sizes(grid: Grid) -> None:
     for cells in grid.columns:
         if cells.text.nbytes > CELL_SIZE and (long := lengths(cells.text) > CELL_SIZE).any():
@@ -108,12 +143,7 @@ def _check_cell_sizes(grid: Grid) -> None:
             )
 
 
-def _names(columns: list[Cells], at: Positions) -> list[list[str]]:
-    rows = zip(*(cells.text.take(at).to_pylist() for cells in columns), strict=True)
-    return [header_names(row) for row in rows]
-
-
-def _used(columns: list[Cells], length: int) -> Mask:
+def _used(columns: Iterable[Cells], length: int) -> Mask:
     """The rows that hold more than white space. Each column looks only at the rows still in doubt."""
     used = np.zeros(length, bool)
     for cells in columns:

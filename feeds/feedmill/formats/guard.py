@@ -8,7 +8,16 @@ from feedmill.formats.sheet import EXCEL_ERRORS, error_fault
 from feedmill.model.cells import Cells, Column, filled, join
 from feedmill.model.strings import Bytes, changed, each_distinct, matching, only
 
-ERROR = f"({'|'.join(map(re.escape, EXCEL_ERRORS))})"
+# A CSV file has errors as they were shown: newer ones, Google's, and those of Excel in other languages.
+OTHER_ERRORS = (
+    "#SPILL! #CALC! #FIELD! #BLOCKED! #CONNECT! #BUSY! #UNKNOWN! #ERROR! #NV #WERT! #BEZUG! #ZAHL! "
+    "#VALEUR! #NOM? #NOMBRE! #N/D #¡VALOR! #¡REF! #¿NOMBRE? #¡DIV/0! #¡NUM! #VALORE! #RIF! #NOME? #VALOR! "
+    "#NÚM! #N/B #WAARDE! #VERW! #NAAM? #DEEL/0! #GETAL! #SAKNAS! #VÄRDEFEL! #REFERENS! #NAMN? #DIVISION/0! "
+    "#I/T #VÆRDI! #VERDI! #REFERENCE! #NAVN? #N/D! #ARG! #ADR! #NAZWA? #DZIEL/0! #Н/Д #ЗНАЧ! #ССЫЛКА! #ИМЯ? "
+    "#ДЕЛ/0!"
+)
+# A row of hashes stands for a value that the spreadsheet could not show.
+ERROR = f"({'|'.join(map(re.escape, [*EXCEL_ERRORS, *OTHER_ERRORS.split()]))}|#{{8,255}})"
 # Text that already starts with apostrophes gets one more, so that removing one always restores it.
 RISKY = rf"'*(\s*[=+\-@]|{ERROR}$)"
 NEGATIVE_NUMBER = r"^\s*-[0-9.,]+\s*$"

@@ -14,7 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from feedmill.formats.limits import MB, ROW_SIZE, long_row
+from feedmill.formats.limits import MB, PART_SIZE, ROW_SIZE, long_row
 from feedmill.model.cells import Column, Positions, blank
 from feedmill.model.strings import Bytes, changed, content, from_bytes, matching, rewritten
 
@@ -23,8 +23,8 @@ ENTITIES = {"&lt;": "<", "&gt;": ">", "&quot;": '"', "&apos;": "'", "&amp;": "&"
 ENDS_NAME = np.isin(np.arange(256), list(b" \t\r\n/>"))
 
 
-def blocks(part: IO[bytes], where: str, parent: str, child: str) -> Iterator["Block"]:
-    """The inside of the `parent` element, cut after whole `child` elements."""
+def blocks(part: IO[bytes], where: str, parent: str, child: str, tail: bytearray) -> Iterator["Block"]:
+    """The inside of the `parent` element, cut after whole `child` elements. The rest goes to `tail`."""
     data = part.read(2 * BLOCK_SIZE)  # enough for the widths of every column, which come first
     opening = re.search(rb"<(\w+:|)%b(?:\s[^<>]*?)?(/?)>" % parent.encode(), data)
     if not opening:
@@ -46,6 +46,7 @@ def blocks(part: IO[bytes], where: str, parent: str, child: str) -> Iterator["Bl
             raise ValueError(f"{parent} is cut short")
         data += more
     yield Block(data[:end], prefix)
+    tail += data[end:] + part.read(PART_SIZE)
     while part.read(BLOCK_SIZE):  # the zip's checksum is tested at the end
         pass
 

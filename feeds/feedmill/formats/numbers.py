@@ -2,13 +2,14 @@
 
 import re
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import Any, Literal
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from feedmill.model.cells import Column, mask
+from feedmill.model.cells import Column, join, mask
 from feedmill.model.strings import Bytes, among, by_distinct, changed, each_distinct, lengths, only, rewritten
 
 DAY = 86_400
@@ -21,8 +22,8 @@ LAST_DAY = 2_932_896  # 9999-12-31, from 1970
 @dataclass(frozen=True)
 class Format:
     kind: Literal["number", "code", "date", "time"] = "number"
-    # For a code: a zero for each digit, and its dashes.
-    pattern: str = ""
+    # For a code: the text before, between and after its digits. "A-"000 has four pieces, three of them empty.
+    pieces: tuple[str, ...] = ()
 
 
 # Formats that a workbook names by number alone. Those from 27 on are East Asian and Thai.
@@ -34,11 +35,18 @@ BUILT_IN = {
 
 
 def parse_format(code: str) -> Format:
-    code = re.sub(r"\[(?![hms]+\])[^\[\]]*\]", "", code.lower()[:255])  # colours, conditions and locales
-    pattern = re.sub(r'[\\"]', "", code.split(";")[0])
-    if re.fullmatch(r"0[0-]*0", pattern):
-        return Format("code", pattern)
-    letters = re.sub(r'"[^"]*"|[\\_*].|general', "", code).split(";")[0]
+    code = re.sub(r"(?i)\[(?![hms]+\])[^\[\]]*\]", "", code[:255])  # colours, conditions and locales
+    # Quoted text, an escaped character, padding, or one character; as far as the format of negative numbers.
+    tokens = list(takewhile(lambda token: token != ";", re.findall(r'"[^"]*"|[\\_*].|.', code)))
+    letters = re.sub("general|standard", "", "".join(token for token in tokens if len(token) == 1).lower())
+    if re.fullmatch(r"#*[-+( ]*0[-0() ]*0[) ]*", letters):
+        pieces = [""]
+        for token in tokens:
+            if token == "0":
+                pieces.append("")
+            elif token[0] not in "_*#":
+                pieces[-1] += token[1:-1] if token[0] == '"' else token[-1]
+        return Format("code", tuple(pieces))
     if re.search("[0#?]", re.sub(r"s\]?[.,]0+", "s", letters)):
         return Format()
     if re.search("[dy]|mmm", letters):
@@ -48,6 +56,7 @@ def parse_format(code: str) -> Format:
 
 def show(stored: Column, shape: Format, epoch: int) -> Column:
     """Null for a value that its format cannot show."""
+    stored = pc.ascii_trim_whitespace(stored)
     if shape.kind == "date":
         return by_distinct(stored, lambda days: _dates(days, epoch))
     if shape.kind == "time":
@@ -55,7 +64,7 @@ def show(stored: Column, shape: Format, epoch: int) -> Column:
     whole = mask(pc.ascii_is_decimal(stored)) & (lengths(stored) <= 15)
     text = changed(stored, ~whole, _decimals)
     if shape.kind == "code":
-        return changed(text, mask(pc.ascii_is_decimal(text)), lambda digits: _code(digits, shape.pattern))
+        return changed(text, mask(pc.ascii_is_decimal(text)), lambda digits: _code(digits, shape.pieces))
     return text
 
 
@@ -75,12 +84,15 @@ def _round(text: str) -> str | None:
     return None if "n" in rounded else rounded
 
 
-def _code(digits: Column, pattern: str) -> Column:
-    digits = pc.ascii_lpad(digits, pattern.count("0"), "0")
-    for after, mark in enumerate(reversed(pattern)):
-        if mark == "-":
-            digits = pc.binary_replace_slice(digits, -after, -after, "-")
-    return digits
+def _code(digits: Column, pieces: tuple[str, ...]) -> Column:
+    first, *between, last = pieces
+    digits, back = pc.ascii_lpad(digits, len(pieces) - 1, "0"), 0
+    for piece in reversed(between):
+        back += 1
+        if piece:
+            digits = pc.binary_replace_slice(digits, -back, -back, piece)
+            back += len(piece.encode())
+    return join(first, digits, last)
 
 
 def _time(stored: str) -> str | None:

@@ -1,5 +1,6 @@
 """Reads a merchant's file: CSV, XLSX or a zip of CSV files, told apart by content."""
 
+import re
 import zlib
 from collections.abc import Iterable
 from functools import lru_cache
@@ -19,19 +20,20 @@ from feedmill.formats.workbook import Workbook
 from feedmill.model.cells import release_memory
 from feedmill.model.errors import BadInput
 
+# By how they start. Many a report named .xls is a web page.
 OTHER_FORMATS = {
-    b"\xd0\xcf\x11\xe0": "an old Excel file (.xls), or a workbook with a password",
-    b"%PDF": "a PDF document",
-    b"\x1f\x8b": "a gzip archive",
-    b"7z\xbc\xaf": "a 7z archive",
-    b"Rar!\x1a": "a RAR archive",
-    b"\x89PNG": "an image",
-    b"\xff\xd8\xff": "an image",
-    b"<?xml": "an XML document",
-    b"<html": "a web page",
-    b"<!DOCTYPE": "a web page",
-    b"<!doctype": "a web page",
+    rb"\xd0\xcf\x11\xe0": "an old Excel file (.xls), or a workbook with a password",
+    rb"%PDF": "a PDF document",
+    rb"\x1f\x8b": "a gzip archive",
+    rb"7z\xbc\xaf": "a 7z archive",
+    rb"Rar!\x1a": "a RAR archive",
+    rb"\x89PNG|\xff\xd8\xff": "an image",
+    rb"{\\rtf": "a rich text document",
+    rb"[\xef\xbb\xbf\s]*<\?xml": "an XML document",
+    rb"(?i)[\xef\xbb\xbf\s]*<(html|!doctype|head|meta|style|table)\b": "a web page",
 }
+# By a file in their zip.
+OTHER_ARCHIVES = {"content.xml": "an OpenDocument file (.ods)", "index/document.iwa": "a Numbers document"}
 # What zipfile, the XML parser and our own scan raise for bytes that make no sense.
 DAMAGE = (
     *(BadZipFile, zlib.error, EOFError, NotImplementedError, ParseError),
@@ -51,9 +53,9 @@ def read(
     """`name` is the file's name for its user. `knows` says whether a cell is one of the feed's columns."""
     reading = _Reading(name, path.stat().st_size, knows, locale, encoding or "utf-8", Limits(max_size))
     with path.open("rb") as file:
-        start = file.read(16)
+        start = file.read(100)
     for signature, kind in OTHER_FORMATS.items():
-        if start.startswith(signature):
+        if re.match(signature, start):
             raise _other_format(name, kind)
     if start.startswith((b"PK\x03\x04", b"PK\x05\x06")):
         try:
@@ -107,8 +109,8 @@ class _Reading:
             raise _other_format(self.name, "a zip with another compression method than Deflate")
         if any(info.header_offset < 0 for info in files):
             raise BadZipFile("a file starts before the archive does")
-        if {"mimetype", "content.xml"} <= names:
-            raise _other_format(self.name, "an OpenDocument file (.ods)")
+        for member in names & OTHER_ARCHIVES.keys():
+            raise _other_format(self.name, OTHER_ARCHIVES[member])
         # zipfile reads no more of a file than its stated size, so that size can be trusted.
         self.limits.check_unpacked(self.name, self.size, sum(info.file_size for info in files))
         if names & {"_rels/.rels", "[content_types].xml", "xl/workbook.xml"}:
@@ -145,7 +147,7 @@ class _Reading:
     def _sheets(self, grids: Iterable[Grid]) -> list[Sheet]:
         sheets: dict[str, Sheet] = {}
         for grid in grids:
-            if sheet := find_table(grid, self.knows, self.locale):
+            if sheet := find_table(grid, self.knows, self.locale, self.limits):
                 if sheet.name in sheets:
                     raise BadInput(f"{self.name} holds two tables named '{sheet.name}'. Rename one")
                 sheets[sheet.name] = sheet

@@ -36,6 +36,8 @@ def read_csv(file: IO[bytes], name: str, knows: Knows, encoding: str, limits: Li
     assert opening  # all of it is optional
     stated, prefix = opening[1], opening[0].decode()
     del data[: opening.end()]
+    if data.endswith(b"\x1a"):  # how older systems mark the end of a file
+        del data[-1]
     sample = data[:SAMPLE_SIZE].decode(errors="ignore")
     samples = {mark: _first_records(sample, mark) for mark in (stated.decode() if stated else DELIMITERS)}
     delimiter = max(samples, key=lambda mark: _fit(samples[mark], knows))
@@ -121,12 +123,12 @@ def _settle_quotes(data: bytearray, name: str, delimiter: str) -> bytearray:
         inside, closed, after = found.groups()
         if closed and not after.strip():
             text = inside
-        elif closed and not re.search(f"[{ends}]".encode(), inside):
+        elif closed and not inside.endswith(b"\\") and not re.search(f"[{ends}]".encode(), inside):
             text = found[0].replace(b'"', b'""')  # the quotes are part of the text: "Slim" jeans
         else:
             raise BadInput(
                 f"{name}, line {_count_lines(data[: found.start()])}: a quote opens a cell and is not closed "
-                'at the end of it. Close it, and write a quote inside a quoted cell twice ("")'
+                'at the end of it. Close it, and write a quote inside a quoted cell twice (""), not as \\"'
             )
         settled += data[done : found.start()] + b'"%b"' % text
         done = found.end()

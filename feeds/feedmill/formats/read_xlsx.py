@@ -13,8 +13,9 @@ from feedmill.formats.grid import Grid
 from feedmill.formats.growing import GrowingCells
 from feedmill.formats.limits import COLUMNS, Limits
 from feedmill.formats.markup import Block, blocks
+from feedmill.formats.merged import merged_ranges
 from feedmill.formats.numbers import Format, show
-from feedmill.formats.sheet import column_letters, error_fault
+from feedmill.formats.sheet import column_letters, column_number, error_fault
 from feedmill.formats.workbook import Tab, Workbook
 from feedmill.model.cells import Cells, Column, Positions, filled
 from feedmill.model.errors import BadInput
@@ -44,9 +45,9 @@ class _Reader:
     def grid(self, tab: Tab) -> Grid:
         where = f"Sheet '{tab.name}' of {self.book.name}"
         columns: dict[int, GrowingCells] = defaultdict(GrowingCells)
-        numbers, length, last_row = [np.empty(0, np.int64)], 0, 0
+        numbers, length, last_row, tail = [np.empty(0, np.int64)], 0, 0, bytearray()
         with self.book.open(tab.part) as part:
-            for block in blocks(part, where, "sheetData", "row"):
+            for block in blocks(part, where, "sheetData", "row", tail):
                 rows, tags = block.find("row"), block.find("c")
                 row_numbers = _row_numbers(block, rows, last_row)
                 last_row = row_numbers[-1] if len(rows) else last_row
@@ -75,9 +76,10 @@ class _Reader:
                 numbers.append(row_numbers[used_rows])
                 length += len(used_rows)
         self.limits.cells.spend(where, length * len(columns))
-        return Grid(
-            tab.name, where, [columns[n].cells(length) for n in sorted(columns)], np.concatenate(numbers)
-        )
+        order, ranges = sorted(columns), merged_ranges(tail)
+        merged = {place: ranges[n] for place, n in enumerate(order) if n in ranges}
+        table = [columns.pop(n).cells(length) for n in order]
+        return Grid(tab.name, where, table, np.concatenate(numbers), merged=merged)
 
     def _attributes(self, block: Block, tags: Positions, row_of: Positions) -> tuple[Positions, ...]:
         """Each cell's column, type and number format."""
@@ -105,9 +107,7 @@ class _Reader:
 
     def _parse(self, attributes: str) -> tuple[int, int, int]:
         found = dict(ATTRIBUTE.findall(attributes))
-        column = 0
-        for letter in re.findall("[A-Z]", found.get("r", "").upper())[:4]:
-            column = column * 26 + ord(letter) - ord("A") + 1
+        column = column_number("".join(re.findall("[A-Z]", found.get("r", "").upper())[:4]))
         return column, TYPE_NAMES[found.get("t") or "n"], self.format_of.get(found.get("s", "0"), 0)
 
     def _cells(

@@ -13,6 +13,11 @@ def error_fault(error: str) -> str:
     return f"The cell holds the spreadsheet error {error}; correct its formula or type the value"
 
 
+def column_number(letters: str) -> int:
+    """1 for A, 27 for AA, and 0 for none."""
+    return sum((ord(letter) - 64) * 26**place for place, letter in enumerate(reversed(letters)))
+
+
 def column_letters(index: int) -> str:
     """A for 0, AA for 26."""
     return (column_letters(index // 26 - 1) if index >= 26 else "") + chr(65 + index % 26)

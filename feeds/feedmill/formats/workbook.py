@@ -82,7 +82,7 @@ class Workbook:
         with TemporaryFile() as file:
             if self.shared.get("sharedStrings") in self.parts:
                 with self.open(self.shared["sharedStrings"]) as part:
-                    for block in blocks(part, self.name, "sst", "si"):
+                    for block in blocks(part, self.name, "sst", "si", bytearray()):
                         text = Bytes(block.strings(block.find("si")))
                         limits.text.check(self.name, edges[-1] + len(text.data) + 8 * len(edges))
                         edges.frombytes((text.edges[1:] + edges[-1]).tobytes())

@@ -11,22 +11,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from feedmill.model.cells import Column, Mask
-from feedmill.model.strings import (
-    Bytes,
-    from_bytes,
-    matching,
-    rewritten,
-)
+from feedmill.model.strings import INVISIBLE, Bytes, from_bytes, matching, rewritten
 
 LONGEST = 100  # characters; a longer shape is no number or date, and is never put to a pattern
 _NINES = bytes.maketrans(b"012345678", b"999999999")
-_NARROW = {code + 0xFEE0: code for code in range(0x21, 0x7F)}
+_NARROW = {code + 0xFEE0: code for code in range(0x21, 0x7F)} | str.maketrans("‐‑", "--", INVISIBLE)
 
 
 def narrowed(column: Column) -> Column:
-    """Full-width digits and marks as ASCII. Unicode's own folding would also make 52 of 5²."""
-    wide = matching(column, "[！-～]", Bytes(column).holding(b"\xef"))
-    return rewritten(column, wide, lambda text: text.translate(_NARROW))
+    """Wide characters and hyphens as ASCII, with no invisible marks. Unicode's folding makes 52 of 5²."""
+    odd = matching(column, f"[！-～‐‑{INVISIBLE}]", Bytes(column).holding(b"\xe2\xef"))
+    return rewritten(column, odd, lambda text: text.translate(_NARROW))
 
 
 class Shapes(Bytes):

@@ -1,6 +1,7 @@
 """Whole-column work on text, which field types, readers and writers share."""
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -28,7 +29,7 @@ class Bytes:
         self.data = np.frombuffer(data or b"", np.uint8)[edges[0] : edges[-1]]
         self.edges: NDArray[np.int32] = edges - edges[0] if edges[0] else edges
 
-    @property
+    @cached_property
     def lengths(self) -> NDArray[np.int32]:
         return np.diff(self.edges)
 

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from feedmill.model.cells import Cells, Column, Mask, Parsed, Spelling, join, mask, one_piece, typed
 from feedmill.model.fieldtype import FieldType, Review
 from feedmill.model.shapes import narrowed
-from feedmill.model.strings import Bytes, changed, each_distinct, matching
+from feedmill.model.strings import INVISIBLE, Bytes, changed, each_distinct, matching
 
 _CONTROL_BYTES = bytes([*range(32), 0x7F, 0xC2])  # C2 starts the controls beyond ASCII
 _SCRIPT = r"(?i)^\s*(javascript|vbscript|livescript|data)\s*:"
@@ -75,6 +75,10 @@ class Identifier(FieldType):
         review.refuse(
             matching(text, r"\p{Cc}", cells.holding(_CONTROL_BYTES)),
             "holds a line break, a tab or another control character; remove it",
+        )
+        review.refuse(
+            matching(text, f"[\xad{INVISIBLE}]", cells.holding(b"\xc2\xe2\xef")),
+            "holds an invisible character, as pasted text may; type it again",
         )
         _refuse_ruined(cells, review)
         return review
