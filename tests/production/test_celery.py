@@ -6,6 +6,7 @@ import json
 import signal
 import time
 import zipfile
+from contextlib import ExitStack
 from datetime import UTC, datetime, timedelta
 
 import boto3
@@ -13,6 +14,7 @@ import httpx
 import pytest
 
 from feedmill.control.runs import slices
+from feedmill.stores.mongo import database
 from tests.api.site import CATALOG, ok
 from tests.e2e.test_runs import until
 from tests.merchant import Merchant
@@ -31,24 +33,15 @@ def exported(shop, run):
         return sorted((row["productId"], row["name"]) for row in rows)
 
 
-def test_the_doctor_and_every_health_check_find_nothing_wrong(stack):
-    doctor = stack.run("api-server", ["sh", "-c", "feedmill doctor --json 2>/dev/null"])
-    findings = json.loads(doctor.communicate()[0])
-    assert [finding for finding in findings if finding["level"] != "ok"] == []
-    assert {"workers", "DAGs", "mysql tables", "api-server"} <= {finding["check"] for finding in findings}
-    assert doctor.returncode == 0
-
-    tests = {
-        name: stack.described(name)["healthcheck"]["test"]
-        for name in ("scheduler", "dag-processor", WORKERS[0])
-    }
-    checks = [
-        stack.run(name, ["sh", "-c", *command] if kind == "CMD-SHELL" else command)
-        for name, (kind, *command) in tests.items()
-    ]
-    for check in checks:
-        output = check.communicate()[0]
-        assert check.returncode == 0, output
+@pytest.fixture(scope="module", autouse=True)
+def examinations(stack):
+    """The doctor and the health checks. Each loads Airflow, so they run while other tests wait."""
+    started = [stack.run("api-server", ["sh", "-c", "feedmill doctor --json 2>/dev/null"])]
+    for name in ("scheduler", "dag-processor", WORKERS[0]):
+        kind, *command = stack.described(name)["healthcheck"]["test"]
+        started.append(stack.run(name, ["sh", "-c", *command] if kind == "CMD-SHELL" else command))
+    with ExitStack() as running:
+        yield [running.enter_context(process) for process in started]
 
 
 def test_s3_takes_a_file_only_by_its_signed_link(stack, tenant):
@@ -67,7 +60,7 @@ def test_s3_takes_a_file_only_by_its_signed_link(stack, tenant):
     ]
 
 
-def test_a_schedule_imports_a_file_and_its_log_outlives_the_workers_disk(stack, tenant):
+def test_a_scheduled_import_is_exported_and_its_log_outlives_the_workers_disk(stack, tenant):
     shop = Merchant(stack, tenant)
     file = shop.upload("productId,name\n" + "".join(f"P{n},Name {n}\n" for n in range(20)) + "BAD,\n")
     soon = (datetime.now(UTC) + timedelta(seconds=3)).isoformat()
@@ -82,6 +75,8 @@ def test_a_schedule_imports_a_file_and_its_log_outlives_the_workers_disk(stack, 
     run = shop.wait(f"/runs/{run['runRequestId']}")
     assert (run["status"], run["scheduleId"], run["result"]["created"]) == ("COMPLETED", "s", 20)
     assert b"BAD" in shop.download(run)
+    wanted = sorted((f"P{n}", f"Name {n}") for n in range(20))
+    assert exported(shop, shop.send(batch="pim-catalog-export", format="csv")) == wanted
 
     # A worker uploads a log after its task ends. Before that, Airflow would look for a log server.
     s3 = boto3.Session(stack.env["AWS_ACCESS_KEY_ID"], stack.env["AWS_SECRET_ACCESS_KEY"]).client(
@@ -98,6 +93,14 @@ def test_a_schedule_imports_a_file_and_its_log_outlives_the_workers_disk(stack, 
         f'feedmill_recent_runs{{instance_id="{tenant}",job_type="CATALOG_IMPORT",status="COMPLETED"}} 1.0'
     )
     assert counted in shop.api.get("/metrics", headers=scraper).text
+
+
+def test_the_doctor_and_every_health_check_find_nothing_wrong(examinations):
+    outputs = [process.communicate()[0] for process in examinations]
+    findings = json.loads(outputs[0])
+    assert [finding for finding in findings if finding["level"] != "ok"] == []
+    assert {"workers", "DAGs", "mysql tables", "api-server"} <= {finding["check"] for finding in findings}
+    assert [process.returncode for process in examinations] == [0] * 4, outputs
 
 
 # Last, since it leaves one worker.
@@ -146,4 +149,5 @@ def test_both_workers_apply_lanes_and_killing_one_leaves_the_result_exact(stack,
     counts = [run["result"][name] for name in ("totalRecords", "successRecords", "created")]
     assert (run["status"], run["attemptNumber"], counts) == ("COMPLETED", 1, [len(wanted)] * 3)
     assert (run["processedChunks"], run["totalChunks"]) == (500, 500)
-    assert exported(shop, shop.send(batch="pim-catalog-export", format="csv")) == wanted
+    stored = database("pim").products.find({"instanceId": tenant}, ["productId", "name"])
+    assert sorted((one["productId"], one["name"]) for one in stored) == wanted
