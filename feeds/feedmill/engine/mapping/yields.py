@@ -130,13 +130,13 @@ class Yield:
         parts = [part for part in self.parts if not part.implied]
         if self.deleting:
             return [self._draft(part).keys_alone() for part in parts if part.listed]
-        for part in self.parts:
-            if part.implied:
-                keys = self.keys(part)
-                listed = [self.keys(each) for each in parts if each.entity is part.entity]
-                parts.append(
-                    part.filter(firsts(keys) & (locate(keys, pa.concat_arrays([blank(0), *listed])) < 0))
-                )
+        for entity in dict.fromkeys(part.entity for part in self.parts if part.implied):
+            # Each is implied once, and only if no row lists it.
+            implied = [part for part in self.parts if part.implied and part.entity is entity]
+            listed = [part for part in parts if part.entity is entity]
+            first = firsts(pa.concat_arrays([self.keys(part) for part in listed + implied]))
+            edges = np.cumsum([len(part.at) for part in listed + implied])
+            parts += map(Part.filter, implied, np.split(first, edges)[len(listed) : -1])
         return [self._draft(self._with_defaults(part)) for part in parts]
 
     def _with_defaults(self, part: Part) -> Part:
