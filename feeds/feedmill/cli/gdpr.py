@@ -30,9 +30,8 @@ def _run(client: Client, job: str, parameters: dict[str, Any], as_json: bool) ->
     report(client, run, as_json)
     result = run.get("result") or {}
     if not as_json:
-        table(
-            [(name, f"{n:,}") for name, n in result.get("erased", result.get("exported", {})).items()], "  "
-        )
+        counts = result.get("erased") or result.get("exported") or {}
+        table([(name, f"{count:,}") for name, count in counts.items() if count], "  ")
     return run
 
 
