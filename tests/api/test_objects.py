@@ -1,5 +1,6 @@
 """Object imports through /v1 and the run lifecycle, against a real service on loopback."""
 
+import random
 import time
 
 import pytest
@@ -10,6 +11,7 @@ from feedmill.stores.services import Result
 from tests.api.site import ok, refusal, upload
 from tests.profiles import save
 from tests.services import EXAMPLE, TYPES, Faulty, chains_of, many
+from tests.shop import Shop
 
 JOB = "/batches/object-import/jobs/object-import"
 FILE = (EXAMPLE / "objects.csv").read_text()
@@ -350,3 +352,33 @@ def test_each_of_a_rows_objects_of_one_type_is_created_and_linked(send, service,
     done = send("Size,Retail,Trade\nS,5,5\nM,9,-7", profile="own")
     send(done.error_file.replace(",-", ","), profile="own")
     assert service.chains() == [("M", "7"), ("M", "9"), ("S", "5"), ("S", "5")]
+
+
+def test_error_files_in_any_order_end_with_each_item_once(service, tenant):
+    """The service loses and rejects items by chance, and answers a repeated id as it did before."""
+    chance, rejected, shop = random.Random(0), set(), Shop(tenant, "OBJECT_IMPORT")
+
+    def fault(number, proper):
+        kind, label = ("objects", "objectId") if "objects" in service.body else ("links", "linkId")
+        listed = service.body[kind]
+        new = [each[label] for each in listed if each[label] not in getattr(service, kind)]
+        rejected.update(each for each in new if chance.random() < risk)
+        refusals = [{label: each[label], "error": "No"} for each in listed if each[label] in rejected]
+        listed[:] = [each for each in listed if each[label] not in rejected]
+        first, *rest = refusals + proper()[1]["results"]
+        return 200, {"results": [first, *(each for each in rest if chance.random() >= 3 * risk)]}
+
+    service.fault, risk = fault, 0.2
+    variants = "variant.size,variant.link.product,offer.price\n"
+    sheets = {
+        "A": "product.referenceId,product.name\n" + "".join(f"p{n},Product {n}\n" for n in range(8)),
+        "B": variants + "".join(f"size {n},p{n},{n}.5\n" for n in range(8)),
+    }
+    options = {"callbackTimeout": 0.001, "name": "objects.xlsx"}
+    error_files = [shop.send(sheets=sheets, **options).file()]
+    for _ in range(3):
+        done = shop.send(chance.choice(error_files), **options)
+        error_files += [done.file()] if done.errors else []
+    risk = 0
+    assert shop.send(error_files[0], **options).errors == []
+    assert (len(service.objects), service.chains()) == (24, chains_of(8))

@@ -19,7 +19,7 @@ from feedmill.engine.objects.plan import ObjectPlan
 from feedmill.engine.objects.states import items
 from feedmill.engine.problems import SHEET_SHIFT, origins
 from feedmill.formats.sheet import ERRORS_HEADER, Sheet, Source
-from feedmill.model.cells import Column, Positions, blank, filled, join, mask
+from feedmill.model.cells import Column, Mask, Positions, blank, filled, join, mask
 from feedmill.model.columns import Columns, from_table, locate, pick, select, stack, text
 from feedmill.model.entity import join_key
 from feedmill.model.errors import BadInput, NotFound
@@ -131,13 +131,20 @@ def _noted(plan: ObjectPlan, rows: Columns, at: int, sheet: Sheet, notes: Any) -
 def _sent(runs: list[Run[Any]]) -> tuple[Columns, Columns]:
     """Earlier's `objects` and `links`. Where several have one name, the first is the one that counts."""
     found = [items(run, ObjectPlan.load(run)) for run in runs]
+    tables = [table for each in found for table in (each.objects, each.links)]
+    rejected = pa.concat_arrays([blank(0), *(table["itemId"].filter(table["rejected"]) for table in tables)])
+
+    def standing(table: Columns) -> Mask:
+        done = mask(pc.equal(table["state"], "done"))
+        return done | (~mask(table["checked"]) & (locate(table["itemId"], rejected) < 0))
+
     parts = []
     for objects in (each.objects for each in found):
         part = {"name": _name(objects["type"], objects["referenceId"], objects["place"]), "id": objects["id"]}
         # One that a row named by its identifier was never sent, and only lends that to its referenceId.
         part["itemId"] = pc.if_else(objects["existing"], objects["earlierId"], objects["itemId"])
-        useful = ~mask(objects["rejected"]) & (filled(part["itemId"]) | filled(objects["referenceId"]))
-        parts.append(select(part, np.flatnonzero(useful)))
+        named = filled(part["itemId"]) | filled(objects["referenceId"])
+        parts.append(select(part, np.flatnonzero(standing(objects) & named)))
     known = stack(parts, ("name", "itemId", "id"))
     known = select(known, np.lexsort((~filled(known["itemId"]), ~filled(known["id"]))))
 
@@ -149,6 +156,6 @@ def _sent(runs: list[Run[Any]]) -> tuple[Columns, Columns]:
         keys = _link_keys(objects["type"], ids, objects["itemId"], links["from"], links["to"])
         done = pc.if_else(pc.equal(links["state"], "done"), links["itemId"], None)
         part = {"key": keys, "itemId": links["itemId"], "done": done}
-        parts.append(select(part, np.flatnonzero(~mask(links["rejected"]))))
+        parts.append(select(part, np.flatnonzero(standing(links))))
     linked = stack(parts, ("key", "itemId", "done"))
     return known, select(linked, np.argsort(~filled(linked["done"]), kind="stable"))

@@ -151,7 +151,6 @@ class ObjectFeed(FileFeed[ObjectParams]):
             "skippedRecords": skipped,
             **totals,
             "entities": entities,
-            "planned": {"created": sum(each.records for each in plan.sends), "updated": 0, "deleted": 0},
             "objects": tally(found.objects),
             "links": tally(found.links),
             "dryRun": run.params.dry_run,
@@ -161,7 +160,9 @@ class ObjectFeed(FileFeed[ObjectParams]):
         if plan.refusal:
             return plan.report(result)
         if plan.holds:
-            result |= {"holds": plan.holds, "stage": "complete" if dry_run else "processingObjects"}
+            planned = {"created": sum(each.records for each in plan.sends), "updated": 0, "deleted": 0}
+            stage = "complete" if dry_run else "processingObjects"
+            result |= {"holds": plan.holds, "planned": planned, "stage": stage}
         elif skipped:
             result["message"] = (
                 f"{skipped:,} good rows are unfinished. Retry the run: a new one would create objects twice."

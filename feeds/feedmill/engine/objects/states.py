@@ -33,7 +33,7 @@ class Items:
     | state    | a State, for which `error` gives the reason                          |
     | lost     | the error file must bring it again, since no retry will send it      |
     | checked  | it was lost before anything was sent, so its rows already say why    |
-    | rejected | a check or its service said no, so nothing exists under its itemId   |
+    | rejected | its service said no, and may say so again to the same itemId         |
     """
 
     objects: Columns
@@ -97,7 +97,7 @@ class _Progress:
             "error": error,
             "lost": pa.array(~done & (bad | refused | filled(blocked) | given_up)),
             "checked": pa.array(bad),
-            "rejected": pa.array(bad | (refused & ~nameless)),
+            "rejected": pa.array(refused & ~nameless),
         }
 
     def _answers(self, kind: Kind, size: int) -> tuple[Mask, Column, Column]:
