@@ -168,3 +168,25 @@ def test_undo_takes_back_neither_an_option_nor_a_move_that_values_now_rely_on(st
     assert stocked.undo(done).counts == {"conflicts": 2}
     stocked.undo(later)
     assert stocked.undo(done).counts == {"updated": 2}
+
+
+def test_what_sync_keeps_for_being_needed_still_rules_the_rows_that_need_it(stocked):
+    sheets = {
+        "attributes": "attributeCode\nnote",
+        "skus": "skuId\nS3",
+        "productAttributes": "productId,attributeCode,skuId,value\nP1,width,,wide\nP1,width,S1,1\nP2,note,S1,x",
+    }
+    assert [message for row, message in stocked.send(sheets=sheets, mode="sync").errors if row] == [
+        "value: 'wide' is not a number",
+        "skuId: SKU 'S1' belongs to product 'P1'",
+    ]
+
+
+def test_approval_keeps_a_type_whose_values_were_to_go_and_now_stay(shop):
+    shop.send("productId,name,attr.note\nP1,Hat,wool\nP2,Cap,")
+    sheets = {"attributes": "attributeCode,type\nnote,NUMBER", "products": "productId\nP2"}
+    shown = shop.send(sheets=sheets, mode="sync", syncScope="products", dryRun=True)
+    assert shown.counts == {"updated": 1, "unchanged": 1, "deleted": 2}
+    shop.send("productId,name\nP1,Beanie")
+    before = shop.everything()
+    assert (shop.approve(shown)["conflicts"], shop.everything()) == (2, before)

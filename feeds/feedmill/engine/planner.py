@@ -74,20 +74,27 @@ class Planner:
             if reference.target == entity.name:
                 self._follow(records, reference)
 
-    def view(self, name: str, fields: Sequence[str], by: str = KEY, among: Column | None = None) -> Columns:
-        """As `Store.find`, but with the records as they will be when the plan so far is applied."""
+    def view(
+        self,
+        name: str,
+        fields: Sequence[str],
+        by: str = KEY,
+        among: Column | None = None,
+        *,
+        needed: bool = False,
+    ) -> Columns:
+        """As `Store.find`, but with the records as they will be when the plan so far is applied.
+
+        Records that are `needed` by others are there even if they were to be deleted, since that keeps them.
+        """
         stored = self.store.find(self.schema[name], fields, by, among)
         planned = self.records.get(name)
         if planned is None:
             return stored
-        untouched = np.flatnonzero(locate(stored[KEY], planned.key.filter(~planned.bad)) < 0)
+        touched = planned.key.filter(planned.kept if needed else ~planned.bad)
+        untouched = np.flatnonzero(locate(stored[KEY], touched) < 0)
         ours = {KEY: planned.key} | {each: planned.after(each) for each in fields}
         return stack([select(stored, untouched), select(ours, np.flatnonzero(planned.kept))])
-
-    def lookup(self, name: str, wanted: str, keys: Column) -> Column:
-        """One field of the records with these keys, as it will be."""
-        found = self.view(name, [wanted], among=keys)
-        return pick(found[wanted], locate(keys, found[KEY]))
 
     def _follow(self, records: Records, reference: Reference) -> None:
         """Reject the records whose target will not exist. One that keeps its target is not looked at."""

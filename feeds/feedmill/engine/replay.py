@@ -46,10 +46,14 @@ def replay(steps: Sequence[tuple[Changes, Positions]], planner: Planner, *, by_f
             if more:
                 records.extend(more)
             planner.records[entity.name] = records
-    # Only now, so that a rule also sees what becomes of the entities after its own.
-    for records in list(planner.records.values()):
-        planner.check(records)
-    settle_deletes(planner)
+    # Only now, so that a rule also sees what becomes of the entities after its own. It counts on those, so
+    # all is checked again once one of them is rejected.
+    rejected = -1
+    while rejected < (rejected := sum(np.count_nonzero(each.bad) for each in planner.records.values())):
+        planner.upkeep.clear()
+        for records in list(planner.records.values()):
+            planner.check(records)
+        settle_deletes(planner)
 
 
 def _compare(changes: Changes, origin: Positions, planner: Planner, by_field: bool) -> Records:

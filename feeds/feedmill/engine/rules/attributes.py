@@ -26,7 +26,7 @@ Definitions = dict[str, tuple[str, list[str] | None]]
 
 
 def _definitions(planner: Planner) -> Definitions:
-    found = planner.view("attributes", ["type", "options"])
+    found = planner.view("attributes", ["type", "options"], needed=True)
     kinds = zip(found["type"].to_pylist(), TextList().items(found["options"]).to_pylist(), strict=True)
     return dict(zip(found[KEY].to_pylist(), kinds, strict=True))
 
@@ -144,7 +144,7 @@ class AttributeTypes(Rule):
 
     def recheck(self, records: Records, planner: Planner) -> None:
         if found := _redefined_values(records, planner):
-            wrong = ~filled(found["new"])
+            wrong = differ(found["value"], found["new"])
             name, messages = _misfits(records, found, wrong)
             records.reject_each(
                 name, pick(messages, locate(records.key, found["attributeCode"].filter(wrong)))

@@ -20,7 +20,8 @@ class SkuOfProduct(Rule):
         asked = records.changed("skuId") & records.kept & ~records.owned
         skus = pc.if_else(asked, records.after("skuId"), None)
         if skus.null_count < len(skus):
-            actual = planner.lookup("skus", "productId", skus)
+            found = planner.view("skus", ["productId"], among=skus, needed=True)
+            actual = pick(found["productId"], locate(skus, found[KEY]))
             wrong = mask(pc.not_equal(actual, records.given["productId"]))
             why = join("SKU '", skus.filter(wrong), "' belongs to product '", actual.filter(wrong), "'")
             records.reject(wrong, "skuId", why)
