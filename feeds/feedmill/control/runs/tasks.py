@@ -43,7 +43,7 @@ def adopt(feed: Feed[Any], dag_run_id: str, conf: Document, user: str | None) ->
     if dag_run_id.startswith(run_id) or find({"runRequestId": run_id}):
         return
     if personal := [name for name in feed.personal if conf.get(name) is not None]:
-        raise BadInput(f"{personal[0]}: Airflow keeps a trigger's conf. Delete this DAG run, and use /v1")
+        raise BadInput(f"{personal[0]}: Airflow keeps a trigger's conf. Give a userId, or use /v1")
     form = checked(_Form, conf)
     batch_id = form.batch_id or feed.batch_id
     given = {name: value for name, value in conf.items() if name not in ("batchId", "jobId", "runRequestId")}
