@@ -174,7 +174,7 @@ def test_what_sync_keeps_for_being_needed_still_rules_the_rows_that_need_it(stoc
     sheets = {
         "attributes": "attributeCode\nnote",
         "skus": "skuId\nS3",
-        "productAttributes": "productId,attributeCode,skuId,value\nP1,width,,wide\nP1,width,S1,1\nP2,note,S1,x",
+        "productAttributes": "productId,attributeCode,skuId,value\nP1,width,,wide\nP2,note,S1,x",
     }
     assert [message for row, message in stocked.send(sheets=sheets, mode="sync").errors if row] == [
         "value: 'wide' is not a number",

@@ -95,17 +95,12 @@ class Plan(Summary):
             if not step.upkeep and entity in (None, step.entity) and action in (None, step.action):
                 yield step
 
-    def add(self, changes: Changes, origin: Positions, *, upkeep: bool = False) -> None:
+    def add(self, changes: Changes, origin: Positions, at: Positions, *, upkeep: bool = False) -> None:
+        """A step of the records at these positions, in their order."""
         values = {f"{side}:{name}": each for side in SIDES for name, each in getattr(changes, side).items()}
         table = pa.table({KEY: changes.keys, "origin": origin} | values)
-        step = Step(
-            entity=changes.entity.name,
-            action=changes.action,
-            records=table.num_rows,
-            bytes=table.nbytes,
-            upkeep=upkeep,
-        )
-        self.write(step.name, table)
+        step = Step(entity=changes.entity.name, action=changes.action, records=len(at), upkeep=upkeep)
+        step.bytes = self.write(step.name, table, at)
         self.steps.append(step)
 
     def changes(
@@ -120,12 +115,19 @@ class Plan(Summary):
         changes = Changes(schema[step.entity], step.action, columns[KEY], before, after)
         return changes, np.asarray(columns["origin"])
 
-    def write(self, name: str, table: Any) -> None:
-        group = min(GROUP_ROWS, table.num_rows * GROUP_BYTES // max(table.nbytes, 1) + 1)
-        with files().writing(f"{self.folder}/{name}.parquet") as path:
-            pq.write_table(
-                table, path, group, use_dictionary=False, compression="lz4", write_statistics=False
-            )
+    def write(self, name: str, table: Any, at: Positions | None = None) -> int:
+        """Write a table, or these rows of it a few at a time. Returns their size in memory."""
+        group, size = min(GROUP_ROWS, table.num_rows * GROUP_BYTES // max(table.nbytes, 1) + 1), 0
+        options = {"use_dictionary": False, "compression": "lz4", "write_statistics": False}
+        with (
+            files().writing(f"{self.folder}/{name}.parquet") as path,
+            pq.ParquetWriter(path, table.schema, **options) as file,
+        ):
+            for start in range(0, table.num_rows if at is None else len(at), group):
+                rows = table.slice(start, group) if at is None else table.take(at[start : start + group])
+                file.write_table(rows)
+                size += rows.nbytes
+        return size
 
     def read(
         self, name: str, start: int = 0, stop: int | None = None, columns: list[str] | None = None

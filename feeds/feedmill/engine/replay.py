@@ -49,7 +49,7 @@ def replay(steps: Sequence[tuple[Changes, Positions]], planner: Planner, *, by_f
     # Only now, so that a rule also sees what becomes of the entities after its own. It counts on those, so
     # all is checked again once one of them is rejected.
     rejected = -1
-    while rejected < (rejected := sum(np.count_nonzero(each.bad) for each in planner.records.values())):
+    while rejected < (rejected := sum(int(each.bad.sum()) for each in planner.records.values())):
         planner.upkeep.clear()
         for records in list(planner.records.values()):
             planner.check(records)

@@ -10,8 +10,8 @@ from feedmill.engine.planner import Planner
 from feedmill.engine.problems import NO_ROW
 from feedmill.engine.records import Records
 from feedmill.engine.schema import Schema
-from feedmill.model.cells import Mask, Positions
-from feedmill.model.columns import differ
+from feedmill.model.cells import Mask, Positions, filled
+from feedmill.model.columns import Columns, differ, pick
 from feedmill.stores.records import Changes, Store
 
 
@@ -31,17 +31,19 @@ def add_steps(plan: Plan, planner: Planner, *, shown: bool) -> None:
         )
         plan.unchanged[entity.name] = plan.unchanged.get(entity.name, 0) + int(np.count_nonzero(same))
         if len(at := _in_order(records, records.kept & ~records.exists)):
-            plan.add(_creates(records, at), records.origin[at])
+            plan.add(_creates(records, at), records.origin, at)
         if len(at := _in_order(records, records.kept & records.exists & changed)):
-            plan.add(_updates(records, at, shown), records.origin[at])
+            plan.add(_updates(records, at, shown), records.origin, at)
         for changes in planner.upkeep:
             if changes.entity is entity:
-                plan.add(changes, np.full(len(changes.keys), NO_ROW), upkeep=True)
+                size = len(changes.keys)
+                plan.add(changes, np.full(size, NO_ROW), np.arange(size), upkeep=True)
     for records in reversed(every):
         if len(at := _in_order(records, records.going)):
             at = at[::-1].copy() if records.entity.is_tree else at
-            keys = records.key.take(at)
-            plan.add(Changes(records.entity, "delete", keys, records.whole(keys), {}), records.origin[at])
+            plan.add(
+                Changes(records.entity, "delete", records.key, _whole(records, at), {}), records.origin, at
+            )
 
 
 def _in_order(records: Records, where: Mask) -> Positions:
@@ -55,19 +57,27 @@ def _in_order(records: Records, where: Mask) -> Positions:
 def _creates(records: Records, at: Positions) -> Changes:
     entity = records.entity
     defaults = [each.name for each in entity.fields if each.default and each.name not in entity.key]
-    after = {name: records.after(name).take(at) for name in dict.fromkeys(records.fields + defaults)}
-    after = {name: column for name, column in after.items() if column.null_count < len(column)}
-    return Changes(entity, "create", records.key.take(at), {}, after)
+    after = {name: records.after(name) for name in dict.fromkeys(records.fields + defaults)}
+    after = {name: column for name, column in after.items() if filled(column)[at].any()}
+    return Changes(entity, "create", records.key, {}, after)
 
 
 def _updates(records: Records, at: Positions, shown: bool) -> Changes:
-    before = records.whole(records.key.take(at)) if shown else {}
+    before = _whole(records, at) if shown else {}
     after = dict(before)
     for name in records.fields:
-        old, new = records.before(name).take(at), records.after(name).take(at)
-        if differ(old, new).any():
+        old, new = records.before(name), records.after(name)
+        if differ(old, new)[at].any():
             before[name], after[name] = old, new
-    return Changes(records.entity, "update", records.key.take(at), before, after)
+    return Changes(records.entity, "update", records.key, before, after)
+
+
+def _whole(records: Records, at: Positions) -> Columns:
+    """All that is stored of the records at these positions; blank for the others."""
+    place = np.full(len(records), -1)
+    place[at] = np.arange(len(at))
+    found = records.whole(records.key.take(at))
+    return {name: pick(found.pop(name), place) for name in list(found)}
 
 
 def slices(plan: Plan, schema: Schema, store: Store, chunk_size: int) -> Iterator[Slice]:
