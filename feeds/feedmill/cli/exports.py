@@ -18,7 +18,7 @@ Output = Annotated[
 ]
 
 
-def _ending(path: Path, *endings: str) -> str:
+def ending_of(path: Path, *endings: str) -> str:
     if path.suffix.lower() not in endings:
         raise typer.BadParameter(f"'{path.name}' must end in {' or '.join(endings)}", param_hint="--output")
     return path.suffix.lower()
@@ -27,7 +27,7 @@ def _ending(path: Path, *endings: str) -> str:
 def save_export(
     client: Client, feed: str, output: Path, parameters: dict[str, object], as_json: bool = False
 ) -> None:
-    parameters = parameters | {"format": FORMATS[_ending(output, *FORMATS)]}
+    parameters = parameters | {"format": FORMATS[ending_of(output, *FORMATS)]}
     ready = client.feed(feed, "export")
     run = follow(client, client.execute(ready["batchId"], ready["jobId"], parameters))
     report(client, run, as_json)
@@ -61,7 +61,7 @@ def template(
     from feedmill.domains import feeds
     from feedmill.engine.template import template as workbook
 
-    _ending(output, ".xlsx")
+    ending_of(output, ".xlsx")
     described = {each.name: each.describe() for each in feeds().values() if each.direction == "import"}
     known = {name: each["entities"] for name, each in described.items() if each.get("entities")}
     output.write_bytes(workbook(known[one_of(feed, known, "FEED")]))

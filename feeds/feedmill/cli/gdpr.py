@@ -5,7 +5,7 @@ from typing import Annotated, Any, NoReturn
 import typer
 
 from feedmill.cli.client import Client, Resource
-from feedmill.cli.exports import Output, _ending
+from feedmill.cli.exports import Output, ending_of
 from feedmill.cli.following import exit_code, follow, report
 from feedmill.cli.options import Instance, Json, Limit, Parameters, pairs, tenant_id
 from feedmill.cli.output import print_json, say, show_list, table
@@ -45,7 +45,7 @@ def export(
     as_json: Json = False,
 ) -> None:
     """Save all that is stored about one person, as .xlsx or .json."""
-    link = LINKS[_ending(output, *LINKS)]
+    link = LINKS[ending_of(output, *LINKS)]
     parameters = pairs(parameter, **_person(user_id, email))
     run = _run(client := Client(instance), "gdpr-export", parameters, as_json)
     if code := exit_code(run):
