@@ -81,8 +81,9 @@ def _check_record(where: str, record: RecordRule, entities: list[Entity], *, who
     if not named:
         hint = nearest(record.entity, [each.name for each in entities])
         raise BadInput(f"{where}.entity: '{record.entity}' is no entity or object type{hint}")
+    derived = {field.name for each in named for field in each.fields if field.derived}
     for name, rule in record.fields.items():
-        if not any(takes(each, name) for each in named):
+        if name in derived or not any(takes(each, name) for each in named):
             hint = nearest(name, [field.name for each in named for field in each.columns])
             raise BadInput(f"{where}.fields: {record.entity} has no field '{name}'{hint}")
         _, dot, ending = name.partition(".")

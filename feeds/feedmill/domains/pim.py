@@ -107,6 +107,7 @@ PRICES = Entity(
         Field("amount", AMOUNT, required=True),
         Field("compareAtAmount", AMOUNT, "The regular price, while `amount` is reduced."),
         Field("endDate", Timestamp(end_of_day=True)),
+        Field("source", ID, "The profile of the shop whose sale this is.", derived=True),
     ),
     references=(Reference("skus", ("skuId",)),),
     scope="priceListId",

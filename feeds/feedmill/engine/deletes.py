@@ -5,16 +5,21 @@ import pyarrow as pa
 
 from feedmill.engine.planner import Planner
 from feedmill.engine.records import Records
-from feedmill.model.cells import Column, join
+from feedmill.model.cells import Column, Mask, join
 from feedmill.model.columns import locate
 from feedmill.model.entity import KEY, Entity, Reference, join_key, show_key
 
 
+def replaced(records: Records) -> Mask:
+    """The stored records that go only because a row puts something else in their place."""
+    own = np.array([owner == records.entity.name for owner in records.owners])
+    return records.removes & own[records.draft] if own.any() else np.zeros_like(records.removes)
+
+
 def keep_replaced(records: Records) -> None:
-    """A record that a row only replaces stays, if another of the row's records of that entity is rejected."""
-    if records.entity.name in records.owners:
-        own = np.array([owner == records.entity.name for owner in records.owners])[records.draft]
-        records.bad |= own & records.removes & np.isin(records.origin, records.origin[records.bad])
+    """They stay if another of the row's records of that entity is rejected."""
+    if (going := replaced(records)).any():
+        records.bad |= going & np.isin(records.origin, records.origin[records.bad])
 
 
 def settle_deletes(planner: Planner) -> None:

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from feedmill.engine.deletes import replaced
 from feedmill.engine.params import ImportParams
 from feedmill.engine.planner import Planner
 from feedmill.engine.records import Records
@@ -25,7 +26,8 @@ def holds(planner: Planner, limits: ImportParams) -> list[Hold]:
         found.append({"reason": "always", "message": "This job always waits for approval", "examples": []})
     for records in planner.records.values():
         what = f"would delete {{}} stored {records.entity.name}"
-        found.append(_hold(records, records.going, None, limits, limits.hold_delete_percent, "deletes", what))
+        lost = records.going & ~replaced(records)
+        found.append(_hold(records, lost, None, limits, limits.hold_delete_percent, "deletes", what))
         found += [rule.hold(records, limits) for rule in planner.schema.rules_of(records.entity)]
     return [hold for hold in found if hold]
 

@@ -39,6 +39,7 @@ def test_a_variation_may_come_before_its_parent(shop):
             "amount": "3",
             "compareAtAmount": "4",
             "endDate": "2030-01-31T23:59:59Z",
+            "source": "woocommerce",
         },
     }
     assert stored["categories"]["gifts,-small"]["name"] == "Gifts, small"
@@ -96,3 +97,4 @@ def test_a_price_list_that_a_profile_adds_takes_sale_prices_too(shop):
     records = [{"entity": "prices", "fields": {"priceListId": {"constant": "WEB"}}}]
     send(shop, FILE, profile=save(shop.tenant, extends="woocommerce", records=records))
     assert [key[2] for key in shop.keys("prices")] == ["WEB"] * 3
+    assert send(shop, FILE.replace("2030-01-31", ""))["deleted"] == 0

@@ -1,33 +1,47 @@
 """A shop's regular and sale prices, as base prices and dated ones."""
 
 from dataclasses import replace
+from datetime import UTC, datetime
 from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from feedmill.domains.shops.variants import of_sku
 from feedmill.engine.drafts import CLEAR
+from feedmill.engine.mapping.profile import Profile
 from feedmill.engine.mapping.rows import Rows
 from feedmill.engine.mapping.values import Values
-from feedmill.engine.parse import cleared
+from feedmill.engine.parse import cleared, parse_cells
 from feedmill.engine.rules.prices import ALWAYS
-from feedmill.model.cells import Column, Mask, join
-from feedmill.model.columns import differ
-from feedmill.model.entity import SEPARATOR
+from feedmill.model.cells import Column, Mask, join, mask
+from feedmill.model.columns import Columns, differ, locate, pick, select
+from feedmill.model.entity import KEY, SEPARATOR
 from feedmill.model.strings import only
+from feedmill.model.types import Timestamp
 
-KEY = {"skuId": "@sku", "currency": {"parameter": "currency"}}
+DATES = ("startDate", "endDate")
+_BASE = {"skuId": "@sku", "currency": {"parameter": "currency"}}
 
 
 def base(amount: str, *more: str) -> dict[str, Any]:
-    fields = KEY | {"amount": amount, "compareAtAmount": "@compareAt"}
+    fields = _BASE | {"amount": amount, "compareAtAmount": "@compareAt"}
     return {"entity": "prices", "when": [amount, *more], "fields": fields}
 
 
-_DATED = {"startDate": "@saleStart", "endDate": "@saleEnd", "amount": "@sale", "compareAtAmount": "@regular"}
+_DATED = {
+    "startDate": "@saleStart",
+    "endDate": "@saleEnd",
+    "amount": "@sale",
+    "compareAtAmount": "@regular",
+    "source": "@source",
+}
 # Two base prices, so that a message names the column that the amount came from.
 WITH_SALES = [
     base("@amount"),
     base("@reduced"),
-    {"entity": "prices", "when": "@sale", "fields": KEY | _DATED},
+    {"entity": "prices", "when": "@sale", "fields": _BASE | _DATED},
 ]
 
 
@@ -42,16 +56,54 @@ def sales(rows: Rows, regular: Values, sale: Values, start: Values, end: Values)
     if not rows.file.wants("prices"):
         return
     regular, sale, start, end = of_sku(rows, regular, sale, start, end)
-    dated = sale.given & (start.given | end.given)
-    _base(rows, regular, sale, dated)
+    # Beside a regular price, a blank is how a shop says that there is no sale.
+    told = sale.stated | (sale.said & (regular.stated | rows.file.blank_clears))
+    sku, currency = rows["@sku"].only(told), rows.given("currency")
+    if currency:
+        key = {"skuId": sku, "currency": rows.fixed(currency), "startDate": rows.nothing.using(start, end)}
+        rows.lack("prices", key, meant=True)
+
+    earlier = _earlier_sales(rows, sku.text, currency)
+    # A file without a date's column leaves that date, unless the sale is over.
+    over = mask(pc.less(earlier["endDate"], f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}"))
+    at = locate(sku.text, only(~over, earlier["skuId"]))
+    kept = {name: rows.nothing.holding(pick(earlier[name], at), canonical=True) for name in DATES}
+    dated = sale.given & (start.given | end.given | ((at >= 0) & ~start.said & ~end.said))
+    start = start.only(start.given).otherwise(kept["startDate"].only(~start.said))
+    rows["@saleStart"] = start.otherwise(rows.fixed(ALWAYS)).only(dated)
+    rows["@saleEnd"] = end.otherwise(rows.fixed(CLEAR).only(end.said)).otherwise(kept["endDate"])
     rows["@sale"], rows["@regular"] = sale.only(dated), regular
-    rows["@saleStart"] = start.only(start.given).otherwise(rows.fixed(ALWAYS)).only(dated)
-    rows["@saleEnd"] = end.otherwise(rows.fixed(CLEAR).only(end.said))
-    if currency := rows.given("currency"):
-        # Beside a regular price, a blank is how a shop says that there is no sale.
-        told = sale.stated | (sale.said & regular.stated)
-        key = {"skuId": rows["@sku"].only(told), "currency": rows.fixed(currency)}
-        rows.lack("prices", key | {"startDate": rows.nothing.using(start, end)}, meant=True)
+    rows["@source"] = rows.fixed(_source(rows.profile))
+    _base(rows, regular, sale, dated)
+
+    # A shop has one sale for each SKU, so the row's replaces any other that it sent before.
+    at = locate(earlier["skuId"], sku.text)
+    starts = parse_cells(Timestamp(), rows["@saleStart"].cells, rows.spelling).values
+    replaced = differ(earlier["startDate"], starts.take(at))
+    blanks = rows.nothing.take(at[replaced])
+    names = (name for name in earlier if name != "endDate")
+    rows.remove(
+        "prices", {name: blanks.holding(earlier[name].filter(replaced), canonical=True) for name in names}
+    )
+
+
+def _source(profile: Profile) -> str:
+    """The built-in profile, unless one that extends it keeps its prices apart."""
+    apart = any({"priceListId", "minQuantity"} & set(record.fields) for record in profile.records)
+    return profile.profile_id if apart else profile.extends or profile.profile_id
+
+
+def _earlier_sales(rows: Rows, skus: Column, currency: str | None) -> Columns:
+    """The key parts and ends of the stored prices that this profile brought as sales of these SKUs."""
+    entity, source = rows.file.entity("prices"), _source(rows.profile)
+    assert entity
+    found = rows.file.find("prices", ["source", "endDate"], "source", pa.array([source]))
+    ours = mask(pc.equal(found["source"], source))
+    sales = entity.split(found[KEY]) | {"endDate": found["endDate"]}
+    ours &= (locate(sales["skuId"], skus) >= 0) & (
+        not currency or mask(pc.equal(sales["currency"], currency))
+    )
+    return select(sales, np.flatnonzero(ours))
 
 
 def _base(rows: Rows, regular: Values, sale: Values, dated: Mask) -> None:

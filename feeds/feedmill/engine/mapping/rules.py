@@ -113,7 +113,7 @@ def _default(rows: Rows, rule: FieldRule, at: Positions) -> Values:
 def takes(entity: Entity, name: str) -> bool:
     """Whether a rule's field, or translation, is one of this entity's. Two stores may share a name."""
     base, dot, _ = name.partition(".")
-    fits = (each.name == name or (each.name == base and each.translated and dot) for each in entity.columns)
+    fits = (each.name == name or (each.name == base and each.translated and dot) for each in entity.fields)
     return is_spread(entity, name) or any(fits)
 
 

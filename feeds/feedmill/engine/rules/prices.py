@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from feedmill.engine.deletes import keep_replaced
 from feedmill.engine.drafts import Draft
 from feedmill.engine.parse import cleared, parse, parse_cells
 from feedmill.engine.planner import Planner
@@ -114,6 +115,7 @@ class Windows(Rule):
         moving = dated & records.changed(self.end)
         # A rejected record keeps its stored window, which may overlap in turn.
         for round in count():
+            keep_replaced(records)
             left = moving & records.kept
             if not left.any() or not self._reject_overlaps(records, planner, left, patient=round < PATIENCE):
                 break
