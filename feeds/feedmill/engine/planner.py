@@ -100,9 +100,7 @@ class Planner:
         """Reject the records whose target will not exist. One that keeps its target is not looked at."""
         if not set(reference.fields) & set(records.given):
             return
-        # A spread cell stands or falls with its owner, which has been checked.
-        settled = records.removes | records.owned if reference.owned else records.removes
-        at = np.flatnonzero(records.changed(*reference.fields) & ~settled)
+        at = np.flatnonzero(records.changed(*reference.fields) & ~records.removes)
         if not len(at):
             return
         target = self.records_of(self.schema[reference.target])

@@ -109,3 +109,8 @@ def test_headers_may_be_in_any_case(shop):
     header, row = "sku;family;brand;name-en_US;care-fr_FR;ean\n", "A;f;Acme;Hat;Laver;4006381333931"
     shop.send(header + row)
     assert set(shop.send(header.upper() + row).counts) == {"unchanged"}
+
+
+def test_a_sub_model_goes_to_the_error_file_with_its_rejected_root(shop):
+    done = shop.send(MODELS.replace("Tee;t.jpg", "#N/A;t.jpg"))
+    assert (done["failedRecords"], shop.stored("productAttributes")) == (2, {})

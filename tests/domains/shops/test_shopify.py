@@ -201,3 +201,8 @@ def test_a_renamed_handle_takes_its_skus_along(shop):
     send(shop, FILE)
     assert send(shop, renamed, mode="sync").errors == []
     assert shop.everything() == {name: shop.stored(name, catalogId="clean") for name in shop.everything()}
+
+
+def test_a_rejected_product_leaves_no_values_of_its_variants_behind(shop):
+    send(shop, FILE.replace("active", "soon"))
+    assert (set(shop.stored("skus")), shop.stored("productAttributes")) == ({"mug"}, {})
