@@ -206,3 +206,15 @@ def test_a_renamed_handle_takes_its_skus_along(shop):
 def test_a_rejected_product_leaves_no_values_of_its_variants_behind(shop):
     send(shop, FILE.replace("active", "soon"))
     assert (set(shop.stored("skus")), shop.stored("productAttributes")) == ({"mug"}, {})
+
+
+def test_a_blank_compare_at_price_ends_a_sale_only_beside_a_price(shop):
+    header = "Handle,Title,Variant SKU,Variant Price,Variant Compare At Price\n"
+    shop.send(header + "a,A,S1,8,10\nb,B,S2,8,10\nc,C,S3,8,10", currency="EUR")
+    shop.send(header + "a,A,S1,9,\nb,B,S2,,", currency="EUR")
+    shop.send("Handle,Variant SKU,Variant Price\nc,S3,7", currency="EUR")
+    assert list(shop.stored("prices").values()) == [
+        {"amount": "9"},
+        {"amount": "8", "compareAtAmount": "10"},
+        {"amount": "7", "compareAtAmount": "10"},
+    ]

@@ -7,6 +7,7 @@ import pyarrow.compute as pc
 
 from feedmill.domains.shops import prices, variants
 from feedmill.domains.shops.variants import KILOGRAMS, declare, stock
+from feedmill.engine.drafts import CLEAR
 from feedmill.engine.mapping import implied
 from feedmill.engine.mapping.catalogue import Format
 from feedmill.engine.mapping.rows import Rows
@@ -77,9 +78,10 @@ def _options(rows: Rows, product: Values) -> list[tuple[Values, Values]]:
 
 def _details(rows: Rows) -> None:
     product, everywhere = rows["@product"], rows.all
-    rows["@price"], rows["@compareAt"] = variants.of_sku(
-        rows, rows["Variant Price"], rows["Variant Compare At Price"]
-    )
+    price, compared = variants.of_sku(rows, rows["Variant Price"], rows["Variant Compare At Price"])
+    # Beside a price, a blank is how the shop says that a sale is over.
+    rows["@price"] = price
+    rows["@compareAt"] = compared.otherwise(rows.fixed(CLEAR).only(compared.said & price.stated))
     variants.categories(
         rows, implied.categories(rows, rows["Product Category"].filter(rows["Product Category"].stated), ">")
     )
