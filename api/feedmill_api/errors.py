@@ -9,9 +9,9 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
 
-from feedmill.control.records import Record, explain
+from feedmill.control.records import Record
 from feedmill.control.runs.ending import OUTAGES
-from feedmill.model.errors import BadInput, Conflict, FeedmillError, Forbidden, NotFound, Transient
+from feedmill.model.errors import BadInput, Conflict, FeedmillError, Forbidden, NotFound, Transient, explain
 from feedmill_api.access import Unauthenticated
 
 log = logging.getLogger(__name__)

@@ -17,10 +17,10 @@ from feedmill.cli.options import Json
 from feedmill.cli.output import print_json, run, table
 from feedmill.control import health
 from feedmill.control.declared import declared
-from feedmill.control.records import explain
 from feedmill.control.runs.start import dag_id
 from feedmill.domains import feeds
 from feedmill.local.airflow import FAB, SCHEDULE_BUNDLE
+from feedmill.model.errors import explain
 from feedmill.settings import settings
 from feedmill.stores.mongo import database
 from feedmill.stores.sql import migrations

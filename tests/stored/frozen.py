@@ -7,16 +7,19 @@ import shutil
 import zipfile
 from importlib.resources import files as resources
 
+import pytest
 from bson import json_util
 
 from feedmill.control.records import now
 from feedmill.control.runs.history import HISTORY
 from feedmill.settings import settings
+from feedmill.stores.connections import Connection
 from feedmill.stores.mongo import database
 from feedmill.stores.sql.connection import address, connected
 from tests.api.site import CATALOG, ok, upload
 from tests.customers import Customer
 from tests.drills.workloads import zipped
+from tests.services import TYPES, Faulty, many
 
 TENANT = "frozen"
 SERVICES = ("foundation", "pim")
@@ -99,8 +102,20 @@ def _trade(site):
     runs.append(site.act(f"{path_of(runs[-1])}/undo"))
     person = Customer(TENANT)
     runs += [site.run(batch, userId=person.id) for batch in ("gdpr-export", "gdpr-delete")]
+    runs.append(_objects(site))
     assert {run["status"] for run in runs} == {"COMPLETED"}, runs
     site.run(catalog, b"productId,name\nBAG,Bag\n", "products.csv", approval="always")
+
+
+def _objects(site):
+    with Faulty() as service, pytest.MonkeyPatch.context() as patch:
+        own = Connection(
+            "shop_service", "http", "127.0.0.1", service.server_port, extra={"instances": [TENANT]}
+        )
+        patch.setattr("feedmill.stores.connections.lookup", lambda: {own.id: own}.get)
+        for name, body in TYPES.items():
+            ok(site.api.put(f"/object-types/{name}", json=body))
+        return site.run("object-import", many(2).encode(), "objects.csv")
 
 
 def _answers(site):
@@ -116,6 +131,8 @@ def _answers(site):
     ]
     paths += [f"{CATALOG}", f"{CATALOG.replace('import', 'export')}/schedules"]
     paths += [f"{path_of(run)}/{view}" for run in runs for view in ("changes", "errors")]
+    [objects] = [run for run in runs if run["batchId"] == "object-import"]
+    paths += [f"{path_of(objects)}/{view}" for view in ("records", "objects", "links")]
     return {path: _without_links(site.get(path)) for path in paths}
 
 

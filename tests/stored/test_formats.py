@@ -73,7 +73,7 @@ def test_what_a_release_stored_is_read_traced_exported_approved_and_undone(froze
 
     [held] = [run for run in runs if run["status"] == "AWAITING_APPROVAL"]
     assert site.act(f"{path_of(held)}/approve")["result"]["created"] == 1
-    for run in (run for run in runs if run["batchId"].endswith("import")):
+    for run in (run for run in runs if run["batchId"] in ("pim-catalog-import", "inventory-import")):
         undone = site.act(f"{path_of(run)}/undo")
         assert (undone["status"], undone["result"]["conflicts"]) == ("COMPLETED", 0)
     left = [row for sheets in site.exports().values() for rows in sheets.values() for row in rows]

@@ -14,7 +14,7 @@ from pydantic.alias_generators import to_camel
 from pymongo import IndexModel, WriteConcern
 from pymongo.collection import Collection
 
-from feedmill.model.errors import BadInput
+from feedmill.model.errors import explain
 from feedmill.settings import Environment, settings
 from feedmill.stores.mongo import Document, database
 
@@ -49,15 +49,6 @@ class Record(BaseModel):
     """Snake case in Python, camel case in JSON and MongoDB."""
 
     model_config = ConfigDict(alias_generator=to_camel, validate_by_name=True, serialize_by_alias=True)
-
-
-def explain(problems: Sequence[Any]) -> BadInput:
-    """Pydantic's problems as one error. Values are left out, since they may be secret or personal."""
-    details = [
-        {"field": ".".join(map(str, problem["loc"])), "message": problem["msg"].removeprefix("Value error, ")}
-        for problem in problems[:20]
-    ]
-    return BadInput("; ".join(": ".join(filter(None, found.values())) for found in details), details=details)
 
 
 M = TypeVar("M", bound=BaseModel)

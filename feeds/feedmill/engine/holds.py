@@ -21,9 +21,7 @@ Hold = dict[str, Any]
 def holds(planner: Planner, limits: ImportParams) -> list[Hold]:
     if limits.approval == "never":
         return []
-    found: list[Hold | None] = []
-    if limits.approval == "always":
-        found.append({"reason": "always", "message": "This job always waits for approval", "examples": []})
+    found: list[Hold | None] = [*limits.holds]
     for records in planner.records.values():
         what = f"would delete {{}} stored {records.entity.name}"
         lost = records.going & ~replaced(records)

@@ -65,7 +65,19 @@ class SyncScope(BaseModel):
     )
 
 
-class FileParams(Params):
+class ApprovalParams(Params):
+    approval: Annotated[Literal["auto", "always", "never"], AnyCase] = Field(
+        default="auto",
+        description="Whether the run waits for approval. `auto` follows the feed's hold limits, if it has any.",
+    )
+
+    @property
+    def holds(self) -> list[dict[str, Any]]:
+        always = {"reason": "always", "message": "This job always waits for approval", "examples": []}
+        return [always] if self.approval == "always" else []
+
+
+class FileParams(ApprovalParams):
     file_url: str = Field(description="The `fileUrl` of an upload.")
     profile: str | None = Field(
         default=None, description="A saved profile's id, or a built-in one's name. Those are also recognised."
@@ -95,9 +107,6 @@ class ImportParams(FileParams):
     )
     currency: CurrencyCode | None = Field(
         default=None, description="Of the prices in a shop's file that names none."
-    )
-    approval: Annotated[Literal["auto", "always", "never"], AnyCase] = Field(
-        default="auto", description="When a run waits for approval. `auto` follows the hold limits."
     )
     hold_delete_percent: Percent = Field(default=20, description="Of an entity's stored records deleted.")
     hold_zero_percent: Percent = Field(default=20, description="Of the stored positions set to zero.")

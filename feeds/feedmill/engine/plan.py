@@ -10,6 +10,7 @@ import pyarrow.parquet as pq
 from pydantic import BaseModel, Field
 
 from feedmill.engine.feed import Run
+from feedmill.engine.problems import NO_ROW, ROW_BITS, SHEET_SHIFT
 from feedmill.engine.schema import Schema
 from feedmill.model.cells import Positions
 from feedmill.model.columns import from_table
@@ -86,6 +87,11 @@ class Plan(Summary):
     def new_folder(run: Run[Any]) -> str:
         # Never reused, so that planning again leaves the earlier plan whole until the new one is saved.
         return run.key(f"plan-{uuid.uuid4().hex[:8]}")
+
+    def place(self, origin: int) -> dict[str, Any]:
+        if origin == NO_ROW or self.source is None:
+            return {"sheet": None, "row": None}
+        return {"sheet": self.sheets[origin >> SHEET_SHIFT], "row": origin & ROW_BITS}
 
     def step(self, name: str) -> Step:
         return next(step for step in self.steps if step.name == name)

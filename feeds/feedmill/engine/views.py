@@ -23,16 +23,10 @@ from feedmill.stores.records import Changes
 CHANGE_COLUMNS = ("entity", "action", "key", "sheet", "row", "field", "before", "after")
 
 
-def _place(plan: Plan, origin: int) -> dict[str, Any]:
-    if origin == NO_ROW or plan.source is None:
-        return {"sheet": None, "row": None}
-    return {"sheet": plan.sheets[origin >> SHEET_SHIFT], "row": origin & ROW_BITS}
-
-
 def errors(plan: Plan, page: int, size: int) -> Page:
     found = plan.read("problems", (page - 1) * size, page * size)
     found = found.set_column(2, "key", show_key(found["key"]))
-    return Page([_place(plan, each.pop("origin")) | each for each in found.to_pylist()], plan.problems)
+    return Page([plan.place(each.pop("origin")) | each for each in found.to_pylist()], plan.problems)
 
 
 def causes(problems: Any) -> list[dict[str, Any]]:
@@ -84,7 +78,7 @@ def _items(plan: Plan, found: Changes, origin: Positions) -> list[dict[str, Any]
     sides = [(name, before.to_pylist(), after.to_pylist()) for name, before, after in _sides(found)]
     return [
         {"entity": found.entity.name, "action": found.action, "key": key}
-        | _place(plan, int(origin[at]))
+        | plan.place(int(origin[at]))
         | {
             "fields": [
                 {"name": name, "before": old[at], "after": new[at]}

@@ -61,7 +61,7 @@ def write_workbook(pages: Iterable[Page], path: Path) -> None:
     names: list[str] = []
     with new_zip(path) as archive:
         for page in pages:
-            for number, (head, rows) in enumerate(_sheets(page, path.parent), 1):
+            for number, (head, rows) in enumerate(_sheets(page), 1):
                 suffix = f" ({number})" if number > 1 else ""
                 names.append(page.name[: NAME_LENGTH - len(suffix)] + suffix)
                 large = rows.tell() > ZIP64_LIMIT * 0.9
@@ -76,7 +76,7 @@ def write_workbook(pages: Iterable[Page], path: Path) -> None:
             archive.writestr(name, XML + xml)
 
 
-def _sheets(page: Page, folder: Path) -> Iterator[tuple[str, IO[bytes]]]:
+def _sheets(page: Page) -> Iterator[tuple[str, IO[bytes]]]:
     """Each sheet's opening, and its rows. They wait on disk, since the opening states their count."""
     batches = (batch for batch in page.batches if len(batch[0].text))
     batch = next(batches, None)
@@ -84,7 +84,7 @@ def _sheets(page: Page, folder: Path) -> Iterator[tuple[str, IO[bytes]]]:
     widths = [_width(*columns) for columns in zip(header, batch or header, strict=True)]
     styles = [TEXT if as_text else GENERAL for as_text in page.as_text]
     while True:
-        with tempfile.TemporaryFile(dir=folder) as rows:
+        with tempfile.TemporaryFile() as rows:
             rows.write(_rows(header, [HEADER] * len(header), 1))
             count = 1
             while batch and count < SHEET_ROWS:

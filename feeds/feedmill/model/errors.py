@@ -1,5 +1,6 @@
 """Errors that users see. Only a Transient one is worth trying again."""
 
+from collections.abc import Sequence
 from typing import Any
 
 
@@ -45,3 +46,12 @@ class Conflict(FeedmillError):
 
 class Forbidden(FeedmillError):
     code = "FORBIDDEN"
+
+
+def explain(problems: Sequence[Any]) -> BadInput:
+    """Pydantic's problems as one error. Values are left out, since they may be secret or personal."""
+    details = [
+        {"field": ".".join(map(str, problem["loc"])), "message": problem["msg"].removeprefix("Value error, ")}
+        for problem in problems[:20]
+    ]
+    return BadInput("; ".join(": ".join(filter(None, found.values())) for found in details), details=details)

@@ -45,10 +45,8 @@ class Answers:
                 re.A,
             )
             if named:
-                nameless = kind == "objects" and result.id in (None, "")
-                error = result.error or ("The service gave it no id" if nameless else None)
                 page = pages[f"{self.prefix(kind)}/{int(named[1]) // PAGE}"]
-                page.setdefault(named[1], {"error": error} if error else {"id": result.id})
+                page.setdefault(named[1], {"error": result.error} if result.error else {"id": result.id})
         # They outlast the run's history record, which counts from the run's end.
         expiry = datetime.now(UTC) + timedelta(days=settings().retention_days + 7)
         writes = [

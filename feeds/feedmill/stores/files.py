@@ -7,7 +7,7 @@ import time
 import uuid
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from functools import cache, lru_cache
 from pathlib import Path
 from typing import IO, Any
@@ -172,13 +172,22 @@ def _s3(pid: int, endpoint: str | None) -> Any:
     return boto3.Session().client("s3", endpoint_url=endpoint, config=config)
 
 
-@lru_cache(maxsize=4)
-def _kept(s3: Any, bucket: str, key: str, etag: str) -> IO[bytes]:
-    """One version of a file, downloaded once. It has no name, so even a killed process leaves no copy."""
+def _path(file: IO[bytes]) -> Path:
+    """The way to a temporary file. It has no name, so even a killed process leaves no copy."""
+    return Path(f"/dev/fd/{file.fileno()}")
+
+
+def _downloaded(s3: Any, bucket: str, key: str) -> IO[bytes]:
     file = tempfile.TemporaryFile()  # noqa: SIM115
     s3.download_fileobj(bucket, key, file)
-    file.flush()
+    file.seek(0)
     return file
+
+
+@lru_cache(maxsize=4)
+def _kept(s3: Any, bucket: str, key: str, etag: str) -> IO[bytes]:
+    """One version of a file, downloaded once."""
+    return _downloaded(s3, bucket, key)
 
 
 class Bucket(Files):
@@ -201,17 +210,16 @@ class Bucket(Files):
 
     @contextmanager
     def reading(self, key: str) -> Iterator[Path]:
-        # A plan's tables are read a range at a time: by a lane for each slice, by the API for each page.
-        if key.endswith(".parquet"):
-            with self._client(key) as s3:
-                file = _kept(s3, self.bucket, key, s3.head_object(Bucket=self.bucket, Key=key)["ETag"])
-            yield Path(f"/dev/fd/{file.fileno()}")
-            return
-        with tempfile.TemporaryDirectory() as folder:
-            path = Path(folder, Path(key).name)
-            with self._client(key) as s3:
-                s3.download_file(self.bucket, key, str(path))
-            yield path
+        file: AbstractContextManager[IO[bytes]]
+        with self._client(key) as s3:
+            # A plan's tables are read a range at a time: by a lane for each slice, by the API for each page.
+            if key.endswith(".parquet"):
+                etag = s3.head_object(Bucket=self.bucket, Key=key)["ETag"]
+                file = nullcontext(_kept(s3, self.bucket, key, etag))
+            else:
+                file = _downloaded(s3, self.bucket, key)
+        with file as opened:
+            yield _path(opened)
 
     def read(self, key: str) -> bytes:
         with self._client(key) as s3:
@@ -219,11 +227,11 @@ class Bucket(Files):
 
     @contextmanager
     def writing(self, key: str) -> Iterator[Path]:
-        with tempfile.TemporaryDirectory() as folder:
-            path = Path(folder, Path(key).name)
-            yield path
+        with tempfile.TemporaryFile() as file:
+            yield _path(file)
+            file.seek(0)
             with self._client(key) as s3:
-                s3.upload_file(str(path), self.bucket, key)
+                s3.upload_fileobj(file, self.bucket, key)
 
     def size(self, key: str) -> int | None:
         try:

@@ -10,12 +10,12 @@ from pydantic import ValidationError
 from feedmill.control.actor import Actor
 from feedmill.control.jobs.policy import Overrides
 from feedmill.control.jobs.remote import Transfers, check_transfers
-from feedmill.control.records import checked, explain, now
+from feedmill.control.records import checked, now
 from feedmill.control.uploads import key_of
 from feedmill.domains import feeds
 from feedmill.engine.feed import Feed
 from feedmill.engine.params import ImportParams
-from feedmill.model.errors import BadInput
+from feedmill.model.errors import BadInput, explain
 from feedmill.stores.files import signer
 from feedmill.stores.mongo import Document
 

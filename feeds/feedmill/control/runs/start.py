@@ -15,7 +15,7 @@ from feedmill.control.jobs import parameters, remote
 from feedmill.control.jobs.batches import BATCHES, JOBS, Batch, Job
 from feedmill.control.jobs.policy import Overrides
 from feedmill.control.orchestrator import Orchestrator
-from feedmill.control.records import checked, explain, now
+from feedmill.control.records import checked, now
 from feedmill.control.runs import turns
 from feedmill.control.runs.ending import end
 from feedmill.control.runs.history import (
@@ -31,7 +31,7 @@ from feedmill.control.runs.history import (
 )
 from feedmill.engine.feed import Feed
 from feedmill.engine.params import ImportParams
-from feedmill.model.errors import Conflict, Forbidden
+from feedmill.model.errors import Conflict, Forbidden, explain
 from feedmill.settings import settings
 from feedmill.stores.mongo import Document
 

@@ -20,7 +20,6 @@ from pydantic import BaseModel, Field
 from feedmill.engine.feed import Run
 from feedmill.engine.intake import FilePlan
 from feedmill.engine.objects.types import LINK, ObjectTypes
-from feedmill.engine.problems import ROW_BITS, SHEET_SHIFT
 from feedmill.model.cells import Column, Positions, join
 from feedmill.model.columns import text
 from feedmill.stores.answers import Answers, Kind
@@ -51,9 +50,6 @@ class ObjectPlan(FilePlan):
     first: str | None = None
     # The runs that had sent something of that file by then, the latest first.
     earlier: list[str] = Field(default_factory=list)
-
-    def place(self, origin: int) -> dict[str, Any]:
-        return {"sheet": self.sheets[origin >> SHEET_SHIFT], "row": origin & ROW_BITS}
 
     def fields(self, name: str, row: dict[str, Any]) -> dict[str, Any]:
         """One of the objects' fields, as its service gets them."""

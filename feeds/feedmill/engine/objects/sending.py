@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 from pydantic import Field, model_validator
 
-from feedmill.engine.approval import ApprovalParams
 from feedmill.engine.feed import Run, Slice
 from feedmill.engine.objects.earlier import note_sender
 from feedmill.engine.objects.plan import ObjectPlan, Send, item_ids
@@ -29,7 +28,7 @@ LABELS: dict[Kind, str] = {"objects": "objectId", "links": "linkId"}
 Item = dict[str, Any]
 
 
-class ObjectParams(ApprovalParams, FileParams):
+class ObjectParams(FileParams):
     request_timeout: float = Field(default=30, gt=0, le=600, description="Seconds that one call may take.")
     callback_timeout: float = Field(
         default=120, gt=0, le=86_400, description="Seconds to wait for a callback. It is waited for twice."

@@ -14,7 +14,7 @@ from feedmill.engine.privacy.datamap import TENANT, DataMap
 from feedmill.engine.privacy.params import PersonParams, PrivacySettings
 from feedmill.engine.privacy.people import LOOSELY, Directory, Person
 from feedmill.engine.privacy.references import reference
-from feedmill.model.errors import BadInput, FeedmillError
+from feedmill.model.errors import BadInput, FeedmillError, explain
 from feedmill.stores.mongo import database, translated
 
 P = TypeVar("P", bound=PersonParams)
@@ -25,13 +25,6 @@ def operators_file(path: Path, setting: str) -> str:
         return path.read_text("utf-8-sig")
     except (OSError, UnicodeError) as error:
         raise FeedmillError(f"{setting}: The file cannot be read as text ({type(error).__name__})") from None
-
-
-def _explained(error: ValidationError) -> str:
-    first = error.errors()[0]
-    return ": ".join(
-        filter(None, [".".join(map(str, first["loc"])), first["msg"].removeprefix("Value error, ")])
-    )
 
 
 def unclassified(data_map: DataMap, people: Iterable[Person], erasure: str) -> set[str]:
@@ -65,7 +58,7 @@ class PrivacyFeed(Feed[P]):
         try:
             return DataMap.model_validate_json(operators_file(path, "FEEDMILL_GDPR_MAP"))
         except ValidationError as error:
-            raise FeedmillError(f"FEEDMILL_GDPR_MAP: {_explained(error)}") from None
+            raise FeedmillError(f"FEEDMILL_GDPR_MAP: {explain(error.errors())}") from None
 
     def directory(self, run: Run[P], *, only_hiding: bool = False) -> Directory:
         """With the run's `classify`, or with those of its rules that take something out of an export."""
@@ -74,7 +67,7 @@ class PrivacyFeed(Feed[P]):
         try:
             return Directory(self.data_map().extended(rules), run.tenant)
         except ValidationError as error:
-            raise BadInput(f"classify: {_explained(error)}") from None
+            raise BadInput(f"classify: {explain(error.errors())}") from None
 
     def conceal(self, tenant: str, parameters: dict[str, Any]) -> dict[str, Any]:
         if parameters.get("email") is None:

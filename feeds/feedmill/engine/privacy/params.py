@@ -5,8 +5,8 @@ from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from feedmill.engine.approval import ApprovalParams
 from feedmill.engine.feed import Params
+from feedmill.engine.params import ApprovalParams
 from feedmill.engine.privacy.datamap import Rule
 from feedmill.settings import Environment
 
