@@ -187,3 +187,15 @@ def test_what_an_undo_had_to_leave_can_be_undone_later(console, visit, merchant)
     visit(f"runs/{undo['runRequestId']}")
     console.press("Check the conflicts again")
     console.sees("Applying this will delete 1 record")
+
+
+def test_rejected_rows_show_their_cells_and_can_be_narrowed_to_one_cause(console, visit, merchant):
+    run = merchant.send("productId,name,Launch Date\nP1,,\nP2,Two,soon\nP3,Three,later\n")
+    visit(f"runs/{run['runRequestId']}")
+    cells = console.rows("Errors by row").locator("[data-title=Cell]")
+    expect(cells).to_have_text(["—", "soon", "later"])
+    console.field("Cause").select_option("0")
+    expect(cells).to_have_text(["soon", "later"])
+    console.field("Cause").select_option("1")
+    expect(console.rows("Errors by row")).to_contain_text("Required")
+    assert console.barriers() == []

@@ -18,8 +18,13 @@ router = APIRouter(tags=["Plans"])
 
 
 @router.get(RUN + "/errors")
-def list_errors(actor: Viewer, run: ToView, paging: Paged) -> Rows:
-    return plans.errors(actor, run, paging)
+def list_errors(
+    actor: Viewer,
+    run: ToView,
+    paging: Paged,
+    cause: Annotated[int | None, Query(ge=0, description="A position in `result.errorCauses`.")] = None,
+) -> Rows:
+    return plans.errors(actor, run, paging, cause)
 
 
 @router.get(RUN + "/changes", response_model=Rows, responses={303: {"description": "To the CSV file."}})

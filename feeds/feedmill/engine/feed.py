@@ -158,8 +158,8 @@ class Feed(ABC, Generic[P]):
         """Plan the inverse of what `done` applied."""
         raise Conflict(f"{self.title} cannot be undone: {self.why_no_undo}")
 
-    def errors(self, run: Run[P], page: int, size: int) -> Page:
-        """What is wrong, row by row. Pages count from 1."""
+    def errors(self, run: Run[P], page: int, size: int, cause: int | None = None) -> Page:
+        """What is wrong, row by row. Pages count from 1. `cause` is a position in `errorCauses`."""
         return Page()
 
     def changes(

@@ -148,10 +148,12 @@ class FileFeed(Feed[F]):
         plan.failed_rows = _count_rows(problems)
         costly = pc.or_(problems["entity"].is_valid(), pc.equal(problems["column"], "row"))
         plan.flawed_rows = plan.failed_rows - _count_rows(problems.filter(costly))
-        plan.error_file = None
+        plan.error_file, plan.has_cells = None, False
         if not plan.failed_rows or not plan.source:
             return
         source = source or self.intake(run, plan).source
+        plan.write("cells", views.cells(source, problems))
+        plan.has_cells = True
         failed = views.by_row(source, problems)
         for sheet in source.sheets:
             if sheet.name in failed and (label := plan.row_label(run)) is not None:
@@ -161,8 +163,8 @@ class FileFeed(Feed[F]):
         with files().writing(plan.error_file) as path:
             write_errors(source, failed, path)
 
-    def errors(self, run: Run[F], page: int, size: int) -> Page:
-        return views.errors(Plan.load(run), page, size)
+    def errors(self, run: Run[F], page: int, size: int, cause: int | None = None) -> Page:
+        return views.errors(Plan.load(run), page, size, cause)
 
 
 def _count_rows(problems: Any) -> int:

@@ -82,6 +82,8 @@ class Plan(Summary):
     error_file: str | None = None
     # Some of the problems are records that the store refused.
     lost: bool = False
+    # The table `cells` has a row for each problem.
+    has_cells: bool = False
 
     @staticmethod
     def new_folder(run: Run[Any]) -> str:

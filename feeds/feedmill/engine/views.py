@@ -8,13 +8,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from feedmill.engine.feed import Page, Slice
+from feedmill.engine.headers import fold
 from feedmill.engine.outcome import outcomes
 from feedmill.engine.plan import Plan, Step
 from feedmill.engine.problems import NO_ROW, ROW_BITS, SHEET_SHIFT
 from feedmill.engine.schema import Schema
 from feedmill.formats.sheet import Source
 from feedmill.formats.write import Heading, Table, csv_bytes
-from feedmill.model.cells import Column, Positions, blank, join
+from feedmill.model.cells import Column, Positions, blank, join, mask
 from feedmill.model.columns import Columns, differ, from_table, locate, pick, select, stack, text
 from feedmill.model.entity import KEY, Entity, show_key
 from feedmill.stores.files import files
@@ -23,15 +24,46 @@ from feedmill.stores.records import Changes
 CHANGE_COLUMNS = ("entity", "action", "key", "sheet", "row", "field", "before", "after")
 
 
-def errors(plan: Plan, page: int, size: int) -> Page:
-    found = plan.read("problems", (page - 1) * size, page * size)
+def errors(plan: Plan, page: int, size: int, cause: int | None = None) -> Page:
+    span = ((page - 1) * size, page * size) if cause is None else (0, None)
+    found, total = plan.read("problems", *span), plan.problems
+    found = found.append_column(
+        "value", plan.read("cells", *span)[0] if plan.has_cells else blank(len(found))
+    )
+    if cause is not None:
+        found = found.filter(_of_cause(found, plan.causes[cause])) if cause < len(plan.causes) else found[:0]
+        found, total = found.slice((page - 1) * size, size), len(found)
     found = found.set_column(2, "key", show_key(found["key"]))
-    return Page([plan.place(each.pop("origin")) | each for each in found.to_pylist()], plan.problems)
+    return Page([plan.place(each.pop("origin")) | each for each in found.to_pylist()], total)
+
+
+def _kind(messages: Any) -> Any:
+    return pc.replace_substring_regex(messages, r"'[^']*'|\d+", "")
+
+
+def _of_cause(problems: Any, cause: dict[str, Any]) -> Any:
+    same = pc.equal(_kind(problems["message"]), _kind(cause["example"]))
+    for name in ("entity", "column"):
+        same = pc.and_(same, pc.is_in(problems[name], pa.array([cause[name]], pa.string())))
+    return same
+
+
+def cells(source: Source, problems: Any) -> Any:
+    """The start of the cell that each problem is about, where its file has that column."""
+    origin, values = np.asarray(problems["origin"]), blank(len(problems))
+    names = [name for name in pc.unique(problems["column"]).to_pylist() if name]
+    for at, sheet in enumerate(source.sheets):
+        for header, column in zip(sheet.headers, sheet.columns, strict=True):
+            if named := [name for name in names if fold(name) == fold(header)]:
+                here = (origin >> SHEET_SHIFT == at) & mask(pc.is_in(problems["column"], pa.array(named)))
+                found = column.text.take(np.searchsorted(sheet.rows, origin[here] & ROW_BITS))
+                values = pc.replace_with_mask(values, here, pc.utf8_slice_codeunits(found, 0, 200))
+    return pa.table({"value": values})
 
 
 def causes(problems: Any) -> list[dict[str, Any]]:
     """The commonest kinds of problem, each with its first case."""
-    kinds = pc.replace_substring_regex(problems["message"], r"'[^']*'|\d+", "")
+    kinds = _kind(problems["message"])
     grouped = problems.append_column("kind", kinds).group_by(["entity", "column", "kind"], use_threads=False)
     found = grouped.aggregate([("message", "first"), ("origin", "count")]).sort_by(
         [("origin_count", "descending")]

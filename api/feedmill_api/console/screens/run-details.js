@@ -6,7 +6,7 @@ import { box, fill, h } from "../shared/dom.js";
 import { count, moment, NONE, number, words } from "../shared/format.js";
 import { button, select, values } from "../shared/forms.js";
 import { live } from "../shared/live.js";
-import { card, code, empty, muted, status, twoLines } from "../shared/parts.js";
+import { actions, card, code, empty, muted, status, twoLines } from "../shared/parts.js";
 import { awaitsApply, effects, plannedBy } from "../shared/runs.js";
 import { pagedTable, table } from "../shared/table.js";
 import { download, importAgain } from "./run-actions.js";
@@ -20,6 +20,7 @@ const CAUSES = [
 const errorColumns = (oneSheet) => [
   ["Row", (error) => error.row ?? NONE, "number"],
   ["Column", (error) => twoLines(column(error), !oneSheet && error.sheet), "nowrap"],
+  ["Cell", (error) => (error.value ? code(error.value) : NONE)],
   ["What is wrong", (error) => error.message, "wide"],
   ["Record", (error) => twoLines(error.key ? code(error.key) : NONE, error.entity && words(error.entity))],
 ];
@@ -47,10 +48,19 @@ export function errorsCard(run, feed) {
   const columns = errorColumns(/\.[ct]sv$/i.test(run.jobConfig.fileUrl));
   // With one error to a cause, the two tables would say the same.
   const grouped = causes.some((cause) => cause.count > 1);
+  const path = `${runPath(run)}/errors`;
+  const rows = (query) => pagedTable({ label: "Errors by row", path, query, columns });
+  const found = box("live", rows({}));
+  const onchange = ({ target }) => fill(found, rows({ cause: target.value }));
+  const choice = (cause, at) => [String(at), `${cause.column}: ${cause.example}`.slice(0, 60)];
+  const filter = select({ "aria-label": "Cause", onchange }, [["", "All causes"], ...causes.map(choice)]);
   return card(
     { title: "Errors", note: advice, controls },
-    grouped && [table("Errors by cause", CAUSES, causes), h("h3", null, "Row by row")],
-    pagedTable({ label: "Errors by row", path: `${runPath(run)}/errors`, columns }),
+    grouped && [
+      table("Errors by cause", CAUSES, causes),
+      box("heading", h("h3", null, "Row by row"), causes.length > 1 && actions(filter)),
+    ],
+    found,
   );
 }
 

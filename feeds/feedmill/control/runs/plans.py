@@ -14,9 +14,9 @@ Rows = Listing[dict[str, Any]]
 TRACED = ("runRequestId", "batchId", "jobId", "fileName", "triggeredBy", "approvedBy", "undoOf", "endTime")
 
 
-def errors(actor: Actor, state: RunState, paging: Paging) -> Rows:
+def errors(actor: Actor, state: RunState, paging: Paging, cause: int | None) -> Rows:
     actor.require(state.feed.privilege)
-    found = state.feed.errors(state.run, paging.page, paging.page_size) if state.planned else Page()
+    found = state.feed.errors(state.run, paging.page, paging.page_size, cause) if state.planned else Page()
     return paging.of(found.items, found.total)
 
 

@@ -162,7 +162,7 @@ class GdprDelete(PrivacyFeed[ErasureParams]):
             failure = ThresholdExceeded(f"{failed:,} of {total:,} people could not be erased: {reason}")
         return Report(result, failure=failure)
 
-    def errors(self, run: Erase, page: int, size: int) -> Page:
+    def errors(self, run: Erase, page: int, size: int, cause: int | None = None) -> Page:
         with translated():
             failed = sorted(Receipts(run).find(status="FAILED"), key=lambda receipt: receipt["place"])
         about = {"entity": "users", "sheet": None, "row": None, "column": "store"}
