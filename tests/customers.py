@@ -93,7 +93,7 @@ class Customer:
 
 
 def unpacked(content):
-    if not content.startswith(b"PK\x03\x04"):
+    if not zipfile.is_zipfile(io.BytesIO(content)):
         return content
     with zipfile.ZipFile(io.BytesIO(content)) as archive:
         return b"".join(map(archive.read, archive.namelist()))

@@ -68,7 +68,7 @@ class SyncScope(BaseModel):
 class ApprovalParams(Params):
     approval: Annotated[Literal["auto", "always", "never"], AnyCase] = Field(
         default="auto",
-        description="Whether the run waits for approval. `auto` follows the feed's hold limits, if it has any.",
+        description="Whether the run waits for approval. `auto` follows the hold limits, if any.",
     )
 
     @property

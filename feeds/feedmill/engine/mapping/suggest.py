@@ -76,10 +76,15 @@ def _records(columns: dict[str, str], entities: Sequence[Entity]) -> list[Record
         required = [field.name for field in entity.columns if field.required]
         own = {field.name: rules[field.name] for field in entity.columns if field.name in rules}
         fields = {name: keys[name] for name in required if name in keys} | own
-        needed = entity.key if entity.name == "products" else required
+        needed = entity.key if entity.name in ("products", "skus") else required
         lacking = any(name not in fields and entity.field(name).required for name in needed)
-        if not lacking and (own or entity.name == "skus"):
+        if not lacking and (
+            own.keys() - {"skuId"} or (entity.name == "skus" and set(required) <= set(fields))
+        ):
             records.append(RecordRule(entity=entity.name, fields=fields, merge=entity.name == "products"))
             rules = {name: rule for name, rule in rules.items() if name not in own}
             keys = {name: rule for name, rule in keys.items() if name in entity.key or name not in own}
+        elif entity.name == "products":
+            # A file that says nothing of products must not move its SKUs to new ones.
+            keys.pop("productId", None)
     return records
