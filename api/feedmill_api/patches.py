@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, Field, create_model
 
-from feedmill.control.records import Record
+from feedmill.control.jobs.definitions import Written
 
 
 def patch_of(model: type[BaseModel]) -> Any:
@@ -16,4 +16,4 @@ def patch_of(model: type[BaseModel]) -> Any:
         )
         for name, field in model.model_fields.items()
     }
-    return create_model(f"{model.__name__.removeprefix('New')}Patch", __base__=Record, **fields)
+    return create_model(f"{model.__name__.removeprefix('New')}Patch", __base__=Written, **fields)

@@ -83,7 +83,7 @@ def test_a_patch_changes_only_what_it_names(api):
         ({"jobType": "NOPE"}, "jobType: 'NOPE' is not a job type"),
         ({"chunkSize": 0}, "chunkSize: Input should be greater"),
         ({"mode": "merge"}, "mode: Input should be"),
-        ({"dryrun": True}, "dryrun: Unknown parameter; write 'dryRun'"),
+        ({"dryrun": True}, "dryrun: Unknown name; write 'dryRun'"),
         ({"retryPolicy": {"maxRetries": -1}}, "retryPolicy.maxRetries: "),
         ({"fileUrl": "/etc/passwd"}, "fileUrl: Must be an upload's fileUrl"),
     ],
@@ -168,3 +168,15 @@ def test_a_job_of_an_outside_batch_needs_its_feeds_privilege_since_the_batch_can
     ok(api.post("/batches/b/jobs", json=job), 201)
     sweep = {"repeatInterval": "rate(1 day)", "parameters": {"retentionDays": 0}}
     assert api.post("/batches/b/jobs/j/schedules", json=sweep, headers=editor).status_code == 403
+
+
+def test_a_misspelt_name_is_refused_and_a_record_can_be_sent_back_whole(api):
+    job = ok(api.get(CATALOG))
+    for body, meant in (
+        ({"errorTreshold": 0}, "errorThreshold"),
+        ({"jobParams": {"aproval": "always"}}, "approval"),
+        ({"jobParams": {"catalog": "staging"}}, "catalogId"),
+    ):
+        assert f"write '{meant}'" in ok(api.patch(CATALOG, json=body), 422)["message"]
+    assert api.post("/batches", json={"batchId": "b", "name": "B", "maxRuntimes": 5}).status_code == 422
+    assert ok(api.patch(CATALOG, json=job | {"jobParams": {"ticket": "A-1"}}))["jobParams"]["ticket"] == "A-1"

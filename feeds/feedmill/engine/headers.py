@@ -1,7 +1,7 @@
 """What names mean: which entity a sheet holds, and which field a header names."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from difflib import get_close_matches
 from functools import lru_cache
 
@@ -27,6 +27,15 @@ def nearest(name: str, known: Iterable[str]) -> str:
     folded = {fold(each): each for each in known}
     found = get_close_matches(fold(name)[:100], folded, 1, cutoff=0)
     return f" (nearest known name: '{folded[found[0]]}')" if found else ""
+
+
+def slip(given: Iterable[str], known: Collection[str]) -> str | None:
+    """Why a name is refused, if it is unknown but so like a known one that ignoring it would mislead."""
+    folded = {fold(each): each for each in reversed(list(known))}
+    for name in given:
+        if name not in known and (alike := get_close_matches(fold(name)[:100], folded, 1, cutoff=0.85)):
+            return f"{name}: Unknown name; write '{folded[alike[0]]}'"
+    return None
 
 
 @lru_cache(256)

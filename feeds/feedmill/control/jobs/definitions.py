@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Annotated, Any, Generic, TypeVar
 
-from pydantic import Field, StringConstraints
+from pydantic import Field, StringConstraints, model_validator
 from pydantic_core import to_json
 from pymongo import ReturnDocument
 from pymongo.errors import DuplicateKeyError
@@ -14,6 +14,7 @@ from feedmill.control.actor import Actor
 from feedmill.control.declared import declared
 from feedmill.control.events import event, posting
 from feedmill.control.records import Id, Listing, Paging, Record, Table, checked, index, listing, now
+from feedmill.engine.headers import slip
 from feedmill.model.errors import BadInput, Conflict, NotFound
 from feedmill.stores.mongo import Document
 
@@ -22,9 +23,20 @@ LIVE = {"isDeleted": False}
 MAX_BYTES = 2 * 2**20
 
 
-class Definition(Record):
-    """What users write."""
+class Written(Record):
+    """What users write. They may send back all that they have read, so other fields are left alone."""
 
+    @model_validator(mode="before")
+    @classmethod
+    def _without_slips(cls, given: Any) -> Any:
+        if isinstance(given, dict) and "_id" not in given:
+            fields = cls.model_fields
+            if why := slip(given, [*(str(field.alias) for field in fields.values()), *fields]):
+                raise ValueError(why)
+        return given
+
+
+class Definition(Written):
     instance_id: Id | None = None
     business_id: str | None = Field(default=None, max_length=100, description="Deprecated; use instanceId.")
     name: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=200)]

@@ -14,6 +14,7 @@ from feedmill.control.records import checked, now
 from feedmill.control.uploads import key_of
 from feedmill.domains import feeds
 from feedmill.engine.feed import Feed
+from feedmill.engine.headers import slip
 from feedmill.engine.params import ImportParams
 from feedmill.model.errors import BadInput, explain
 from feedmill.stores.files import signer
@@ -103,10 +104,8 @@ def check(actor: Actor, config: Document, *, whole: bool) -> Feed[Any]:
     config = dated(config, now())
     # Unknown names are left alone, but a `dryrun` that was ignored would write.
     fields = [field for model in (feed.params, Overrides, Transfers) for field in model.model_fields.values()]
-    known = {field.alias.lower(): field.alias for field in fields if field.alias}
-    for name in config:
-        if (meant := known.get(name.lower().replace("_", "").replace("-", ""), name)) != name:
-            raise BadInput(f"{name}: Unknown parameter; write '{meant}'")
+    if why := slip(config, [field.alias for field in fields if field.alias]):
+        raise BadInput(why)
     if config.get("dryRun") and "dry_run" not in feed.params.model_fields:
         raise BadInput(f"dryRun: {feed.title} has no dry run")
     checked(Overrides, config)
