@@ -121,34 +121,27 @@ def products(bench: Bench, wanted: Wanted, rows: int = PRODUCTS) -> Results:
     assert _names(bench.pim.products) == _names(bench.mongo.bench.products) == expected
 
 
-def catalog(bench: Bench, wanted: Wanted) -> Results:
+def catalog(bench: Bench, wanted: Wanted, rows: int = WORKBOOK, prices: int = PRICES) -> Results:
     """A workbook of products, then prices, then an export of it all."""
     merchant, uri = catalogued(bench), bench.mongo_uri
     work, path = (
-        f"{WORKBOOK:,} products from XLSX",
-        bench.file("products.xlsx", lambda: data.products(WORKBOOK)),
+        f"{rows:,} products from XLSX",
+        bench.file(f"products-{rows}.xlsx", lambda: data.products(rows)),
     )
-    yield work, OURS, bench.ours(merchant, path, CATALOG, {"created": WORKBOOK})
+    yield work, OURS, bench.ours(merchant, path, CATALOG, {"created": rows})
     yield work, "pandas, calamine, PyMongo upserts", bench.peer("mongo_upsert", path, uri, "products")
     assert _names(bench.pim.products) == _names(bench.mongo.bench.products)
 
-    merchant.send(bench.file("skus.csv", lambda: data.skus(PRICES // 5)))
-    work, path = f"{PRICES:,} prices", bench.file("prices.csv", lambda: data.prices(PRICES))
-    yield work, OURS, bench.ours(merchant, path, "pim-price-import", {"created": PRICES})
+    merchant.send(bench.file(f"catalog-skus-{prices}.csv", lambda: data.skus(prices // 5)))
+    work, path = f"{prices:,} prices", bench.file(f"prices-{prices}.csv", lambda: data.prices(prices))
+    yield work, OURS, bench.ours(merchant, path, "pim-price-import", {"created": prices})
     yield work, "pandas, PyMongo upserts", bench.peer("mongo_upsert", path, uri, "prices")
     total = [{"$group": {"_id": None, "sum": {"$sum": "$amount"}}}]
-    assert (
-        len(
-            {
-                each.prices.aggregate(total).next()["sum"].to_decimal()
-                for each in (bench.pim, bench.mongo.bench)
-            }
-        )
-        == 1
-    )
+    ours, theirs = (each.prices.aggregate(total).next()["sum"] for each in (bench.pim, bench.mongo.bench))
+    assert ours.to_decimal() == theirs.to_decimal()
 
-    work, sheets = "export those products and prices to XLSX", ["products", "prices"]
-    expect = {"totalRecords": WORKBOOK + PRICES}
+    work, sheets = f"export {rows + prices:,} products and prices to XLSX", ["products", "prices"]
+    expect = {"totalRecords": rows + prices}
     yield (
         work,
         OURS,

@@ -1,4 +1,4 @@
-"""Feedmill alone, on other shapes of file, through other interfaces, and at rest."""
+"""Feedmill on other shapes of file, through other interfaces, and at rest."""
 
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -9,7 +9,7 @@ import pandas as pd
 import psutil
 
 from benchmarks import data
-from benchmarks.cases import CATALOG, OURS, STOCK, Results, Wanted, catalogued, stocked
+from benchmarks.cases import CATALOG, OURS, STOCK, Results, Wanted, catalog, catalogued, stocked
 from benchmarks.measure import Bench, Measure
 from tests.merchant import Merchant
 
@@ -36,6 +36,11 @@ def largest(bench: Bench, wanted: Wanted, rows: int = 1_700_000) -> Results:
     work = f"{path.stat().st_size / 2**20:.0f} MB of positions"
     yield work, OURS, bench.ours(merchant, path, STOCK, {"created": rows})
     yield f"{work}, again", OURS, bench.ours(merchant, path, STOCK, {"unchanged": rows})
+
+
+def full_catalog(bench: Bench, wanted: Wanted) -> Results:
+    """At full size even if MongoDB is emulated, where its peers take ten minutes."""
+    return catalog(bench, wanted, 100_000, 500_000)
 
 
 def undo(bench: Bench, wanted: Wanted, rows: int = 100_000) -> Results:
@@ -167,4 +172,6 @@ def idle(bench: Bench, wanted: Wanted) -> Results:
     yield "CPU time of an idle stack, in each 100 s", OURS, Measure((used() - before) * 5)
 
 
-CASES = {case.__name__: case for case in (scale, largest, undo, shapes, tenants, commands, idle)}
+CASES = {
+    case.__name__: case for case in (scale, largest, full_catalog, undo, shapes, tenants, commands, idle)
+}
