@@ -31,7 +31,7 @@ def scale(bench: Bench, wanted: Wanted) -> Results:
     yield "10 rows against 1,000,000 stored", OURS, bench.ours(merchant, path, STOCK, {"updated": 10})
 
 
-def largest(bench: Bench, wanted: Wanted, rows: int = 1_700_000) -> Results:
+def largest(bench: Bench, wanted: Wanted, rows: int = 1_830_000) -> Results:
     merchant, path = stocked(bench, rows), bench.file("largest.csv", lambda: data.positions(rows))
     work = f"{path.stat().st_size / 2**20:.0f} MB of positions"
     yield work, OURS, bench.ours(merchant, path, STOCK, {"created": rows})
@@ -166,10 +166,10 @@ def idle(bench: Bench, wanted: Wanted) -> Results:
                 total += sum(process.cpu_times()[:4])
         return total
 
-    time.sleep(10)
+    time.sleep(30)  # for the work that follows a start
     before = used()
-    time.sleep(20)
-    yield "CPU time of an idle stack, in each 100 s", OURS, Measure((used() - before) * 5)
+    time.sleep(50)
+    yield "CPU time of an idle stack, in each 100 s", OURS, Measure((used() - before) * 2)
 
 
 CASES = {

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from feedmill.model.cells import Column, Mask, Positions, blank, filled, mask
+from feedmill.model.cells import Column, Mask, Positions, blank, filled, mask, release_memory
 
 # Columns of one length, by name.
 Columns: TypeAlias = dict[str, Column]
@@ -73,10 +73,12 @@ def stack(pages: Iterable[Mapping[str, Column]], names: Iterable[str] = ()) -> C
     sizes = [len(next(iter(part.values()), ())) for part in parts]
     names = dict.fromkeys([*names, *(name for part in parts for name in part)])
     pieces = [(part, size) for part, size in zip(parts, sizes, strict=True) if size] or [({}, 0)]
-    return {
-        name: whole([part.pop(name) if name in part else blank(size) for part, size in pieces])
-        for name in names
-    }
+    found = {}
+    for name in names:
+        found[name] = whole([part.pop(name) if name in part else blank(size) for part, size in pieces])
+        if found[name].nbytes > 2**23:
+            release_memory()
+    return found
 
 
 def whole(chunks: Sequence[Column]) -> Column:
