@@ -71,10 +71,24 @@ def test_a_bad_file_fails_at_once_and_frees_the_job(rig):
     assert rig.execute().status == "INITIATED"
 
 
+def test_a_run_with_no_retry_left_waits_for_a_store_to_say_what_it_applied(rig):
+    rig.job(retryPolicy={"maxRetries": 0})
+    rig.script.on_report = raising(Transient("MongoDB is not available"))
+    run = rig.run()
+    assert rig.wake(run).status == "RUNNING"
+    rig.script.on_report = lambda: None
+    run = rig.wake(run)
+    assert (run.status, run.error_code, run.result["successRecords"]) == (
+        "FAILED",
+        "SERVICE_UNAVAILABLE",
+        300,
+    )
+
+
 def test_a_run_ends_even_if_its_report_cannot_be_written(rig):
     rig.job(retryPolicy={"maxRetries": 0})
     rig.script.on_report = raising(OSError(28, "No space left on device"))
-    run = rig.run()
+    run = rig.wake(rig.run(), **{"ending.at": now(-61)})
     assert (run.status, run.processed_chunks) == ("FAILED", 3)
     assert "No space left" in run.error_message
 

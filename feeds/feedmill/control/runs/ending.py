@@ -26,6 +26,8 @@ log = logging.getLogger(__name__)
 OUTAGES = (Transient, ConnectionFailure, OperationalError, InterfaceError, PoolTimeout, OSError)
 # How long slices in flight may take to settle before their tasks are killed.
 GRACE_SECONDS = 10.0
+# How long a run that has no retry left waits for a store, to be able to say what it has applied.
+REPORT_SECONDS = 60.0
 
 
 def ending_for(error: Exception) -> Ending:
@@ -86,17 +88,20 @@ def conclude(state: RunState) -> RunState | None:
         return None
 
     values = lease.RELEASED | (slices.tally(parts, state.chunk_size) if state.planned else {})
-    if ending and ending.transient and _may_retry(state):
+    if ending and ending.transient and not ending.last and _may_retry(state):
         return _retry(state, ending, values)
     if state.planned:
         try:
             reported, fault = _report(state, parts)
         except Exception as error:
-            # A run must end even if it cannot say what it did.
             reported, fault = {}, ending_for(error)
         if not ending and fault and fault.transient and _may_retry(state):
             return _retry(state, fault, values)
         values, ending = values | reported, ending or fault
+        if ending and fault and fault.transient and not reported and ending.at > now(-REPORT_SECONDS):
+            waiting = {"ending": ending.model_dump() | {"last": True}, "wakeAt": now(1)}
+            change(_unless_halted(state), waiting)
+            return None
     return _hold(state, values) if held and not ending else end(state, ending, values)
 
 

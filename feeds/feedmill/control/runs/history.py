@@ -115,6 +115,8 @@ class Ending(Record):
     code: str | None = None
     message: str | None = None
     transient: bool = False
+    # The retry policy has been asked, and allows no more.
+    last: bool = False
     at: datetime = Field(default_factory=now)
 
 
