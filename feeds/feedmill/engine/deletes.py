@@ -41,24 +41,24 @@ def settle_deletes(planner: Planner) -> None:
                     locate(owners, records.key.filter(records.removes & records.bad)) >= 0
                 )
             elif reference.owned:
-                keys, _ = _referring(planner, records, part, reference)
+                keys, _ = referring(planner, entity, records.key.filter(records.going), part, reference)
                 planner.records_of(part).remove_stored(keys)
 
 
-def _referring(
-    planner: Planner, records: Records, entity: Entity, reference: Reference
+def referring(
+    planner: Planner, target: Entity, going: Column, entity: Entity, reference: Reference
 ) -> tuple[Column, Column]:
     """The keys of the records that will refer to one that is going, and of their targets."""
-    going = records.going
-    leading = records.given[records.entity.key[0]].filter(going)
-    found = planner.view(entity.name, reference.fields, reference.fields[0], leading)
+    found = planner.view(
+        entity.name, reference.fields, reference.fields[0], target.split(going)[target.key[0]]
+    )
     targets = join_key([found[name] for name in reference.fields])
-    hit = pa.array(locate(targets, records.key.filter(going)) >= 0)
+    hit = pa.array(locate(targets, going) >= 0)
     return found[KEY].filter(hit), targets.filter(hit)
 
 
 def _keep_needed(planner: Planner, records: Records, entity: Entity, reference: Reference) -> int:
-    keys, targets = _referring(planner, records, entity, reference)
+    keys, targets = referring(planner, records.entity, records.key.filter(records.going), entity, reference)
     if reference.owned and not planner.replay:
         # A part keeps its owner only if the file lists it.
         listed = pa.array(locate(keys, planner.records_of(entity).key) >= 0)

@@ -1,5 +1,8 @@
 """A plan knows the store as it was. Beside another run, its references are checked again before a write."""
 
+from feedmill.engine.deletes import referring
+from feedmill.engine.planner import Planner
+from feedmill.engine.problems import Problems
 from feedmill.engine.schema import Schema
 from feedmill.model.cells import Column, blank, filled
 from feedmill.model.columns import differ, locate
@@ -28,15 +31,13 @@ def _targets_gone(changes: Changes, schema: Schema, store: Store) -> None:
 
 
 def _still_needed(changes: Changes, schema: Schema, store: Store) -> None:
-    entity = changes.entity
-    leading = entity.split(changes.keys)[entity.key[0]]
+    # With no records of its own, a planner sees the store as it is.
+    entity, planner = changes.entity, Planner(schema, store, Problems([]))
     for referrer, reference in schema.referrers(entity):
-        found = store.find(referrer, reference.fields, reference.fields[0], leading)
-        targets = join_key([found[name] for name in reference.fields])
-        needed = locate(targets, changes.keys) >= 0
+        keys, needed = referring(planner, entity, changes.keys, referrer, reference)
         if referrer is entity:
-            needed &= locate(found[KEY], changes.keys) < 0
-        _refuse(targets.filter(needed), f"Another run has just given {entity.label}", f"new {referrer.name}")
+            needed = needed.filter(locate(keys, changes.keys) < 0)
+        _refuse(needed, f"Another run has just given {entity.label}", f"new {referrer.name}")
 
 
 def _refuse(keys: Column, before: str, after: str) -> None:

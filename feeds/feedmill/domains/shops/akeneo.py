@@ -11,10 +11,10 @@ from feedmill.domains.shops import akeneo_models, variants
 from feedmill.domains.shops.variants import KILOGRAMS, declare
 from feedmill.engine.mapping.catalogue import Format
 from feedmill.engine.mapping.rows import Rows
-from feedmill.engine.mapping.values import Values, firsts
+from feedmill.engine.mapping.values import Values
 from feedmill.engine.parse import MISSING
 from feedmill.model.cells import Mask, filled
-from feedmill.model.columns import differ
+from feedmill.model.columns import differ, firsts
 from feedmill.model.currencies import currencies_of
 from feedmill.model.entity import KEY
 from feedmill.model.strings import each_distinct

@@ -15,10 +15,10 @@ from feedmill.engine.headers import fold
 from feedmill.engine.mapping import implied
 from feedmill.engine.mapping.catalogue import Format
 from feedmill.engine.mapping.rows import Rows
-from feedmill.engine.mapping.values import Values, firsts
+from feedmill.engine.mapping.values import Values
 from feedmill.engine.parse import MISSING
 from feedmill.model.cells import Column, Mask, filled, join, mask
-from feedmill.model.columns import differ, locate, pick, text
+from feedmill.model.columns import differ, firsts, locate, pick, text
 from feedmill.model.entity import KEY
 from feedmill.model.strings import each_distinct, only, rewritten
 from feedmill.model.types import locale_tag

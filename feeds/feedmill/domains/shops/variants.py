@@ -10,10 +10,10 @@ from feedmill.engine.drafts import CLEAR
 from feedmill.engine.mapping import implied
 from feedmill.engine.mapping.profile import Profile
 from feedmill.engine.mapping.rows import Rows
-from feedmill.engine.mapping.values import Values, firsts, fitted, stacked
+from feedmill.engine.mapping.values import Values, fitted, stacked
 from feedmill.engine.parse import parse_cells
 from feedmill.model.cells import Column, Mask, blank, filled, join, mask
-from feedmill.model.columns import differ, locate, pick, text
+from feedmill.model.columns import differ, firsts, locate, pick, text
 from feedmill.model.entity import KEY, SEPARATOR, join_key
 from feedmill.model.strings import only
 from feedmill.model.types import Gtin, TextList

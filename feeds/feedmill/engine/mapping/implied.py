@@ -8,11 +8,11 @@ import pyarrow.compute as pc
 
 from feedmill.engine.headers import fold
 from feedmill.engine.mapping.rows import Rows
-from feedmill.engine.mapping.values import Values, firsts, fitted, slug
+from feedmill.engine.mapping.values import Values, fitted, slug
 from feedmill.engine.mapping.yields import Fields
 from feedmill.engine.parse import cleared
 from feedmill.model.cells import Cells, Column, filled, join
-from feedmill.model.columns import locate, pick
+from feedmill.model.columns import firsts, locate, pick
 from feedmill.model.entity import KEY
 from feedmill.model.strings import only, rewritten
 from feedmill.model.types import locale_tag

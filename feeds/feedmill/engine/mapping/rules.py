@@ -9,11 +9,11 @@ from feedmill.engine.headers import is_spread
 from feedmill.engine.mapping.implied import attributes, categories
 from feedmill.engine.mapping.profile import FieldRule, RecordRule
 from feedmill.engine.mapping.rows import Rows
-from feedmill.engine.mapping.values import Values, firsts
+from feedmill.engine.mapping.values import Values
 from feedmill.engine.mapping.yields import Fields, Part
 from feedmill.engine.parse import MISSING, cleared, parse_cells
 from feedmill.model.cells import Mask, Positions, filled, join
-from feedmill.model.columns import locate
+from feedmill.model.columns import firsts, locate
 from feedmill.model.entity import KEY, Entity, show_key
 from feedmill.model.types import TextList
 

@@ -172,13 +172,6 @@ def stacked(parts: list[Values]) -> Values:
     return Values(cells, at, said, parts[0].label).using(*parts)
 
 
-def firsts(keys: Column) -> Mask:
-    """The first use of each key, and every blank."""
-    first = locate(keys, keys)
-    found: Mask = (first < 0) | (first == np.arange(len(first)))
-    return found
-
-
 def slug(text: Column, gap: str = "-") -> Column:
     """Lower case, with no spaces. Other marks stay, so that C++ and C# remain two things."""
     return pc.replace_substring_regex(pc.utf8_lower(text), r"[\s\p{Z}\p{Cc}/]+", gap)

@@ -10,13 +10,13 @@ import pyarrow as pa
 
 from feedmill.engine.drafts import Draft
 from feedmill.engine.headers import fold
-from feedmill.engine.mapping.values import Values, firsts
+from feedmill.engine.mapping.values import Values
 from feedmill.engine.params import FileParams
 from feedmill.engine.parse import parse
 from feedmill.engine.problems import Problems, origins
 from feedmill.formats.sheet import Sheet
 from feedmill.model.cells import Column, Mask, Positions, blank, filled
-from feedmill.model.columns import Columns, locate, pick
+from feedmill.model.columns import Columns, firsts, locate, pick
 from feedmill.model.entity import KEY, Entity, show_key
 from feedmill.stores.records import Store
 

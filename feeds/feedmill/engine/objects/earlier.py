@@ -14,13 +14,12 @@ import pyarrow.compute as pc
 
 from feedmill.engine.feed import Run
 from feedmill.engine.headers import fold
-from feedmill.engine.mapping.values import firsts
 from feedmill.engine.objects.plan import ObjectPlan
 from feedmill.engine.objects.states import items
 from feedmill.engine.problems import SHEET_SHIFT, origins
 from feedmill.formats.sheet import ERRORS_HEADER, Sheet, Source
 from feedmill.model.cells import Column, Mask, Positions, blank, filled, join, mask
-from feedmill.model.columns import Columns, from_table, locate, pick, select, stack, text
+from feedmill.model.columns import Columns, firsts, from_table, locate, pick, select, stack, text
 from feedmill.model.entity import join_key
 from feedmill.model.errors import BadInput, NotFound
 from feedmill.stores.files import files

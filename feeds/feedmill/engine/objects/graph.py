@@ -9,14 +9,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from feedmill.engine.drafts import Draft
-from feedmill.engine.mapping.values import firsts
 from feedmill.engine.objects.earlier import Earlier
 from feedmill.engine.objects.types import LINK, REFERENCE, ObjectTypes
 from feedmill.engine.parse import MISSING, drop_repeats, parse
 from feedmill.engine.problems import Problems
 from feedmill.engine.records import CLEARED, Records
 from feedmill.model.cells import Column, Mask, Positions, blank, filled, join
-from feedmill.model.columns import Columns, from_table, locate, pick, text
+from feedmill.model.columns import Columns, firsts, from_table, locate, pick, text
 from feedmill.model.entity import SEPARATOR
 from feedmill.model.errors import BadInput
 from feedmill.stores.records import Store

@@ -7,13 +7,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from feedmill.engine.mapping.values import firsts
 from feedmill.engine.objects.graph import OBJECTS, Graph
 from feedmill.engine.objects.plan import Send
 from feedmill.engine.objects.types import REFERENCE, ObjectTypes, link_column
 from feedmill.engine.problems import Problems
 from feedmill.model.cells import Column, Positions, blank, filled, join, mask
-from feedmill.model.columns import Columns, from_table, locate, text
+from feedmill.model.columns import Columns, firsts, from_table, locate, text
 from feedmill.model.entity import join_key
 
 USES = pa.schema(dict.fromkeys(("origin", "object", "link"), pa.int64()))

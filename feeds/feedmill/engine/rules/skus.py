@@ -9,7 +9,7 @@ from feedmill.engine.planner import Planner
 from feedmill.engine.records import Records
 from feedmill.engine.schema import Rule
 from feedmill.model.cells import join, mask
-from feedmill.model.columns import Columns, Index, differ, locate, pick, select
+from feedmill.model.columns import Columns, differ, firsts, locate, pick, select
 from feedmill.model.entity import KEY
 
 
@@ -56,10 +56,8 @@ class SkuMoves(Rule):
             return planner.veto(records, left["skuId"].filter(stuck), "productId", why)
 
         # Where the other product has such a record already, that one stands.
-        new = (locate(moved, parts.key) < 0) & (
-            locate(moved, planner.store.find(parts.entity, [], among=moved)[KEY]) < 0
-        )
-        new[Index(moved).repeats()[0]] = False
+        stored = planner.store.find(parts.entity, [], among=moved)[KEY]
+        new = firsts(moved) & (locate(moved, parts.key) < 0) & (locate(moved, stored) < 0)
         values = parts.whole(left[KEY].filter(new))
         parts.remove_stored(left[KEY])
         return parts.add(moved.filter(new), values, stored=False)
