@@ -83,6 +83,10 @@ class Tls:
 
 @pytest.fixture
 def tls(tmp_path):
+    return self_signed(tmp_path)
+
+
+def self_signed(folder):
     key, moment = ec.generate_private_key(ec.SECP256R1()), datetime.now(UTC)
     name, day = x509.Name.from_rfc4514_string("CN=test"), timedelta(1)
     certificate = (
@@ -90,7 +94,7 @@ def tls(tmp_path):
         .add_extension(x509.SubjectAlternativeName([x509.IPAddress(ipaddress.ip_address(LOOPBACK))]), False)
         .sign(key, hashes.SHA256())
     )
-    pem, file = serialization.Encoding.PEM, tmp_path / "server.pem"
+    pem, file = serialization.Encoding.PEM, folder / "server.pem"
     private = key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
     file.write_bytes(certificate.public_bytes(pem) + private)
     context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)

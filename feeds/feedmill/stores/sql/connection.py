@@ -15,7 +15,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.csv
 import sqlalchemy as sa
-from pymysql.constants import ER
+from pymysql.constants import CLIENT, ER
 from sqlalchemy.exc import DBAPIError, OperationalError
 
 from feedmill.model.columns import Columns
@@ -25,6 +25,20 @@ from feedmill.settings import settings
 # LOAD DATA LOCAL is switched off: by an older server, by MySQL 8, by MariaDB.
 NO_BULK_LOAD = (ER.NOT_ALLOWED_COMMAND, 3948, 4166)
 CONSTRAINT_FAILED = (3819, 4025, 1644)
+NO_GRANT = (
+    "Feedmill's MySQL account lacks a privilege. On its database it needs SELECT, INSERT, UPDATE, DELETE and "
+    "CREATE TEMPORARY TABLES, and to migrate also CREATE, ALTER and INDEX"
+)
+# Faults that only an operator can mend. The server's own words name the account, so tenants get ours.
+SETUP_FAULTS = {
+    ER.ACCESS_DENIED_ERROR: "MySQL refused the login. Check FEEDMILL_MYSQL_URL's account and TLS options",
+    ER.DBACCESS_DENIED_ERROR: NO_GRANT,
+    ER.TABLEACCESS_DENIED_ERROR: NO_GRANT,
+    ER.COLUMNACCESS_DENIED_ERROR: NO_GRANT,
+    ER.BAD_DB_ERROR: "The MySQL database does not exist. Run `feedmill migrate`",
+    ER.BAD_FIELD_ERROR: "A MySQL table lacks a column. Run `feedmill migrate`",
+    3159: "MySQL requires TLS, which FEEDMILL_MYSQL_URL switches off",
+}
 # Below this, a plain statement is as quick.
 BULK_ROWS = 200
 # A server that says nothing for this long is frozen: our statements take seconds, and a lock waits for 20.
@@ -69,9 +83,19 @@ def connected(url: sa.URL | None = None, *, patient: bool = False) -> Iterator[s
     except DBAPIError as error:
         if _code(error) in CONSTRAINT_FAILED:
             raise Refused(f"MySQL refused the write: {error.orig}") from error
+        if _code(error) in SETUP_FAULTS:
+            raise FeedmillError(f"{SETUP_FAULTS[_code(error)]} (error {_code(error)})") from error
+        if "CERTIFICATE_VERIFY_FAILED" in str(error.orig):
+            raise FeedmillError("MySQL's certificate is not trusted") from error
         if isinstance(error, sa.exc.ProgrammingError):
             raise
         raise Transient(f"MySQL is not available (error {_code(error)})") from error
+
+
+def encrypted(connection: sa.Connection) -> bool:
+    """Whether PyMySQL uses TLS. It does wherever the server offers it, unless the URL switches it off."""
+    driver: Any = connection.connection.driver_connection
+    return bool(driver.ssl and driver.server_capabilities & CLIENT.SSL)
 
 
 def transact(work: Callable[[sa.Connection], None]) -> None:
@@ -142,7 +166,7 @@ def _load(connection: sa.Connection, table: str, data: Any, common: dict[str, An
 def select(query: str, *, many: bool) -> list[Any]:
     """A query's columns as Arrow arrays. The query holds its own values, as `literal` writes them."""
     url = address()
-    # ConnectorX is nine times as fast, but would not honour options such as TLS.
+    # ConnectorX is nine times as fast, but does not know the URL's options, which are PyMySQL's.
     if many and not url.query:
         return list(_read_arrow(url, query).columns)
     with connected() as connection:
@@ -154,12 +178,16 @@ def select(query: str, *, many: bool) -> list[Any]:
 def _read_arrow(url: sa.URL, query: str) -> Any:
     import connectorx
 
+    # ConnectorX does not negotiate TLS, so it is told what PyMySQL found.
+    with connected() as connection:
+        ssl_mode = "REQUIRED" if encrypted(connection) else "DISABLED"
+    # By default it leaves a loopback address for the local socket, which behind a tunnel is another server.
+    url = url.set(drivername="mysql", query={"ssl-mode": ssl_mode, "prefer_socket": "false"})
     found: Future[Any] = Future()
 
     def read() -> None:
         try:
-            address = url.set(drivername="mysql").render_as_string(False)
-            found.set_result(connectorx.read_sql(address, query, return_type="arrow"))
+            found.set_result(connectorx.read_sql(url.render_as_string(False), query, return_type="arrow"))
         except BaseException as error:  # A panic in its Rust is no Exception.
             found.set_exception(error)
 

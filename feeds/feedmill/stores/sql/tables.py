@@ -142,8 +142,10 @@ def stage(connection: sa.Connection, entity: Entity, rows: Columns, **extra: str
     """Fill the temporary table `staged`. Expressions in `extra` type the columns that the entity lacks."""
     columns = ", ".join(f"{extra.get(name, f'`{name}`')} AS `{name}`" for name in rows)
     connection.exec_driver_sql("DROP TEMPORARY TABLE IF EXISTS staged")
+    # Managed servers require a primary key even here. A counter keeps the rows in the order they were sent.
     connection.exec_driver_sql(
-        f"CREATE TEMPORARY TABLE staged SELECT {columns} FROM {table_of(entity)} LIMIT 0"
+        "CREATE TEMPORARY TABLE staged (staged_row INT AUTO_INCREMENT PRIMARY KEY) "
+        f"SELECT {columns} FROM {table_of(entity)} LIMIT 0"
     )
     insert(connection, "staged", rows, {})
 
