@@ -3,6 +3,8 @@
 import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from itertools import zip_longest
+from statistics import median
 from typing import TypeAlias
 
 import numpy as np
@@ -22,6 +24,7 @@ Knows: TypeAlias = Callable[[str], bool]
 
 # The header is among this many rows that have cells.
 HEADER_ROWS = 50
+NUMBER_OR_DATE = re.compile(r"[-+]?(?:[$€£¥] ?)?\d[\d\s.,'/:T-]{0,30}(?:[$€£¥%]|(?<=\s)[A-Z]{3})?")
 OVERFLOW = 'The row has more cells than the header has columns; put quotes (") around a value that holds {!r}'
 
 
@@ -51,12 +54,41 @@ def find_header(top: Sequence[Sequence[str]], knows: Knows) -> int:
     """Which of the first rows is the header. Rows above it are dropped, so an earlier one wins a doubt."""
     sizes = [sum(map(bool, row)) for row in top]
     known = [count_known(row, knows) for row in top]
-    best, widest = max(known), max(sizes)
+    for at, row in enumerate(top):
+        # A few known words prove nothing in a row of data, or in a short line such as `Currency;EUR`.
+        short = 2 * sizes[at] <= median(sizes[at:])
+        if 2 * known[at] <= sizes[at] and (short or any(map(NUMBER_OR_DATE.fullmatch, row))):
+            known[at] = 0
+    best = max(known)
     for at, (count, below) in enumerate(zip(known, [*known[1:], 0], strict=True)):
         # A row of group names has a better row right below it.
         if count >= max(2, below) and (2 * count > best or count == sizes[at]):
             return at
-    return max(range(len(top)), key=lambda at: (known[at], 2 * sizes[at] > widest, -at))
+    for at, count in enumerate(known):
+        if count == 1 == max(sizes[at:]):  # a table of one column
+            return at
+    return _header_by_shape(top, sizes, known)
+
+
+def _header_by_shape(top: Sequence[Sequence[str]], sizes: list[int], known: list[int]) -> int:
+    """The first wide row, unless it is a title: then a row below it has more names, and no numbers."""
+    first = best = next(at for at, size in enumerate(sizes) if 2 * size > max(sizes) or not any(sizes))
+    # Whole numbers can be names, such as the sizes in an order form.
+    names = sum(cell.isdigit() or not NUMBER_OR_DATE.fullmatch(cell) for cell in top[first] if cell)
+    for at in range(first + 1, len(top)):
+        only_words = not any(map(NUMBER_OR_DATE.fullmatch, top[at]))
+        widest_yet = sizes[at] > max([names, *sizes[first + 1 : at]])
+        if only_words and widest_yet and (known[at] > known[best] or _has_numbers_below(top, at)):
+            best = at
+        elif not only_words and sizes[at] >= median(sizes[at:]):
+            break  # the data has begun
+    return best
+
+
+def _has_numbers_below(top: Sequence[Sequence[str]], at: int) -> bool:
+    columns = zip_longest(*top[at:], fillvalue="")
+    cells = ([cell for cell in column[1:] if cell] for column in columns if column[0])
+    return any(2 * sum(bool(NUMBER_OR_DATE.fullmatch(cell)) for cell in each) > len(each) for each in cells)
 
 
 def find_table(grid: Grid, knows: Knows, locale: str | None, limits: Limits) -> Sheet | None:
