@@ -6,11 +6,13 @@ The run lifecycle (lanes, retries, stop, history, events) is the same for all of
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from typing import Any, ClassVar, Generic, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
+from feedmill.engine.history import History
 from feedmill.model.errors import Conflict, FeedmillError
 
 
@@ -42,6 +44,9 @@ class Run(Generic[P]):
     error_threshold: float = 10
     strict: bool = False
     triggered_by: str | None = None
+    # When the file's data was true.
+    as_of: datetime = field(default_factory=lambda: datetime.now(UTC))
+    history: History = field(default_factory=History)
     # Another import may have written to the same store since this one was planned.
     overlapped: bool = False
 
@@ -135,6 +140,10 @@ class Feed(ABC, Generic[P]):
         """
         return parameters
 
+    def store_name(self, run: Run[P]) -> str | None:
+        """The tenant's store that a run writes to. Runs that name the same one write one at a time."""
+        return None
+
     @abstractmethod
     def plan(self, run: Run[P]) -> Work:
         """Decide all that the run will do, writing only to its folder. Raises BadInput."""
@@ -153,6 +162,10 @@ class Feed(ABC, Generic[P]):
     def confirm(self, run: Run[P], shown: Run[P]) -> Work:
         """Plan to do just what `shown` planned. That is a dry run, or this run when it was held."""
         raise Conflict(f"{self.title} has no plan to approve")
+
+    def resume(self, run: Run[P], slices: Sequence[Slice]) -> Work | None:
+        """Check what is left of an interrupted plan against the store. None goes on with the same slices."""
+        return None
 
     def undo(self, run: Run[P], done: Run[P], slices: Sequence[Slice]) -> Work:
         """Plan the inverse of what `done` applied."""

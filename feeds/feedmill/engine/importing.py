@@ -48,6 +48,9 @@ class ImportFeed(FileFeed[ImportParams]):
 
     why_no_undo: ClassVar[str | None] = None
 
+    def store_name(self, run: Import) -> str:
+        return self.service_type
+
     def plan(self, run: Import) -> Work:
         intake = self.intake(run)
         source, params, found = intake.source, run.params, self.yields(run, intake.source)

@@ -47,6 +47,10 @@ HISTORY = Table(
         index("instanceId batchId jobId status -startTime"),
         index("ttl", expireAfterSeconds=0),
         index("wakeAt"),
+        index("store endTime"),
+        index("store batchId jobId -asOf"),
+        _when_set("waiting"),
+        _when_set("turn", unique=True),
         _when_set("lock", unique=True),
         _when_set("once", unique=True),
         _when_set("approvalOf", unique=True),
@@ -91,6 +95,7 @@ class RunRecord(Record):
     attempt_number: int = 1
     next_retry_at: datetime | None = None
     logical_date: datetime | None = None
+    as_of: datetime | None = Field(default=None, description="When the file's data was true.")
     dag_id: str | None = None
     dag_run_id: str | None = None
     holds: list[dict[str, Any]] = Field(default=[], description="Why a person must approve the plan.")
@@ -140,16 +145,31 @@ class RunState(RunRecord, Terms):
     lock: str | None = None
     once: str | None = None
     request_hash: str | None = None
+    # The parameters that came from the job. A retry takes them from the job again.
+    inherited: list[str] = Field(default=[])
+
+    # The tenant's catalog or inventory that the run is about.
+    store: str | None = None
+    # The same while it is this run's turn to write there. Unique among runs.
+    turn: str | None = None
+    # What keeps the run from being handed to Airflow.
+    waiting: Literal["turn", "quota"] | None = None
+    # A person has approved writing over the newer files that were applied before this moment.
+    stale_approved_until: datetime | None = None
 
     # Each attempt, approval and recovery is a DAG run of its own. Tasks of an older one can change nothing.
     launch: int = 1
+    # The DAG runs that ended because the run was held, or had to wait for its turn.
     held_in: str | None = None
+    queued_in: str | None = None
     # The attempt after the latest manual retry, from which the retry policy counts.
     first_attempt: int = 1
     recoveries: int = 0
     # Its start has been announced, which a recovery must not repeat.
     begun: bool = False
     planned: bool = False
+    # Its plan is being checked again, so its slices may belong to the old plan.
+    rechecking: bool = False
     # A manual retry gives failed chunks another go.
     reopen: bool = False
     chunk_size: int = 1
@@ -184,6 +204,7 @@ class RunState(RunRecord, Terms):
             error_threshold=self.error_threshold,
             strict=self.toleration_policy == "STRICT",
             triggered_by=self.triggered_by,
+            as_of=self.as_of or self.start_time,
         )
 
     @property
@@ -213,6 +234,7 @@ class RunState(RunRecord, Terms):
             "launch": self.launch + 1,
             "dagRunId": f"{self.run_request_id}__{self.launch + 1}",
             "ending": None,
+            "waiting": None,
             "wakeAt": now(delay),
             "deadline": now(delay + self.max_runtime),
         }

@@ -130,7 +130,7 @@ def new_run(
     """A draft of a run of this job, or of the same job as another run."""
     feed = remote.OUTSIDE if terms.target else parameters.feed_of(config["jobType"])
     run_id = run_id or str(uuid.uuid4())
-    return RunState(
+    state = RunState(
         **{name: getattr(terms, name) for name in Terms.model_fields},
         run_request_id=run_id,
         batch_id=job.batch_id,
@@ -152,7 +152,11 @@ def new_run(
         updated_at=now(),
         wake_at=now(),
         deadline=now(terms.max_runtime),
+        as_of=now(),
     )
+    if name := feed.store_name(state.run):
+        state.store = f"{actor.tenant}/{name}"
+    return state
 
 
 def start(state: RunState, *events: Document) -> RunState:

@@ -1,6 +1,7 @@
 """What the tasks of a feed's DAG do. Each may run twice, and does nothing for a run that has moved on."""
 
 import time
+from dataclasses import replace
 from typing import Any
 
 from pydantic_core import to_jsonable_python
@@ -15,6 +16,7 @@ from feedmill.control.runs.ending import conclude, end, ending_for, halt, settle
 from feedmill.control.runs.history import ACTIVE, HISTORY, Ending, RunState, change, find, get_run
 from feedmill.control.runs.lanes import Lane
 from feedmill.control.runs.outside import follow
+from feedmill.control.runs.past import StoreHistory
 from feedmill.control.runs.start import dag_id, draft, run_id_of, start
 from feedmill.engine.feed import Feed, Work
 from feedmill.model.errors import BadInput
@@ -139,7 +141,7 @@ def _plan(state: RunState) -> RunState | None:
 
 
 def _work(state: RunState) -> Work:
-    feed, run = state.feed, state.run
+    feed, run = state.feed, replace(state.run, history=StoreHistory(state))
     if state.approval_of:
         dry = get_run(run.tenant, state.approval_of)
         shown = dry.run
