@@ -1,5 +1,6 @@
 """The console in Debian's Chromium, as a user drives it."""
 
+import re
 from contextlib import contextmanager
 
 from axe_playwright_python.sync_playwright import Axe
@@ -37,8 +38,28 @@ class Console:
         self.page.goto(f"{self.url}#/{place}")
 
     def use_token(self, token):
+        """Act with a tenant's token, which Airflow would not take as its cookie."""
+
+        def signed(route):
+            route.continue_(headers=route.request.headers | {"authorization": f"Bearer {token}"})
+
+        calls = re.compile(f"^{re.escape(self.url.removesuffix('console'))}(?!console|files/)")
         self.page.goto(f"{self.url}/logo.svg")
-        self.page.evaluate("token => localStorage.setItem('feedmill.token', token)", token)
+        self.page.unroute(calls)
+        self.page.route(calls, signed)
+
+    def sign_in_to_airflow(self, name, password=PASSWORD):
+        self.page.goto(self.url.replace("/v1/console", "/auth/login/"))
+        self.page.locator("#username").fill(name)
+        self.page.locator("#password").fill(password)
+        self.page.locator("#password").press("Enter")
+        self.page.wait_for_url(lambda url: "/auth/" not in url, wait_until="commit")
+        # Airflow's own login page throws an error.
+        self.faults.clear()
+
+    @property
+    def token(self):
+        return next(cookie["value"] for cookie in self.context.cookies() if cookie["name"] == "_token")
 
     def sign_in(self, name, password=PASSWORD):
         self.enter({"Username": name, "Password": password})

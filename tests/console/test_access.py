@@ -16,6 +16,10 @@ READING = {"Download changes", "Download error file", "Previous", "Next", "Trace
 FILE = "productId,name\nP1,One\n"
 
 
+def ask(stack, path, token):
+    return httpx.get(f"{stack.url}/{path}", headers={"Authorization": f"Bearer {token}"}).status_code
+
+
 def test_an_analyst_sees_no_write_control_and_is_refused_without_one(console, visit, merchant, stack, tenant):
     done, held = (merchant.send(FILE, approval=when) for when in ("never", "always"))
     merchant.post(f"{CATALOG}/schedules", repeatInterval="cron(0 2 1 1 ? *)")
@@ -38,12 +42,6 @@ def test_an_analyst_sees_no_write_control_and_is_refused_without_one(console, vi
 
 
 def test_a_session_that_ends_comes_back_to_the_same_form(console, stack, manager, shop):
-    def token():
-        return console.page.evaluate("localStorage.getItem('feedmill.token')")
-
-    def ask(path, token):
-        return httpx.get(f"{stack.url}/{path}", headers={"Authorization": f"Bearer {token}"}).status_code
-
     console.open()
     console.sign_in(manager, "not the password")
     console.sees("The username or password is wrong")
@@ -55,17 +53,45 @@ def test_a_session_that_ends_comes_back_to_the_same_form(console, stack, manager
     console.enter({"Catalog": "summer"})
     console.loaded()
 
-    assert ask("api/v2/auth/logout", token()) == 307
+    assert ask(stack, "api/v2/auth/logout", console.token) == 307
     console.press("Export")
     console.sees("Your session has ended")
     console.sign_in(manager)
     expect(console.page.locator(".facts")).to_contain_text("summer")
     assert stack.client(f"{shop}-outlet").get("/runs").json()["total"] == 1
 
-    last = token()
+
+def test_a_session_from_either_form_is_ended_by_either_logout(console, stack, manager, shop):
+    page, user = console.page, console.page.locator(".user strong")
+    console.open(f"{shop}/export")
+    console.sign_in("admin", stack.home.secret("admin_password"))
+    expect(user).to_have_text("admin")
+    operators = console.token
+
+    # In another tab the operator logs out of Airflow, and a member logs in there.
+    console.page = console.context.new_page()
+    console.page.goto(f"{stack.url}/api/v2/auth/logout")
+    assert ask(stack, "v1/me", operators) == 401
+    console.sign_in_to_airflow(manager)
+    console.page.close()
+    console.page = page
+    page.evaluate("dispatchEvent(new Event('focus'))")
+    expect(user).to_have_text(manager)
+    expect(console.field("Tenant").locator("option")).to_have_text([shop, f"{shop}-outlet"])
+
+    members = console.token
+    page.route("**/auth/logout", lambda route: route.abort(), times=1)
+    console.press("Sign out")
+    console.sees("You are still signed in")
+    assert ask(stack, "v1/me", members) == 200
+    console.press("Close")
     console.press("Sign out")
     console.sees("Import, export and follow your feeds")
-    assert ask("v1/me", last) == 401
+    assert ask(stack, "v1/me", members) == 401
+    # Airflow's form asks again, and does not let the last user back in.
+    page.goto(f"{stack.url}/auth/login/")
+    expect(page.locator("#password")).to_be_visible()
+    console.faults.clear()
 
 
 @pytest.fixture
@@ -78,21 +104,17 @@ def other_origin(tmp_path):
 
 def test_inside_airflow_the_cookie_writes_from_the_console_alone(console, stack, merchant, other_origin):
     page = console.page
-    page.goto(f"{stack.url}/auth/login/")
-    page.locator("#username").fill("admin")
-    page.locator("#password").fill(stack.home.secret("admin_password"))
-    page.locator("#password").press("Enter")
+    console.sign_in_to_airflow("admin", stack.home.secret("admin_password"))
     page.locator("a[href$='/plugin/feedmill']").click()
-    # Airflow's own login page throws an error.
-    console.faults.clear()
     inside = page.frame_locator("iframe")
     inside.get_by_label("Tenant").fill(merchant.tenant)
     inside.get_by_label("Tenant").press("Enter")
     inside.locator(f"nav a[href='#/{merchant.tenant}/export']").click()
     inside.get_by_role("button", name="Export", exact=True).click()
-    expect(inside.get_by_role("link", name="Open the DAG run")).to_have_attribute(
-        "href", re.compile(f"^{stack.url}/dags/pim_catalog_export/runs/.+__1$")
-    )
+    inside.get_by_role("link", name="Open the DAG run").click()
+    # In Airflow's own window, and not in a second Airflow within the frame.
+    page.wait_for_url(re.compile(f"^{stack.url}/dags/pim_catalog_export/runs/.+__1$"))
+    expect(page.locator("iframe")).to_have_count(0)
 
     # Another port is the same site, so the browser does send the cookie.
     page.goto(other_origin)

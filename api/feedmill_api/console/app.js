@@ -3,7 +3,7 @@
 import { exportScreen } from "./screens/export.js";
 import { importScreen } from "./screens/import.js";
 import { jobsScreen } from "./screens/jobs.js";
-import { signIn } from "./screens/login.js";
+import { followSession, signIn } from "./screens/login.js";
 import { overviewScreen } from "./screens/overview.js";
 import { privacyScreen } from "./screens/privacy.js";
 import { runScreen } from "./screens/run.js";
@@ -87,11 +87,14 @@ async function identify() {
 }
 
 session.signIn = signIn;
+// An earlier release kept a token here, which no logout would now end.
+localStorage.removeItem("feedmill.token");
 document.documentElement.dataset.theme = localStorage.getItem("feedmill.theme") ?? "";
 document.body.append(
   live(identify, () => {
     addEventListener("hashchange", show);
     addEventListener("refresh", refresh);
+    addEventListener("focus", followSession);
     show();
   }),
 );

@@ -1,4 +1,4 @@
-"""The console's page and files. They hold no data, so anyone may fetch them."""
+"""The console's sign-in, and its page and files. Those hold no data, so anyone may fetch them."""
 
 from pathlib import Path
 from typing import Annotated
@@ -9,10 +9,12 @@ from fastapi.responses import RedirectResponse
 from fastapi.staticfiles import StaticFiles
 
 from feedmill.stores.files import files
-from feedmill_api.access import Server
+from feedmill_api.access import Bearer, Server, Unauthenticated, Who
 
 router = APIRouter(include_in_schema=False)
 
+# Airflow's name for it.
+SESSION_COOKIE = "_token"
 FILES = StaticFiles(directory=Path(__file__).parents[1] / "console")
 POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self' {store}; "
@@ -43,6 +45,22 @@ def _store(server: Server) -> str:
 @router.get("/console")
 async def console(request: Request, store: Annotated[str, Depends(_store)]) -> Response:
     return await _file("index.html", request, store)
+
+
+@router.post("/console/session", status_code=204)
+async def start_session(request: Request, response: Response, _: Who, bearer: Bearer) -> None:
+    """Keep the caller's token as Airflow's login form would, so that Airflow's logout ends it too."""
+    if not bearer:
+        raise Unauthenticated
+    response.set_cookie(
+        SESSION_COOKIE,
+        bearer.credentials,
+        path=request.scope.get("root_path", "").removesuffix("/v1") + "/",
+        # Behind a proxy, only the browser is sure to know the scheme.
+        secure=request.headers.get("origin", str(request.url)).startswith("https:"),
+        httponly=True,
+        samesite="lax",
+    )
 
 
 @router.get("/console/{name:path}")

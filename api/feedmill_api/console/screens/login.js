@@ -4,7 +4,7 @@ import { Problem, send, V1 } from "../shared/api.js";
 import { box, h } from "../shared/dom.js";
 import { field, form } from "../shared/forms.js";
 import { link } from "../shared/parts.js";
-import { keepToken, session } from "../shared/session.js";
+import { session } from "../shared/session.js";
 
 const REFUSALS = {
   401: "The username or password is wrong.",
@@ -14,11 +14,15 @@ let waiting = null;
 
 export const brand = () => box("brand", h("img", { src: "console/logo.svg", alt: "" }), "Feedmill");
 
+/** The token becomes Airflow's own cookie, so the browser has one session, which either logout ends. */
 async function logIn(username, password) {
-  const reply = await send("POST", new URL("../auth/token", V1), { username, password }, null);
+  const reply = await send("POST", new URL("../auth/token", V1), { username, password });
   if (!reply.ok) throw new Problem({ message: REFUSALS[reply.status] }, reply.status);
-  keepToken((await reply.json()).access_token);
+  const kept = await send("POST", new URL("console/session", V1), null, (await reply.json()).access_token);
+  if (!kept.ok) throw new Problem({}, kept.status);
 }
+
+const whoIsHere = () => send("GET", new URL("me", V1));
 
 function ask(resolve) {
   const name = session.me?.name;
@@ -52,15 +56,23 @@ function ask(resolve) {
 
 /** Resolves once the user has signed in. Requests that fail together share one login. */
 export function signIn() {
-  // On arrival, a stale token may only be in the way of Airflow's cookie.
-  if (session.token && !session.me) return keepToken(null);
   waiting ??= new Promise(ask).finally(() => (waiting = null));
   return waiting;
 }
 
 export async function signOut() {
-  // Airflow revokes the token, and clears its own cookie.
+  // Airflow revokes the token and clears its cookie. It then redirects, perhaps to where a page may not
+  // follow, so only the next request tells whether that has worked.
   await send("GET", new URL("../api/v2/auth/logout", V1)).catch(() => {});
-  keepToken(null);
+  if ((await whoIsHere().catch(() => null))?.status !== 401) {
+    throw new Error("You are still signed in: the server did not end your session. Try again.");
+  }
   location.replace(location.pathname);
+}
+
+/** Another tab may have signed out, or in as someone else. The page must not stay that of the last user. */
+export async function followSession() {
+  const reply = await whoIsHere().catch(() => null);
+  if (reply?.status === 401) signIn();
+  else if (reply?.ok && (await reply.json()).name !== session.me.name) location.reload();
 }

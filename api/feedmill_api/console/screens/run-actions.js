@@ -2,11 +2,11 @@
 
 import { execute, get, post, runPath, saveLink } from "../shared/api.js";
 import { h } from "../shared/dom.js";
-import { number } from "../shared/format.js";
+import { people } from "../shared/format.js";
 import { asking, button, field } from "../shared/forms.js";
-import { bullets, link } from "../shared/parts.js";
+import { bullets, link, notice } from "../shared/parts.js";
 import { href, openRun, refresh } from "../shared/place.js";
-import { awaitsApply, effects, isActive, plannedBy, tooManyBadRows } from "../shared/runs.js";
+import { awaitsApply, effects, holdsOf, isActive, plannedBy, toErase, tooManyBadRows } from "../shared/runs.js";
 import { may } from "../shared/session.js";
 import { IMPORT_OPTIONS } from "./import.js";
 
@@ -32,10 +32,20 @@ export function importAgain(run, text) {
   return may("executeBatch", "uploadBatchFile") && run.jobConfig.fileUrl && link(to, text, "button");
 }
 
-const consequences = (run) => [
-  say(`This will ${effects(plannedBy(run)) || "change nothing"}.`),
-  run.result.holds && bullets(run.result.holds.map((hold) => hold.message)),
+const isErasure = (feed) => feed.direction === "delete";
+
+/** What the plan does, and why it is held. Every dialog that applies a plan says this. */
+const consequences = (run, feed) => [
+  isErasure(feed)
+    ? notice("bad", "This cannot be undone", "Their personal data is removed from every store.")
+    : [
+        say(`This will ${effects(plannedBy(run)) || "change nothing"}.`),
+        !feed.undoable && say("This cannot be undone."),
+      ],
+  holdsOf(run).length > 0 && bullets(holdsOf(run).map((hold) => hold.message)),
 ];
+
+const erasureTitle = (run) => `Erase ${people(toErase(run))} for good?`;
 
 const undoAgain = (undo, body) => command({ ...undo, runRequestId: undo.undoOf }, "undo", body).then(openRun);
 
@@ -56,8 +66,7 @@ function apply(run, feed) {
   return asking(holds ? "Approve and apply" : "Apply", {
     title: "Apply these changes?",
     content: () => [
-      consequences(run),
-      !feed.undoable && say("This cannot be undone."),
+      consequences(run, feed),
       approver && comment(),
     ],
     style: "primary",
@@ -66,31 +75,32 @@ function apply(run, feed) {
   });
 }
 
-function erase(run) {
-  const people = run.result.totalRecords - run.result.legalHolds;
-  return (
-    people > 0 &&
-    asking("Erase", {
-      title: `Erase ${people === 1 ? "this person" : `${number(people)} people`} for good?`,
-      content: () => say("Their personal data is removed from every store. This cannot be undone."),
-      style: "danger",
-      danger: true,
-      work: () => carryOut(run),
-    })
-  );
-}
+const erase = (run, feed) =>
+  toErase(run) > 0 &&
+  asking("Erase", {
+    title: erasureTitle(run),
+    content: () => consequences(run, feed),
+    style: "danger",
+    danger: true,
+    work: () => carryOut(run),
+  });
 
-const decide = (run) => [
+const decide = (run, feed) => [
   asking("Reject", {
     title: "Reject this run?",
     content: () => [say("The run ends and nothing is written. It cannot be approved later."), comment()],
     danger: true,
     work: (body) => command(run, "reject", body).then(refresh),
   }),
-  asking("Approve", {
-    title: "Approve this run?",
-    content: () => [consequences(run), say("A record that has changed meanwhile is left alone."), comment()],
-    style: "primary",
+  asking(isErasure(feed) ? "Approve and erase" : "Approve", {
+    title: isErasure(feed) ? erasureTitle(run) : "Approve this run?",
+    content: () => [
+      consequences(run, feed),
+      !isErasure(feed) && say("A record that has changed meanwhile is left alone."),
+      comment(),
+    ],
+    style: isErasure(feed) ? "danger" : "primary",
+    danger: !feed.undoable,
     work: (body) => command(run, "approve", body).then(refresh),
   }),
 ];
@@ -133,7 +143,7 @@ export function runActions(run, feed) {
   const { status, result } = run;
   const runner = may("executeBatch", feed.privilege);
   if (isActive(run)) return runner && stop(run);
-  if (status === "AWAITING_APPROVAL") return may("approveBatch", feed.privilege) && decide(run);
+  if (status === "AWAITING_APPROVAL") return may("approveBatch", feed.privilege) && decide(run, feed);
   const refused = tooManyBadRows(run);
   const dismissed = run.approval && run.approval.decision !== "APPROVED";
   const unfinished = status !== "COMPLETED" && run.dagRunId && !dismissed && !run.undoneIn;
@@ -144,7 +154,7 @@ export function runActions(run, feed) {
     runner && feed.undoable && !run.dryRun && !run.undoneIn && effects(result) && undo(run),
     runner && run.undoOf && !run.dryRun && !run.undoneIn && result?.conflicts > 0 && undoTheRest(run),
     awaitsApply(run) && plannedBy(run) && apply(run, feed),
-    awaitsApply(run) && runner && feed.direction === "delete" && erase(run),
+    awaitsApply(run) && runner && isErasure(feed) && erase(run, feed),
     result?.jsonUrl && download("Download JSON", run, "jsonUrl"),
     result?.downloadUrl && download("Download", run, "downloadUrl", "primary"),
   ];

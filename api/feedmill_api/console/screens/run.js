@@ -1,7 +1,7 @@
 // One run: how it stands, and what it did or would do.
 
 import { get, V1 } from "../shared/api.js";
-import { box } from "../shared/dom.js";
+import { box, h } from "../shared/dom.js";
 import { count, duration, moment, number, words } from "../shared/format.js";
 import { live } from "../shared/live.js";
 import { choiceText } from "../shared/parameters.js";
@@ -104,6 +104,17 @@ function warnings(found = []) {
   return card({}, folded(count(found.length, "warning"), bullets(found), found.length <= 3));
 }
 
+/** Airflow's frame lets no link out of it, so there its own router is told where to go. */
+function airflowLink(url, text) {
+  const onclick = (event) => {
+    if (top === window || event.ctrlKey || event.metaKey) return;
+    event.preventDefault();
+    top.history.pushState(null, "", url);
+    top.dispatchEvent(new PopStateEvent("popstate"));
+  };
+  return h("a", { href: url, onclick }, text);
+}
+
 function about(run) {
   const { jobConfig: config, approval } = run;
   const other = (id) => id && link(runHref(id), id.slice(0, 8));
@@ -121,7 +132,7 @@ function about(run) {
       ["Checked in", other(run.approvalOf)],
       ["Undoes", other(run.undoOf)],
       ["Run ID", run.runRequestId],
-      ["Airflow", session.me.operator && run.dagRunId && link(dagRun, "Open the DAG run")],
+      ["Airflow", session.me.operator && run.dagRunId && airflowLink(dagRun, "Open the DAG run")],
     ]),
   );
 }

@@ -1,4 +1,4 @@
-// Calls to /v1, with the user's token or else Airflow's cookie.
+// Calls to /v1, as the user of Airflow's session cookie.
 
 import { h } from "./dom.js";
 import { filled } from "./place.js";
@@ -14,7 +14,7 @@ export class Problem extends Error {
   }
 }
 
-export function send(method, url, body, token = session.token) {
+export function send(method, url, body, token) {
   const headers = filled({
     Authorization: token && `Bearer ${token}`,
     "Content-Type": body && "application/json",
@@ -61,7 +61,7 @@ function near(link) {
 
 export const saveLink = (link, name = "") => h("a", { href: near(link), download: name }).click();
 
-/** Save a route's reply as a file. A plain link could not carry the token. */
+/** Save a route's reply as a file. A plain link would open an error as a page. */
 export async function saveReply(path, query, name) {
   const link = URL.createObjectURL(await (await call("GET", path, query)).blob());
   saveLink(link, name);

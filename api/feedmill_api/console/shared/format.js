@@ -6,6 +6,7 @@ export const number = (value) => value?.toLocaleString(undefined, { maximumFract
 export const compact = (value) => value?.toLocaleString(undefined, { notation: "compact" }) ?? NONE;
 export const percent = (value) => (value == null ? NONE : `${number(value)}%`);
 export const count = (value, noun) => `${number(value)} ${noun}${value === 1 ? "" : "s"}`;
+export const people = (value) => `${number(value)} ${value === 1 ? "person" : "people"}`;
 
 export function moment(time, timeZone) {
   return time

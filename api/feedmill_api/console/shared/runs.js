@@ -31,6 +31,12 @@ export function runStatus(run) {
 /** The records that an import set out to create, update and delete. An object import has only its counts. */
 export const plannedBy = ({ result }) => result?.planned ?? (result?.objects && result);
 
+/** How many people an erasure's plan names. */
+export const toErase = ({ result }) => result.totalRecords - result.legalHolds;
+
+/** Why a run waits or waited for approval, or why a check's plan would. */
+export const holdsOf = (run) => (run.holds.length ? run.holds : (run.result?.holds ?? []));
+
 /** Such as "create 3 records and delete 1 record", with a verb for each of the three counts. */
 export function effects(counts, verbs = ["create", "update", "delete"]) {
   const amounts = [counts?.created, counts?.updated, counts?.deleted];
