@@ -6,6 +6,8 @@ import threading
 from dataclasses import dataclass, field
 from urllib.parse import parse_qs, urlsplit
 
+from feedmill.stores.files import files
+
 ACCOUNT = "us-east-1:123456789012"
 TARGETS = {
     "LAMBDA": f"arn:aws:lambda:{ACCOUNT}:function:sync",
@@ -34,6 +36,8 @@ class Job:
 class Engines:
     def __init__(self):
         self.jobs, self.ends, self.busy, self.lose_reply = [], None, 0, False
+        # What a busy Lambda answers, and how many looks miss a new execution.
+        self.lambda_refusal, self.unseen = (429, "TooManyRequestsException"), 0
 
     def __call__(self, request):
         before = len(self.jobs)
@@ -56,7 +60,7 @@ class Engines:
 
     def invoke(self, request):
         if not (job := self.begin(json.loads(request.body))):
-            return 429, {}, {"x-amzn-ErrorType": "TooManyRequestsException"}
+            return self.lambda_refusal[0], {}, {"x-amzn-ErrorType": self.lambda_refusal[1]}
         job.ended.wait(120)
         if job.state == "failed":
             error = {"errorType": "ValueError", "errorMessage": f"Broke on {job.message}"}
@@ -73,7 +77,8 @@ class Engines:
         return 200, {"executionArn": arn, "startDate": 1}
 
     def DescribeExecution(self, body):
-        if not (job := self.execution(body["executionArn"])):
+        self.unseen -= 1
+        if self.unseen >= 0 or not (job := self.execution(body["executionArn"])):
             return 400, {"__type": "ExecutionDoesNotExist"}
         status = job.called("RUNNING", "SUCCEEDED", "FAILED", "ABORTED")
         more = {"done": {"output": json.dumps(job.message)}, "failed": {"error": "Oops", "cause": "Broke"}}
@@ -85,7 +90,10 @@ class Engines:
 
     def StartJobRun(self, body):
         message = {name[2:]: value for name, value in body["Arguments"].items()}
-        if not self.begin(message | {"jobConfig": json.loads(message["jobConfig"])}, body):
+        token = files().read(message["callbackTokenFile"].removeprefix(files().url(""))).decode()
+        if not self.begin(
+            message | {"jobConfig": json.loads(message["jobConfig"]), "callbackToken": token}, body
+        ):
             return 400, {"__type": "ConcurrentRunsExceededException"}
         return 200, {"JobRunId": str(len(self.jobs) - 1)}
 

@@ -14,6 +14,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import asyncssh
 import boto3
 import pytest
+from botocore.config import Config
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
@@ -150,10 +151,9 @@ def sftp(tmp_path):
 @pytest.fixture
 def plain_aws(monkeypatch):
     """Clients as the Amazon provider makes them from `endpoint_url`, without loading Airflow."""
-    from feedmill.stores import connections
 
-    def client(connection_id, service, region, config):
-        endpoint = connections.lookup()(connection_id).extra["endpoint_url"]
+    def client(connection, service, region):
+        endpoint, config = connection.extra["endpoint_url"], Config(**connection.extra["config_kwargs"])
         return SESSION.client(service, region or "us-east-1", endpoint_url=endpoint, config=config)
 
     monkeypatch.setattr("feedmill.stores.hosts.aws_clients", lambda: client)

@@ -1,5 +1,6 @@
 """Settings that every part shares, read from the environment. A part declares its own beside its code."""
 
+import os
 from functools import cache
 from pathlib import Path
 
@@ -31,3 +32,8 @@ class Settings(Environment):
 @cache
 def settings() -> Settings:
     return Settings()
+
+
+def aws_region() -> str | None:
+    """AWS_REGION, which ECS and EKS set and botocore ignores. With None, botocore looks for its own."""
+    return os.environ.get("AWS_DEFAULT_REGION") or os.environ.get("AWS_REGION") or None

@@ -119,6 +119,27 @@ def test_a_busy_engine_is_tried_again_by_the_retry_policy(api, rig, engines):
     assert len(engines.jobs) == 1
 
 
+@pytest.mark.parametrize("kind", ["LAMBDA"])
+def test_a_function_that_is_not_ready_yet_is_tried_again(api, rig, engines):
+    engines.busy, engines.lambda_refusal = 1, (409, "SnapStartNotReadyException")
+    run = rig.finish(execute(api, rig))
+    assert (run.status, run.attempt_number) == ("PENDING", 2)
+
+
+def test_an_execution_that_cannot_be_seen_yet_is_waited_for(api, rig, engines):
+    engines.unseen, engines.ends = 2, "done"
+    run = rig.finish(execute(api, rig))
+    assert (run.status, run.attempt_number, len(engines.jobs)) == ("COMPLETED", 1, 1)
+
+
+@pytest.mark.parametrize("kind", ["GLUE"])
+def test_glue_is_not_given_the_token_as_an_argument(api, rig, engines):
+    engines.ends = "done"
+    rig.finish(execute(api, rig))
+    [job] = engines.jobs
+    assert job.message["callbackToken"] not in json.dumps(job.raw)
+
+
 @every_engine
 def test_a_task_that_runs_twice_starts_one_job(api, rig, engines):
     run = execute(api, rig)

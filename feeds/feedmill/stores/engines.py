@@ -13,6 +13,7 @@ from typing import Any, ClassVar, Literal
 from feedmill.model.errors import FeedmillError, Transient
 from feedmill.stores import hosts
 from feedmill.stores.connections import Connection
+from feedmill.stores.files import files
 
 TIMEOUT = "BATCH_EXECUTION_TIMEOUT"
 
@@ -148,6 +149,10 @@ class Glue(_Aws):
     LONGEST_MINUTES = 7 * 24 * 60 - 1
 
     def start(self, message: dict[str, Any]) -> str:
+        # Glue may log its arguments, so the token travels as a file in the run's folder.
+        message, token_key = dict(message), f"{message['s3KeyPrefix']}/callback-token-{self.name}"
+        files().write(token_key, message.pop("callbackToken").encode())
+        message["callbackTokenFile"] = files().url(token_key)
         arguments = {f"--{key}": _text(value) for key, value in message.items() if value is not None}
         minutes = min(math.ceil(message["maxRuntime"] / 60), self.LONGEST_MINUTES)
         started = self.call("start_job_run", JobName=self.target, Arguments=arguments, Timeout=minutes)

@@ -4,6 +4,7 @@ import logging
 import ssl
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import cache
 from importlib.metadata import entry_points
 from typing import Any
@@ -11,10 +12,18 @@ from typing import Any
 import httpx
 
 from feedmill.model.errors import FeedmillError, Forbidden, NotFound, Transient
+from feedmill.settings import aws_region
 from feedmill.stores.connections import Connection
 
 SECONDS = 30
-BUSY = ("Throttl", "LimitExceeded", "ConcurrentRuns", "TooManyRequests", "Timeout", "SlowDown", "Internal")
+# Parts of the AWS error codes that are worth another try.
+BUSY = (
+    *("Throttl", "LimitExceeded", "ConcurrentRuns", "TooManyRequests", "Timeout", "SlowDown", "Internal"),
+    # A Lambda function is still being set up.
+    *("NotReady", "Pending", "ResourceConflict"),
+    # Step Functions is eventually consistent, and may not show an execution that has just started.
+    "ExecutionDoesNotExist",
+)
 
 
 def trust(connection: Connection) -> ssl.SSLContext:
@@ -61,27 +70,32 @@ def aws_clients() -> Callable[..., Any]:
 
 
 def aws(connection: Connection, service: str, region: str | None = None, seconds: float = SECONDS) -> Any:
-    from botocore.config import Config
-
     if connection.kind != "aws":
         raise Forbidden(f"Connection '{connection.id}' has the type {connection.kind}, and this needs aws")
-    # The SDK's own retries would start a job again.
-    config = Config(
-        connect_timeout=5, read_timeout=seconds, retries={"total_max_attempts": 1}, tcp_keepalive=True
-    )
-    return aws_clients()(connection.id, service, region, config)
+    config = {"connect_timeout": 5, "tcp_keepalive": True} | (connection.extra.get("config_kwargs") or {})
+    # These two are not the operator's to set: the SDK's own retries would start a job again.
+    config |= {"read_timeout": seconds, "retries": {"total_max_attempts": 1}}
+    region = region or connection.extra.get("region_name") or aws_region()
+    configured = replace(connection, extra=connection.extra | {"config_kwargs": config})
+    return aws_clients()(configured, service, region)
 
 
 @contextmanager
 def aws_faults(connection: Connection) -> Iterator[None]:
-    from botocore.exceptions import BotoCoreError, ClientError, NoCredentialsError, ParamValidationError
+    from botocore.exceptions import (
+        BotoCoreError,
+        ClientError,
+        NoCredentialsError,
+        NoRegionError,
+        ParamValidationError,
+    )
 
     try:
         yield
     except ClientError as error:
         status = error.response.get("ResponseMetadata", {}).get("HTTPStatusCode", 400)
         raise fault(connection, status, error.response["Error"].get("Code", "")) from None
-    except (NoCredentialsError, ParamValidationError) as error:
+    except (NoCredentialsError, NoRegionError, ParamValidationError) as error:
         raise FeedmillError(f"'{connection.id}' cannot be called ({type(error).__name__})") from None
     except BotoCoreError as error:
         raise unreachable(connection, error) from None
