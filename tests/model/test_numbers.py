@@ -179,3 +179,12 @@ def test_random_text_is_refused_or_read_as_python_reads_it():
 def test_any_stored_scale_gives_canonical_text(stored):
     numbers = [*random_numbers(2, 500), decimal.Decimal(0)]
     assert NUMBER.from_arrow(pa.array(numbers, stored)).to_pylist() == [plain(each) for each in numbers]
+
+
+def test_a_float_as_scripts_print_it_is_the_number_that_was_meant():
+    printed = [str(64.99 - 1e-14), str(0.1 + 0.2), str(-1.1 * 3), "64,98999999999999", "99.99999999999999"]
+    assert read(MONEY, *printed) == ["64.99", "0.3", "-3.3", "64.99", "100"]
+    assert read(Integer(), str(0.1 * 3 * 10)) == ["3"]
+    for meant in (str(10 / 3), "64.98999", "12345678901234.56789"):
+        assert refused(*read(MONEY, meant), "more than 4 decimal places")
+    assert read(Decimal(12, digits=30), "1000000.000000000001") == ["1000000.000000000001"]

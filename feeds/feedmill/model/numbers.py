@@ -20,6 +20,7 @@ from feedmill.model.strings import (
 )
 
 _EXACT = decimal.Context(prec=2 * LONGEST, rounding=decimal.ROUND_HALF_UP)
+_FLOAT = decimal.Context(prec=15)  # the digits of a binary float that can be trusted
 _EXPONENT = r"^[-+−]?(\d{1,40}[.,]?\d{0,40}|[.,]\d{1,40})[eE][-+]?0{0,4}\d{1,2}$"
 
 
@@ -65,6 +66,12 @@ def _mend(numbers: Column) -> Column:
     return pc.replace_substring_regex(numbers, r"^-0\.?0*$", "0")
 
 
+def _without_float_noise(number: str) -> str:
+    """64.98999999999999 as 64.99. A long number with no such run of nines or zeros stays as it is."""
+    rounded = _FLOAT.normalize(decimal.Decimal(number))
+    return format(rounded, "f") if len(rounded.as_tuple().digits) <= _FLOAT.prec - 3 else number
+
+
 @dataclass(frozen=True)
 class _Number(FieldType):
     kind: ClassVar[str] = "number"
@@ -73,12 +80,18 @@ class _Number(FieldType):
         text = one_piece(array).cast(pa.string())
         return text if pa.types.is_integer(array.type) else _canonical(_without_exponents(text)[0])[0]
 
-    def _read(self, cells: Cells, spelling: Spelling, money: bool, review: Review) -> tuple[Column, Any, Any]:
+    def _read(
+        self, cells: Cells, spelling: Spelling, review: Review, most_places: int = 0, money: bool = False
+    ) -> tuple[Column, Any, Any]:
         if (whole := _whole_digits(cells.text)) is not None:
             return cells.text, whole, np.zeros_like(whole)
         text, expanded = _without_exponents(narrowed(cells.text))
         cells = replace(cells, text=text, typed=typed(cells) | expanded)
-        return _canonical(review.kept(plain(cells, spelling, money, review)))
+        values, whole, places = _canonical(review.kept(plain(cells, spelling, money, review)))
+        noisy = review.good & (places > most_places) & (whole + places > _FLOAT.prec)
+        if noisy.any():
+            return _canonical(rewritten(values, noisy, _without_float_noise))
+        return values, whole, places
 
     def _at_least(self, minimum: int | decimal.Decimal | None, values: Column, review: Review) -> Parsed:
         if minimum is not None and (minimum > 0 or Bytes(values).holds(b"-")):
@@ -99,7 +112,7 @@ class Integer(_Number):
 
     def parse(self, cells: Cells, spelling: Spelling) -> Parsed:
         review = Review(cells.text)
-        values, whole, places = self._read(cells, spelling, False, review)
+        values, whole, places = self._read(cells, spelling, review)
         review.refuse(places > 0, "is not a whole number")
 
         def fitting(number: str) -> str | None:
@@ -127,7 +140,7 @@ class Decimal(_Number):
 
     def parse(self, cells: Cells, spelling: Spelling) -> Parsed:
         review = Review(cells.text)
-        values, whole, places = self._read(cells, spelling, self.money, review)
+        values, whole, places = self._read(cells, spelling, review, self.places, self.money)
         room = self.digits - self.places
         excess = review.good & (places > self.places) & (whole <= room)
         if self.rounded and excess.any():
