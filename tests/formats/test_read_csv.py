@@ -119,7 +119,7 @@ def test_another_encoding_is_read_when_named_and_asked_for_when_not(tmp_path, en
         (b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1", r"\.xls.*password"),
         ("\ufeff\r\n<TABLE><tr><td>sku", "a web page"),
         ("{\\rtf1\\ansi\nsku,name\\\nA,b}", "rich text"),
-        ('sku,name\nA,"12\\" pipe"\n', "line 2: a quote .* twice"),
+        ('sku,name\nA,"12\\" pipe\nB,x\n', "line 2: a quote .* twice"),
         ('"sku,name"\n"A,b"\n', "row 1: all the headers are in one cell"),
         ("sku,name;;\nA,b;;\n", "ends in a semicolon"),
         ("“sku”,“name”\n“A”,“b”\n", "only straight double quotes"),
@@ -166,3 +166,13 @@ def test_csv_spectrum_reads_to_its_expected_cells(samples):
         (sheet,) = read(path, path.name, knows=lambda _: False).sheets
         found = [{h: cell or "" for h, cell in zip(sheet.headers, row, strict=True)} for row in rows(sheet)]
         assert found == json.loads(path.with_suffix(".json").read_text()), path.name
+
+
+def test_a_quote_after_a_backslash_is_read_as_php_wrote_it(tmp_path):
+    data = 'sku,name\nA,"3\\" wide, ""steel"""\nB,"<a href=\\"x\\">\n2\\\\""\nC,1\\"\n'
+    assert rows(sheet_of(tmp_path, data)) == [
+        ["A", '3\\" wide, "steel"'],
+        ["B", '<a href=\\"x\\">\n2\\\\"'],
+        ["C", '1\\"'],
+    ]
+    assert rows(sheet_of(tmp_path, 'sku,name\nA,"C:\\"\nB,"x"\n')) == [["A", "C:\\"], ["B", "x"]]

@@ -27,6 +27,8 @@ from feedmill.model.strings import content, from_bytes
 DELIMITERS = ",;\t|"
 # Just under the longest field that the csv module takes.
 SAMPLE_SIZE = 131_000
+# PHP's fputcsv does not double a quote that follows a backslash. Both characters are part of the value.
+PHP_QUOTED = r'(?:[^"\\]|\\+[^\\]|"")*'
 OPENING = re.compile(rb'(?:\xef\xbb\xbf)*(?:"?sep=([,;\t|:^~])"?[,;\t ]*(?:\r\n?|\n))?', re.IGNORECASE)
 
 
@@ -111,13 +113,20 @@ def _one_cell(data: bytearray) -> Any:
     return pa.Array.from_buffers(pa.large_binary(), 1, buffers)
 
 
+def _is_quoted_as(data: bytearray, ends: str, inside: str) -> bool:
+    """Whether every quoted cell holds what `inside` matches, and ends at its closing quote."""
+    field = rf'(?:"{inside}"| *(?:[^" {ends}][^{ends}]*)?)'
+    return bool(pc.match_substring_regex(_one_cell(data), rf"\A{field}(?:[{ends}]{field})*\z")[0].as_py())
+
+
 def _settle_quotes(data: bytearray, name: str, delimiter: str) -> bytearray:
     """Strict CSV. Left to itself, the parser would let a stray quote swallow the rows after it."""
     ends = re.escape(delimiter) + r"\r\n"
-    field = rf'(?:"(?:[^"]|"")*"| *(?:[^" {ends}][^{ends}]*)?)'
-    strict = rf"\A{field}(?:[{ends}]{field})*\z"
-    if b'"' not in data or pc.match_substring_regex(_one_cell(data), strict)[0].as_py():
+    if b'"' not in data or _is_quoted_as(data, ends, '(?:[^"]|"")*'):
         return data
+    if b'\\"' in data and _is_quoted_as(data, ends, PHP_QUOTED):
+        quoted = rf'(?<![^{ends}])"({PHP_QUOTED})"'.encode()
+        return bytearray(re.sub(quoted, lambda cell: b'"%b"' % cell[1].replace(b'\\"', b'\\""'), data))
     settled, done = bytearray(), 0
     for found in re.finditer(rf'(?<![^{ends}]) *+"((?:[^"]++|"")*+)("?)([^{ends}]*+)'.encode(), data):
         inside, closed, after = found.groups()
