@@ -143,3 +143,25 @@ def test_random_moments_read_back_as_python_writes_them(pattern):
 
 def test_the_marks_that_come_with_a_pasted_date_are_ignored():
     assert read(Date(), "4/\u200e13/\u200e2026", "2026\u201104\u201113") == ["2026-04-13"] * 2
+
+
+def test_a_time_with_no_offset_is_in_the_given_zone():
+    times = {
+        "2027-03-01 0:00:00": "2027-02-28T23:00:00Z",
+        "2027-07-01": "2027-06-30T22:00:00Z",
+        "2090-07-01 12:00": "2090-07-01T10:00:00Z",
+        "2027-03-28 02:30": "2027-03-28T01:30:00Z",  # skipped
+        "2027-10-31 02:30": "2027-10-31T00:30:00Z",  # repeated
+        "2027-07-01T12:00:00Z": "2027-07-01T12:00:00Z",
+        "2027-07-01 12:00 +00:00": "2027-07-01T12:00:00Z",
+        None: None,
+    }
+    assert read(Timestamp(), *times, timezone="Europe/Berlin") == list(times.values())
+    assert refused(*read(Timestamp(), "soon", timezone="Europe/Berlin"), "is not a date")
+    assert read(Date(), "2027-07-01 00:30", timezone="Europe/Berlin") == ["2027-07-01"]
+
+
+def test_an_end_date_lasts_to_the_end_of_its_local_day():
+    # Santiago's clocks go back at midnight, so 4 April 2026 has 23:59:59 twice.
+    ends = read(Timestamp(end_of_day=True), "2026-04-04", "9999-12-31", timezone="America/Santiago")
+    assert ends == ["2026-04-05T03:59:59Z", "9999-12-31T23:59:59Z"]

@@ -17,7 +17,8 @@ from feedmill.control.scheduling.schedules import (
     ShownSchedule,
     State,
 )
-from feedmill.control.scheduling.timing import Expression, Timing, Zone, moment
+from feedmill.control.scheduling.timing import Expression, Timing, moment
+from feedmill.model.timezones import Zone
 from feedmill_api.access import Airflow, Paged
 from feedmill_api.patches import patch_of
 from feedmill_api.paths import JOB, BatchId, JobId

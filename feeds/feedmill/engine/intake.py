@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
 from typing import Any, ClassVar, Literal, TypeVar
 
@@ -110,6 +110,9 @@ class FileFeed(Feed[F]):
                 encoding=params.encoding,
                 max_size=run.max_file_size,
             )
+        if zone := params.timezone:
+            sheets = [replace(each, spelling=replace(each.spelling, timezone=zone)) for each in source.sheets]
+            source = replace(source, sheets=sheets)
         chosen = (
             (fitting(source, formats) or closest(source, formats)) if formats else self.recognise(run, source)
         )

@@ -8,6 +8,7 @@ from pydantic.alias_generators import to_camel
 
 from feedmill.engine.feed import Params
 from feedmill.model.currencies import currencies_of
+from feedmill.model.timezones import Zone
 from feedmill.model.types import locale_tag
 
 
@@ -84,6 +85,9 @@ class FileParams(ApprovalParams):
     )
     dry_run: bool = Field(default=False, description="Stop at the plan.")
     locale: Locale | None = Field(default=None, description="How the file writes numbers and dates.")
+    timezone: Zone | None = Field(
+        default=None, description="Of the file's times that state no offset, such as Europe/Paris; else UTC."
+    )
     encoding: Annotated[str, AfterValidator(_encoding)] | None = Field(
         default=None, description="The text encoding of a CSV file, if not UTF-8."
     )

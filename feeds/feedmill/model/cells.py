@@ -65,6 +65,8 @@ class Spelling:
     locale: str | None = None
     # The CSV delimiter; None for a workbook.
     delimiter: str | None = ","
+    # Of the times that state no offset; None for UTC.
+    timezone: str | None = None
 
 
 @dataclass(frozen=True)

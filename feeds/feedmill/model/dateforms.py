@@ -40,6 +40,8 @@ class DateForm:
     named_month: int = 0
     # "a" or "p" on a twelve-hour clock.
     half: str = ""
+    # Whether it states an offset, or UTC.
+    zoned: bool = False
     west: bool = False
     dashed: bool = False
 
@@ -65,6 +67,7 @@ def date_form(shape: str, locale: str | None) -> DateForm:
         {part: (byte_position(shape, match.start(part)), len(found[part])) for part in digits},
         named_month=month,
         half=found.get("half", "").lower(),
+        zoned="utc" in found or "sign" in found,
         west=found.get("sign", "+") != "+",
         dashed=found.get("gap") == "-",
     )

@@ -1,7 +1,9 @@
 """Dates and moments as people write them."""
 
 from dataclasses import dataclass
+from datetime import datetime, timedelta
 from typing import Any, ClassVar, NamedTuple
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import pyarrow as pa
@@ -20,6 +22,7 @@ _PIVOT = 69  # two-digit years from here on are in the 1900s, as in POSIX
 _FIRST_YEAR = 1000  # MySQL's
 # The day on which each month starts, from the first year to just past 9999.
 _MONTHS = np.arange(f"{_FIRST_YEAR}-01", "10000-02", dtype="M8[M]").astype("M8[D]").astype(np.int64)
+_LAST = _MONTHS[-1] * _DAY - 1
 _MOMENT = pa.timestamp("s", "UTC")
 _ORDER_EXAMPLES = "en-GB for day first or en-US for month first"
 
@@ -31,6 +34,8 @@ class _Moments(NamedTuple):
     seconds: NDArray[np.int32]
     offset: NDArray[np.int32]
     timed: Mask
+    # Whether the cell states its offset.
+    zoned: Mask
 
     @property
     def utc(self) -> NDArray[np.int64]:
@@ -51,6 +56,9 @@ class DateReader:
     def has(self, part: str) -> Mask:
         return self.shapes.where([part in form.parts for form in self.forms])
 
+    def zoned(self) -> Mask:
+        return self.shapes.where([form.zoned for form in self.forms])
+
     def number(self, part: str) -> NDArray[np.int32]:
         """A part of every cell; 0 where it has none."""
         value = np.zeros(len(self.review.text), np.int32)
@@ -68,7 +76,7 @@ class DateReader:
             f"looks like a spreadsheet's day number; format the cell as a date, or write it like {example}",
         )
         self.review.refuse(unread, f"is not a date; write it like {example}")
-        return _Moments(self.days(), self.seconds(), self.offset(), self.has("hour"))
+        return _Moments(self.days(), self.seconds(), self.offset(), self.has("hour"), self.zoned())
 
     def years(self) -> NDArray[np.int32]:
         year = self.number("year")
@@ -152,6 +160,21 @@ def _day_numbers(year: Any, month: Any, day: Any) -> tuple[NDArray[np.int64], Ma
     return days, (year >= _FIRST_YEAR) & (month >= 1) & (month <= 12) & in_month
 
 
+def without_offset(cells: Cells, locale: str | None) -> Mask:
+    """The dates and times whose meaning depends on a time zone."""
+    reader = DateReader(cells, locale, Review(cells.text))
+    return reader.has("year") & ~reader.zoned()
+
+
+def _from_zone(clock: NDArray[np.int64], zone: str) -> NDArray[np.int64]:
+    """Seconds since 1970 on a zone's clocks, as UTC. A skipped or repeated time has the earlier offset."""
+    # Arrow's own conversion knows no daylight saving after 2037.
+    minutes, places = np.unique(np.minimum(clock, _LAST) // 60, return_inverse=True)
+    rules, epoch = ZoneInfo(zone), datetime(1970, 1, 1)
+    offsets = [rules.utcoffset(epoch + timedelta(minutes=each)) for each in minutes.tolist()]
+    return clock - np.array(offsets, "m8[s]").astype(np.int64)[places]
+
+
 @dataclass(frozen=True)
 class _Temporal(FieldType):
     kind: ClassVar[str] = "date"
@@ -161,12 +184,13 @@ class _Temporal(FieldType):
         if self._is_canonical(cells.text):
             return Parsed(cells.text)
         review = Review(cells.text)
-        seconds = self._seconds(DateReader(cells, spelling.locale, review).moments(self.example), review)
-        beyond = (seconds < _MONTHS[0] * _DAY) | (seconds >= _MONTHS[-1] * _DAY)
+        moments = DateReader(cells, spelling.locale, review).moments(self.example)
+        seconds = self._seconds(moments, spelling.timezone, review)
+        beyond = (seconds < _MONTHS[0] * _DAY) | (seconds > _LAST)
         review.refuse(beyond, f"is outside the years {_FIRST_YEAR} to 9999 in UTC")
         return Parsed(self.from_arrow(pa.array(seconds, _MOMENT, mask=~review.good)), review.problems)
 
-    def _seconds(self, moments: _Moments, review: Review) -> NDArray[np.int64]:
+    def _seconds(self, moments: _Moments, zone: str | None, review: Review) -> NDArray[np.int64]:
         raise NotImplementedError
 
     def _is_canonical(self, text: Column) -> bool:
@@ -197,7 +221,7 @@ def _naive(array: Any) -> Any:
 class Date(_Temporal):
     example: ClassVar[str] = "2026-04-03"
 
-    def _seconds(self, moments: _Moments, review: Review) -> NDArray[np.int64]:
+    def _seconds(self, moments: _Moments, zone: str | None, review: Review) -> NDArray[np.int64]:
         # Midnight, on the writer's clock or else in UTC, is how programs write a bare date.
         utc_days, utc_seconds = np.divmod(moments.utc, _DAY)
         shifted = (moments.offset != 0) & (moments.seconds % _DAY != 0)
@@ -222,8 +246,15 @@ class Timestamp(_Temporal):
     example: ClassVar[str] = "2026-04-03T10:00:00Z"
     end_of_day: bool = False
 
-    def _seconds(self, moments: _Moments, review: Review) -> NDArray[np.int64]:
-        return moments.utc + np.where(moments.timed, 0, _DAY - 1 if self.end_of_day else 0)
+    def _seconds(self, moments: _Moments, zone: str | None, review: Review) -> NDArray[np.int64]:
+        # A day ends one second before the next one starts, however long daylight saving makes it.
+        whole_day = ~moments.timed & self.end_of_day
+        seconds: NDArray[np.int64] = moments.utc + whole_day * _DAY
+        if zone:
+            local = review.good & ~moments.zoned
+            # 9999-12-31 stands for never, and must not run past the last year in a western zone.
+            seconds[local] = np.minimum(_from_zone(seconds[local], zone), _LAST + whole_day[local])
+        return seconds - whole_day
 
     def to_arrow(self, column: Column) -> Any:
         return column.cast(_MOMENT)

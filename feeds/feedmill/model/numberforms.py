@@ -125,7 +125,7 @@ def plain(cells: Cells, spelling: Spelling, money: bool, review: Review) -> Colu
     """Each cell as digits, with perhaps a minus and a decimal point."""
     shapes = Shapes(cells.text)
     if all(not shape or _PLAIN.fullmatch(shape) for shape in shapes.distinct):
-        dots_are_points = spelling == Spelling(None, ",") and not cells.habit
+        dots_are_points = not spelling.locale and spelling.delimiter == "," and not cells.habit
         if dots_are_points or not any(_form(shape, money).comma.grouped for shape in shapes.distinct):
             review.refuse(shapes.lengths == 0, "is not a number")
             return cells.text

@@ -81,3 +81,17 @@ def test_the_end_of_a_sale_on_everything_is_not_held_and_can_be_undone(shop, sen
     assert prices(shop) == ["10"] * 12
     assert (shop.undo(done).errors, shop.stored("prices")) == ([], before)
     assert shop.approve(send("8,2090-01-05,", dryRun=True)).counts["deleted"] == 1
+
+
+def test_sale_dates_are_in_the_shops_timezone_and_ask_for_it(shop, send):
+    def asks(done):
+        return any("timezone parameter" in each for each in done["warnings"])
+
+    assert asks(send(JANUARY))
+    assert not asks(send(JANUARY, timezone="America/New_York"))
+    assert {key: each.get("endDate") for key, each in shop.stored("prices").items()} == {
+        "A/USD//1/": None,
+        "A/USD//1/2090-01-01T05:00:00Z": "2090-02-01T04:59:59Z",
+    }
+    assert set(send(JANUARY, timezone="America/New_York").counts) == {"unchanged"}
+    assert not asks(send("8,2090-01-01T00:00:00Z,2090-01-31 00:00 +01:00"))

@@ -15,7 +15,7 @@ import { preview } from "./import-preview.js";
 // A change to one of these changes how the file is read.
 const READING = ["profile", "encoding", "entity"];
 const USUAL = ["mode", "catalogId"];
-const RARE = ["currency", "locationCode", "locale", "encoding", "entity", "blankCells", "approval"];
+const RARE = ["currency", "locationCode", "locale", "timezone", "encoding", "entity", "blankCells", "approval"];
 export const IMPORT_OPTIONS = [...USUAL, ...RARE, "profile"];
 
 function dropZone(onFile) {

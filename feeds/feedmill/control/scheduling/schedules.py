@@ -18,8 +18,9 @@ from feedmill.control.orchestrator import Orchestrator
 from feedmill.control.records import Id, Listing, Paging, Record, given, listing, now
 from feedmill.control.runs.start import dispatch, requested, runnable, start
 from feedmill.control.scheduling.expressions import At, parse
-from feedmill.control.scheduling.timing import EARLIEST, Expression, Timing, Zone, moment
+from feedmill.control.scheduling.timing import EARLIEST, Expression, Timing, moment
 from feedmill.model.errors import BadInput, Conflict, FeedmillError, NotFound
+from feedmill.model.timezones import Zone
 from feedmill.settings import settings
 from feedmill.stores.mongo import Document
 

@@ -4,10 +4,9 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta
-from functools import cache
 from itertools import takewhile
 from typing import Annotated
-from zoneinfo import ZoneInfo, available_timezones
+from zoneinfo import ZoneInfo
 
 from pydantic import AfterValidator, BaseModel, Field
 
@@ -23,19 +22,7 @@ def _expression(text: str) -> str:
     return " ".join(text.split())
 
 
-@cache
-def _zones() -> dict[str, str]:
-    return {name.lower(): name for name in available_timezones() - {"localtime"}}
-
-
-def _zone(name: str) -> str:
-    if name.lower() not in _zones():
-        raise ValueError(f"'{name}' is not a time zone; write a name such as Europe/Paris or UTC")
-    return _zones()[name.lower()]
-
-
 Expression = Annotated[str, Field(max_length=256), AfterValidator(_expression)]
-Zone = Annotated[str, Field(max_length=100), AfterValidator(_zone)]
 
 
 def moment(text: str, name: str, zone: str = "UTC", default: time = time.min) -> datetime:

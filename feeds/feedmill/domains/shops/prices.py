@@ -17,6 +17,7 @@ from feedmill.engine.parse import cleared, parse_cells
 from feedmill.engine.rules.prices import ALWAYS
 from feedmill.model.cells import Column, Mask, join, mask
 from feedmill.model.columns import Columns, differ, locate, pick, select
+from feedmill.model.dates import without_offset
 from feedmill.model.entity import KEY, SEPARATOR
 from feedmill.model.strings import only
 from feedmill.model.types import Timestamp
@@ -75,6 +76,12 @@ def sales(rows: Rows, regular: Values, sale: Values, start: Values, end: Values)
     rows["@sale"], rows["@regular"] = sale.only(dated), regular
     rows["@source"] = rows.fixed(_source(rows.profile))
     _base(rows, regular, sale, dated)
+    if dated.any() and not rows.spelling.timezone:
+        local = [without_offset(each.cells, rows.spelling.locale) for each in (start, end)]
+        rows.warn(
+            dated & (local[0] | local[1]),
+            "Sale dates were read as UTC. Set the timezone parameter to the shop's, such as Europe/Paris",
+        )
 
     # A shop has one sale for each SKU, so the row's replaces any other that it sent before.
     at = locate(earlier["skuId"], sku.text)
