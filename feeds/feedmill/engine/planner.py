@@ -13,7 +13,7 @@ from feedmill.engine.records import CLEARED, Records
 from feedmill.engine.schema import Schema
 from feedmill.model.cells import Column, Mask, blank, filled, join, mask
 from feedmill.model.columns import Columns, locate, pick, select, stack
-from feedmill.model.entity import KEY, Entity, Reference, join_key, show_key
+from feedmill.model.entity import FOREIGN, KEY, Entity, Reference, join_key, show_key
 from feedmill.stores.records import Changes, Store
 
 
@@ -56,6 +56,9 @@ class Planner:
         entity = records.entity
         self.records[entity.name] = records
         readable = filled(records.key) & ~records.removes
+        if FOREIGN in records.given:
+            # A record that is moved or restored comes back as it was, even with a value that we cannot read.
+            readable &= ~filled(records.given[FOREIGN])
         for each in entity.columns:
             if each.required and each.name not in entity.key:
                 given = records.stated(each.name)

@@ -9,9 +9,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from feedmill.engine.problems import NO_ROW, Problems
-from feedmill.model.cells import Column, Mask, Positions, blank, filled, join
+from feedmill.model.cells import Column, Mask, Positions, blank, filled, join, mask
 from feedmill.model.columns import Columns, Index, differ, pick, select, stack
-from feedmill.model.entity import KEY, Entity, show_key
+from feedmill.model.entity import KEY, UNREADABLE, Entity, show_key
 from feedmill.stores.records import Store
 
 # In `given`, where null keeps the stored value. No canonical value is empty.
@@ -81,12 +81,24 @@ class Records:
         self.exists, self.stored = _beside(
             self.index, self.store.pages(self.entity, fields, among=self.key), fields
         )
+        self._refuse_clearing_unreadable()
 
     def load_all(self, fields: Sequence[str]) -> Columns:
         """The same, and give the stored records that are not among ours."""
         others: list[Columns] = []
         self.exists, self.stored = _beside(self.index, self.store.pages(self.entity, fields), fields, others)
+        self._refuse_clearing_unreadable()
         return stack(others, [KEY, *fields])
+
+    def _refuse_clearing_unreadable(self) -> None:
+        """An unreadable value looks blank, so a row that clears it would pass as unchanged."""
+        if (unreadable := self.stored.pop(UNREADABLE, None)) is None:
+            return
+        for name in self.fields:
+            odd = pc.match_substring(join(", ", unreadable, ", "), f", {name}, ")
+            where = mask(pc.and_(odd, pc.equal(self.given[name], CLEARED)))
+            why = "' holds a value that another application wrote and that cannot be read. Replace it first"
+            self.reject(where, name, join(f"{self.entity.label} '", show_key(self.key.filter(where)), why))
 
     def stated(self, name: str) -> Column:
         return self.given[name] if name in self.given else blank(len(self))

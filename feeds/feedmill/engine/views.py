@@ -17,7 +17,7 @@ from feedmill.formats.sheet import Source
 from feedmill.formats.write import Heading, Table, csv_bytes
 from feedmill.model.cells import Column, Positions, blank, join, mask
 from feedmill.model.columns import Columns, differ, from_table, locate, pick, select, stack, text
-from feedmill.model.entity import KEY, Entity, show_key
+from feedmill.model.entity import KEY, Entity, is_foreign, show_key
 from feedmill.stores.files import files
 from feedmill.stores.records import Changes
 
@@ -101,7 +101,7 @@ def changes(plan: Plan, schema: Schema, steps: Sequence[Step], page: int, size: 
 def _sides(found: Changes) -> Iterator[tuple[str, Column, Column]]:
     nothing = blank(len(found.keys))
     for name in found.before | found.after:
-        if not found.entity.field(name).derived:
+        if not found.entity.field(name).derived and not is_foreign(name):
             yield name, found.before.get(name, nothing), found.after.get(name, nothing)
 
 

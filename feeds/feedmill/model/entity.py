@@ -9,12 +9,19 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from feedmill.model.cells import Column
-from feedmill.model.types import FieldType
+from feedmill.model.types import FieldType, Text
 
 # The column that holds a record's key parts as one text.
 KEY = "_key"
 # No identifier holds a control character, so different parts never give the same key.
 SEPARATOR = "\x1f"
+# Other applications share the stores. A whole record carries what they have added to it in opaque columns
+# that start with these names, and which a store writes back when the record is created again or moved.
+FOREIGN = "_foreign"
+# The same for what the database server has filled in by itself, which is no sign that a record has changed.
+GENERATED = "_foreignGenerated"
+# The column in which a store names a record's fields that hold something it cannot read.
+UNREADABLE = "_unreadable"
 
 
 @dataclass(frozen=True)
@@ -29,6 +36,13 @@ class Field:
     translated: bool = False
     # Worked out by a rule: stored, but in no file.
     derived: bool = False
+
+
+_OPAQUE = (Field(FOREIGN, Text(2**30)), Field(GENERATED, Text(2**30), derived=True))
+
+
+def is_foreign(column: str) -> bool:
+    return column.startswith(FOREIGN)
 
 
 @dataclass(frozen=True)
@@ -82,7 +96,7 @@ class Entity:
     def field(self, column: str) -> Field:
         """The field behind a column, which may be a translation."""
         name = column.partition(".")[0]
-        return next(field for field in self.fields if field.name == name)
+        return next(field for field in (*self.fields, *_OPAQUE) if field.name == name)
 
     def describe(self) -> dict[str, Any]:
         targets = {reference.fields[-1]: reference.target for reference in self.references}

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from functools import lru_cache
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -14,8 +15,9 @@ from pymongo.errors import BulkWriteError
 
 from feedmill.model.cells import Column, blank, join
 from feedmill.model.columns import Columns, differ
-from feedmill.model.entity import KEY, Entity
+from feedmill.model.entity import FOREIGN, KEY, SEPARATOR, Entity
 from feedmill.model.types import Decimal, FieldType
+from feedmill.stores.document_reader import LENIENT, read_fields, read_whole, stored_name, unpack_foreign
 from feedmill.stores.mongo import Document, database, translated
 from feedmill.stores.records import NO_LIMIT, Action, Changes, Store, read_ahead
 
@@ -36,7 +38,7 @@ class Documents(Store):
     ) -> Iterator[Columns]:
         with translated():
             for query in self._queries(entity, by, among):
-                yield from self._batches(entity, fields, query)
+                yield from self._batches(entity, fields, query, whole=fields is None)
 
     def scan(self, entity: Entity, since: datetime | None) -> Iterator[Columns]:
         with translated():
@@ -45,28 +47,31 @@ class Documents(Store):
     def _since(self, since: datetime | None) -> Document:
         return self.all if since is None else self.all | {"updatedAt": {"$gte": since}}
 
-    def _batches(self, entity: Entity, fields: Sequence[str] | None, query: Document) -> Iterator[Columns]:
-        wanted = None if fields is None else dict.fromkeys(["_id", *map(_stored_name, fields)], True)
+    def _batches(
+        self, entity: Entity, fields: Sequence[str] | None, query: Document, *, whole: bool = False
+    ) -> Iterator[Columns]:
+        carrying = whole or FOREIGN in (fields or ())
+        wanted = (
+            None if fields is None or carrying else dict.fromkeys(["_id", *map(stored_name, fields)], True)
+        )
         batches: Any = self.database[entity.name].find_raw_batches(
             query, wanted, batch_size=BATCH, hint="_id_"
         )
-        for documents in map(decode_all, read_ahead(batches)):
-            yield self._to_columns(entity, _held(entity, documents) if fields is None else fields, documents)
+        for batch in read_ahead(batches):
+            keys, documents = self._keyed(entity, decode_all(batch, LENIENT))
+            columns = read_whole(entity, documents) if carrying else read_fields(entity, fields, documents)
+            if carrying and fields:
+                columns = {name: columns.get(name, blank(len(keys))) for name in fields}
+            yield {KEY: keys} | columns
 
-    def _to_columns(self, entity: Entity, fields: Sequence[str], documents: list[Document]) -> Columns:
-        kinds = {name: entity.field(name).type for name in fields}
-        types = {name: kind.to_arrow(blank(0)).type for name, kind in kinds.items()}
-        # Arrow takes every value from the documents in one pass, except BSON's own decimals.
-        plain = {_stored_name(name): types[name] for name in fields if not isinstance(kinds[name], Decimal)}
-        found = pa.array(documents, pa.struct({"_id": pa.string()} | plain))
-        columns = {KEY: pc.utf8_slice_codeunits(found.field("_id"), len(self.prefix))}
-        for name, kind in kinds.items():
-            if isinstance(kind, Decimal):
-                texts = [(value := each.get(name)) and _decimal_text(value.bid) for each in documents]
-                columns[name] = kind.from_arrow(pa.array(texts, pa.string()).cast(types[name]))
-            else:
-                columns[name] = kind.from_arrow(found.field(_stored_name(name)))
-        return columns
+    def _keyed(self, entity: Entity, documents: list[Document]) -> tuple[Column, list[Document]]:
+        """The keys, and the documents that have one. Another application's `_id` may lack some parts."""
+        ids = pa.array(documents, pa.struct({"_id": pa.string()})).field("_id")
+        keys = pc.utf8_slice_codeunits(ids, len(self.prefix))
+        sound = pc.equal(pc.count_substring(keys, SEPARATOR), len(entity.key) - 1)
+        if sound.false_count:
+            return keys.filter(sound), list(compress(documents, sound.to_pylist()))
+        return keys, documents
 
     def _queries(self, entity: Entity, by: str, among: Column | None) -> list[Document]:
         if among is None:
@@ -85,7 +90,9 @@ class Documents(Store):
             return [{"$or": [{"_id": {"$gte": start, "$lt": f"{start} "}} for start in starts]}]
         if len(among) > 20_000:
             return [self.all]
-        return [self.all | {by: {"$in": among.to_pylist()}}] if len(among) else []
+        # Another application may have stored the id "17" as a number.
+        numbers = among.filter(pc.match_substring_regex(among, r"^(0|[1-9]\d{0,17})$")).cast(pa.int64())
+        return [self.all | {by: {"$in": among.to_pylist() + numbers.to_pylist()}}] if len(among) else []
 
     def count(self, entity: Entity, since: datetime | None = None, limit: int = NO_LIMIT) -> int:
         with translated():
@@ -107,13 +114,16 @@ class Documents(Store):
     def _create(self, changes: Changes, ids: list[str]) -> None:
         entity, collection = changes.entity, self.database[changes.entity.name]
         columns = entity.split(changes.keys) | changes.after
-        names = ["_id", *map(_stored_name, columns)]
+        foreign = columns.pop(FOREIGN, blank(0))
+        names = ["_id", *map(stored_name, columns)]
         values = [_to_values(entity.field(name).type, column) for name, column in columns.items()]
         common = self.owner | {"updatedAt": datetime.now(UTC)}
         documents = [
             {name: value for name, value in zip(names, row, strict=True) if value is not None} | common
             for row in zip(ids, *values, strict=True)
         ]
+        for document, packed in zip(documents, foreign.to_pylist(), strict=False):
+            document.update(unpack_foreign(packed) if packed else {})
         try:
             collection.insert_many(documents, ordered=False)
         except BulkWriteError as error:
@@ -132,7 +142,9 @@ class Documents(Store):
         now = datetime.now(UTC)
         updates: list[Document] = [{"$set": {"updatedAt": now}} for _ in ids]
         for name, after in changes.after.items():
-            changed, stored = np.flatnonzero(differ(changes.before[name], after)), _stored_name(name)
+            if name == FOREIGN:
+                continue
+            changed, stored = np.flatnonzero(differ(changes.before[name], after)), stored_name(name)
             values = _to_values(changes.entity.field(name).type, after.take(changed))
             for at, value in zip(changed.tolist(), values, strict=True):
                 updates[at].setdefault("$unset" if value is None else "$set", {})[stored] = value
@@ -140,24 +152,8 @@ class Documents(Store):
         self.database[changes.entity.name].bulk_write(writes, ordered=False)
 
 
-def _stored_name(column: str) -> str:
-    # MongoDB reads the dot of `name.fr-FR` as a path.
-    return column.replace(".", ":")
-
-
-def _held(entity: Entity, documents: list[Document]) -> list[str]:
-    """The fields outside the key that these documents hold."""
-    own = {field.name for field in entity.fields} - set(entity.key)
-    return sorted(name.replace(":", ".") for name in set().union(*documents) if name.split(":")[0] in own)
-
-
 # BSON's decimals are converted in slow Python, and a shop's amounts repeat.
 _decimal = lru_cache(2**17)(Decimal128)
-
-
-@lru_cache(2**17)
-def _decimal_text(bid: bytes) -> str:
-    return str(Decimal128.from_bid(bid))
 
 
 def _to_values(kind: FieldType, column: Column) -> list[Any]:

@@ -51,6 +51,7 @@ class Store(ABC):
         """KEY and these fields (None: all outside the key, translations too) of the stored records.
 
         With `among`, only those whose `by` is one of its values are needed, though more may come.
+        Whole records also have FOREIGN columns, and others UNREADABLE, in the pages that need them.
         """
 
     def find(
@@ -61,7 +62,7 @@ class Store(ABC):
 
     @abstractmethod
     def scan(self, entity: Entity, since: datetime | None) -> Iterator[Columns]:
-        """Whole records for an export. None comes twice, whatever is written meanwhile."""
+        """All declared fields, for an export. No record comes twice, whatever is written meanwhile."""
 
     @abstractmethod
     def count(self, entity: Entity, since: datetime | None = None, limit: int = NO_LIMIT) -> int: ...

@@ -1,5 +1,6 @@
 """An export: lanes read one entity each, and a last slice writes them as one file."""
 
+import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal, cast
@@ -12,10 +13,13 @@ from feedmill.engine.exports.selection import ExportParams, filters, serves, she
 from feedmill.engine.feed import Feed, Report, Run, Slice, Work
 from feedmill.engine.schema import Schema
 from feedmill.formats.write import Heading, Kind, Table, write_xlsx, write_zip
-from feedmill.model.entity import KEY
+from feedmill.model.cells import join
+from feedmill.model.entity import KEY, UNREADABLE, show_key
 from feedmill.stores.files import files
 
 FILE = "file"
+# How many records with an unreadable value the warnings name.
+NAMED = 100
 # Fewer records than this are read sooner than a lane starts.
 LANE_RECORDS = 2000
 Export = Run[ExportParams]
@@ -55,17 +59,30 @@ class ExportFeed(Feed[ExportParams]):
         write = write_xlsx if run.params.format == "xlsx" else write_zip
         with files().writing(self._file(run)) as path:
             write((_table(each, run.params.export_config.locale, counts) for each in extracts.values()), path)
-        return counts
+        unreadable = [message for each in extracts.values() for message in _unreadable(each)]
+        if not unreadable:
+            return counts
+        more = [f"{len(unreadable) - NAMED:,} more records have such values"] * (len(unreadable) > NAMED)
+        files().write(run.key("unreadable.json"), json.dumps(unreadable[:NAMED] + more).encode())
+        return counts | {UNREADABLE: len(unreadable)}
 
     def report(self, run: Export, slices: Sequence[Slice]) -> Report:
         counts = next((part.counts for part in slices if part.step == FILE and part.state == "done"), None)
-        total = sum((counts or {}).values())
-        result = {"totalRecords": total, "successRecords": total, "failedRecords": 0, "skippedRecords": 0}
+        exported = dict(counts or {})
+        failed = exported.pop(UNREADABLE, 0)
+        total = sum(exported.values())
+        result = {
+            "totalRecords": total,
+            "successRecords": total - failed,
+            "failedRecords": failed,
+            "skippedRecords": 0,
+        }
         if counts is None:
             return Report(result)
         files().delete(run.key("extract"))
-        entities = {name: {"exported": count} for name, count in counts.items()}
-        return Report(result | {"entities": entities, "warnings": []}, {"downloadUrl": self._file(run)})
+        entities = {name: {"exported": count} for name, count in exported.items()}
+        warnings = json.loads(files().read(run.key("unreadable.json"))) if failed else []
+        return Report(result | {"entities": entities, "warnings": warnings}, {"downloadUrl": self._file(run)})
 
     def describe(self) -> dict[str, Any]:
         return {"entities": [entity.describe() for entity in self.schema.entities]}
@@ -75,6 +92,14 @@ class ExportFeed(Feed[ExportParams]):
 
     def _file(self, run: Export) -> str:
         return run.key(f"{self.name}.{'xlsx' if run.params.format == 'xlsx' else 'zip'}")
+
+
+def _unreadable(found: Extract) -> Iterator[str]:
+    """A warning for each record that is exported with a blank in place of a value."""
+    for page in found.pages([UNREADABLE]) if UNREADABLE in found.listing.columns else ():
+        name = join(f"{found.entity.label} '", show_key(page[KEY]), "'")
+        why = ": another application has stored a value there that cannot be read"
+        yield from join(name, " was exported without its ", page[UNREADABLE], why).drop_null().to_pylist()
 
 
 def _table(found: Extract, locale: str | None, counts: dict[str, int]) -> Table:

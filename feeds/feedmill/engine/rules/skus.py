@@ -10,7 +10,7 @@ from feedmill.engine.records import Records
 from feedmill.engine.schema import Rule
 from feedmill.model.cells import join, mask
 from feedmill.model.columns import Columns, differ, firsts, locate, pick, select
-from feedmill.model.entity import KEY
+from feedmill.model.entity import FOREIGN, KEY
 
 
 class SkuOfProduct(Rule):
@@ -58,7 +58,12 @@ class SkuMoves(Rule):
         # Where the other product has such a record already, that one stands.
         stored = planner.store.find(parts.entity, [], among=moved)[KEY]
         new = firsts(moved) & (locate(moved, parts.key) < 0) & (locate(moved, stored) < 0)
-        values = parts.whole(left[KEY].filter(new))
+        whole = parts.whole(left[KEY])
+        if FOREIGN in whole:
+            # The file may itself list a record under the new product. It too gets other applications' fields.
+            carried = pc.if_else(parts.exists, None, pick(whole[FOREIGN], locate(parts.key, moved)))
+            parts.given[FOREIGN] = pc.coalesce(parts.stated(FOREIGN), carried)
+        values = select(whole, np.flatnonzero(new))
         parts.remove_stored(left[KEY])
         return parts.add(moved.filter(new), values, stored=False)
 

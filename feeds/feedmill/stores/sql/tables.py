@@ -1,6 +1,7 @@
 """Entities as tables, whose primary keys start with the tenant."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any
 
@@ -12,10 +13,11 @@ from pydantic.alias_generators import to_snake
 
 from feedmill.model.cells import Column, blank
 from feedmill.model.columns import Columns, differ
-from feedmill.model.entity import KEY, Entity, join_key
+from feedmill.model.entity import KEY, Entity, is_foreign, join_key
 from feedmill.model.types import Boolean, FieldType, Timestamp
 from feedmill.stores.records import NO_LIMIT, Action, Changes, Store, read_ahead
 from feedmill.stores.sql.connection import Duplicate, insert, listed, literal, select, transact
+from feedmill.stores.sql.foreign_columns import LONG_TEXT, ForeignColumn, foreign_columns
 
 PAGE = 100_000
 
@@ -53,7 +55,18 @@ class Tables(Store):
             values = pc.unique(among).drop_null().to_pylist()
             if len(values) <= 20_000:
                 where.append(f"{quoted(by)} IN ({', '.join(map(literal, values)) or 'NULL'})")
-        return _pages(entity, fields, quoted, where, many=many)
+        # A ledger's rows are never deleted, so nothing that was added to them can be lost.
+        carrying = not entity.append_only and (fields is None or any(map(is_foreign, fields)))
+        foreign = _foreign(entity) if carrying else {}
+
+        def sql_of(name: str) -> str:
+            if is_foreign(name):
+                return foreign[name].read if name in foreign else "NULL"
+            return quoted(name)
+
+        return _pages(
+            entity, [*_values(entity), *foreign] if fields is None else fields, sql_of, where, many=many
+        )
 
     def referring(self, entity: Entity) -> list[str]:
         """Conditions on the rows that keep what they refer to from being deleted."""
@@ -64,7 +77,7 @@ class Tables(Store):
         return quoted(name)
 
     def scan(self, entity: Entity, since: datetime | None) -> Iterator[Columns]:
-        return _pages(entity, None, self.exported, [self.ours, *_since(since)], many=True)
+        return _pages(entity, _values(entity), self.exported, [self.ours, *_since(since)], many=True)
 
     def count(self, entity: Entity, since: datetime | None = None, limit: int = NO_LIMIT) -> int:
         rows = f"SELECT 1 FROM {table_of(entity)} t WHERE {' AND '.join([self.ours, *_since(since)])}"
@@ -75,7 +88,23 @@ class Tables(Store):
 
     def write(self, changes: Changes) -> None:
         step = {"create": self._create, "update": self._update, "delete": self._delete}[changes.action]
-        transact(lambda connection: step(connection, changes))
+        ours = replace(
+            changes, after={name: each for name, each in changes.after.items() if not is_foreign(name)}
+        )
+        restoring = changes.action == "create" and len(ours.after) < len(changes.after)
+        foreign = _foreign(changes.entity) if restoring else {}
+
+        def work(connection: sa.Connection) -> None:
+            step(connection, ours)
+            for name in foreign.keys() & changes.after.keys():
+                rows = rows_of(replace(changes, after={})) | {"foreign_value": changes.after[name]}
+                stage(connection, changes.entity, rows, foreign_value=LONG_TEXT)
+                connection.exec_driver_sql(
+                    f"UPDATE {self.joined(changes.entity)} SET {foreign[name].restore} "
+                    "WHERE s.foreign_value IS NOT NULL"
+                )
+
+        transact(work)
 
     def _create(self, connection: sa.Connection, changes: Changes) -> None:
         table, rows = table_of(changes.entity), rows_of(changes)
@@ -150,19 +179,34 @@ def stage(connection: sa.Connection, entity: Entity, rows: Columns, **extra: str
     insert(connection, "staged", rows, {})
 
 
+def _values(entity: Entity) -> list[str]:
+    return [field.name for field in entity.fields if field.name not in entity.key]
+
+
+def _foreign(entity: Entity) -> dict[str, ForeignColumn]:
+    ours = {"instance_id", "updated_at", *(column_of(field.name) for field in entity.fields)}
+    return foreign_columns(table_of(entity), ours)
+
+
+def _real_date(column: str) -> str:
+    """A lax SQL mode lets other applications write "no date" as 0000-00-00, which no driver can convert."""
+    return f"IF(MONTH({column}) AND DAYOFMONTH({column}) AND YEAR({column}), {column}, NULL)"
+
+
 def _pages(
     entity: Entity,
-    fields: Sequence[str] | None,
+    fields: Sequence[str],
     sql_of: Callable[[str], str],
     where: list[str],
     *,
     many: bool,
 ) -> Iterator[Columns]:
     """A page at a time, since reading and converting take several times the memory of their result."""
-    if fields is None:
-        fields = [field.name for field in entity.fields if field.name not in entity.key]
     names = list(dict.fromkeys([*entity.key, *fields]))
-    query = f"SELECT {', '.join(map(sql_of, names))} FROM {table_of(entity)} t WHERE {' AND '.join(where)}"
+    cells = (
+        _real_date(sql_of(name)) if entity.field(name).type.kind == "date" else sql_of(name) for name in names
+    )
+    query = f"SELECT {', '.join(cells)} FROM {table_of(entity)} t WHERE {' AND '.join(where)}"
     for found in read_ahead(_in_key_order(query, [*map(quoted, entity.key)], many=many)):
         texts = {name: _to_text(entity.field(name).type, found.pop(0)) for name in names}
         keys = join_key([texts[name] for name in entity.key])
