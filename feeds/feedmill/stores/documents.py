@@ -28,6 +28,7 @@ DUPLICATE_KEY = 11000
 class Documents(Store):
     def __init__(self, service: str, tenant: str, catalog: str) -> None:
         self.database = database(service)
+        self.name = f"{service}/{catalog}"
         self.owner = {"instanceId": tenant, "catalogId": catalog}
         # Neither id may hold a colon, so one range of `_id` is exactly one catalog, with no further index.
         self.prefix = f"{tenant}:{catalog}:"

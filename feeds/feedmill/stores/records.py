@@ -44,6 +44,9 @@ def read_ahead(pages: Iterator[T]) -> Iterator[T]:
 
 
 class Store(ABC):
+    # Tells it from the tenant's other stores. Runs write to one store one at a time.
+    name = "default"
+
     @abstractmethod
     def pages(
         self, entity: Entity, fields: Sequence[str] | None, by: str = KEY, among: Column | None = None

@@ -39,6 +39,8 @@ def now() -> datetime:
 
 
 class Tables(Store):
+    name = "inventory"
+
     def __init__(self, tenant: str) -> None:
         self.tenant = tenant
         self.ours = f"t.instance_id = {literal(tenant)}"
