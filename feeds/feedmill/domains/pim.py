@@ -6,6 +6,7 @@ from feedmill.engine.holds import Swing
 from feedmill.engine.importing import ImportFeed
 from feedmill.engine.params import CatalogId, ImportParams
 from feedmill.engine.rules.attributes import TYPES, AttributeTypes, AttributeValues
+from feedmill.engine.rules.price_sync import PriceSync
 from feedmill.engine.rules.prices import InOrder, Money, Windows
 from feedmill.engine.rules.skus import SkuMoves, SkuOfProduct
 from feedmill.engine.rules.tree import Tree
@@ -165,6 +166,7 @@ PIM = Schema(
         Money("prices", currency="currency", amounts=("amount", "compareAtAmount")),
         InOrder("prices", start="startDate", end="endDate"),
         Windows("prices", start="startDate", end="endDate"),
+        PriceSync("prices"),
         Swing("prices", "amount"),
         SkuOfProduct("media"),
         AttributeValues("productAttributes"),

@@ -89,14 +89,14 @@ def _check_entity(
     drop_repeats(records)
 
     if sync:
-        _remove_unlisted(records, params.sync_scope)
+        _remove_unlisted(records, drafts, planner, params.sync_scope)
     else:
         records.load(records.fields)
     _apply_mode(records, planner, params.mode, corrected)
     planner.check(records)
 
 
-def _remove_unlisted(records: Records, limits: SyncScope) -> None:
+def _remove_unlisted(records: Records, drafts: list[Draft], planner: Planner, limits: SyncScope) -> None:
     scope = None if limits.all else records.entity.scope
     unlisted = records.load_all(list(dict.fromkeys(filter(None, [*records.fields, scope]))))
     gone = unlisted[KEY]
@@ -104,6 +104,9 @@ def _remove_unlisted(records: Records, limits: SyncScope) -> None:
         asked = limits.model_dump(by_alias=True).get(scope)
         named = records.after(scope) if asked is None else pa.array(asked, pa.string())
         gone = gone.filter(locate(pc.fill_null(unlisted[scope], ""), pc.fill_null(named, "")) >= 0)
+    if len(gone) and not limits.all:
+        for rule in planner.schema.rules_of(records.entity):
+            gone = rule.sync_deletes(gone, drafts, records, planner)
     records.remove_stored(gone)
 
 

@@ -9,6 +9,7 @@ from feedmill.engine.drafts import Draft
 from feedmill.engine.feed import Run
 from feedmill.engine.params import ImportParams
 from feedmill.engine.records import Records
+from feedmill.model.cells import Column
 from feedmill.model.entity import Entity, Reference
 from feedmill.stores.records import Store
 
@@ -25,6 +26,12 @@ class Rule:
     def prepare(self, drafts: list[Draft], planner: "Planner") -> list[Draft]:
         """Fill in or reread cells whose meaning depends on other records."""
         return drafts
+
+    def sync_deletes(
+        self, unlisted: Column, drafts: list[Draft], records: Records, planner: "Planner"
+    ) -> Column:
+        """Which of these keys, stored but not in the file, `sync` may delete."""
+        return unlisted
 
     def check(self, records: Records, planner: "Planner") -> None:
         """Reject a file's records, or give them derived values."""

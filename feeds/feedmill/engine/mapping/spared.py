@@ -21,11 +21,17 @@ def spared(file: Yield) -> list[Draft]:
     """Stored records as bare keys, which change nothing and count as listed."""
     drafts = []
     for entity in dict.fromkeys(part.entity for part in file.parts if part.listed):
-        if len(keys := _spared(file, entity)):
-            canonical = np.ones(len(keys), dtype=bool)
-            cells = {name: Cells(each, canonical) for name, each in entity.split(keys).items()}
-            drafts.append(Draft(entity, np.full(len(keys), NO_ROW), cells, Spelling(), owner=entity.name))
+        keys, labels = _spared(file, entity), _key_headers(file, entity)
+        canonical = np.ones(len(keys), dtype=bool)
+        cells = {name: Cells(each, canonical) for name, each in entity.split(keys).items()}
+        drafts.append(Draft(entity, np.full(len(keys), NO_ROW), cells, Spelling(), labels, entity.name))
     return drafts
+
+
+def _key_headers(file: Yield, entity: Entity) -> dict[str, str]:
+    """The file's columns for key parts, even those that no row fills, such as unused sale dates."""
+    parts = (part for part in (*file.gaps, *file.emptied) if part.entity is entity)
+    return {name: min(each.headers) for part in parts for name, each in part.fields.items() if each.headers}
 
 
 def _spared(file: Yield, entity: Entity) -> Column:
