@@ -16,7 +16,7 @@ from urllib.parse import quote
 from itsdangerous import BadData, URLSafeSerializer
 
 from feedmill.model.errors import FeedmillError, Forbidden, NotFound, Transient
-from feedmill.settings import Environment, settings
+from feedmill.settings import Environment, aws_region, settings
 
 LINK = "file link"
 
@@ -169,7 +169,13 @@ def _s3(pid: int, endpoint: str | None) -> Any:
 
     # Only version 4 signs the length of a PUT.
     config = Config(signature_version="s3v4", connect_timeout=3, retries={"total_max_attempts": 2})
-    return boto3.Session().client("s3", endpoint_url=endpoint, config=config)
+    session = boto3.Session(region_name=aws_region())
+    client = session.client("s3", endpoint_url=endpoint, config=config)
+    if ".amazonaws.com" not in client.meta.endpoint_url:
+        return client
+    # By default botocore's links use S3's global host, which does not serve the newer regions.
+    regional = config.merge(Config(s3={"addressing_style": "virtual"}))
+    return session.client("s3", endpoint_url=endpoint, config=regional)
 
 
 def _path(file: IO[bytes]) -> Path:
