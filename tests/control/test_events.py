@@ -57,3 +57,20 @@ def test_what_the_bus_did_not_take_is_sent_again(rig, monkeypatch):
     assert again == sent[0][1]
     assert json.loads(again["Detail"])["data"]["instanceId"] == rig.actor.tenant
     assert not EVENTS().count_documents({"instanceId": rig.actor.tenant, "undelivered": "eventbridge"})
+
+
+def test_put_events_alone_is_enough_and_no_other_system_is_told_to_start_our_run(rig, monkeypatch):
+    monkeypatch.setenv("EVENT_BUS_NAME", "shop")
+    client, sent = boto3.client("events"), []
+    monkeypatch.setattr(eventbridge, "_client", lambda: client)
+    client.meta.events.register(
+        "provide-client-params.*.PutEvents", lambda params, **_: sent.extend(params["Entries"])
+    )
+    rig.execute()
+    [initiated] = [event for event in rig.events() if event.type == "batch.job.initiated"]
+    with Stubber(client) as bus:
+        bus.add_client_error("describe_event_bus", "AccessDeniedException")
+        bus.add_response("put_events", {"Entries": [{"EventId": "1"}]})
+        assert eventbridge.CONSUMERS[0].take([initiated]) == [initiated.id]
+    assert [(one["Source"], one["DetailType"]) for one in sent] == [("feedmill", "feedmill.job.initiated")]
+    EVENTS().delete_many({"instanceId": rig.actor.tenant})
