@@ -163,7 +163,12 @@ services:
 
   api-server:
     <<: *airflow
-    command: [airflow, api-server]
+    # Without these, all clients of a proxy share one count of failed logins, and cookies are not Secure.
+    command: [airflow, api-server, --proxy-headers]
+    environment:
+      <<: *settings
+      # A proxy on the host arrives from the gateway of Docker's network.
+      FORWARDED_ALLOW_IPS: ${TRUSTED_PROXIES:-127.0.0.1,172.16.0.0/12}
     ports: ["127.0.0.1:8080:8080"]
     healthcheck:
       <<: *checks

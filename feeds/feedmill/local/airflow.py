@@ -21,7 +21,8 @@ from feedmill.model.errors import FeedmillError
 
 METADATA = "AIRFLOW__DATABASE__SQL_ALCHEMY_CONN"
 COMMANDS = {
-    API_SERVER: [*AIRFLOW, "api-server"],
+    # Behind a proxy on this machine, failed logins then count against each client and not against the proxy.
+    API_SERVER: [*AIRFLOW, "api-server", "--proxy-headers"],
     # The log server would listen on every interface, and the API server reads the same folder anyway.
     SCHEDULER: [*AIRFLOW, "scheduler", "--skip-serve-logs"],
     DAG_PROCESSOR: [*AIRFLOW, "dag-processor"],
