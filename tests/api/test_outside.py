@@ -126,6 +126,14 @@ def test_a_function_that_is_not_ready_yet_is_tried_again(api, rig, engines):
     assert (run.status, run.attempt_number) == ("PENDING", 2)
 
 
+@pytest.mark.parametrize("kind", ["LAMBDA"])
+def test_skip_lambda_invocation_calls_nothing_and_says_so(api, rig, engines, monkeypatch):
+    monkeypatch.setenv("SKIP_LAMBDA_INVOCATION", "true")
+    engines.ends = "done"
+    run = rig.finish(execute(api, rig))
+    assert (run.status, run.result["skipped"], engines.jobs) == ("COMPLETED", True, [])
+
+
 def test_an_execution_that_cannot_be_seen_yet_is_waited_for(api, rig, engines):
     engines.unseen, engines.ends = 2, "done"
     run = rig.finish(execute(api, rig))

@@ -3,7 +3,7 @@
 from typing import Any, Literal
 
 from itsdangerous import BadData
-from pydantic import ConfigDict, Field
+from pydantic import ConfigDict, Field, model_validator
 
 from feedmill.control.actor import Actor
 from feedmill.control.jobs.definitions import Definition, Kind, Stamps, definition_table
@@ -36,6 +36,21 @@ class NewObjectType(Definition, ObjectType):
     model_config = ConfigDict(extra="ignore", json_schema_extra={"examples": [EXAMPLE]})
 
     name: str = Field(default="", max_length=200)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _read_service_names(cls, given: Any) -> Any:
+        """`createObjectServiceName` and `createLinkServiceNames` are another way to write the services."""
+        if not isinstance(given, dict):
+            return given
+        given = dict(given)
+        service, links = given.pop("createObjectServiceName", None), given.pop("createLinkServiceNames", None)
+        if isinstance(links, dict):
+            links = {other: {"service": name} for other, name in links.items()}
+        for name, value in (("service", service), ("links", links)):
+            if value is not None and given.setdefault(name, value) != value:
+                raise ValueError(f"{name}: It is also given as a create…ServiceName; give one of the two")
+        return given
 
 
 class NamedObjectType(NewObjectType):

@@ -6,6 +6,8 @@ from feedmill.model.errors import BadInput
 
 MB = 1024 * 1024
 FILE_SIZE = 100 * MB
+# An Arrow column of strings holds under 2 GiB, and keys that are joined from cells must fit too.
+LARGEST_FILE, MOST_TEXT = 1024 * MB, 1536 * MB
 SHEETS = 1_000
 ZIP_ENTRIES = 100_000
 COLUMNS = 10_000
@@ -28,13 +30,13 @@ class Limits:
     """What is left for one file, across its sheets. A larger `max_size` raises the totals in proportion."""
 
     def __init__(self, max_size: int | None = None) -> None:
-        self.max_size = max_size
+        self.max_size = max_size = max_size and min(max_size, LARGEST_FILE)
         scale = max(1.0, (max_size or 0) / FILE_SIZE)
         self.rows = int(10_000_000 * scale)
         self.unpacked = int(2048 * MB * scale)
         self.zipped_csv = int(2 * FILE_SIZE * scale)
         self.cells = Allowance(int(100_000_000 * scale), "cells (rows times columns)")
-        self.text = Allowance(int(500 * MB * scale), "bytes of text")
+        self.text = Allowance(min(int(500 * MB * scale), MOST_TEXT), "bytes of text")
 
     def check_size(self, name: str, size: int, *, sheets: int) -> None:
         if sheets > SHEETS:

@@ -28,6 +28,7 @@ SETTINGS = (
     "GDPR_",
     "EVENT_BUS_NAME",
     "ENABLE_EVENT_BRIDGE",
+    "SKIP_LAMBDA_INVOCATION",
 )
 
 

@@ -10,7 +10,10 @@ from functools import cached_property
 from threading import Thread
 from typing import Any, ClassVar, Literal
 
+from pydantic import Field
+
 from feedmill.model.errors import FeedmillError, Transient
+from feedmill.settings import Environment
 from feedmill.stores import hosts
 from feedmill.stores.connections import Connection
 from feedmill.stores.files import files
@@ -71,6 +74,11 @@ class _Aws(Engine):
             return getattr(self.client, operation)(**arguments)
 
 
+class LambdaSettings(Environment):
+    # For development, where the functions do not exist.
+    skip: bool = Field(default=False, validation_alias="SKIP_LAMBDA_INVOCATION")
+
+
 class Lambda(_Aws):
     """Invoked synchronously, since Lambda itself repeats an asynchronous invocation that fails."""
 
@@ -91,6 +99,9 @@ class Lambda(_Aws):
         Thread(target=invoke, daemon=True).start()
 
     def _invoke(self, message: dict[str, Any]) -> Verdict:
+        if LambdaSettings().skip:
+            warning = "The function was not invoked, because SKIP_LAMBDA_INVOCATION is set"
+            return Verdict("COMPLETED", output=json.dumps({"skipped": True, "warnings": [warning]}))
         try:
             answer = self.call("invoke", FunctionName=self.target, Payload=json.dumps(message))
             with hosts.aws_faults(self.connection):

@@ -14,6 +14,7 @@ from feedmill.control.jobs.policy import DAY, RetryPolicy, Threshold, Toleration
 from feedmill.control.records import Id, Record
 from feedmill.domains import feeds
 from feedmill.engine.feed import Feed
+from feedmill.formats.limits import LARGEST_FILE
 from feedmill.stores.mongo import Document
 
 JobStatus = Literal["ACTIVE", "INACTIVE"]
@@ -33,7 +34,7 @@ class NewBatch(Definition):
     max_runtime: int | None = Field(
         default=None, ge=1, le=30 * DAY, description="Seconds for one attempt. By default, the feed's own."
     )
-    max_file_size: int | None = Field(default=None, ge=1, le=5 * 2**30, description="Bytes.")
+    max_file_size: int | None = Field(default=None, ge=1, le=LARGEST_FILE, description="Bytes.")
     execution_cluster: str | None = Field(default=None, max_length=200)
     job_required_fields: list[str] = Field(default=[], max_length=100)
     retry_policy: RetryPolicy = RetryPolicy()
@@ -41,6 +42,9 @@ class NewBatch(Definition):
 
 
 class Batch(Stamps, NewBatch):  # type: ignore[misc]
+    # A stored batch may have more than can be set now. Its runs get the largest size that is possible.
+    max_file_size: int | None = Field(default=None, ge=1, description="Bytes.")
+
     @property
     def on_airflow(self) -> bool:
         if self.execution_type == "STEP_FUNCTION":

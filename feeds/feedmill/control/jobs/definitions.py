@@ -13,6 +13,7 @@ from pymongo.errors import DuplicateKeyError
 from feedmill.control.actor import Actor
 from feedmill.control.declared import declared
 from feedmill.control.events import event, posting
+from feedmill.control.jobs.policy import RetryPolicy
 from feedmill.control.records import Id, Listing, Paging, Record, Table, checked, index, listing, now
 from feedmill.engine.headers import slip
 from feedmill.model.errors import BadInput, Conflict, NotFound
@@ -34,6 +35,16 @@ class Written(Record):
             if why := slip(given, [*(str(field.alias) for field in fields.values()), *fields]):
                 raise ValueError(why)
         return given
+
+    @model_validator(mode="before")
+    @classmethod
+    def _gather_retry_policy(cls, given: Any) -> Any:
+        """`maxRetries` and the other parts of a `retryPolicy` may also stand beside it."""
+        if "retry_policy" not in cls.model_fields or not isinstance(given, dict):
+            return given
+        names = [field.alias for field in RetryPolicy.model_fields.values()]
+        flat, policy = {name: given[name] for name in names if name in given}, given.get("retryPolicy") or {}
+        return given | {"retryPolicy": policy | flat} if flat and isinstance(policy, dict) else given
 
 
 class Definition(Written):
