@@ -1,12 +1,9 @@
 """Inventory: its entities, and the feeds that import and export them."""
 
-from pydantic import Field as Parameter
-
+from feedmill.domains.inventory_import import InventoryImport, InventoryParams
 from feedmill.engine.exports.feed import ExportFeed
 from feedmill.engine.exports.selection import ExportParams
 from feedmill.engine.holds import Zeroing
-from feedmill.engine.importing import ImportFeed
-from feedmill.engine.params import ImportParams
 from feedmill.engine.rules.prices import InOrder
 from feedmill.engine.rules.stock import Distinct, Movements
 from feedmill.engine.schema import Schema
@@ -180,12 +177,7 @@ INVENTORY = Schema(
     ),
 )
 
-
-class InventoryParams(ImportParams):
-    location_code: str | None = Parameter(default=None, description="Where the stock in a shop's file is.")
-
-
-INVENTORY_IMPORT = ImportFeed(
+INVENTORY_IMPORT = InventoryImport(
     job_type="INVENTORY_MULTI_SHEET_IMPORT",
     batch_id="inventory-import",
     name="inventory",

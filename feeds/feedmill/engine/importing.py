@@ -59,7 +59,7 @@ class ImportFeed(FileFeed[ImportParams]):
             params = params.model_copy(update={"sync_scope": SyncScope(entities=[])})
             if found.syncing:
                 mapped.warnings.append("sync deleted nothing, because such a file lists only some records")
-        planner = check(source, mapped, self.schema, self.schema.store(run), params)
+        planner = self.checked(run, source, mapped, params)
         planner.problems.include(found.problems.table())
         problems = planner.problems.table()
         plan = self.new_plan(run, intake, mapped.sheets, problems, planner.warnings, FilePlan)
@@ -71,6 +71,9 @@ class ImportFeed(FileFeed[ImportParams]):
         if not plan.refusal:
             plan.holds = holds(planner, params)
         return self._finish(run, plan, planner)
+
+    def checked(self, run: Import, source: Source, mapped: Mapped, params: ImportParams) -> Planner:
+        return check(source, mapped, self.schema, self.schema.store(run), params)
 
     def _map_own(self, source: Source, params: ImportParams) -> Mapped:
         try:

@@ -23,14 +23,13 @@ def truths(samples, *folders):
     return found
 
 
-def test_shopify_files_lose_only_the_variants_that_repeat_a_sku(shop, samples):
+def test_shopify_files_give_every_variant(shop, samples):
     for path, truth in truths(samples, "shopify-"):
         done, created, prices = planned(shop, path)
-        repeats = truth["duplicate_sku_rows"]
-        assert done["failedRecords"] == repeats + truth["barcodes_in_e_notation"], path
-        assert (created["products"], created["skus"]) == (truth["products"], truth["variants"] - repeats)
+        assert done["failedRecords"] == truth["barcodes_in_e_notation"], path
+        assert (created["products"], created["skus"]) == (truth["products"], truth["variants"])
         assert created.get("categories", 0) == truth["category_nodes"]
-        assert repeats or sum(map(Decimal, prices["after:amount"])) == Decimal(truth["price_sum"])
+        assert sum(map(Decimal, prices["after:amount"])) == Decimal(truth["price_sum"])
 
 
 def test_woocommerce_and_magento_files_give_every_product_and_price(shop, samples):

@@ -1,7 +1,10 @@
+from pathlib import Path
+
 import pytest
 
 from feedmill.model.errors import BadInput
 
+INPUTS = Path(__file__).parent / "inputs"
 HEADER = (
     "Handle,Title,Vendor,Product Category,Tags,Status,Option1 Name,Option1 Value,Variant SKU,Variant Grams,"
     "Variant Inventory Qty,Variant Price,Variant Barcode,Image Src,Image Position,Variant Image,SEO Title\n"
@@ -115,13 +118,50 @@ def test_the_error_file_imports_without_its_products_first_row(shop):
     assert shop.everything() == {name: shop.stored(name, catalogId="clean") for name in shop.everything()}
 
 
-def test_a_shared_sku_costs_only_the_later_variant(shop):
-    done = send(shop, FILE + "cap,Cap,,,,,Size,S,0017,,,5,,cap.jpg,,cap.jpg,\n")
-    assert [(row, message[:48]) for row, message in done.errors] == [
-        (6, "Variant SKU: SKU '0017' is already in row 2 for ")
+def test_variants_that_share_a_sku_get_ids_of_their_own_and_keep_the_code(shop):
+    text = (INPUTS / "shopify-shared-sku.csv").read_text()
+    done = send(shop, text.replace(",12", ",soon"))
+    assert "variants that share a SKU" in done["warnings"][0]
+    assert send(shop, done.file().decode().replace("soon", "12", 1)).errors == []
+    amounts = {key.partition("/")[0]: each["amount"] for key, each in shop.stored("prices").items()}
+    assert amounts == {"tee:S": "10", "tee:M": "10", "tee:L": "12"}
+    assert shop.stored("productAttributes")["tee/shared_sku/tee:L/"] == {"value": "TEE"}
+    assert set(send(shop, text).counts) == {"unchanged"}
+    assert send(shop, "Variant SKU,Variant Price\nTEE,9").errors == [
+        (2, "Variant SKU: Several variants have this SKU. Give the handle and options")
     ]
+
+
+def test_a_stored_variant_keeps_its_id_when_another_takes_its_sku(shop):
+    send(shop, FILE)
+    assert send(shop, FILE + "cap,Cap,,,,,Size,S,0017,,,5,,,,,\n").errors == []
+    assert set(shop.stored("skus")) == {"0017", "tee:M", "mug", "cap:S"}
     assert shop.stored("prices")["0017/USD//1/"] == {"amount": "19.9"}
-    assert shop.stored("media")["cap/cap.jpg"] == {}
+
+
+def test_namespaces_keep_metafields_apart(shop):
+    text = (INPUTS / "shopify-metafield-namespaces.csv").read_text()
+    assert send(shop, text).errors == []
+    assert shop.stored("productAttributes") == {
+        "tee/target_gender//": {"value": "Unisex"},
+        "tee/shopify_target-gender//": {"value": "unisex"},
+    }
+    assert set(send(shop, text).counts) == {"unchanged"}
+
+
+def test_matrixify_commands_are_carried_out_or_the_file_is_refused(shop):
+    send(shop, FILE + "cap,Cap,,Hats,,,Size,S,C1,,,5,,cap.jpg,,,")
+    text = (INPUTS / "matrixify-commands.csv").read_text()
+    with pytest.raises(BadInput, match=r"Command: row 3 says 'DELETE'.*mode=delete"):
+        send(shop, text)
+    header, merge, delete = text.splitlines()
+    send(shop, f"{header}\n{merge}")
+    assert shop.stored("products")["tee"]["tags"] == "soft|a;b|winter-sale"
+    assert set(send(shop, f"{header}\n{merge}").counts) == {"unchanged"}
+    send(shop, f"{header}\ntee,MERGE,,Soft,DELETE")
+    assert shop.stored("products")["tee"]["tags"] == "a;b|winter-sale"
+    assert send(shop, f"{header}\n{delete}", mode="delete").errors == []
+    assert set(shop.stored("products")) == {"tee", "mug"}
 
 
 def test_a_ruined_barcode_is_a_row_error_that_costs_no_variant(shop):

@@ -1,20 +1,24 @@
-"""Shopify's product CSV, with its current and its older headers."""
+"""Shopify's product CSV and inventory CSV, with their current and their older headers."""
 
 from dataclasses import replace
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
-from feedmill.domains.shops import prices, variants
+from feedmill.domains.shops import matrixify, prices, shopify_stock, variants
 from feedmill.domains.shops.variants import KILOGRAMS, declare, stock
 from feedmill.engine.drafts import CLEAR
+from feedmill.engine.headers import fold
 from feedmill.engine.mapping import implied
 from feedmill.engine.mapping.catalogue import Format
 from feedmill.engine.mapping.rows import Rows
 from feedmill.engine.mapping.values import Values, fitted, slug
 from feedmill.engine.parse import MISSING
-from feedmill.model.cells import filled, join, mask
-from feedmill.model.columns import locate, pick
+from feedmill.model.cells import Mask, filled, join, mask
+from feedmill.model.columns import differ, locate, pick
+from feedmill.model.entity import KEY, SEPARATOR, join_key
+from feedmill.model.strings import only
 
 OPTIONS = [(f"Option{number} Name", f"Option{number} Value") for number in (1, 2, 3)]
 OF_VARIANT = [
@@ -26,6 +30,11 @@ OF_VARIANT = [
 ]
 NAME = {"column": "@name", "defaultColumn": "@title"}
 STATUS = {"archived": "INACTIVE", "unlisted": "INACTIVE", "true": "ACTIVE", "false": "DRAFT"}
+# The attribute that keeps a SKU which several variants have in the shop.
+SHARED_SKU = "shared_sku"
+METAFIELD = (
+    r"(?:.*\()?product\.metafields\.([^.]+)\.([^.)]+)\)?|metafield:\s*([^.\s]+)\.([^.\s]+)(?:\s*\[.*)?"
+)
 
 
 def _identify(rows: Rows) -> None:
@@ -39,13 +48,18 @@ def _identify(rows: Rows) -> None:
     # A product with only a title has one default variant, unless the file is not about variants.
     if any(rows[name].headers for name in OF_VARIANT):
         sold |= title.stated & (locate(product.text, product.text.filter(sold)) < 0)
-    variants.settle(
-        rows,
-        product,
-        sku.otherwise(variants.made_up(rows, product, sku, sold)),
-        sold,
-        "Variant Inventory Qty",
-    )
+    shared = _shared(rows, product, sku)
+    unique = sku.only(~shared)
+    ids = unique.otherwise(variants.made_up(rows, product, unique, sold))
+    ids = ids.faulted(shared & ~product.stated, "Several variants have this SKU. Give the handle and options")
+    variants.settle(rows, product, ids, sold, "Variant Inventory Qty")
+    if shared.any():
+        variants.attribute(rows, SHARED_SKU, sku.only(shared), rows.all)
+        rows.warn(
+            shared,
+            f"{sku.label}: variants that share a SKU are identified by their handle and options. "
+            f"The catalog keeps the SKU as the attribute '{SHARED_SKU}'",
+        )
     rows["@listed"] = product.faulted(~product.stated & ~sold, MISSING)
     for names, values in pairs:
         variants.attribute(rows, names, values, rows.all)
@@ -57,6 +71,18 @@ def _identify(rows: Rows) -> None:
     rows["@title"] = title.holding(pc.coalesce(join(title.text, " - ", choices), title.text))
     # Without its options, the name of a stored variant would be cut short.
     rows["@name"] = rows["@title"].only(title.stated & bool(rows["Option1 Value"].headers))
+
+
+def _shared(rows: Rows, product: Values, sku: Values) -> Mask:
+    """The rows whose SKU several variants have, in this file or in an earlier one."""
+    variant = join_key([product.text, rows["@choices"].text.fill_null("")])
+    first = pick(variant, locate(sku.text, only(filled(variant), sku.text)))
+    codes = sku.text.filter(filled(variant) & differ(variant, first))
+    if code := rows.file.attribute_codes.get(fold(SHARED_SKU)):
+        found = rows.file.find("productAttributes", ["value"], "attributeCode", pa.array([code]))
+        ours = pc.match_substring(found[KEY], f"{SEPARATOR}{code}{SEPARATOR}")
+        codes = pa.concat_arrays([codes, found["value"].filter(ours)])
+    return locate(sku.text, codes) >= 0
 
 
 def _options(rows: Rows, product: Values) -> list[tuple[Values, Values]]:
@@ -77,7 +103,6 @@ def _options(rows: Rows, product: Values) -> list[tuple[Values, Values]]:
 
 
 def _details(rows: Rows) -> None:
-    product, everywhere = rows["@product"], rows.all
     price, compared = variants.of_sku(rows, rows["Variant Price"], rows["Variant Compare At Price"])
     # Beside a price, a blank is how the shop says that a sale is over.
     rows["@price"] = price
@@ -87,22 +112,35 @@ def _details(rows: Rows) -> None:
     )
     if not rows.file.wants("products"):
         return
+    matrixify.delete_whole_products(rows)
+    matrixify.apply_tags_command(rows)
     variants.barcodes(rows, rows["Variant Barcode"])
     rows["@kilograms"] = rows["Variant Grams"].scaled(KILOGRAMS["g"], rows.spelling)
+    # Matrixify adds images unless it is told to replace them.
+    command = rows["Image Command"]
+    replaces = command.matches("(?i)^replace$") | (not command.headers and not rows["Command"].headers)
     variants.images(
         rows,
         (rows["Image Src"], None),
-        (rows["Variant Image"], everywhere),
+        (rows["Variant Image"], rows.all),
+        whole=rows["Title"].stated & rows["Image Src"].given & replaces,
         position=[rows["Image Position"], rows.nothing],
         altText=[rows["Image Alt Text"], rows.nothing],
     )
     rows.found["products"]["attr.product_type"] = replace(
         rows["Type"], said=rows["Type"].said & rows["Title"].stated
     )
-    for match in rows.named(r"(?:.*\()?product\.metafields\.[^.]+\.([^.)]+)\)?"):
-        rows.found["products"][f"attr.{match[1]}"] = rows[match[0]].only(
-            rows[match[0]].stated & product.stated
-        )
+    _metafields(rows)
+
+
+def _metafields(rows: Rows) -> None:
+    """An attribute's code is the metafield's key, after its namespace unless that is the merchant's own."""
+    for match in rows.named(METAFIELD):
+        namespace, key = filter(None, match.groups())
+        own = namespace == "custom" and fold(key) != fold("product_type")
+        values = rows[match[0]]
+        code = key if own else f"{namespace}_{key}"
+        rows.found["products"][f"attr.{code}"] = values.only(values.stated & rows["@product"].stated)
 
 
 PRODUCTS = Format(
@@ -139,6 +177,7 @@ PRODUCTS = Format(
             "Variant Barcodes": "Variant Barcode",
             "Price": "Variant Price",
             "Compare-at price": "Variant Compare At Price",
+            "Inventory tracker": "Variant Inventory Tracker",
             "Inventory quantity": "Variant Inventory Qty",
             "Weight value (grams)": "Variant Grams",
             "Product image URL": "Image Src",
@@ -155,8 +194,42 @@ PRODUCTS = Format(
         *OF_VARIANT,
         *(name for pair in OPTIONS for name in pair),
         *("Handle", "Product Category", "Type", "Variant Barcode", "Variant Grams"),
+        "Variant Inventory Tracker",
         *("Image Src", "Image Position", "Image Alt Text", "Variant Image"),
     ],
-    steps=[_identify, _details],
+    steps=[matrixify.refuse_unsupported_commands, _identify, _details, shopify_stock.from_product_file],
 )
-FORMATS = [PRODUCTS]
+
+STATES = ("Available", "Committed")
+INVENTORY = Format(
+    declare(
+        "shopify-inventory",
+        *stock(
+            "@stock",
+            NAME,
+            reserved={"column": "@committed", "lenient": True},
+            bin={"column": "Bin name", "lenient": True},
+        ),
+        headers={
+            "URL handle": "Handle",
+            "SKU": "Variant SKU",
+            "On hand (current)": "On hand",
+            **{f"{state} (not editable)": state for state in STATES},
+        },
+    ),
+    "Shopify inventory",
+    signs=[
+        ["(url)?handle", "hscode|coo|onhand|available(noteditable)?"],
+        ["(url)?handle|sku", "onhand(current|new)"],
+    ],
+    # A file of products may have some of these columns too.
+    header=r"(?i)(?!\W*(variant (price|inventory)|price|body|description|vendor)\b).*",
+    reads=[
+        *("Handle", "Title", "Variant SKU", "Location", *STATES, *shopify_stock.ON_HAND),
+        *(name for pair in OPTIONS for name in pair),
+    ],
+    steps=[_identify, shopify_stock.from_inventory_export],
+    feed="inventory",
+)
+# The inventory export comes first, since it also has the signs of a product file.
+FORMATS = [INVENTORY, PRODUCTS]

@@ -11,6 +11,7 @@ from feedmill.engine.mapping import implied
 from feedmill.engine.mapping.profile import Profile
 from feedmill.engine.mapping.rows import Rows
 from feedmill.engine.mapping.values import Values, fitted, stacked
+from feedmill.engine.mapping.yields import Part
 from feedmill.engine.parse import parse_cells
 from feedmill.model.cells import Column, Mask, blank, filled, join, mask
 from feedmill.model.columns import differ, firsts, locate, pick, text
@@ -33,10 +34,10 @@ def skus(**fields: object) -> dict[str, Any]:
     return {"entity": "skus", "feeds": "catalog", "when": "@sku", "fields": own | fields}
 
 
-def stock(quantity: str, name: object, location: str = "@location") -> list[dict[str, Any]]:
-    """What the inventory feed takes from a shop's file."""
+def stock(quantity: str, name: object, location: str = "@location", **more: object) -> list[dict[str, Any]]:
+    """What the inventory feed takes from a shop's file. `more` are further fields of a position."""
     place = {"column": location, "parameter": "locationCode"}
-    position = {"skuId": "@item", "locationCode": place, "onHand": quantity}
+    position = {"skuId": "@item", "locationCode": place, "onHand": quantity} | more
     return [
         {"entity": "skus", "feeds": "inventory", "when": "@item", "fields": {"skuId": "@item", "name": name}},
         {
@@ -134,11 +135,14 @@ def barcodes(rows: Rows, written: Values) -> None:
     rows.warn(other, f"{written.label}: values that are no valid GTIN were kept as the attribute 'barcode'")
 
 
-def images(rows: Rows, *parts: tuple[Values, Mask | None], **details: list[Values]) -> None:
+def images(
+    rows: Rows, *parts: tuple[Values, Mask | None], whole: Mask | None = None, **details: list[Values]
+) -> None:
     """One media record for each product and address. It names a SKU if it shows that one alone.
 
     A part is some addresses, and the rows in which they are a variant's own. With None they are only listed.
-    Each of the `details` has a column for each part.
+    Each of the `details` has a column for each part. `whole` are the rows whose product has no images but
+    those in the file. By default: products' own rows, if the file has every column of a gallery.
     """
     if not rows.file.wants("media"):
         return
@@ -159,6 +163,24 @@ def images(rows: Rows, *parts: tuple[Values, Mask | None], **details: list[Value
     fields |= {name: stacked(columns).carried(keys) for name, columns in details.items()}
     rows.add("media", {name: each.filter(urls.given & firsts(keys)) for name, each in fields.items()})
     rows.lack("media", {"productId": rows["@product"]})
+    if whole is None:
+        gallery = "position" in details and all(each.headers for each, _ in parts)
+        whole = rows["@listed"].stated & np.isin(rows.nothing.at, urls.at[urls.given]) & gallery
+    # A product's images may be spread over rows, so none of its rows may be missing.
+    if rows.file.wants("skus") and rows.sheet.faults is None and not rows.corrected:
+        _whole_list(rows, "media", whole, needs_variants=True)
+
+
+def _whole_list(rows: Rows, name: str, where: Mask, *, needs_variants: bool = False) -> None:
+    """The products in these rows have no records of this entity but those in the file."""
+    file, products, entity = rows.file, rows["@product"], rows.file.entity(name)
+    if not entity or not file.wants(name) or not (where := where & filled(products.text)).any():
+        return
+    if needs_variants and not file.syncing:
+        stored = file.find("skus", ["productId"], "productId", products.text.filter(where))
+        absent = stored["productId"].filter(locate(stored[KEY], rows["@sku"].text) < 0)
+        where &= locate(products.text, absent) < 0
+    file.whole_lists.append(Part(entity, rows.index, {"productId": products.filter(where)}))
 
 
 def categories(rows: Rows, codes: Values) -> None:
@@ -169,6 +191,9 @@ def categories(rows: Rows, codes: Values) -> None:
     once = firsts(join_key([product.text, codes.text])) & product.stated
     rows.add("categoryAssociations", {"productId": product.filter(once), "categoryCode": codes.filter(once)})
     rows.lack("categoryAssociations", {"productId": rows["@product"]})
+    # A variant's row adds to its product's categories. Only the product's own row gives them all.
+    listing = np.isin(rows.nothing.at, codes.at)
+    _whole_list(rows, "categoryAssociations", listing & rows["@listed"].stated)
 
 
 def aliases(rows: Rows) -> dict[str, str]:

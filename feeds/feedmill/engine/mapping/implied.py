@@ -1,6 +1,7 @@
 """Records that a cell implies without listing them: the categories of a path, the attribute of a value."""
 
 from dataclasses import replace
+from zlib import crc32
 
 import numpy as np
 import pyarrow as pa
@@ -12,9 +13,9 @@ from feedmill.engine.mapping.values import Values, fitted, slug
 from feedmill.engine.mapping.yields import Fields
 from feedmill.engine.parse import cleared
 from feedmill.model.cells import Cells, Column, filled, join
-from feedmill.model.columns import firsts, locate, pick
+from feedmill.model.columns import Columns, differ, firsts, locate, pick
 from feedmill.model.entity import KEY
-from feedmill.model.strings import only, rewritten
+from feedmill.model.strings import each_distinct, only, rewritten
 from feedmill.model.types import locale_tag
 
 # More levels than a tree may have, so that a longer path is refused for its depth.
@@ -28,8 +29,11 @@ def categories(rows: Rows, paths: Values, mark: str) -> Values:
     names = distinct.numbered().items(mark)
     depth, above = names.places(), np.maximum(np.arange(len(names.at)) - 1, 0)
     codes = slug(names.text)
-    for level in range(1, min(int(depth.max(initial=0)), LEVELS) + 1):
-        codes = pc.if_else(depth == level, join(codes.take(above), "/", codes), codes)
+    stored = rows.file.find("categories", ["name"]) if len(codes) else {}
+    for level in range(min(int(depth.max(initial=-1)), LEVELS) + 1):
+        here = depth == level
+        joined = join(codes.take(above), "/", codes) if level else codes
+        codes = pc.if_else(here, _kept_apart(only(here, joined), names.text, stored), codes)
     codes = fitted(codes)
     last = np.diff(names.at, append=len(distinct.at)) > 0
     leaves = pick(codes.filter(last), locate(texts, distinct.text.take(names.at[last])))
@@ -39,6 +43,25 @@ def categories(rows: Rows, paths: Values, mark: str) -> Values:
     fields = {"categoryCode": names.holding(codes), "name": names, "parentCode": parents}
     rows.add("categories", fields, implied=True)
     return paths.holding(pc.if_else(paths.given, leaves, paths.text))
+
+
+def _kept_apart(codes: Column, names: Column, stored: Columns) -> Column:
+    """`1/2 in` and `1-2 in` give one code. The stored name, or else the first, keeps it."""
+    spellings, keys = _spelling(names), fitted(codes)
+    holders = _spelling(pick(stored["name"], locate(keys, stored[KEY])))
+    # A stored category that has been renamed no longer tells which name it was made from.
+    holders = only(~differ(slug(holders), slug(spellings)), holders)
+    holders = pc.coalesce(holders, pick(spellings, locate(keys, keys)))
+    digests = each_distinct(only(filled(codes), spellings), lambda name: f"{crc32(name.encode()):08x}")
+    suffixed = join(codes, "~", digests)
+    apart = differ(holders, spellings) | (locate(fitted(suffixed), stored[KEY]) >= 0)
+    return pc.if_else(apart, suffixed, codes)
+
+
+def _spelling(names: Column) -> Column:
+    """Case and the width of a gap make no other category."""
+    spaced = pc.replace_substring_regex(pc.utf8_lower(names), r"[\s\p{Z}\p{Cc}]+", " ")
+    return pc.replace_substring_regex(spaced, " ?/ ?", "/")
 
 
 def attributes(rows: Rows, owner: str, key: Fields, names: Values | str, values: Values) -> None:

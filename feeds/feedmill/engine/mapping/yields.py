@@ -73,6 +73,10 @@ class Yield:
     # the blanks mean that there is no such record.
     gaps: list[Part] = field(default_factory=list)
     emptied: list[Part] = field(default_factory=list)
+    # The owners, such as products, for which the file gives every record of an entity.
+    whole_lists: list[Part] = field(default_factory=list)
+    # Where to look up what the feed's own store has no place for, as the catalog is to the inventory.
+    related: "Yield | None" = None
     # By entity, the owners whose records also come in other files.
     shared: dict[str, Column] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
@@ -92,6 +96,10 @@ class Yield:
     def problems(self) -> Problems:
         return Problems([sheet.name for sheet in self.sheets])
 
+    @property
+    def mode(self) -> str:
+        return getattr(self.params, "mode", "upsert")
+
     def entity(self, name: str) -> Entity | None:
         return next((each for each in self.known if each.name == name), None)
 
@@ -101,9 +109,11 @@ class Yield:
     def find(
         self, name: str, fields: list[str], by: str = KEY, among: Column | None = None
     ) -> dict[str, Column]:
-        """As `Store.find`; nothing where the feed's store has no such entity or field."""
+        """As `Store.find`. For an entity or field that the feed's store lacks, the related store answers."""
         entity = self.entity(name)
         if not self.store or not entity or not set(fields) <= {each.name for each in entity.fields}:
+            if self.related:
+                return self.related.find(name, fields, by, among)
             return dict.fromkeys([KEY, *fields], blank(0))
         return self.store.find(entity, fields, by, among)
 
