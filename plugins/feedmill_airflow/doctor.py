@@ -5,8 +5,8 @@ import operator
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import redirect_stdout
-from dataclasses import asdict, dataclass
-from typing import Any, Literal
+from dataclasses import asdict
+from typing import Any
 
 import httpx
 import typer
@@ -15,8 +15,9 @@ from sqlalchemy import create_engine, make_url, text
 
 from feedmill.cli.options import Json
 from feedmill.cli.output import print_json, run, table
-from feedmill.control import health
+from feedmill.control import diagnosis, health
 from feedmill.control.declared import declared
+from feedmill.control.diagnosis import Finding, Level, need
 from feedmill.control.runs.start import dag_id
 from feedmill.domains import feeds
 from feedmill.local.airflow import FAB, SCHEDULE_BUNDLE
@@ -31,7 +32,6 @@ app = typer.Typer(add_completion=False)
 
 MIGRATE = "Run `feedmill migrate`"
 FEED_BUNDLE = {"name": "feedmill", "classpath": "feedmill_airflow.feed_bundle.FeedBundle", "kwargs": {}}
-Level = Literal["ok", "warning", "error"]
 # Each is a section, an option, its bound, and what happens beyond that.
 TUNING: list[tuple[str, str, Callable[[float, float], bool], float, Level, str]] = [
     ("core", "min_serialized_dag_update_interval", operator.le, 0, "error", "a change to a schedule is lost"),
@@ -41,17 +41,6 @@ TUNING: list[tuple[str, str, Callable[[float, float], bool], float, Level, str]]
     ("dag_processor", "bundle_refresh_check_interval", operator.le, 5, "warning", "schedules start late"),
     ("dag_processor", "min_file_process_interval", operator.ge, 300, "warning", "parsing wastes a core"),
 ]
-
-
-@dataclass(frozen=True)
-class Finding:
-    level: Level
-    check: str
-    advice: str = ""
-
-
-def _need(holds: object, check: str, advice: str, level: Level = "error") -> Finding:
-    return Finding("ok", check) if holds else Finding(level, check, advice)
 
 
 def _conf() -> Any:
@@ -67,27 +56,28 @@ def _metadata(query: str) -> list[Any]:
 
 def feedmill_settings() -> Iterator[Finding]:
     key = settings().secret_key.get_secret_value()
-    yield _need(
-        len(key) >= 32, "FEEDMILL_SECRET_KEY", "Set 32 or more random characters, the same everywhere"
-    )
+    yield need(len(key) >= 32, "FEEDMILL_SECRET_KEY", "Set 32 or more random characters, the same everywhere")
     address = settings().base_url.startswith(("http://", "https://"))
-    yield _need(address, "CALLBACK_BASE_URL", "Set it to the API server's http(s) address, without /v1")
+    yield need(address, "CALLBACK_BASE_URL", "Set it to the API server's http(s) address, without /v1")
 
 
 def stores() -> Iterator[Finding]:
     faults = health.faults(20)
-    yield from (_need(not fault, name, fault or "") for name, fault in faults.items())
+    yield from (need(not fault, name, fault or "") for name, fault in faults.items())
     if not faults["mongodb"]:
         version = database().client.server_info()["versionArray"][0]
-        yield _need(version >= 7, "mongodb version", f"It is {version}, and must be 7 or later")
+        yield need(version >= 7, "mongodb version", f"It is {version}, and must be 7 or later")
         lacking = [
             each.name
             for each in declared("TABLES")
             if {index.document["name"] for index in each.indexes} - each().index_information().keys()
         ]
-        yield _need(not lacking, "mongodb indexes", f"{MIGRATE}, for {', '.join(lacking)}")
+        yield need(not lacking, "mongodb indexes", f"{MIGRATE}, for {', '.join(lacking)}")
+        yield from diagnosis.mongodb_elections()
     if not faults["mysql"]:
         yield from _mysql()
+    if not faults["files"]:
+        yield from diagnosis.signed_links()
 
 
 def _mysql() -> Iterator[Finding]:
@@ -101,10 +91,12 @@ def _mysql() -> Iterator[Finding]:
     except Exception:  # No database, no table or no row.
         yield Finding("error", "mysql tables", MIGRATE)
         return
-    yield _need(
+    yield need(
         revision == ScriptDirectory(migrations.__path__[0]).get_current_head(), "mysql tables", MIGRATE
     )
-    yield _need(bulk, "mysql local_infile", "Switch it on, or new rows load several times slower", "warning")
+    yield need(bulk, "mysql local_infile", "Switch it on, or new rows load several times slower", "warning")
+    yield from diagnosis.mysql_tls()
+    yield from diagnosis.mysql_temporary_table()
 
 
 def airflow_settings() -> Iterator[Finding]:
@@ -112,15 +104,15 @@ def airflow_settings() -> Iterator[Finding]:
 
     conf = _conf()
     fab = issubclass(conf.getimport("core", "auth_manager"), FabAuthManager)
-    yield _need(fab, "[core] auth_manager", f"Set it to {FAB}")
-    yield _need(
+    yield need(fab, "[core] auth_manager", f"Set it to {FAB}")
+    yield need(
         conf.get("core", "fernet_key"), "[core] fernet_key", "Set it, or connections are kept in clear"
     )
     bundles = {each["classpath"]: each for each in conf.getjson("dag_processor", "dag_bundle_config_list")}
     listed = bundles.get(SCHEDULE_BUNDLE["classpath"], {}).get("kwargs") == SCHEDULE_BUNDLE["kwargs"]
-    yield _need(listed, "[dag_processor] dag_bundle_config_list", f"Add {json.dumps(SCHEDULE_BUNDLE)}")
+    yield need(listed, "[dag_processor] dag_bundle_config_list", f"Add {json.dumps(SCHEDULE_BUNDLE)}")
     levels = conf.get("logging", "namespace_levels", fallback="").replace(",", " ").lower().split()
-    yield _need(
+    yield need(
         all({f"{name}=warning", f"{name}=error"} & set(levels) for name in ("http.access", "httpx")),
         "[logging] namespace_levels",
         "Add `http.access=WARNING httpx=WARNING`, or signed links reach the logs",
@@ -128,24 +120,24 @@ def airflow_settings() -> Iterator[Finding]:
     for section, option, within, bound, level, otherwise in TUNING:
         value, side = conf.getfloat(section, option), "most" if within is operator.le else "least"
         advice = f"It is {value:g}. Set at {side} {bound:g}, or {otherwise}"
-        yield _need(within(value, bound), f"[{section}] {option}", advice, level)
+        yield need(within(value, bound), f"[{section}] {option}", advice, level)
     if "LocalExecutor" not in conf.get("core", "executor"):
         shared = settings().bucket or "files" in settings().model_fields_set
-        yield _need(shared, "S3_BUCKET_NAME", "Set it, or FEEDMILL_FILES to a folder that all workers mount")
+        yield need(shared, "S3_BUCKET_NAME", "Set it, or FEEDMILL_FILES to a folder that all workers mount")
         server = make_url(conf.get("database", "sql_alchemy_conn")).get_backend_name() != "sqlite"
-        yield _need(server, "[database] sql_alchemy_conn", "Use PostgreSQL: SQLite serves one machine")
+        yield need(server, "[database] sql_alchemy_conn", "Use PostgreSQL: SQLite serves one machine")
 
 
 def airflow_tables() -> Iterator[Finding]:
     found = {name for (name,) in _metadata("SELECT name FROM ab_role")}
-    yield _need({roles.PERSONA_PREFIX + name for name in roles.PERSONAS} <= found, "roles", MIGRATE)
+    yield need({roles.PERSONA_PREFIX + name for name in roles.PERSONAS} <= found, "roles", MIGRATE)
     paused = dict(_metadata("SELECT dag_id, is_paused FROM dag WHERE NOT is_stale"))
     ours = [dag_id(feed) for feed in feeds().values()]
     absent = ", ".join(name for name in ours if name not in paused)
     advice = f"Not loaded: {absent}. Add {json.dumps(FEED_BUNDLE)} to [dag_processor] dag_bundle_config_list"
-    yield _need(not absent, "DAGs", f"{advice}, and see `airflow dags list-import-errors`")
+    yield need(not absent, "DAGs", f"{advice}, and see `airflow dags list-import-errors`")
     idle = ", ".join(name for name in ours if paused.get(name))
-    yield _need(not idle, "DAGs switched on", f"Runs wait until you unpause {idle}", "warning")
+    yield need(not idle, "DAGs switched on", f"Runs wait until you unpause {idle}", "warning")
 
 
 def services() -> Iterator[Finding]:
@@ -154,11 +146,11 @@ def services() -> Iterator[Finding]:
     states = get_airflow_health()
     for name in ("scheduler", "dag_processor"):
         command = name.replace("_", "-")
-        yield _need(states[name]["status"] == "healthy", command, f"Start `airflow {command}`")
+        yield need(states[name]["status"] == "healthy", command, f"Start `airflow {command}`")
     if "CeleryExecutor" in _conf().get("core", "executor"):
         from airflow.providers.celery.executors.celery_executor import app as celery
 
-        yield _need(celery.control.ping(timeout=10, limit=1), "workers", "Start `airflow celery worker`")
+        yield need(celery.control.ping(timeout=10, limit=1), "workers", "Start `airflow celery worker`")
 
 
 def api_server() -> Iterator[Finding]:
@@ -169,12 +161,13 @@ def api_server() -> Iterator[Finding]:
             answers = None
         # Only a warning, since the clients' address need not work from this machine.
         advice = "/v1 does not answer at CALLBACK_BASE_URL. Restart the API server with Feedmill installed"
-        yield _need(answers == "ok", "api-server", advice, "warning")
+        yield need(answers == "ok", "api-server", advice, "warning")
 
 
 CHECKS = {
     feedmill_settings: "Correct it",
-    stores: "Check that the accounts may read their databases",
+    stores: "Check that the accounts may read their databases, and write and delete files",
+    diagnosis.event_bus: "Check EVENT_BUS_NAME and AWS_REGION, and allow events:PutEvents",
     airflow_settings: "Run `airflow config lint`",
     airflow_tables: f"Check [database] sql_alchemy_conn. {MIGRATE}",
     services: "Check [database] sql_alchemy_conn and [celery] broker_url",

@@ -3,6 +3,7 @@
 import pytest
 import sqlalchemy as sa
 
+from feedmill.control import diagnosis
 from feedmill.model.errors import FeedmillError, Transient
 from feedmill.settings import settings
 from feedmill.stores.sql import connection
@@ -77,3 +78,12 @@ def test_a_missing_grant_is_named_and_is_no_outage(depot, use, managed_mysql):
         depot.send("skuId,locationCode,onHand\nS1,W1,7")
     assert not isinstance(refused.value, Transient)
     assert "narrow" not in refused.value.message
+    [finding] = diagnosis.mysql_temporary_table()
+    assert (finding.level, finding.advice) == ("error", refused.value.message)
+
+
+def test_the_doctor_finds_tls_and_a_temporary_table_in_order(depot):
+    findings = [*diagnosis.mysql_tls(), *diagnosis.mysql_temporary_table()]
+    assert [finding.level for finding in findings] == ["ok"] * 3
+    with connection.connected() as sql:
+        assert connection.encrypted(sql)
