@@ -37,3 +37,10 @@ def test_a_size_limit_that_cannot_be_kept_is_refused_but_a_stored_one_opens(api,
         limits.check_size("a.csv", 2**30 + 1, sheets=1)
     with pytest.raises(BadInput, match="bytes of text"):
         limits.text.spend("a.csv", 2**31 - 1)
+
+
+def test_an_ondemand_schedule_answers_as_execute_does(api):
+    started = ok(api.post(f"{JOB}/schedules", json={"status": "ONDEMAND"}), 202)
+    assert started["status"] == "INITIATED"
+    assert ok(api.get(f"{JOB}/history/{started['runRequestId']}"))["scheduleId"] == started["scheduleId"]
+    assert ok(api.get(f"{JOB}/schedules/{started['scheduleId']}"))["status"] == "ONDEMAND"

@@ -32,6 +32,14 @@ def test_an_empty_tenant_exports_every_header_in_order_and_imports_back(shop):
     assert (done["totalRecords"], shop.send(done.file("downloadUrl"))["totalRecords"]) == (0, 0)
 
 
+def test_an_unknown_key_of_export_config_is_a_warning_but_a_misspelt_one_is_refused(stocked):
+    done = stocked.send(feed=CATALOG, exportConfig={"sheets": ["skus"], "includeImages": True})
+    assert list(sheets(done)) == ["skus"]
+    assert done["warnings"] == ["exportConfig.includeImages is not known, and had no effect"]
+    with pytest.raises(ValueError, match="write 'filters'"):
+        stocked.send(feed=CATALOG, exportConfig={"filter": {"status": "ACTIVE"}})
+
+
 def test_sheets_and_their_order_can_be_chosen(stocked):
     order = ["skus", "products"]
     assert list(sheets(stocked.send(feed=CATALOG, entityExtractionOrder=order))) == order

@@ -66,7 +66,7 @@ def primary(hosts):
 def test_an_import_outlasts_the_death_of_the_primary(members, tenant, monkeypatch):
     shop, wanted = Shop(tenant), {f"P{n}": f"Name {n}" for n in range(300)}
     file = "productId,name\n" + "".join(f"{key},{name}\n" for key, name in wanted.items())
-    store = type(shop.feed.schema.store(shop.run()))
+    store = type(shop.feed.schema.store(shop.new_run(shop.feed, {})))
     write, writes, old = store.write, [], until(lambda: primary(members))
 
     def write_through_a_crash(self, changes):

@@ -2,9 +2,9 @@
 
 from datetime import datetime
 from itertools import islice
-from typing import Annotated
+from typing import Annotated, Literal
 
-from fastapi import APIRouter, Path, Query
+from fastapi import APIRouter, Path, Query, Response
 
 from feedmill.control.records import Id, Listing, Record, given, now
 from feedmill.control.scheduling import schedules
@@ -45,12 +45,27 @@ class Preview(Record):
     next: list[datetime]
 
 
-@router.post(JOB + "/schedules", status_code=201, response_model=ShownSchedule)
+class StartedSchedule(ShownSchedule):
+    """An ONDEMAND schedule, with the status in which its run was accepted."""
+
+    status: Literal["INITIATED"]  # type: ignore[assignment]
+
+
+@router.post(
+    JOB + "/schedules",
+    status_code=201,
+    response_model=ShownSchedule,
+    responses={202: {"model": StartedSchedule, "description": "An ONDEMAND schedule has started its run."}},
+)
 def create_schedule(
     actor: Creator, batch: BatchId, job: JobId, airflow: Airflow, body: NewSchedule
-) -> Schedule:
-    """An ONDEMAND schedule starts a run, and the reply has its `runRequestId`."""
-    return schedules.create(airflow, actor, batch, job, body)
+) -> Schedule | Response:
+    """An ONDEMAND schedule starts a run, and answers 202 with the run's `runRequestId` and `status`."""
+    schedule = schedules.create(airflow, actor, batch, job, body)
+    if schedule.status == "SCHEDULED":
+        return schedule
+    started = StartedSchedule.model_validate(schedule.model_dump() | {"status": "INITIATED"})
+    return Response(started.model_dump_json(), 202, media_type="application/json")
 
 
 @router.get(JOB + "/schedules", response_model=Listing[ShownSchedule])

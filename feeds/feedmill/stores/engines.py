@@ -160,8 +160,9 @@ class Glue(_Aws):
     LONGEST_MINUTES = 7 * 24 * 60 - 1
 
     def start(self, message: dict[str, Any]) -> str:
-        # Glue may log its arguments, so the token travels as a file in the run's folder.
-        message, token_key = dict(message), f"{message['s3KeyPrefix']}/callback-token-{self.name}"
+        # Glue may log its arguments, so the token travels as a file, in a folder that no `fileUrl` can name.
+        token_key = f"results/{message['instanceId']}/{message['runRequestId']}/callback-token-{self.name}"
+        message = dict(message)
         files().write(token_key, message.pop("callbackToken").encode())
         message["callbackTokenFile"] = files().url(token_key)
         arguments = {f"--{key}": _text(value) for key, value in message.items() if value is not None}

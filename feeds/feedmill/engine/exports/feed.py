@@ -82,6 +82,7 @@ class ExportFeed(Feed[ExportParams]):
         files().delete(run.key("extract"))
         entities = {name: {"exported": count} for name, count in exported.items()}
         warnings = json.loads(files().read(run.key("unreadable.json"))) if failed else []
+        warnings += run.params.export_config.warnings()
         return Report(result | {"entities": entities, "warnings": warnings}, {"downloadUrl": self._file(run)})
 
     def describe(self) -> dict[str, Any]:

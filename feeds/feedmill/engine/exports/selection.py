@@ -5,15 +5,15 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import partial
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
 import pyarrow as pa
 import pyarrow.compute as pc
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 from pydantic.alias_generators import to_camel
 
 from feedmill.engine.feed import Params
-from feedmill.engine.headers import entity_named
+from feedmill.engine.headers import entity_named, slip
 from feedmill.engine.params import AnyCase, Locale, Names
 from feedmill.engine.parse import parse_cells
 from feedmill.engine.schema import Schema
@@ -26,7 +26,7 @@ Wanted = str | int | float | bool | list[str | int | float | bool]
 
 
 class ExportConfig(BaseModel):
-    model_config = ConfigDict(alias_generator=to_camel, validate_by_name=True, extra="forbid", frozen=True)
+    model_config = ConfigDict(alias_generator=to_camel, validate_by_name=True, extra="allow", frozen=True)
 
     sheets: Names | None = Field(default=None, description="The entities to export; by default all.")
     locale: Locale | None = Field(default=None, description="Leave out the translations of other locales.")
@@ -36,6 +36,17 @@ class ExportConfig(BaseModel):
         description="Values to keep, by column of the first sheet that has it, or by entity and then column. "
         "What refers to a record that is left out is left out too.",
     )
+
+    @model_validator(mode="after")
+    def _without_slips(self) -> Self:
+        """Other keys are allowed, but an ignored `filter` would export what was to be left out."""
+        known = [str(field.alias) for field in type(self).model_fields.values()]
+        if why := slip(self.model_extra or (), known):
+            raise ValueError(why)
+        return self
+
+    def warnings(self) -> list[str]:
+        return [f"exportConfig.{name} is not known, and had no effect" for name in self.model_extra or ()]
 
 
 def _utc(moment: datetime) -> datetime:
