@@ -34,6 +34,9 @@ NAME = Text(1000)
 LONG_TEXT = Text(1_000_000)
 AMOUNT = Decimal(4, minimum=0, money=True)
 STATUS = Choice("ACTIVE", "INACTIVE", "DRAFT")
+SHOP_ID = Field(
+    "shopId", ID, "The shop's own number for it, by which a later file may name it.", derived=True
+)
 ATTRIBUTE_COLUMNS = Spread("attr", "productAttributes", name="attributeCode", value="value")
 
 CATEGORIES = Entity(
@@ -75,6 +78,7 @@ PRODUCTS = Entity(
         Field("description", LONG_TEXT, translated=True),
         Field("tags", TextList()),
         Field("launchDate", Date()),
+        SHOP_ID,
     ),
     references=(Reference("categories", ("categoryCode",)),),
     spread=ATTRIBUTE_COLUMNS,
@@ -91,6 +95,7 @@ SKUS = Entity(
         Field("weight", Decimal(4, minimum=0, rounded=True), "In kilograms."),
         Field("status", STATUS),
         Field("options", Text(2000), "What sets it apart within its product, such as `Size=M|Color=Red`."),
+        SHOP_ID,
     ),
     references=(Reference("products", ("productId",)),),
     spread=ATTRIBUTE_COLUMNS,
