@@ -60,6 +60,13 @@ def test_an_email_is_never_stored(api, run, rig, tenant, tmp_path, guest):
     assert 409 in [reply.status_code for reply in reused]
 
 
+def test_a_name_that_is_given_as_a_user_id_is_not_stored(api, run, tenant, tmp_path):
+    name = f"Lovelace{tenant[2:]}"
+    ok(api.patch(EXPORT, json={"jobParams": {"userId": f"Ada {name}"}}))
+    assert run(DELETE, userId=f"Ada {name}")["errorCode"] == "GDPR_PERSON_NOT_FOUND"
+    assert not traces(name, tmp_path, ["foundation"])
+
+
 def test_each_feed_and_the_download_need_their_own_privilege(api, run, tenant):
     body = {"parameters": {"userId": Customer(tenant).id}}
     for job, privilege in ((EXPORT, "gdprExport"), (DELETE, "gdprDelete")):
@@ -89,6 +96,9 @@ def test_a_download_is_recorded_and_its_link_ends_soon_or_with_the_person(
         assert refusal(anyone.get(link)) == (403, "LINK_EXPIRED")
     run(DELETE, userId=ada.id)
     assert refusal(anyone.get(link)) == (404, "GDPR_EXPORT_GONE")
+    gone = ok(api.get(f"/runs/{done['runRequestId']}"))
+    assert (done["filesRemoved"], gone["filesRemoved"]) == (False, True)
+    assert (gone["result"]["downloadUrl"], gone["result"]["jsonUrl"]) == (None, None)
 
     (record,) = ok(api.get("/gdpr/exports", params={"userId": ada.id}))["items"]
     assert [(one["file"], one["by"]) for one in record["downloads"]] == [("gdpr-export.json", "ann")]
@@ -106,6 +116,9 @@ def test_a_receipt_outlives_the_history(api, run, tenant):
     (receipt,) = ok(api.get("/gdpr/receipts", params={"runRequestId": done["runRequestId"]}))["items"]
     told = [receipt[name] for name in ("userId", "status", "requestedBy", "basis", "retentionDays")]
     assert told == [ada.id, "ERASED", "ann", "retention", 30]
+    for search, found in ((ada.id, 1), (done["runRequestId"], 1), (receipt["receiptId"], 1), ("other", 0)):
+        assert ok(api.get("/gdpr/receipts", params={"search": search}))["total"] == found
+    assert ok(api.get("/gdpr/receipts", params={"status": "FAILED"}))["total"] == 0
     assert not any("expireAfterSeconds" in index for index in database().gdpr_receipts.list_indexes())
 
 

@@ -64,7 +64,7 @@ def test_our_own_columns_need_no_profile(api):
         ({"records": [{"entity": "products", "fields": {"productId": {"eval": "1"}}}]}, "eval: Extra inputs"),
         ({"extends": "prestashop"}, "is not one of shopify"),
         ({"extends": "shopify", "profileId": "magento"}, "is built in"),
-        ({"headers": {"No": "productId"}}, "needs `records`"),
+        ({"headers": {"No": "productId"}}, "No column is mapped"),
         (
             {"records": [{"entity": "skus", "fields": {"skuId": "A"}, "feeds": "stock"}]},
             "'stock' is not one of",

@@ -198,3 +198,19 @@ def test_the_examples_of_a_hold_stay_out_of_events(api, follow):
     assert "Secret" in str(dry["result"]["holds"])
     events = api.get("/events").text
     assert ("Secret" in events, dry["result"]["holds"][0]["message"] in events) == (False, True)
+
+
+def test_runs_are_found_by_kind_and_decision_and_say_when_their_job_is_gone(api, rig):
+    rig.job()
+    check, held = rig.run(dryRun=True), rig.run(hold=True)
+    ok(api.post(f"{JOB}/history/{held.run_request_id}/reject"))
+
+    def found(**query):
+        return [
+            (run["runRequestId"], run["jobDeleted"]) for run in ok(api.get("/runs", params=query))["items"]
+        ]
+
+    assert found(dryRun=True) == [(check.run_request_id, False)]
+    assert found(dryRun=False) == found(decision="REJECTED") == [(held.run_request_id, False)]
+    ok(api.delete(JOB))
+    assert found(dryRun=True) == [(check.run_request_id, True)]

@@ -11,6 +11,7 @@ from feedmill.control.privacy import RECEIPTS, ErasureReceipt, ExportRecord
 from feedmill.control.records import Listing, given, listing
 from feedmill.domains.privacy import GDPR_DELETE
 from feedmill.engine.privacy.datamap import DataMap
+from feedmill.engine.privacy.receipts import Outcome
 from feedmill_api.access import Paged, needs
 from feedmill_api.caller import Caller
 from feedmill_api.paths import RunId
@@ -37,10 +38,19 @@ def get_map(_: Annotated[Actor, needs("gdprExport", "gdprDelete")]) -> DataMap:
 
 @router.get("/receipts")
 def list_receipts(
-    actor: Annotated[Actor, needs("gdprDelete")], only: Filters, paging: Paged
+    actor: Annotated[Actor, needs("gdprDelete")],
+    only: Filters,
+    paging: Paged,
+    status: Outcome | None = None,
+    search: Annotated[
+        str | None, Query(max_length=200, description="The id of a user, run or receipt.")
+    ] = None,
 ) -> Listing[ErasureReceipt]:
     """One for each person in each erasure, newest first. They never expire."""
-    return listing(RECEIPTS, ErasureReceipt, only | {"instanceId": actor.tenant}, "-startedAt _id", paging)
+    where = only | given(instanceId=actor.tenant, status=status)
+    if search:
+        where["$or"] = [{name: search.strip()} for name in ("userId", "runRequestId", "_id")]
+    return listing(RECEIPTS, ErasureReceipt, where, "-startedAt _id", paging)
 
 
 @router.get("/exports")

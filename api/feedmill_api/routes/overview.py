@@ -7,15 +7,18 @@ from fastapi import APIRouter
 from feedmill.control.actor import Actor
 from feedmill.control.figures.overview import Overview, overview, tenants_in_use
 from feedmill.control.records import Listing
+from feedmill.model.timezones import Zone
 from feedmill_api.access import During, Paged, Who, needs
 
 router = APIRouter(tags=["About"])
 
 
 @router.get("/overview")
-def get_overview(actor: Annotated[Actor, needs("viewBatchHistory")], period: During) -> Overview:
+def get_overview(
+    actor: Annotated[Actor, needs("viewBatchHistory")], period: During, timezone: Zone = "UTC"
+) -> Overview:
     """The metrics of all jobs together, without dry runs, and the jobs that are failing."""
-    return overview(actor.tenant, period)
+    return overview(actor.tenant, period, timezone)
 
 
 @router.get("/tenants")

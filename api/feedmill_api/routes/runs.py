@@ -1,6 +1,6 @@
 """Start runs, read them, and act on them."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Depends, Header, Query
 from pydantic import ConfigDict, Field
@@ -20,6 +20,7 @@ router = APIRouter(tags=["Runs"])
 Executor = Annotated[Actor, needs("executeBatch")]
 Viewer = Annotated[Actor, needs("viewBatchHistory")]
 Approver = Annotated[Actor, needs("approveBatch")]
+Verdict = Literal["APPROVED", "REJECTED", "EXPIRED", "SUPERSEDED"]
 ScheduleFilter = Annotated[str | None, Query(alias="scheduleId")]
 
 
@@ -100,8 +101,11 @@ def list_tenant_runs(
     job: Annotated[str | None, Query(alias="jobId")] = None,
     status: Status | None = None,
     schedule: ScheduleFilter = None,
+    dry_run: Annotated[bool | None, Query(alias="dryRun", description="Only checks, or none.")] = None,
+    decision: Annotated[Verdict | None, Query(description="The run's `approval.decision`.")] = None,
 ) -> Listing[ShownRun]:
-    filters = given(batchId=batch, jobId=job, status=status, scheduleId=schedule)
+    filters = given(batchId=batch, jobId=job, status=status, scheduleId=schedule, dryRun=dry_run)
+    filters |= given(**{"approval.decision": decision})
     return list_runs(actor, filters, period, paging, server)
 
 

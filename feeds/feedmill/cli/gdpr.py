@@ -100,7 +100,8 @@ def receipts(
 ) -> None:
     """List the receipts of erasures, newest first."""
     found = Client(instance).items("/gdpr/receipts", limit, userId=user_id, runRequestId=run)
-    show_list(found, ("receiptId", "userId", "basis", "status", "verifiedAt", "requestedBy"), as_json)
+    columns = ("receiptId", "userId", "basis", "status", "guestRecordsLeft", "verifiedAt", "requestedBy")
+    show_list(found, columns, as_json)
 
 
 @app.command("map")

@@ -1,7 +1,7 @@
 """Links to a person's exported data. They lead to this server even from S3, so that each use is recorded."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import PurePosixPath
 
 from feedmill.control.actor import Actor
@@ -33,6 +33,12 @@ def link(actor: Actor, run_id: str, key: str, server: str) -> str:
     expiry = int(time.time()) + min(PrivacySettings().gdpr_link_seconds, LONGEST_LINK)
     token = signer(PURPOSE).dumps([run_id, name, actor.tenant, actor.name, expiry])
     return f"{server}/v1/gdpr/exports/{run_id}/{name}?token={token}"
+
+
+def removed(run_ids: Sequence[str]) -> set[str]:
+    """Those of these exports whose files have expired, or went with their person."""
+    gone = {"_id": {"$in": run_ids}, "$nor": [copies.available()]}
+    return set(EXPORTS().distinct("_id", gone)) if run_ids else set()
 
 
 def download(run_id: str, name: str, token: str, signed_in: Callable[[str], str | None]) -> bytes:

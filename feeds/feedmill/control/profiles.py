@@ -64,7 +64,7 @@ def _prepare(actor: Actor, profile: SavedProfile) -> SavedProfile:
             f"profileId: '{profile.profile_id}' is built in. Choose another id, and name it in `extends`"
         )
     if not resolve(profile).profile.records:
-        raise BadInput("A profile needs `records`, or `extends` with the name of a built-in one")
+        raise BadInput("records: No column is mapped. Map at least one, or extend a built-in profile")
     if profile.carry_down and not profile.group_by:
         raise BadInput("carryDown: Name the column that a product's rows share in `groupBy`")
     base = BUILT_IN[profile.extends].profile.records if profile.extends else []

@@ -148,8 +148,9 @@ def test_an_unclassified_field_on_an_order_stops_all_before_any_write(erasures, 
     _, bob = Customer(tenant, "a", deleted=31), Customer(tenant, "b", deleted=31)
     order = bob.order(email=bob.email, channel="web", items=[{"skuId": "1", "engraving": bob.marker}])
     before = stored(tenant)
-    with pytest.raises(BadInput, match=r"classify orders\.channel, orders\.items\.engraving\."):
-        erasures.send(retentionDays=30)
+    refused = erasures.send(retentionDays=30).report
+    assert refused.failure.code == "GDPR_UNCLASSIFIED_FIELD"
+    assert refused.result["fieldsToClassify"] == ["orders.channel", "orders.items.engraving"]
     assert (stored(tenant), receipts(tenant)) == (before, [])
 
     rules = {"orders.channel": {"keep": "Statistics"}, "orders.items.engraving": "export"}

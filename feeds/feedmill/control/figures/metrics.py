@@ -42,6 +42,7 @@ SUMS = {
     "failureCount": _sum("FAILED"),
     "stoppedCount": _sum("STOPPED"),
     "rows": _sum("COMPLETED", "$result.totalRecords"),
+    "rejectedRows": _sum("COMPLETED", "$result.failedRecords"),
     "seconds": _sum("COMPLETED", "$duration"),
     "averageDuration": {"$avg": "$duration"},
     "p95": {"$percentile": {"input": "$duration", "p": [0.95], "method": "approximate"}},
@@ -56,13 +57,14 @@ def _figures(sums: Document) -> Document:
         "p95Duration": sums["p95"][0],
         # An outside job reports whatever it likes.
         "rows": int(sums["rows"]),
+        "rejectedRows": int(sums["rejectedRows"]),
         "rowsPerSecond": round(sums["rows"] / sums["seconds"], 1) if sums["seconds"] else None,
     }
 
 
-def measure(where: Document, period: Period, **more: list[Document]) -> Document:
+def measure(where: Document, period: Period, zone: str = "UTC", **more: list[Document]) -> Document:
     """The figures of these runs, with `byDay` and with what each further pipeline finds, newest first."""
-    day = {"$dateToString": {"date": "$startTime", "format": "%Y-%m-%d"}}
+    day = {"$dateToString": {"date": "$startTime", "format": "%Y-%m-%d", "timezone": zone}}
     groups: Document = {
         "all": [{"$group": {"_id": None} | SUMS}],
         "days": [{"$group": {"_id": day} | SUMS}, {"$sort": {"_id": 1}}],

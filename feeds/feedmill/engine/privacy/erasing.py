@@ -41,6 +41,8 @@ class ErasurePlan(Summary):
     unclassified: set[str] = Field(default_factory=set)
     # Deleted users of whom it cannot be told whether they are due.
     undated: int = 0
+    # Fields without a rule in records that may have to be kept. With any, nobody is erased.
+    to_classify: set[str] = Field(default_factory=set)
 
     def subjects(self, run: Erase, start: int, stop: int) -> dict[int, Subject]:
         """By their place in the plan."""
@@ -87,7 +89,7 @@ class GdprDelete(PrivacyFeed[ErasureParams]):
 
     def _plan(self, run: Erase, plan: ErasurePlan, candidates: list[Subject]) -> Work:
         erasure = self._erasure(run, plan)
-        subjects, unknown = [], set()
+        subjects = []
         for first in range(0, len(candidates), PAGE):
             for person in erasure.read(candidates[first : first + PAGE]):
                 if person.held and run.params.on_request:
@@ -100,9 +102,10 @@ class GdprDelete(PrivacyFeed[ErasureParams]):
                     plan.records.update(erasure.counts(person))
                     plan.contested += person.contested
                     plan.unclassified |= unclassified(erasure.directory.map, [person], "anonymise")
-                    unknown |= unclassified(erasure.directory.map, [person], "redact")
-        if unknown:
-            raise BadInput(f"{to_classify(unknown)}. Nothing was erased", code="GDPR_UNCLASSIFIED_FIELD")
+                    plan.to_classify |= unclassified(erasure.directory.map, [person], "redact")
+        if plan.to_classify:
+            ErasurePlan(to_classify=plan.to_classify).save(run)
+            return Work()
         plan.save_with(run, subjects)
         if run.params.dry_run:
             return Work()
@@ -124,6 +127,12 @@ class GdprDelete(PrivacyFeed[ErasureParams]):
 
     def report(self, run: Erase, slices: Sequence[Slice]) -> Report:
         plan, dry_run = ErasurePlan.load(run), run.params.dry_run
+        if plan.to_classify:
+            refusal = BadInput(
+                f"{to_classify(plan.to_classify)}. Nothing was erased", code="GDPR_UNCLASSIFIED_FIELD"
+            )
+            counts = dict.fromkeys(("totalRecords", "successRecords", "failedRecords", "skippedRecords"), 0)
+            return Report(counts | {"fieldsToClassify": sorted(plan.to_classify)}, failure=refusal)
         outcomes: Counter[str] = Counter({"ERASED": plan.people} if dry_run else {})
         records = plan.records if dry_run else Counter(dict.fromkeys(plan.records, 0))
         held, exports, reason = list(plan.held), set(), None
@@ -148,6 +157,7 @@ class GdprDelete(PrivacyFeed[ErasureParams]):
             "erased": dict(records),
             "exportsDeleted": len(exports),
             "legalHolds": len(held),
+            "guestRecordsLeft": plan.contested,
             "verified": not dry_run and erased + outcomes["HELD"] + outcomes["RESTORED"] == plan.people,
             "deletedBefore": plan.cutoff,
             "unclassifiedFields": sorted(plan.unclassified),

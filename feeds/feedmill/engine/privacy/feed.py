@@ -13,7 +13,7 @@ from feedmill.engine.feed import Feed, Run
 from feedmill.engine.privacy.datamap import TENANT, DataMap
 from feedmill.engine.privacy.params import PersonParams, PrivacySettings
 from feedmill.engine.privacy.people import LOOSELY, Directory, Person
-from feedmill.engine.privacy.references import reference
+from feedmill.engine.privacy.references import NOBODY, is_known, reference
 from feedmill.model.errors import BadInput, FeedmillError, explain
 from feedmill.stores.mongo import database, translated
 
@@ -70,10 +70,14 @@ class PrivacyFeed(Feed[P]):
             raise BadInput(f"classify: {explain(error.errors())}") from None
 
     def conceal(self, tenant: str, parameters: dict[str, Any]) -> dict[str, Any]:
-        if parameters.get("email") is None:
-            return parameters
+        """A `userId` that is nobody's may well be a name, so it is not kept either."""
+        email, user_id, references = parameters.get("email"), parameters.get("userId"), {}
         with translated():
-            return parameters | {"email": reference(Directory(self.data_map(), tenant), parameters["email"])}
+            if email is not None:
+                references["email"] = reference(Directory(self.data_map(), tenant), email)
+            if isinstance(user_id, str) and not is_known(Directory(self.data_map(), tenant), user_id.strip()):
+                references["userId"] = NOBODY
+        return parameters | references
 
     def migrate(self) -> None:
         """The collections are other services' own, so none is created, and an index may be refused."""

@@ -6,6 +6,7 @@ from typing import Any
 from bson import json_util
 from bson.errors import BSONError
 
+from feedmill.engine.privacy import copies
 from feedmill.engine.privacy.params import PersonParams
 from feedmill.engine.privacy.people import Directory, Person, Subject, is_guests, record_name, user_of
 from feedmill.model.errors import BadInput
@@ -30,6 +31,12 @@ def reference(directory: Directory, email: Any) -> str:
                 return GUEST + record_name(holder, record)
             ids.add(user_of(holder, record) or "")
     return USED_BY + _some(ids) if ids else NOBODY
+
+
+def is_known(directory: Directory, user_id: str) -> bool:
+    """Whether any record has this id, or any export that still has its files."""
+    (person,) = directory.read([Subject(user_id)])
+    return any(person.found.values()) or any(copies.of(directory, [person]))
 
 
 def _some(ids: set[str]) -> str:
