@@ -156,3 +156,19 @@ def test_a_chosen_category_keeps_those_above_it(stocked):
         "products": ["P1", "P2"],
         "categories": ["ALL", "TOPS"],
     }
+
+
+def test_a_filter_on_a_list_keeps_every_record_that_has_one_of_the_items(stocked):
+    stocked.send("productId,name,tags\nP1,Shirt,sale|summer\nP2,Jeans,summer-end\nP3,Cap,")
+    for tags, products in [("summer", ["P1"]), (["summer", "summer-end"], ["P1", "P2"]), ("", ["P3"])]:
+        done = stocked.send(feed=CATALOG, exportConfig={"filters": {"tags": tags}})
+        assert first_column(done)["products"] == products
+
+
+def test_an_empty_export_says_why(stocked):
+    assert (
+        "the catalog 'mastre' has no records" in stocked.send(feed=CATALOG, catalogId="mastre")["warnings"][0]
+    )
+    config = {"sheets": ["products"], "filters": {"brand": "Acne"}}
+    assert "no record matches" in stocked.send(feed=CATALOG, exportConfig=config)["warnings"][0]
+    assert stocked.send(feed=CATALOG, since="2999-01-01T00:00:00Z")["warnings"] == []

@@ -83,7 +83,19 @@ class ExportFeed(Feed[ExportParams]):
         entities = {name: {"exported": count} for name, count in exported.items()}
         warnings = json.loads(files().read(run.key("unreadable.json"))) if failed else []
         warnings += run.params.export_config.warnings()
+        if not total:
+            warnings += self._why_empty(run)
         return Report(result | {"entities": entities, "warnings": warnings}, {"downloadUrl": self._file(run)})
+
+    def _why_empty(self, run: Export) -> list[str]:
+        """An export of changes may well be empty. Otherwise a name was probably mistyped."""
+        store = self.schema.store(run)
+        if any(store.count(entity, limit=1) for entity in self.schema.entities):
+            filtered = run.params.export_config.filters and not run.params.since
+            return ["The export is empty, because no record matches its filters"] if filtered else []
+        if catalog := getattr(run.params, "catalog_id", None):
+            return [f"The export is empty, because the catalog '{catalog}' has no records. Check catalogId"]
+        return [f"The export is empty, because the {self.name} has no records"]
 
     def describe(self) -> dict[str, Any]:
         return {"entities": [entity.describe() for entity in self.schema.entities]}

@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from functools import partial
 from typing import Annotated, Literal, Self
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
@@ -21,6 +22,7 @@ from feedmill.model.cells import Cells, Column, Mask, Spelling
 from feedmill.model.columns import locate
 from feedmill.model.entity import Entity
 from feedmill.model.errors import BadInput
+from feedmill.model.types import TextList
 
 Wanted = str | int | float | bool | list[str | int | float | bool]
 
@@ -115,7 +117,17 @@ def _equal(entities: Sequence[Entity], column: str, wanted: Wanted) -> Filter:
     parsed = parse_cells(entity.field(column).type, Cells(texts), Spelling())
     if parsed.problems is not None:
         raise BadInput(f"exportConfig.filters.{column}: {parsed.problems.drop_null()[0]}")
-    return Filter(entity, column, lambda found: locate(found, pc.fill_null(parsed.values, "")) >= 0)
+    asked = pc.fill_null(parsed.values, "")
+    if isinstance(kind := entity.field(column).type, TextList):
+        return Filter(entity, column, partial(_has_item, kind, kind.items(asked).flatten()))
+    return Filter(entity, column, lambda found: locate(found, asked) >= 0)
+
+
+def _has_item(kind: TextList, wanted: Column, lists: Column) -> Mask:
+    """The lists that hold any of the wanted items."""
+    items = kind.items(lists)
+    holders = np.asarray(pc.list_parent_indices(items))[locate(items.flatten(), wanted) >= 0]
+    return np.isin(np.arange(len(lists)), holders)
 
 
 def _entity(schema: Schema, name: str, parameter: str) -> Entity:
