@@ -107,6 +107,17 @@ def excess_places(amounts: Column, currencies: Column) -> Column | None:
     return review.problems
 
 
+def rounded_to_currency(amounts: Column, currencies: Column) -> Column:
+    """Numbers rounded half up to the decimal places of their currencies, or to four where it has none."""
+    exact = amounts if pa.types.is_decimal(amounts.type) else amounts.cast(pa.decimal256(70, 30))
+    rounded = pc.round(exact, 4, round_mode="half_up")
+    for code in pc.unique(currencies).drop_null().to_pylist():
+        if (places := _places().get(code.upper())) is not None:
+            here = mask(pc.equal(currencies, code))
+            rounded = pc.if_else(here, pc.round(exact, places, round_mode="half_up"), rounded)
+    return rounded.cast(pa.decimal256(60, 4)).cast(pa.string())
+
+
 def wrong_currency(written: Column, currencies: Column) -> Column | None:
     """A problem where an amount, as its file wrote it, bears the sign or code of another currency."""
     shapes = Shapes(narrowed(written))

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 
 from feedmill.model.errors import BadInput
@@ -114,3 +116,12 @@ def test_headers_may_be_in_any_case(shop):
 def test_a_sub_model_goes_to_the_error_file_with_its_rejected_root(shop):
     done = shop.send(MODELS.replace("Tee;t.jpg", "#N/A;t.jpg"))
     assert (done["failedRecords"], shop.stored("productAttributes")) == (2, {})
+
+
+def test_one_cell_may_hold_several_prices_or_a_weight_and_its_unit(shop):
+    joint = (Path(__file__).parent / "inputs/akeneo-joint-price.csv").read_text()
+    assert (shop.send(joint).errors, set(shop.send(joint).counts)) == ([], {"unchanged"})
+    assert shop.send('sku,family,price-web,weight\nK1,cups,"9 EUR, USD",500 GRAM').errors == []
+    amounts = {key: price["amount"] for key, price in shop.stored("prices").items()}
+    assert amounts == {"K1/EUR//1/": "12.5", "K1/USD//1/": "14", "K1/EUR/web/1/": "9"}
+    assert shop.stored("skus")["K1"]["weight"] == "0.5"

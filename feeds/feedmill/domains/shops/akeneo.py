@@ -4,7 +4,6 @@ import re
 from collections.abc import Callable
 from dataclasses import replace
 
-import numpy as np
 import pyarrow.compute as pc
 
 from feedmill.domains.shops import akeneo_models, variants
@@ -42,6 +41,7 @@ NOT_VALUES = (
     r"sku|uuid|code|parent|enabled|categories|groups|created|updated|"
     r".*-(groups|products|product_models|product_uuids)(-quantity)?"
 )
+JOINT_PRICE = r"\d\s*(?P<currency>[A-Z]{3})$"
 IMAGE = r"(?i)\.(jpe?g|png|gif|webp|avif|svg|tiff?)(\?.*)?$"
 
 
@@ -126,18 +126,24 @@ def _values(rows: Rows, variant: Mask, taken: Mask) -> None:
     rows["@label"] = rows.nothing.otherwise(_translated(rows, r"(?:label|title|\w+_name)", "name")[0])
     sold, urls = rows["@sku"].stated, []
     variants.barcodes(rows, rows.any_of("ean", "gtin", "upc"))
-    units = rows["weight-unit"].mapped({name: KILOGRAMS[unit] for name, unit in UNITS.items()})
+    # A measure is two columns, or one such as `500 GRAM`.
+    joint = rows["weight"].only(rows["weight"].matches(r"^\S+ [A-Z]+$"))
+    weights = joint.replacing(" .*", "").otherwise(rows["weight"])
+    units = rows["weight-unit"].otherwise(joint.replacing(".* ", ""))
+    units = units.mapped({name: KILOGRAMS[unit] for name, unit in UNITS.items()})
     weighed = sold & units.matches(r"^[\d.]+$")
-    rows["@kilograms"] = (
-        rows["weight"].only(weighed).scaled(units.only(weighed).text, rows.spelling).using(units)
-    )
+    rows["@kilograms"] = weights.only(weighed).scaled(units.only(weighed).text, rows.spelling).using(units)
     left |= {name: rows[name].only(~weighed & rows[name].stated) for name in ("weight", "weight-unit")}
     left |= {name: rows[name].only(~sold) for name in ("ean", "gtin", "upc")} | {"brand": rows.nothing}
 
     for match in rows.named(rf"(?!(?:{NOT_VALUES})$).+"):
         values = left.get(match[0].lower(), rows[match[0]]).only(taken)
         price = re.fullmatch(r"price(?:(?:-(.+))?[-_]([A-Z]{3}))?", match[0], re.I)
-        if price and sold.any() and (not price[2] or currencies_of(price[2]) == [price[2].upper()]):
+        if not price or (price[2] and currencies_of(price[2]) != [price[2].upper()]):
+            # A channel's prices, if the cells name their currencies.
+            price = re.fullmatch(r"price-(.+)()", match[0], re.I)
+            price = price if price and values.matches(r"\d\s*[A-Z]{3}\b").any() else None
+        if price and sold.any():
             _add_prices(rows, values, price[2], price[1])
         elif not rows.file.wants("products") or not (values.stated.any() or rows.file.blank_clears):
             continue
@@ -160,14 +166,20 @@ def _add_prices(rows: Rows, amounts: Values, currency: str | None, channel: str 
     if not rows.file.wants("prices"):
         return
     key = {"skuId": rows["@sku"]} | ({"priceListId": rows.fixed(channel)} if channel else {})
-    if named := currency or rows.given("currency"):
-        lacking = key | {"currency": rows.fixed(named)}
-        rows.lack("prices", {name: each.filter(~amounts.stated) for name, each in lacking.items()})
-    at = np.flatnonzero(amounts.stated & rows["@sku"].stated)
-    fields = {name: each.take(at) for name, each in (key | {"amount": amounts}).items()}
-    blanks = rows.nothing.take(at)
-    fields["currency"] = blanks.holding(currency) if currency else rows.parameter("currency", blanks)
-    rows.add("prices", fields)
+    named = currency or rows.given("currency")
+    lacking = key | ({"currency": rows.fixed(named)} if named else {})
+    rows.lack("prices", {name: each.filter(~amounts.stated) for name, each in lacking.items()})
+    amounts = amounts.filter(amounts.stated & rows["@sku"].stated)
+    if currency:
+        currencies = rows.nothing.take(amounts.at).holding(currency)
+    else:
+        # Such a column may hold all of a SKU's prices, as `12,50 EUR, 14 USD`. A bare code has no price.
+        amounts = amounts.replacing(r"([A-Za-z]{3})\s*[,;]", r"\1;").items(";")
+        amounts = amounts.filter(~amounts.matches("^[A-Z]{3}$"))
+        codes = pc.struct_field(pc.extract_regex(amounts.text, JOINT_PRICE), [0])
+        currencies = rows.parameter("currency", amounts.only(filled(codes)).holding(codes))
+    fields = {name: each.take(amounts.at) for name, each in key.items()}
+    rows.add("prices", fields | {"amount": amounts, "currency": currencies})
 
 
 def _product(code: str, **more: object) -> dict[str, object]:

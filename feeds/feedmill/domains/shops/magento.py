@@ -4,38 +4,31 @@ import html
 import re
 from dataclasses import replace
 
-import iso4217
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from feedmill.domains.shops import prices, variants
+from feedmill.domains.shops import magento_cells, prices, variants
+from feedmill.domains.shops.magento_cells import extract, spelt_as_known
 from feedmill.domains.shops.variants import ALIASES, declare, stock
+from feedmill.engine.drafts import CLEAR
 from feedmill.engine.headers import fold
 from feedmill.engine.mapping import implied
 from feedmill.engine.mapping.catalogue import Format
 from feedmill.engine.mapping.rows import Rows
-from feedmill.engine.mapping.values import Values
+from feedmill.engine.mapping.values import Values, stacked
 from feedmill.engine.parse import MISSING
 from feedmill.model.cells import Column, Mask, filled, join, mask
 from feedmill.model.columns import differ, firsts, locate, pick, text
-from feedmill.model.entity import KEY
+from feedmill.model.currencies import rounded_to_currency
+from feedmill.model.entity import KEY, join_key
 from feedmill.model.strings import each_distinct, only, rewritten
-from feedmill.model.types import locale_tag
 
 PRICES = ["price", "special_price", "special_price_from_date", "special_price_to_date"]
 IMAGES = ["base_image", "small_image", "thumbnail_image", "swatch_image"]
 STATUS = {"column": "product_online", "values": {"true": "ACTIVE", "false": "INACTIVE", "2": "INACTIVE"}}
-# Store views are often named after countries, and `uk` or `ca` would be read as Ukrainian or Catalan.
-LANGUAGES = "cs|da|de|en|es|fi|fr|hu|it|ja|nl|pl|pt|ro|ru|zh"
 ENTITY = r"&#?\w+;"
 BOOKKEEPING = "^(has_options|required_options|quantity_and_stock_status)$"
-
-
-def _part(values: Values, pattern: str) -> Values:
-    return values.holding(pc.struct_field(pc.extract_regex(values.text, pattern), [0])).replacing(
-        r"^\s+|\s+$", ""
-    )
 
 
 def _unescaped(text: str) -> str:
@@ -43,12 +36,18 @@ def _unescaped(text: str) -> str:
     return re.sub(ENTITY, lambda entity: html.unescape(entity[0]), text)
 
 
+def _skus(rows: Rows) -> Values:
+    skus = variants.unguarded(rows["sku"])
+    return spelt_as_known(rows, skus, skus)
+
+
 def _store_views(rows: Rows) -> None:
     """A row for a store view gives translations, if the view's code is a locale."""
-    rows["sku"] = sku = variants.unguarded(rows["sku"])
+    rows["sku"] = sku = _skus(rows)
     name = rows["name"]
     rows["name"] = name.holding(rewritten(name.text, name.matches(ENTITY), _unescaped))
     view = rows["store_view_code"]
+    rows.consulted.update(view.headers | rows["product_type"].headers)
     general = ~view.stated | view.matches("^admin$")
     general |= view.matches("^default$") & (locate(sku.text, sku.text.filter(general)) < 0)
     rows["@general"] = rows.fixed("yes").only(general)
@@ -56,7 +55,7 @@ def _store_views(rows: Rows) -> None:
         return
     translated = general.copy()
     for code in pc.unique(view.text.filter(~general)).drop_null().to_pylist():
-        if (locale := locale_tag(code)) and re.fullmatch(f"{LANGUAGES}|.+-.+", locale):
+        if locale := magento_cells.store_locale(code):
             translated |= (here := mask(pc.equal(view.text, code)))
             for entity, field in (("products", "name"), ("products", "description"), ("skus", "name")):
                 values = rows[field].only(here & rows[field].stated).using(view)
@@ -76,15 +75,10 @@ def _identify(rows: Rows) -> None:
     file, sku, kind, general = rows.file, rows["sku"], rows["product_type"], rows["@general"].stated
     # A translation is a part of its SKU's general row, and stands alone only in a file without that.
     active = general | (rows["@translated"].stated & (locate(sku.text, sku.text.filter(general)) < 0))
-    listed = rows["configurable_variations"].items("|")
-    children = variants.unguarded(_part(listed, r"(?:^|,)\s*sku=(?P<sku>[^,]+)"))
-    options = (
-        listed.replacing(r"(^|,)\s*(sku|default|price|image)=[^,]*", "")
-        .replacing("^,", "")
-        .replacing(r",(\w+=)", r"|\1")
-    )
+    children, options = magento_cells.variations(rows["configurable_variations"])
+    children = spelt_as_known(rows, children, sku)
     at = locate(sku.text, children.text)
-    parent = rows.fixed(pick(sku.text.take(children.at), at), listed)
+    parent = rows.fixed(pick(sku.text.take(children.at), at), children)
     stored = rows.fixed(file.stored("skus", "productId", pc.if_else(at < 0, sku.text, None)))
     if (strays := (at < 0) & ~stored.stated).any():
         known = variants.aliases(rows)
@@ -93,11 +87,15 @@ def _identify(rows: Rows) -> None:
                 each_distinct(pc.if_else(strays, sku.text, None), lambda name: known.get(name.lower()))
             )
         )
+    # A product's list of variants is its whole list, so a stored variant that it lacks stands alone again.
+    parents = sku.take(children.at).only(children.stated).text
+    dropped = (locate(stored.text, parents) >= 0) & differ(stored.text, sku.text)
+    stored = stored.only(~dropped)
     product = parent.otherwise(stored).otherwise(sku)
     variant = product.stated & differ(product.text, sku.text)
     holder = kind.matches("(?i)configurable|grouped|bundle") | rows["configurable_variations"].stated
     holder |= ~stored.stated & filled(file.stored("products", KEY, pc.if_else(kind.stated, None, sku.text)))
-    rows["@options"] = rows.fixed(pick(options.text, at), listed)
+    rows["@options"] = rows.fixed(pc.if_else(dropped, CLEAR, pick(options.text, at)), options)
     sold = active & (variant | ~holder | rows["price"].stated)
     variants.settle(rows, replace(product, label=sku.label), sku, sold, "qty")
     rows["@listed"] = sku.faulted(~sku.stated, MISSING).only(active & ~variant)
@@ -113,7 +111,23 @@ def _identify(rows: Rows) -> None:
         rows.add("skus", {name: each.filter(absent) for name, each in fields.items()})
         # The same holds for a row that is rejected, which will come again in the error file.
         rows.found["products"][f"attr.{ALIASES}"] = rows.nothing.gathered(children, "|")
+        _detach_unlisted(rows, parents, stacked([children, sku]))
     _details(rows, variant)
+
+
+def _detach_unlisted(rows: Rows, parents: Column, listed: Values) -> None:
+    """Make a product of each stored variant of these parents that the file names nowhere."""
+    if rows.file.syncing or rows.file.deleting or not filled(parents).any():
+        return
+    found = rows.file.find("skus", ["productId", "name", "status"], "productId", pc.unique(parents))
+    gone = (locate(found["productId"], parents) >= 0) & (locate(found[KEY], listed.text) < 0)
+    at = locate(found["productId"].filter(gone), rows["sku"].text)
+    sku, name, status = (
+        rows.nothing.take(at).holding(found[field].filter(gone)) for field in (KEY, "name", "status")
+    )
+    rows.add("products", {"productId": sku, "name": name.otherwise(sku), "status": status}, implied=True)
+    rows.add("skus", {"skuId": sku, "productId": sku, "options": sku.holding(CLEAR)})
+    rows.warn(np.isin(rows.nothing.at, at), "Variants that their product no longer lists became products")
 
 
 def _details(rows: Rows, variant: Mask) -> None:
@@ -121,12 +135,10 @@ def _details(rows: Rows, variant: Mask) -> None:
     percent = rows["product_type"].matches("(?i)bundle") & sale.stated
     rows.warn(percent, "special_price of a bundle is a percentage of its parts, and was left out")
     prices.sales(rows, regular, sale.only(~percent), start, end)
-    variants.categories(rows, implied.categories(rows, rows["categories"].items(","), "/"))
+    variants.categories(rows, implied.categories(rows, magento_cells.category_paths(rows["categories"]), "/"))
     if not rows.file.wants("products"):
         return
-    pairs = rows["additional_attributes"].replacing(r",\s*(\w+=)", "\x1d\\1").items("\x1d")
-    names, values = _part(pairs, r"^(?P<name>\w+)="), _part(pairs, r"(?s)^\w+=(?P<value>.+)")
-    values = values.replacing(r'(?s)^"(.*)"$', r"\1").replacing(r'"\|"', "|")
+    names, values = magento_cells.attributes(rows["additional_attributes"])
     variants.attribute(rows, names, values.only(~names.matches(BOOKKEEPING)), variant)
     # The file does not say whether the shop weighs in pounds or kilograms.
     weight = rows["weight"].number(rows.spelling)
@@ -141,7 +153,11 @@ def _details(rows: Rows, variant: Mask) -> None:
     variants.barcodes(
         rows, rows.any_of("gtin", "ean", "upc", "barcode").otherwise(listed("^(gtin|ean|upc)$"))
     )
-    more = rows["additional_images"].items(",")
+    _images(rows, variant)
+
+
+def _images(rows: Rows, variant: Mask) -> None:
+    more = magento_cells.image_list(rows["additional_images"])
     urls = [*(rows[name].only(~rows[name].matches("^no_selection$")) for name in IMAGES), more]
     labels = [*(rows[f"{name}_label"] for name in IMAGES), rows.nothing.take(more.at)]
     # The base image leads the gallery. Without that column, a file does not say which one does.
@@ -149,17 +165,30 @@ def _details(rows: Rows, variant: Mask) -> None:
     later = more.holding(text(more.places() + 2), canonical=True)
     later = later.only((~variant & rows["base_image"].said)[more.at])
     positions = [first, *(rows.nothing for _ in IMAGES[1:]), later]
+    hidden = magento_cells.image_list(rows["hide_from_product_page"])
+    rows.consulted.update(hidden.headers)
+
+    def keys(images: Values, owner: str) -> Column:
+        return join_key([rows[owner].text.take(images.at), images.text])
+
+    if len(hidden.at):
+        urls = [each.only(locate(keys(each, "sku"), keys(hidden, "sku")) < 0) for each in urls]
+        # One that is stored goes, unless another row of its product shows it.
+        gone = keys(hidden, "@product")
+        stored = filled(rows.file.stored("media", KEY, gone)) & firsts(gone)
+        hidden = hidden.filter(stored & (locate(gone, keys(stacked(urls), "@product")) < 0))
+        rows.remove("media", {"productId": rows["@product"].take(hidden.at), "url": hidden})
     variants.images(rows, *((each, variant) for each in urls), altText=labels, position=positions)
 
 
 def _tiers(rows: Rows) -> None:
     """A website and a customer group make a price list. A discount is off the stored base price."""
-    rows["sku"] = sku = variants.unguarded(rows["sku"])
+    rows["sku"] = sku = _skus(rows)
     site, group, amount = rows["tier_price_website"], rows["tier_price_customer_group"], rows["tier_price"]
     tiered = amount.stated | rows["tier_price_qty"].stated
     rows["@tier"] = rows.fixed("yes").only(tiered)
     rows.warn(~tiered, "Rows that hold only a SKU change nothing")
-    currency = _part(site, r"\[(?P<code>[A-Za-z]{3})\]$")
+    currency = extract(site, r"\[(?P<code>[A-Za-z]{3})\]$")
     named = pc.unique(currency.text).drop_null()
     if len(named) == 1 and not rows.given("currency"):
         rows.warn(
@@ -199,15 +228,11 @@ def _less(amounts: Column, percents: Column, currencies: Column) -> Column:
     exact = pa.decimal256(30, 12)
     kept = pc.subtract(pa.scalar("100").cast(exact), percents.cast(exact))
     reduced = pc.multiply(pc.multiply(amounts.cast(exact), kept), pa.scalar("0.01").cast(pa.decimal256(3, 2)))
-    for code in pc.unique(currencies).drop_null().to_pylist():
-        places = next((each.exponent for each in iso4217.Currency if each.code == code.upper()), None)
-        rounded = pc.round(reduced, 2 if places is None else places, round_mode="half_up")
-        reduced = pc.if_else(pc.equal(currencies, code), rounded, reduced)
-    return reduced.cast(pa.string())
+    return rounded_to_currency(reduced, currencies)
 
 
 def _sources(rows: Rows) -> None:
-    rows["@item"] = variants.unguarded(rows["sku"]).faulted(~rows["sku"].stated, MISSING)
+    rows["@item"] = _skus(rows).faulted(~rows["sku"].stated, MISSING)
 
 
 PRODUCTS = Format(
@@ -238,7 +263,7 @@ PRODUCTS = Format(
     ],
     reads=[*PRICES, *IMAGES, "sku", "store_view_code", "product_type", "categories", "qty", "weight"],
     steps=[_store_views, _identify],
-    clear="__EMPTY__VALUE__",
+    clear=magento_cells.EMPTY,
 )
 TIER_PRICES = Format(
     declare(
