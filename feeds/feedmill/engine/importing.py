@@ -13,13 +13,13 @@ from feedmill.engine import views
 from feedmill.engine.check import check
 from feedmill.engine.drafts import Mapped
 from feedmill.engine.feed import Page, Report, Run, Slice, Work
-from feedmill.engine.headers import column_of, has_key, only_named
+from feedmill.engine.headers import choose_entities, column_of, has_key, only_named
 from feedmill.engine.holds import holds
 from feedmill.engine.intake import FileFeed, FilePlan
 from feedmill.engine.mapping.catalogue import BUILT_IN, Format
 from feedmill.engine.mapping.own import map_source
 from feedmill.engine.mapping.stage import fitting, map_file
-from feedmill.engine.mapping.suggest import suggest
+from feedmill.engine.mapping.suggest import refuse_other_format, suggest, with_suggestion
 from feedmill.engine.mapping.yields import Yield
 from feedmill.engine.outcome import fallout, outcomes
 from feedmill.engine.overlap import refuse_orphans
@@ -54,7 +54,7 @@ class ImportFeed(FileFeed[ImportParams]):
     def plan(self, run: Import) -> Work:
         intake = self.intake(run)
         source, params, found = intake.source, run.params, self.yields(run, intake.source)
-        mapped = map_file(found, intake.formats) if intake.formats else self._map_own(source, params)
+        mapped = map_file(found, intake.formats) if intake.formats else self._map_own(source, params, found)
         if any(each.partial for each in intake.formats.values()) and params.sync_scope == SyncScope():
             params = params.model_copy(update={"sync_scope": SyncScope(entities=[])})
             if found.syncing:
@@ -75,18 +75,16 @@ class ImportFeed(FileFeed[ImportParams]):
     def checked(self, run: Import, source: Source, mapped: Mapped, params: ImportParams) -> Planner:
         return check(source, mapped, self.schema, self.schema.store(run), params)
 
-    def _map_own(self, source: Source, params: ImportParams) -> Mapped:
-        try:
-            return map_source(source, self.schema, self.entities, params)
-        except BadInput as error:
-            sheet = source.sheets[0]
-            keyed = any(has_key(entity, each) for each in source.sheets for entity in self.entities)
-            if keyed or not (profile := suggest(sheet.headers, self.entities)):
+    def _map_own(self, source: Source, params: ImportParams, file: Yield) -> Mapped:
+        if not any(has_key(entity, each) for each in source.sheets for entity in self.entities):
+            try:
+                return map_source(source, self.schema, self.entities, params)
+            except BadInput as error:
+                if profile := suggest(max(source.sheets, key=lambda each: len(each.headers)), file):
+                    raise with_suggestion(error.message, profile) from None
                 raise
-            raise BadInput(
-                f"{error.message}. To keep the file's columns, save a profile such as: {profile.outline()}",
-                details={"suggestedProfile": profile.model_dump(exclude_defaults=True)},
-            ) from None
+        refuse_other_format(choose_entities(source.sheets, file.wanted), file)
+        return map_source(source, self.schema, self.entities, params)
 
     def targets(self, tenant: str) -> Sequence[Entity]:
         return self.entities

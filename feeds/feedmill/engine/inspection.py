@@ -12,7 +12,7 @@ from feedmill.engine.intake import FileFeed
 from feedmill.engine.mapping.catalogue import BUILT_IN, Format, resolve, saved
 from feedmill.engine.mapping.profile import Declared, Profile
 from feedmill.engine.mapping.stage import fitting, map_sheets
-from feedmill.engine.mapping.suggest import suggest
+from feedmill.engine.mapping.suggest import refuse_other_format, suggest
 from feedmill.engine.mapping.yields import Yield, rows_of
 from feedmill.formats.sheet import Sheet
 from feedmill.model.errors import BadInput
@@ -63,6 +63,7 @@ def inspect(feed: FileFeed[Any], run: Run[Any]) -> Inspection:
     if not formats and isinstance(feed, ImportFeed):
         try:
             chosen = choose_entities(source.sheets, file.wanted)
+            refuse_other_format(chosen, file)
             entities = {at: each for at, each in chosen.items() if has_key(each, source.sheets[at])}
         except BadInput as error:
             problem = error.message
@@ -85,7 +86,7 @@ def inspect(feed: FileFeed[Any], run: Run[Any]) -> Inspection:
     suggested, hints = None, {}
     if not formats:
         at = max(range(len(source.sheets)), key=lambda at: len(source.sheets[at].headers))
-        if not entities and (suggested := suggest(source.sheets[at].headers, file.wanted)):
+        if not entities and (suggested := suggest(source.sheets[at], file)):
             hints = _targets(feed.yields(run, some), {at: resolve(suggested)})
     names = list(dict.fromkeys(filter(None, (each.profile.profile_id for each in formats.values()))))
     several = len(names) > 1 and all(name in BUILT_IN for name in names)

@@ -39,7 +39,7 @@ function recordOf(entity, before, chosen) {
     const { column, ...rest } = rules[name] ?? {};
     if (chosen[name])
       rules[name] = { ...rest, column: chosen[name] === column?.[0] ? column : [chosen[name]] };
-    else if (rest.constant || rest.default) rules[name] = rest;
+    else if (rest.constant || rest.default || rest.defaultColumn?.length) rules[name] = rest;
     else rules[name] = required && ASKED.includes(name) ? { parameter: name } : null;
   }
   return { ...before, entity: entity.name, fields: filled(rules) };

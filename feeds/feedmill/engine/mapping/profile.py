@@ -5,11 +5,12 @@ from collections.abc import Iterable
 from decimal import Decimal
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainSerializer
+from pydantic import BeforeValidator, ConfigDict, Field, PlainSerializer
 from pydantic.alias_generators import to_camel
 
 from feedmill.engine.headers import fold
 from feedmill.engine.params import CurrencyCode, Locale
+from feedmill.model.names import ListsItsNames
 
 Name = Annotated[str, Field(min_length=1, max_length=300)]
 Mark = Annotated[str, Field(min_length=1, max_length=5)]
@@ -22,7 +23,7 @@ Factor = Annotated[Decimal, PlainSerializer(lambda factor: format(factor, "f"))]
 ValueMap = Annotated[dict[Name, str], Field(max_length=10_000)]
 
 
-class Declared(BaseModel):
+class Declared(ListsItsNames):
     model_config = ConfigDict(
         alias_generator=to_camel,
         validate_by_name=True,
@@ -46,6 +47,7 @@ class FieldRule(Declared):
     scale: Factor | None = Field(
         default=None, gt=0, max_digits=18, decimal_places=12, description="A factor."
     )
+    when: Columns = Field(default=[], description="In a row that fills none of these, the value is removed.")
     lenient: bool = Field(default=False, description="A bad cell is reported, but does not cost its record.")
 
 
@@ -81,7 +83,7 @@ class Profile(Declared):
     def columns(self) -> list[str]:
         """The file's columns that the rules name. One that starts with @ is worked out by a step."""
         rules = [rule for record in self.records for rule in record.fields.values()]
-        names = [name for rule in rules for name in (*rule.column, *rule.default_column)]
+        names = [name for rule in rules for name in (*rule.column, *rule.default_column, *rule.when)]
         names += [name for record in self.records for name in record.when]
         return [name for name in dict.fromkeys(names) if not name.startswith("@")]
 

@@ -34,6 +34,12 @@ class Rows:
         self.all = np.ones(size, dtype=bool)
         # By header, the fields that it went into.
         self.targets: dict[str, list[str]] = defaultdict(list)
+        # Headers that fill no field, but say how other columns are read.
+        self.consulted = {
+            header
+            for header, name in zip(self.sheet.headers, self.names, strict=True)
+            if profile.group_by and fold(name) == fold(profile.group_by)
+        }
         # Fields that a step found in the headers, such as translations, by entity.
         self.found: dict[str, Fields] = defaultdict(dict)
         self._columns: dict[str, Values] = {}

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pyarrow.compute as pc
 
+from feedmill.engine.drafts import CLEAR
 from feedmill.engine.headers import is_spread
 from feedmill.engine.mapping.implied import attributes, categories
 from feedmill.engine.mapping.profile import FieldRule, RecordRule
@@ -14,8 +15,9 @@ from feedmill.engine.mapping.yields import Fields, Part
 from feedmill.engine.parse import MISSING, cleared, parse_cells
 from feedmill.model.cells import Mask, Positions, filled, join
 from feedmill.model.columns import firsts, locate
+from feedmill.model.currencies import rounded_to_currency
 from feedmill.model.entity import KEY, Entity, show_key
-from feedmill.model.types import TextList
+from feedmill.model.types import Currency, Decimal, TextList
 
 
 def apply_rules(rows: Rows) -> None:
@@ -25,6 +27,8 @@ def apply_rules(rows: Rows) -> None:
         entity = rows.file.entity(rule.entity)
         if entity and (not rule.feeds or rows.file.feed in rule.feeds):
             present = _present(rows, entity, rule, [name for name in columns if name not in earlier])
+            if rows.file.wants(entity.name):
+                rows.consulted.update(rows.any_of(*rule.when).headers)
             _apply(rows, entity, rule, np.flatnonzero(present))
             if rows.file.syncing and not rule.implied:
                 rows.lack(entity.name, _known_key(rows, entity, rule, np.flatnonzero(~present)))
@@ -102,7 +106,18 @@ def _fields(rows: Rows, entity: Entity, rules: dict[str, FieldRule], at: Positio
                 fields[name] = fields[name].otherwise(_default(rows, rule, at))
             else:
                 defaults[name] = _default(rows, rule, at)
+    for name, rule in rules.items():
+        kind = None if is_spread(entity, name) else entity.field(name).type
+        if rule.scale and isinstance(kind, Decimal) and kind.money and "currency" in fields:
+            fields[name] = _rounded(rows, fields[name], fields["currency"])
     return fields, defaults
+
+
+def _rounded(rows: Rows, amounts: Values, currencies: Values) -> Values:
+    """Amounts that were multiplied, to the decimal places of their currencies."""
+    codes = parse_cells(Currency(), currencies.cells, rows.spelling).values
+    rounded = rounded_to_currency(amounts.only(amounts.matches(r"^-?\d+\.\d+$")).text, codes)
+    return amounts.holding(pc.coalesce(rounded, amounts.text))
 
 
 def _default(rows: Rows, rule: FieldRule, at: Positions) -> Values:
@@ -133,6 +148,9 @@ def _values(rows: Rows, entity: Entity, name: str, rule: FieldRule, at: Position
             values = values.holding(pc.if_else(cleared(text) | (kind is None), text, join(text, "|")))
         else:
             values = values.holding(placed.first(items).text)
+    if rule.when:
+        unmet = values.stated & ~rows.any_of(*rule.when).take(values.at).given
+        values = values.holding(CLEAR).only(unmet).otherwise(values)
     if rule.constant is not None:
         values = values.otherwise(rows.fixed(rule.constant).take(values.at))
     if rule.parameter:

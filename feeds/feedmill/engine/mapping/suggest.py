@@ -1,90 +1,263 @@
-"""A first profile for a file whose headers match nothing. A person confirms it; no import acts on it."""
+"""A first profile for a file whose headers match nothing. A person confirms it; no import acts on it.
 
+A column is mapped only if its header is a known name for a field and its cells fit that field.
+"""
+
+import decimal
+import re
+import unicodedata
 from collections.abc import Sequence
-from difflib import get_close_matches
+from dataclasses import replace
 
-from feedmill.engine.headers import fold
-from feedmill.engine.mapping.catalogue import BUILT_IN
-from feedmill.engine.mapping.profile import FieldRule, Profile, RecordRule, Renamer
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from feedmill.engine.headers import column_of, fold, has_key
+from feedmill.engine.mapping.profile import FieldRule, Profile, RecordRule
+from feedmill.engine.mapping.synonyms import SYNONYMS, WEIGHT_UNITS
+from feedmill.engine.mapping.yields import Yield, rows_of
+from feedmill.engine.parse import parse_cells
+from feedmill.formats.sheet import Sheet
+from feedmill.model.cells import Column, filled, mask
+from feedmill.model.columns import differ, locate, pick
+from feedmill.model.currencies import currencies_of
 from feedmill.model.entity import Entity
+from feedmill.model.errors import BadInput
+from feedmill.model.strings import matching, trimmed
+from feedmill.model.types import Boolean, Decimal, FieldType
 
-# What merchants call a field, the likeliest first.
-WORDS = {
-    "skuId": "sku, variant sku, item number, item no, item code, item id, item, article number, article no, "
-    "article, part number, stock code, reference, ref, artikelnummer, artikelnr, référence, referencia",
-    "productId": "product code, product number, parent sku, style code, style, handle, item group id, id",
-    "name": "product name, title, product title, item name, product, produktname, bezeichnung, nom, nombre",
-    "description": "long description, product description, details, body, beschreibung, descripción",
-    "brand": "vendor, manufacturer, make, marke, hersteller, marque, marca",
-    "tags": "keywords, labels",
-    "categoryCode": "category, categories, category path, department, kategorie, catégorie, categoría",
-    "parentCode": "parent, parent category, parent id",
-    "gtin": "ean, upc, barcode, ean13, isbn",
-    "weight": "weight kg",
-    "amount": "price, unit price, retail price, selling price, sales price, preis, prix, precio, preço",
-    "compareAtAmount": "compare at price, was price, list price, rrp, msrp, uvp",
-    "currency": "currency code, währung, devise, moneda",
-    "url": "image, image url, image link, images, picture, photo, bild",
-    "onHand": "stock, qty, quantity, quantity on hand, stock level, in stock, inventory, bestand, menge",
-    "locationCode": "location, warehouse, store, site, lager",
-    "lotCode": "lot, lot number, batch, batch number",
-}
+SAMPLE_ROWS = 2000
+# The share of a column's cells that must fit a field. Real files have a few bad rows.
+MOST = 0.8
 # Which entity a column such as `name` goes to, where several have it.
 ORDER = ("products", "inventoryPositions", "skus", "prices", "media")
 PARAMETERS = {
     "currency": FieldRule(parameter="currency"),
     "locationCode": FieldRule(parameter="locationCode"),
 }
+PRICES = ("amount", "salePrice", "compareAtAmount")
+# With one of these columns, a SKU may have several rows.
+SKU_REPEATS = ("locationCode", "lotCode", "currency", "priceListId", "minQuantity")
+SALE_DATES = r"(sale|special|offer|promo|discount).*(date|from|to|start|end|until)s?$"
+IMAGE = r"(?i)^https?://|\.(jpe?g|png|gif|webp|avif|svg)\b"
+MONEY = Decimal(4, money=True)
+
+Rules = dict[str, FieldRule]
 
 
-def suggest(headers: Sequence[str], entities: Sequence[Entity]) -> Profile | None:
-    headers = [header for header in headers if fold(header)]
-    for name, form in BUILT_IN.items():
-        rename = Renamer({word: column for column, words in form.translations.items() for word in words})
-        renamed = {header: rename(header) for header in headers if rename(header) != header}
-        # Words such as `Nombre` and `Precio` are in anyone's file, so the format must also be recognised.
-        if len(renamed) >= 5 and form.fits(list(map(rename, headers))) and "Published" in renamed.values():
-            return Profile(profile_id=f"{name}-translated", extends=name, headers=renamed)
-    records = _records(_columns(headers, entities), entities)
+def suggest(sheet: Sheet, file: Yield) -> Profile | None:
+    entities = sorted(file.wanted, key=lambda each: (*ORDER, each.name).index(each.name))
+    sample = _Sample(sheet)
+    rules = _match_columns(sample, entities)
+    _complete_prices(rules, sample)
+    records = _records(rules, sample, entities, file)
     return Profile(profile_id="my-file", records=records) if records else None
 
 
-def _columns(headers: list[str], entities: Sequence[Entity]) -> dict[str, str]:
-    """By field, its likeliest header."""
-    fields = {field.name for entity in entities for field in entity.columns}
-    known = {fold(word): name for name, words in WORDS.items() if name in fields for word in words.split(",")}
-    known = {fold(name): name for name in sorted(fields) if fold(name) not in known} | known
-    free, found = {fold(header)[:100]: header for header in reversed(headers)}, dict[str, str]()
-    for cutoff in (1, 0.85):
-        for word, name in known.items():
-            if name not in found and (alike := get_close_matches(word, free, 1, cutoff)):
-                found[name] = free.pop(alike[0])
-    return found
+def refuse_other_format(chosen: dict[int, Entity], file: Yield) -> None:
+    """Refuse to read another system's file as these entities, if that would lose its prices or stock.
+
+    A few of its headers, such as `Product ID` and `Name`, may be ours by chance.
+    """
+    if len(file.sheets) > 1 or file.deleting or len(file.wanted) == 1:
+        return
+    sheet, entity = file.sheets[0], chosen[0]
+    unknown = [header for header in sheet.headers if fold(header) and not column_of(entity, header)]
+    if has_key(entity, sheet) and 2 * len(unknown) >= len(sheet.headers) and (found := suggest(sheet, file)):
+        rules = (record.fields.get(name) for record in found.records for name in ("amount", "onHand"))
+        if lost := [header for rule in rules if rule for header in rule.column if header in unknown]:
+            message = f"Read as {entity.name}, the file would lose '{lost[0]}' and most of its other columns"
+            raise with_suggestion(f"{message}. To import only the rest, set entity={entity.name}", found)
 
 
-def _records(columns: dict[str, str], entities: Sequence[Entity]) -> list[RecordRule]:
-    rules = {name: FieldRule(column=[header]) for name, header in columns.items()}
-    if len(entities) > 1 and "categoryCode" in rules and "code" not in fold(columns["categoryCode"]):
-        rules["categoryCode"].path = ">"
-    if "url" in rules:
-        rules["url"].split = ","
-    # A row with one id is a product with one SKU.
-    ids = {"productId": rules.get("skuId"), "skuId": rules.get("productId")}
-    keys = PARAMETERS | {name: rule for name, rule in ids.items() if rule} | rules
-    records: list[RecordRule] = []
-    for entity in sorted(entities, key=lambda each: (*ORDER, each.name).index(each.name)):
+def with_suggestion(message: str, profile: Profile) -> BadInput:
+    return BadInput(
+        f"{message}. To keep the file's columns, save a profile such as: {profile.outline()}",
+        details={"suggestedProfile": profile.model_dump(exclude_defaults=True)},
+    )
+
+
+class _Sample:
+    """The first rows of the columns that have a header of their own and any cells."""
+
+    def __init__(self, sheet: Sheet) -> None:
+        sheet = rows_of(sheet, np.arange(min(SAMPLE_ROWS, len(sheet.rows))))
+        self.spelling = sheet.spelling
+        self.cells = {
+            header: replace(cells, text=text)
+            for header, cells in zip(sheet.headers, sheet.columns, strict=True)
+            if fold(header) and len(header) <= 100 and sheet.headers.count(header) == 1
+            if filled(text := trimmed(cells.text)).any()
+        }
+
+    def text(self, rule: FieldRule) -> Column:
+        return self.cells[rule.column[0]].text
+
+    def parsed(self, header: str, kind: FieldType) -> Column:
+        return parse_cells(kind, self.cells[header], self.spelling).values
+
+    def fits(self, header: str, kind: FieldType) -> bool:
+        return bool(filled(self.parsed(header, kind)).sum() >= MOST * filled(self.cells[header].text).sum())
+
+
+def _plain(name: str) -> str:
+    """Folded, and without accents."""
+    return fold(unicodedata.normalize("NFKD", name))
+
+
+def _name_and_unit(header: str) -> tuple[str, str]:
+    """`Weight (lb)` as `weight` and `lb`. A unit is one of weight, or a currency."""
+    found = re.fullmatch(r"(.+?)(?:[ _]in)?[\s_(\[/-]+([^\s_()\[\]/.-]+)[.)\]\s]*", header)
+    if found and (found[2].lower() in WEIGHT_UNITS or currencies_of(found[2])):
+        return _plain(found[1]), found[2].lower()
+    return _plain(header), ""
+
+
+def _match_columns(sample: _Sample, entities: Sequence[Entity]) -> Rules:
+    """By field, a rule for the likeliest column whose cells fit."""
+    kinds = {field.name: field.type for entity in reversed(entities) for field in entity.columns}
+    if "amount" in kinds:
+        kinds["salePrice"] = kinds["amount"]
+    free = {header: (_plain(header), _name_and_unit(header)[0]) for header in sample.cells}
+    rules: Rules = {}
+
+    def match(name: str, words: list[str]) -> None:
+        # Only the headers of prices and weights may end in a unit.
+        with_unit = name in (*PRICES, "weight")
+        for header in [each for word in map(_plain, words) for each in free if free[each][with_unit] == word]:
+            if rule := _rule(name, kinds[name], header, sample, rules):
+                rules[name] = rule
+                del free[header]
+                return
+
+    # A field's own name may be another's synonym, as `quantity` is, so the fields with synonyms go first.
+    for name in dict.fromkeys([*SKU_REPEATS, *SYNONYMS, *kinds]):
+        if name in kinds:
+            match(name, [name, *filter(None, SYNONYMS.get(name, "").split(","))])
+    if "skuId" in kinds and "skuId" not in rules:
+        # A row with one id is one SKU.
+        match("skuId", ["id"] if "productId" in rules else ["product id", "product code", "code", "id"])
+        if "skuId" not in rules and "productId" in rules and _identifies(sample.text(rules["productId"])):
+            rules["skuId"] = rules.pop("productId")
+    return rules
+
+
+def _rule(name: str, kind: FieldType, header: str, sample: _Sample, rules: Rules) -> FieldRule | None:
+    """How the column would fill the field, or None if its cells say that it is something else."""
+    rule, text, unit = FieldRule(column=[header]), sample.cells[header].text, _name_and_unit(header)[1]
+    values = text.drop_null()
+    if name == "categoryCode" and "code" not in fold(header):
+        # Numbers are another system's ids. Other marks could part either levels or a list.
+        if matching(values, r"^[\d\s,]+$|[|;]|^[^>]*[/,][^>]*$").mean() > 1 - MOST:
+            return None
+        rule.path = ">"
+    elif name == "status" and not sample.fits(header, kind) and fold(header) != "status":
+        rule.values = {"true": "ACTIVE", "false": "INACTIVE"}
+        return rule if sample.fits(header, Boolean()) else None
+    elif not sample.fits(header, kind):
+        return None
+    elif name == "skuId":
+        # A bare `Item` or `Part` may as well hold names.
+        worded = fold(header) in ("item", "article", "part") and not matching(values, r"^\S*\d\S*$").all()
+        return None if worded or not _identifies(text, any(each in rules for each in SKU_REPEATS)) else rule
+    elif name == "name" and matching(values, r"^\d+$").mean() >= MOST:
+        return None
+    elif name == "weight":
+        if unit not in WEIGHT_UNITS:
+            return None
+        rule.scale = None if WEIGHT_UNITS[unit] == "1" else decimal.Decimal(WEIGHT_UNITS[unit])
+    elif name == "url":
+        if matching(values, IMAGE).mean() < MOST:
+            return None
+        # A comma inside one address starts no second one.
+        starts = r"{0}\s*https?://|(?i:\.(jpe?g|png|gif|webp))\s*{0}"
+        rule.split = next(
+            (mark for mark in "|;," if matching(values, starts.format(f"[{mark}]")).any()), None
+        )
+    elif name in PRICES and unit in WEIGHT_UNITS:
+        return None
+    rule.lenient = name == "gtin"
+    return rule
+
+
+def _identifies(ids: Column, may_repeat: bool = False) -> bool:
+    count = len(ids.drop_null() if may_repeat else pc.unique(ids.drop_null()))
+    return count >= MOST * len(ids)
+
+
+def _complete_prices(rules: Rules, sample: _Sample) -> None:
+    """Join a sale price to the regular one, and take the currency from the header or the cells."""
+    sale = rules.pop("salePrice", None)
+    if sale and "amount" not in rules and filled(sample.text(sale)).mean() >= MOST:
+        rules["amount"], sale = sale, None
+    if not (price := rules.get("amount")):
+        return
+    # A sale with dates would be made permanent.
+    if sale and not any(re.search(SALE_DATES, fold(header)) for header in sample.cells):
+        now, before = (sample.parsed(each.column[0], MONEY).cast(pa.float64()) for each in (sale, price))
+        if not mask(pc.or_(pc.greater(now, before), pc.equal(now, 0))).any():
+            rules["amount"] = FieldRule(column=sale.column + price.column)
+            rules["compareAtAmount"] = FieldRule(column=price.column, when=sale.column)
+    signs = pc.unique(pc.replace_substring_regex(sample.text(price).drop_null(), r"[\d\s\p{Z}.,'’-]+", ""))
+    named = {tuple(currencies_of(sign)) for sign in (*signs.to_pylist(), _name_and_unit(price.column[0])[1])}
+    if len(named := named - {()}) == 1 and len(codes := named.pop()) == 1:
+        rules.setdefault("currency", FieldRule(constant=codes[0]))
+
+
+def _records(rules: Rules, sample: _Sample, entities: Sequence[Entity], file: Yield) -> list[RecordRule]:
+    keys = PARAMETERS | {name: rules[name] for name in ("skuId", "productId") if name in rules}
+    records = _product_records(rules, keys, sample, file) if file.wants("products") else []
+    for entity in entities:
+        if entity.name == "products":
+            continue
         required = [field.name for field in entity.columns if field.required]
         own = {field.name: rules[field.name] for field in entity.columns if field.name in rules}
         fields = {name: keys[name] for name in required if name in keys} | own
-        needed = entity.key if entity.name in ("products", "skus") else required
-        lacking = any(name not in fields and entity.field(name).required for name in needed)
-        if not lacking and (
-            own.keys() - {"skuId"} or (entity.name == "skus" and set(required) <= set(fields))
-        ):
-            records.append(RecordRule(entity=entity.name, fields=fields, merge=entity.name == "products"))
+        complete = set(required) <= set(fields)
+        if entity.name == "skus":
+            wanted = "skuId" in fields and (complete or own.keys() - {"skuId"})
+            if "productId" in fields and "productId" not in own:
+                # The file names no product, so a SKU that has one must stay there.
+                fields["productId"] = FieldRule(default_column=fields["productId"].column)
+        else:
+            wanted = complete and own.keys() - {"skuId", "productId"}
+        if wanted:
+            if "categoryCode" in entity.key and "categoryCode" in fields:
+                fields["categoryCode"].path = None
+            records.append(RecordRule(entity=entity.name, fields=fields))
             rules = {name: rule for name, rule in rules.items() if name not in own}
-            keys = {name: rule for name, rule in keys.items() if name in entity.key or name not in own}
-        elif entity.name == "products":
-            # A file that says nothing of products must not move its SKUs to new ones.
-            keys.pop("productId", None)
     return records
+
+
+def _product_records(rules: Rules, keys: Rules, sample: _Sample, file: Yield) -> list[RecordRule]:
+    """The record of products, if the file has any. Takes their fields out of `rules`, and sets their key."""
+    entity, sku = file.entity("products"), rules.get("skuId")
+    assert entity
+    if not sku and "productId" not in rules:
+        return []
+    own = {field.name: rules.pop(field.name) for field in entity.columns if field.name in rules}
+    if group := own.pop("productId", None):
+        if sku and not filled(sample.text(group)).all():
+            group.column += sku.column
+        rules["productId"] = group
+        for name in [name for name, rule in own.items() if _varies(sample.text(rule), sample.text(group))]:
+            varying = own.pop(name)
+            if name == "name":
+                # Each SKU has its own, and the first one names a new product.
+                rules[name], own[name] = varying, FieldRule(default_column=varying.column)
+    elif sku and "name" in own:
+        ids = sample.text(sku)
+        stored = file.stored("skus", "productId", ids)
+        if (filled(stored) & differ(stored, ids)).any():
+            return []  # a price list for SKUs that are variants of stored products
+        keys["productId"] = group = sku
+    if not group or not own:
+        return []
+    return [RecordRule(entity="products", fields={"productId": group} | own, merge=True)]
+
+
+def _varies(text: Column, groups: Column) -> bool:
+    """Whether the rows of one product disagree."""
+    first = pick(text, locate(groups, pc.if_else(filled(text), groups, None)))
+    return bool(mask(pc.not_equal(text, first)).any())
