@@ -61,7 +61,7 @@ def test_our_own_columns_need_no_profile(api):
         ({"records": [{"entity": "product", "fields": {"name": "A"}}]}, "nearest known name: 'products'"),
         ({"records": [{"entity": "products", "fields": {"productId": "A", "nmae": "B"}}]}, "no field 'nmae'"),
         ({"records": [{"entity": "products", "fields": {"name": "A"}}]}, "needs its key field 'productId'"),
-        ({"records": [{"entity": "products", "fields": {"productId": {"eval": "1"}}}]}, "eval: Extra inputs"),
+        ({"records": [{"entity": "products", "fields": {"productId": {"eval": "1"}}}]}, "eval: Unknown name"),
         ({"extends": "prestashop"}, "is not one of shopify"),
         ({"extends": "shopify", "profileId": "magento"}, "is built in"),
         ({"headers": {"No": "productId"}}, "No column is mapped"),

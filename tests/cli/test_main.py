@@ -34,6 +34,11 @@ def test_wrong_usage_exits_with_2_before_a_server_is_asked(arguments, cause):
     assert cause in done.output
 
 
+def test_an_unknown_field_is_refused_before_a_server_is_asked(tmp_path):
+    done = Stack(tmp_path).cli("jobs", "create", "pim-catalog-import", "nightly", "--set", "dependsOn=x")
+    assert (done.returncode, "dependsOn: No such field, so nothing was saved" in done.stderr) == (1, True)
+
+
 def test_a_parameter_stays_as_typed_unless_it_is_a_boolean_list_or_object():
     given = ["id=0017", "n=5", "dryRun=true", 'sheets=["a"]', "filter=a=b", "blank="]
     assert pairs(given, catalogId=None, profile="p") == {

@@ -54,7 +54,7 @@ def test_undo_of_a_stopped_run_touches_only_what_it_wrote(stocked):
     feed, run, work = stocked.plan("productId,name\nP1,Tee\nP9,Hat")
     stopped = stocked.apply(feed, run, replace(work, slices=work.slices[:1]))
     assert (stopped.counts, stopped["successRecords"], stopped["skippedRecords"]) == ({"created": 1}, 1, 1)
-    assert "whole file again" in stopped["message"]
+    assert "Retry the run" in stopped["message"]
     stocked.send("productId,name\nP1,Tee")
     assert stocked.undo(stopped).counts == {"deleted": 1}
 

@@ -1,7 +1,7 @@
 """`feedmill jobs`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -33,12 +33,23 @@ def with_file(client: Client, parameter: list[str] | None, file: Path | None) ->
     return pairs(parameter) | pairs(None, fileUrl=file and client.upload(file))
 
 
+def known_fields(given: list[str] | None, kind: Literal["job", "schedule"]) -> Resource:
+    """The values of `--set`. They are checked here, since the server passes over an unknown field."""
+    if not (fields := pairs(given)):
+        return fields
+    # Slow to import, so only on use.
+    from feedmill.control.jobs.batches import NewJob
+    from feedmill.control.scheduling.schedules import NewSchedule
+
+    model = NewJob if kind == "job" else NewSchedule
+    names = [field.alias or name for name, field in model.model_fields.items()]
+    if unknown := sorted(fields.keys() - set(names)):
+        raise BadInput(f"{', '.join(unknown)}: No such field, so nothing was saved. Use {', '.join(names)}")
+    return fields
+
+
 def save(client: Client, method: str, path: str, body: Resource, as_json: bool) -> None:
-    """Create or change a job or a schedule. The server passes over a field that it does not know."""
-    saved = client.call(method, path, body)
-    output.show(saved, as_json)
-    if unknown := sorted(body.keys() - saved.keys()):
-        raise BadInput(f"{', '.join(unknown)}: No such field, so it was not saved; `show --json` lists them")
+    output.show(client.call(method, path, body), as_json)
 
 
 def changes(fields: Resource, within: str, parameters: Resource) -> Resource:
@@ -80,10 +91,10 @@ def create(
     as_json: Json = False,
 ) -> None:
     """Add a job to a batch. In a feed's ready batch it runs that feed, unless -p jobType names another."""
-    client = Client(instance)
+    fields, client = known_fields(field, "job"), Client(instance)
     job_types = {feed["batchId"]: feed["jobType"] for feed in client.items("/feeds")}
     parameters = pairs(None, jobType=job_types.get(batch)) | with_file(client, parameter, file)
-    body = {"jobId": job, "name": job, "jobParams": parameters} | pairs(field)
+    body = {"jobId": job, "name": job, "jobParams": parameters} | fields
     save(client, "POST", route("batches", batch, "jobs"), body, as_json)
 
 
@@ -98,8 +109,8 @@ def update(
     as_json: Json = False,
 ) -> None:
     """Change parameters and fields, as with --set errorThreshold=0. A blank value removes one."""
-    client = Client(instance)
-    body = changes(pairs(field), "jobParams", with_file(client, parameter, file))
+    fields, client = known_fields(field, "job"), Client(instance)
+    body = changes(fields, "jobParams", with_file(client, parameter, file))
     save(client, "PATCH", job_route(batch, job), body, as_json)
 
 

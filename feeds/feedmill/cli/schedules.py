@@ -6,7 +6,7 @@ import typer
 
 from feedmill.cli import output
 from feedmill.cli.client import Client, job_route, route
-from feedmill.cli.jobs import File, changes, save, with_file
+from feedmill.cli.jobs import File, changes, known_fields, save, with_file
 from feedmill.cli.options import Batch, Fields, Instance, Job, Json, Limit, Parameters, pairs
 
 app = typer.Typer(name="schedules", help="Run jobs at set times.", no_args_is_help=True)
@@ -49,8 +49,8 @@ def create(
     as_json: Json = False,
 ) -> None:
     """Add a schedule to a job."""
-    client = Client(instance)
-    body = pairs(field, scheduleId=schedule, repeatInterval=expression, timezone=timezone)
+    fields, client = known_fields(field, "schedule"), Client(instance)
+    body = fields | pairs(None, scheduleId=schedule, repeatInterval=expression, timezone=timezone)
     body = {"parameters": with_file(client, parameter, file)} | body
     save(client, "POST", job_route(batch, job, "schedules"), body, as_json)
 
@@ -69,7 +69,8 @@ def update(
     as_json: Json = False,
 ) -> None:
     """Change the given parameters and fields. A blank value removes one."""
-    client, fields = Client(instance), pairs(field, repeatInterval=expression, timezone=timezone)
+    fields = known_fields(field, "schedule") | pairs(None, repeatInterval=expression, timezone=timezone)
+    client = Client(instance)
     body = changes(fields, "parameters", with_file(client, parameter, file))
     save(client, "PATCH", job_route(batch, job, "schedules", schedule), body, as_json)
 

@@ -23,10 +23,10 @@ def _folded(name: str) -> str:
 
 
 def nearest(name: str, known: Iterable[str]) -> str:
-    """A hint at the known name that is most like this one."""
+    """A hint at the known name that this one may be a slip for, if there is one."""
     folded = {fold(each): each for each in known}
-    found = get_close_matches(fold(name)[:100], folded, 1, cutoff=0)
-    return f" (nearest known name: '{folded[found[0]]}')" if found else ""
+    found = get_close_matches(fold(name)[:100], folded, 1, cutoff=0.75)
+    return f" (nearest known name: '{folded[found[0]]}')" if found and folded[found[0]] != name else ""
 
 
 def slip(given: Iterable[str], known: Collection[str]) -> str | None:

@@ -50,5 +50,6 @@ def result(plan: Plan, outcomes: Sequence[Outcome], *, dry_run: bool, applied: b
     if plan.holds:
         found["holds"] = plan.holds
     elif skipped and plan.source:
-        found["message"] = f"{skipped:,} good rows were not applied. {SEND_AGAIN}"
+        advice = "Retry the run to apply them." if applied else SEND_AGAIN
+        found["message"] = f"{skipped:,} good rows were not applied. {advice}"
     return found

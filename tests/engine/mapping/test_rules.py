@@ -51,7 +51,7 @@ def test_a_row_becomes_linked_records(shop, own):
     done = own(FILE)
     stored = shop.everything()
     assert done["successRecords"] == 4
-    assert done["warnings"][0].startswith("These columns were not carried over: 'Notiz' (nearest")
+    assert done["warnings"][0] == "These columns were not carried over: 'Notiz'"
     assert stored["products"] == {
         "M1": {"name": "Hemd", "brand": "Acme", "status": "INACTIVE", "tags": "rot, hell|neu"},
         "M2": {"name": "Hut", "brand": "Acme", "status": "ACTIVE"},
@@ -91,8 +91,8 @@ def test_rows_that_contradict_their_product_are_errors(own):
 
 
 def test_the_wrong_file_for_a_profile_is_refused(own):
-    with pytest.raises(BadInput, match=r"holds no values.*'Prize' \(nearest known name: 'Preis'\)"):
-        own("Nummer;Prize\n1;2")
+    with pytest.raises(BadInput, match=r"holds no values.*'Preiss' \(nearest known name: 'Preis'\)"):
+        own("Nummer;Preiss\n1;2")
 
 
 def test_a_profile_is_its_tenants_alone(shop, own):

@@ -15,6 +15,7 @@ from feedmill.engine.headers import (
     fold,
     is_spread,
     lacking_key,
+    nearest,
     only_named,
 )
 from feedmill.engine.mapping.refusals import (
@@ -38,7 +39,9 @@ from feedmill.model.strings import trimmed
 def map_source(source: Source, schema: Schema, entities: Sequence[Entity], params: ImportParams) -> Mapped:
     """`entities` are those that the feed takes, the likeliest first."""
     chosen = choose_entities(source.sheets, only_named(entities, params.entity))
-    warnings = unused_sheets(source.sheets, chosen, [entity.name for entity in entities])
+    names = [entity.name for entity in entities]
+    advice = f". To import it, name it one of {', '.join(names)}"
+    warnings = unused_sheets(source.sheets, chosen, lambda sheet: nearest(sheet.name, names) or advice)
     sheets = [source.sheets[at] for at in chosen]
     # Only an export or a template, whose sheets are named, is meant to have no rows.
     if source.format == "csv" or not any(entity_named(entities, sheet.name) for sheet in sheets):

@@ -1,6 +1,6 @@
 """What is refused or left out in any file, whether it has our own columns or follows a profile."""
 
-from collections.abc import Collection, Container, Iterable, Sequence
+from collections.abc import Callable, Collection, Container, Iterable, Sequence
 
 from feedmill.engine.headers import fold, nearest
 from feedmill.formats.sheet import ERRORS_HEADER, Sheet
@@ -13,10 +13,11 @@ def require_rows(sheets: Iterable[Sheet]) -> None:
         raise BadInput("The file is empty: it has a header but no rows")
 
 
-def unused_sheets(sheets: Sequence[Sheet], used: Container[int], known: Collection[str] = ()) -> list[str]:
+def unused_sheets(sheets: Sequence[Sheet], used: Container[int], why: Callable[[Sheet], str]) -> list[str]:
     """A warning for each."""
-    unused = (sheet.name for at, sheet in enumerate(sheets) if at not in used)
-    return [f"Sheet '{name}' was left out{nearest(name, known) or ': it fits no profile'}" for name in unused]
+    return [
+        f"Sheet '{each.name}' was left out{why(each)}" for at, each in enumerate(sheets) if at not in used
+    ]
 
 
 def one_column(sheet: Sheet, places: Sequence[int], name: str) -> Cells:
@@ -32,7 +33,9 @@ def one_column(sheet: Sheet, places: Sequence[int], name: str) -> Cells:
 
 
 def unused_columns(sheet: Sheet, used: Container[str], known: Collection[str] = ()) -> list[str]:
-    """The other columns as a message names them, each with the nearest known name."""
+    """The other columns as a message names them, each with a known name that is near."""
+    present = set(map(fold, sheet.headers))
+    known = [name for name in known if fold(name) not in present]
     return [
         f"'{header.strip()}'{nearest(header, known)}" if header.strip() else f"number {at + 1} (no header)"
         for at, header in enumerate(sheet.headers)

@@ -1,6 +1,6 @@
 """The mapping stage: which profile each sheet follows, and the drafts that it then gives."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -81,18 +81,36 @@ def map_file(file: Yield, chosen: dict[int, Format]) -> Mapped:
     broken = any(file.sheets[at].faults is not None for at in chosen)
     if not broken:
         require_rows(file.sheets[at] for at in chosen)
-    file.warnings += unused_sheets(file.sheets, chosen)
+    file.warnings += unused_sheets(file.sheets, chosen, lambda sheet: _misfit(sheet, chosen.values()))
     sheets = map_sheets(file, chosen)
     if file.needed:
         raise BadInput(". ".join(file.needed.values()), details={"missingParameters": list(file.needed)})
     for rows, form in zip(sheets, chosen.values(), strict=True):
         # A shop's format has many columns that we do not take. Elsewhere one may be a slip.
-        if names := unused_columns(rows.sheet, rows.targets, () if form.title else form.columns):
+        if names := unused_columns(rows.sheet, _not_lost(rows), () if form.title else form.columns):
             file.warnings.append(f"These columns{rows.place} were not carried over: {', '.join(names)}")
     if not broken:
         _require_content(file, sheets[0], chosen[sheets[0].index])
     drafts = file.drafts() + (spared(file) if file.syncing else [])
     return Mapped(drafts, list(chosen), file.warnings)
+
+
+def _not_lost(rows: Rows) -> set[str]:
+    """The headers of the columns that were used, or that hold nothing."""
+    columns = zip(rows.sheet.headers, rows.sheet.columns, strict=True)
+    holding = {header for header, cells in columns if cells.text.null_count < len(cells.text)}
+    return {*rows.targets, *rows.consulted, *(set(rows.sheet.headers) - holding)}
+
+
+def _misfit(sheet: Sheet, formats: Iterable[Format]) -> str:
+    """Why a sheet follows none of the profiles that other sheets do."""
+    form = max(formats, key=lambda each: sum(map(each.knows, sheet.headers)))
+    present = folded(map(form.rename, sheet.headers))
+    lacking = [f"'{name}'" for name in form.columns if fold(name) not in present]
+    if not lacking or not any(map(form.knows, sheet.headers)):
+        return ": its columns fit no profile"
+    listed = ", ".join(lacking[:5]) + (" …" if len(lacking) > 5 else "")
+    return f": the profile '{form.profile.profile_id}' has columns that it lacks: {listed}"
 
 
 def _require_content(file: Yield, rows: Rows, form: Format) -> None:
