@@ -24,6 +24,10 @@ class History:
         """The applied runs of the same job whose data is newer than this run's, newest first."""
         return ()
 
+    def files_of_source(self) -> Iterable["Run[Any]"]:
+        """If this run fetched its file: the latest runs of its job that fetched and imported one."""
+        return ()
+
     def writers_since(self, moment: datetime) -> Iterable[PastRun]:
         """The other runs that may have written since that moment."""
         return ()

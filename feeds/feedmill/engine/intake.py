@@ -11,6 +11,8 @@ import pyarrow.compute as pc
 from pydantic import Field
 
 from feedmill.engine import views
+from feedmill.engine.cut_files import LineEnds, cut_holds, last_line_ended
+from feedmill.engine.error_rows import logged_readings, unambiguous, with_first_rows
 from feedmill.engine.feed import Feed, Page, Report, Run
 from feedmill.engine.mapping.catalogue import BUILT_IN, Format, named, resolve
 from feedmill.engine.mapping.profile import Profile
@@ -47,12 +49,18 @@ class Intake:
         return ", ".join(dict.fromkeys(filter(None, names))) or None
 
 
-class FilePlan(Plan):
+class FilePlan(Plan, LineEnds):
     profile: str | None = None
     # Kept, since a saved profile may change before the file is read again for its error file.
     asked: list[Profile] = Field(default_factory=list)
     # Failed rows that have lost no record, only a lenient field's value.
     flawed_rows: int = 0
+    # The folder of the table `readings`, if the file has cells with two readings.
+    readings_folder: str | None = None
+
+    def readings(self) -> Any | None:
+        folder = self.readings_folder
+        return self.model_copy(update={"folder": folder}).read("readings") if folder else None
 
     def tolerated(self, run: Run[Any]) -> int:
         """How many more rows may fail."""
@@ -132,6 +140,7 @@ class FileFeed(Feed[F]):
             + [f"'{name}' was left out: it is hidden, or not CSV" for name in source.left_out],
             profile=intake.profile,
             asked=intake.asked,
+            last_line_ended=last_line_ended(source),
         )
         self.keep_problems(run, plan, problems, source)
         if plan.tolerated(run) < 0:
@@ -143,6 +152,8 @@ class FileFeed(Feed[F]):
             plan.refusal = (
                 f"{plan.failed_rows:,} of {plan.rows:,} rows have errors and {limit}, so nothing was written."
             )
+        else:
+            plan.holds = cut_holds(run, source)
         return plan
 
     def keep_problems(self, run: Run[F], plan: FilePlan, problems: Any, source: Source | None = None) -> None:
@@ -152,12 +163,23 @@ class FileFeed(Feed[F]):
         costly = pc.or_(problems["entity"].is_valid(), pc.equal(problems["column"], "row"))
         plan.flawed_rows = plan.failed_rows - _count_rows(problems.filter(costly))
         plan.error_file, plan.has_cells = None, False
+        # Kept, since a file that is read again for a later error file is not parsed again.
+        readings = logged_readings(source) if source else plan.readings()
+        if readings is not None:
+            plan.write("readings", readings)
+            plan.readings_folder = plan.folder
         if not plan.failed_rows or not plan.source:
             return
         source = source or self.intake(run, plan).source
         plan.write("cells", views.cells(source, problems))
         plan.has_cells = True
-        failed = views.by_row(source, problems)
+        failed = views.by_row(source, with_first_rows(source, problems))
+        if readings is not None:
+            sheets = [
+                unambiguous(each, failed[each.name][0], readings) if each.name in failed else each
+                for each in source.sheets
+            ]
+            source = replace(source, sheets=sheets)
         for sheet in source.sheets:
             if sheet.name in failed and (label := plan.row_label(run)) is not None:
                 at, messages = failed[sheet.name]

@@ -104,7 +104,8 @@ def drop_repeats(records: Records) -> None:
     message = join(
         f"{entity.label} '", shown, "' is already in ", where, " with other values (duplicate key)"
     )
-    records.reject(clashes, entity.key[0], message)
+    records.note(clashes, entity.key[0], message, first=records.origin[earlier[unlike]])
+    records.bad |= clashes
     dropped = copy(records)
     dropped.keep(later[unlike])
     records.clashes = dropped

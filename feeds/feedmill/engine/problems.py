@@ -17,7 +17,10 @@ ROW_BITS = (1 << SHEET_SHIFT) - 1
 NO_ROW = -1
 
 SCHEMA = pa.schema(
-    {"origin": pa.int64()} | dict.fromkeys(("entity", "key", "column", "message"), pa.string())
+    {"origin": pa.int64()}
+    | dict.fromkeys(("entity", "key", "column", "message"), pa.string())
+    # For a duplicate key: the origin of the row that stands.
+    | {"first": pa.int64()}
 )
 
 
@@ -31,13 +34,23 @@ class Problems:
         self._found = [SCHEMA.empty_table()]
         self._twins: list[Any] = []
 
-    def add(self, origin: Positions, entity: str | None, key: Any, column: Any, message: Any) -> None:
-        """Note a problem for each origin. The last three are columns of that length, or one value for all."""
+    def add(
+        self,
+        origin: Positions,
+        entity: str | None,
+        key: Any,
+        column: Any,
+        message: Any,
+        *,
+        first: Positions | None = None,
+    ) -> None:
+        """Note a problem for each origin. The texts are columns of that length, or one value for all."""
         values = [
             value if isinstance(value, pa.Array) else pa.repeat(pa.scalar(value, pa.string()), len(origin))
             for value in (entity, key, column, message)
         ]
-        self._found.append(pa.table([origin, *values], schema=SCHEMA))
+        firsts = pa.nulls(len(origin), pa.int64()) if first is None else first
+        self._found.append(pa.table([origin, *values, firsts], schema=SCHEMA))
 
     def include(self, earlier: Any) -> None:
         self._found.append(earlier)
@@ -61,7 +74,7 @@ class Problems:
 
     def table(self) -> Any:
         """The problems in row order. A cell keeps only its first, since the rest follow from it."""
-        found = pa.concat_tables(self._found)
+        found = pa.concat_tables(self._found, promote_options="default")
         if self._twins and found.num_rows:
             shared = found.join(pa.concat_tables(self._twins), ["entity", "key", "origin"], join_type="inner")
             shared = shared.drop_columns("origin").rename_columns({"twin": "origin"})

@@ -152,10 +152,12 @@ class Records:
         if messages is not None:
             self.reject(filled(messages), name, messages.drop_null())
 
-    def note(self, where: Mask, name: str, message: Any) -> None:
+    def note(self, where: Mask, name: str, message: Any, *, first: Positions | None = None) -> None:
         if where.any():
             labels = pa.array([labels.get(name, name) for labels in self.labels]).take(self.draft[where])
-            self.problems.add(self.origin[where], self.entity.name, self.key.filter(where), labels, message)
+            self.problems.add(
+                self.origin[where], self.entity.name, self.key.filter(where), labels, message, first=first
+            )
 
     def keep(self, at: Positions) -> None:
         self.key, self.given, self.stored = self.key.take(at), select(self.given, at), select(self.stored, at)

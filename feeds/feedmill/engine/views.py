@@ -33,6 +33,7 @@ def errors(plan: Plan, page: int, size: int, cause: int | None = None) -> Page:
     if cause is not None:
         found = found.filter(_of_cause(found, plan.causes[cause])) if cause < len(plan.causes) else found[:0]
         found, total = found.slice((page - 1) * size, size), len(found)
+    found = found.select([name for name in found.column_names if name != "first"])
     found = found.set_column(2, "key", show_key(found["key"]))
     return Page([plan.place(each.pop("origin")) | each for each in found.to_pylist()], total)
 

@@ -9,7 +9,6 @@ from typing import IO
 import pyarrow.compute as pc
 
 from feedmill.formats.guard import guard
-from feedmill.formats.notes import with_notes
 from feedmill.formats.sheet import ERRORS_HEADER, Sheet, Source
 from feedmill.formats.write import spans
 from feedmill.formats.write_csv import fields, header_line, lines, quote, records
@@ -29,7 +28,7 @@ def write_errors(source: Source, errors: Mapping[str, tuple[Positions, Column]],
     for sheet in source.sheets:
         if sheet.name in errors:
             at, messages = errors[sheet.name]
-            failed.append(_Failed(sheet, at, with_notes(sheet, at, messages)))
+            failed.append(_Failed(sheet, at, messages))
     if not failed:
         sheet = source.sheets[0]
         failed = [_Failed(sheet, sheet.rows[:0], sheet.columns[0].text[:0])]
@@ -46,7 +45,7 @@ def write_errors(source: Source, errors: Mapping[str, tuple[Positions, Column]],
 
 
 def _fitted(messages: Column) -> Column:
-    """Cut in the middle, since the end is read back. Excel counts some characters twice."""
+    """Cut in the middle, since the end names the row. Excel counts some characters twice."""
     end = CELL_LENGTH // 4 - 1
     return rewritten(
         messages, lengths(messages) > CELL_LENGTH, lambda text: f"{text[:end]}…{text[end:][-end:]}"

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from itertools import zip_longest
+from itertools import compress, zip_longest
 from statistics import median
 from typing import TypeAlias
 
@@ -14,7 +14,6 @@ from numpy.typing import NDArray
 
 from feedmill.formats.limits import CELL_SIZE, Limits, megabytes
 from feedmill.formats.merged import Ranges, unmerged
-from feedmill.formats.notes import with_habits
 from feedmill.formats.sheet import ERRORS_HEADER, Dialect, Sheet
 from feedmill.model.cells import Cells, Column, Mask, Positions, Spelling, filled
 from feedmill.model.errors import BadInput
@@ -98,16 +97,17 @@ def find_table(grid: Grid, knows: Knows, locale: str | None, limits: Limits) -> 
     if not used.any():
         return None
     at, headers = _header(grid, used, knows)
+    is_data = [name.lower() != ERRORS_HEADER.lower() for name in headers]
+    _refuse_cut_off(grid, at, [name for name, data in zip(headers, is_data, strict=True) if data])
     for n, ranges in grid.merged.items():
         below = [(top, bottom) for top, bottom in ranges if top > grid.rows[at]]
         grid.columns[n] = unmerged(grid.columns[n], grid.rows, below, limits.text, grid.where)
 
     used[: at + 1] = False
     used &= ~_repeated_headers(grid, headers)
-    if ERRORS_HEADER in headers and len(headers) > 1:
+    if any(is_data) and not all(is_data):
         # A row that was emptied in an error file, but for its message, is empty.
-        data = (cells for name, cells in zip(headers, grid.columns, strict=True) if name != ERRORS_HEADER)
-        used &= _used(data, len(used))
+        used &= _used(compress(grid.columns, is_data), len(used))
     # Unbroken rows, the usual case, need no copy. Others go a column at a time, never to be held twice.
     start, count = int(used.argmax()), int(used.sum())
     body = slice(start, start + count) if used[start : start + count].all() else np.flatnonzero(used)
@@ -117,22 +117,40 @@ def find_table(grid: Grid, knows: Knows, locale: str | None, limits: Limits) -> 
     faults, overflow = None, 0
     if grid.widths is not None and grid.dialect:
         named = max(n for n, name in enumerate(headers) if name) + 1
-        width = named if headers[named - 1] == ERRORS_HEADER else grid.widths[at]
+        width = grid.widths[at] if is_data[named - 1] else named
         unnamed = _used(columns[named:], count)
         spilled = unnamed & (grid.widths[body] > width)
         overflow = sum(n >= (named if (spilled == unnamed).all() else int(width)) for n in kept)
         faults = only(spilled, OVERFLOW.format(grid.dialect.delimiter)) if spilled.any() else None
-    names = [headers[n] for n in kept]
     return Sheet(
         grid.name,
-        names,
-        with_habits(names, [columns[n] for n in kept]),
+        [headers[n] for n in kept],
+        [columns[n] for n in kept],
         grid.rows[body],
         Spelling(locale, grid.dialect.delimiter if grid.dialect else None),
         faults,
         overflow,
         grid.dialect or Dialect(),
     )
+
+
+def _refuse_cut_off(grid: Grid, header: int, names: list[str]) -> None:
+    """A short last line with no line end has lost cells, such as the dates that made its price a sale."""
+    if (
+        grid.widths is None
+        or not grid.dialect
+        or grid.dialect.last_line_ended
+        or header == len(grid.rows) - 1
+    ):
+        return
+    named = max((n + 1 for n, name in enumerate(names) if name), default=0)
+    # Where every line ends in a delimiter, the last one must too.
+    width = max(named, min(len(names), int(grid.widths[header:-1].min())))
+    if grid.widths[-1] < width:
+        raise BadInput(
+            f"{grid.where} seems to be cut off: its last row, {grid.rows[-1]}, has {grid.widths[-1]} of "
+            f"{width} cells and no line end. Send it again whole, or end the line if the row is complete"
+        )
 
 
 def _header(grid: Grid, used: Mask, knows: Knows) -> tuple[int, list[str]]:

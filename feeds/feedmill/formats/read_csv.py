@@ -38,6 +38,7 @@ def read_csv(file: IO[bytes], name: str, knows: Knows, encoding: str, limits: Li
     assert opening  # all of it is optional
     stated, prefix = opening[1], opening[0].decode()
     del data[: opening.end()]
+    ended = data[-200:].rstrip(b" ").endswith((b"\n", b"\r", b"\x1a"))
     if data.endswith(b"\x1a"):  # how older systems mark the end of a file
         del data[-1]
     sample = data[:SAMPLE_SIZE].decode(errors="ignore")
@@ -66,7 +67,7 @@ def read_csv(file: IO[bytes], name: str, knows: Knows, encoding: str, limits: Li
     del uneven
     columns = [unguard(text) for text in _interleave(even, others, widths == width)]
     newline = re.search(r"\r\n?|\n", sample)
-    dialect = Dialect(delimiter, newline[0] if newline else "\n", prefix)
+    dialect = Dialect(delimiter, newline[0] if newline else "\n", prefix, ended)
     # A spreadsheet does not show the sep= line, so it has no number.
     return Grid(PurePosixPath(name).stem, name, columns, np.arange(1, len(widths) + 1), widths, dialect)
 

@@ -31,6 +31,8 @@ class Dialect:
     newline: str = "\n"
     # The byte order mark and the `sep=` line, where the file has them.
     opening: str = ""
+    # False if the text stops with no line end, as a file that was cut off does.
+    last_line_ended: bool = True
 
 
 @dataclass(frozen=True)

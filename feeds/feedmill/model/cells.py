@@ -1,7 +1,6 @@
 """Whole columns of text, and what is wrong with them."""
 
-from dataclasses import dataclass, replace
-from enum import Flag
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -9,22 +8,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from feedmill.model.readings import Reading, ReadingLog
+
 # An Arrow string array in one piece. Null is blank.
 Column: TypeAlias = Any
 Mask: TypeAlias = NDArray[np.bool_]
 Positions: TypeAlias = NDArray[np.int64]
-
-
-class Habit(Flag):
-    """How a column writes what can be read in two ways: `1,234`, `03/04/2026`."""
-
-    NONE = 0
-    DECIMAL_DOT = 1
-    DECIMAL_COMMA = 2
-    DAY_FIRST = 4
-    MONTH_FIRST = 8
-    BOTH_MARKS = DECIMAL_DOT | DECIMAL_COMMA
-    BOTH_ORDERS = DAY_FIRST | MONTH_FIRST
 
 
 @dataclass(frozen=True)
@@ -36,8 +25,15 @@ class Cells:
     typed: Mask | None = None
     # Why a cell has no usable value (#N/A, a formula that was never calculated); null elsewhere.
     faults: Column | None = None
-    # What an error file says of the whole column, of which it holds only some cells.
-    habit: Habit = Habit.NONE
+    # One for each column of the file that these cells come from. Copies and parts of a column share its log.
+    logs: frozenset[ReadingLog] = field(default_factory=lambda: frozenset([ReadingLog()]), compare=False)
+
+    def log(self, where: Mask, reading: Reading) -> None:
+        """Note how these cells, which have two readings, were read."""
+        if where.any():
+            texts = pc.unique(self.text.filter(where))
+            for each in self.logs:
+                each.entries.append((texts, reading))
 
     def faulted(self, faults: Column | None) -> "Cells":
         if faults is None:

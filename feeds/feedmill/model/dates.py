@@ -10,15 +10,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from feedmill.model.cells import Cells, Column, Habit, Mask, Parsed, Spelling, join, one_piece
+from feedmill.model.cells import Cells, Column, Mask, Parsed, Spelling, join, one_piece
 from feedmill.model.dateforms import DateForm, date_form, day_first
 from feedmill.model.fieldtype import FieldType, Review
 from feedmill.model.locales import settle, unsettled
+from feedmill.model.readings import PIVOT_YEAR
 from feedmill.model.shapes import Shapes, narrowed
 from feedmill.model.strings import Bytes, matching
 
 _DAY = 86_400
-_PIVOT = 69  # two-digit years from here on are in the 1900s, as in POSIX
 _FIRST_YEAR = 1000  # MySQL's
 # The day on which each month starts, from the first year to just past 9999.
 _MONTHS = np.arange(f"{_FIRST_YEAR}-01", "10000-02", dtype="M8[M]").astype("M8[D]").astype(np.int64)
@@ -48,10 +48,7 @@ class DateReader:
         self.forms: list[DateForm] = [date_form(shape, locale) for shape in self.shapes.distinct]
         self.locale = locale
         self.review = review
-        self.habit = Habit.DAY_FIRST in cells.habit, Habit.MONTH_FIRST in cells.habit
-        # Once `days` has run: the cells that are real dates either way, and whether the day comes first.
-        self.doubtful = np.zeros(len(cells.text), np.bool_)
-        self.day_first: bool | None = None
+        self.cells = cells
 
     def has(self, part: str) -> Mask:
         return self.shapes.where([part in form.parts for form in self.forms])
@@ -93,7 +90,7 @@ class DateReader:
             "could start or end with its year; write the year in four digits, "
             f"or set the locale parameter ({_ORDER_EXAMPLES})",
         )
-        return np.where(short, year + np.where(year < _PIVOT, 2000, 1900), year).astype(np.int32)
+        return np.where(short, year + np.where(year < PIVOT_YEAR, 2000, 1900), year).astype(np.int32)
 
     def days(self) -> NDArray[np.int64]:
         year, first, second = self.years(), self.number("first"), self.number("second")
@@ -115,11 +112,12 @@ class DateReader:
         doubtful, only_day, only_month = by_day & by_month, by_day & ~by_month, by_month & ~by_day
         ayes, noes = int(only_day.sum()), int(only_month.sum())
         by_locale = day_first(self.locale)
-        verdict = settle(ayes, noes, int(doubtful.sum()), by_locale, self.habit)
-        self.doubtful, self.day_first = doubtful, verdict
-        why = unsettled(
-            bool(ayes or noes) or any(self.habit), None if by_locale is None else self.locale, _ORDER_EXAMPLES
-        )
+        verdict = settle(ayes, noes, int(doubtful.sum()), by_locale)
+        if verdict is not None:
+            self.cells.log(doubtful, "day first" if verdict else "month first")
+        elif ayes or noes:
+            self.cells.log(doubtful, "open date")
+        why = unsettled(bool(ayes or noes), None if by_locale is None else self.locale, _ORDER_EXAMPLES)
         if verdict is None:
             self.review.refuse(doubtful, f"could have the day or the month first, and {why}")
         if ayes and noes:

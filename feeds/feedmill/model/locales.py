@@ -46,18 +46,12 @@ def conventions(locale: str) -> Any:
         return Locale.parse(tag.partition("-")[0])
 
 
-def settle(
-    ayes: int, noes: int, doubtful: int, by_locale: bool | None, habit: tuple[bool, bool]
-) -> bool | None:
+def settle(ayes: int, noes: int, doubtful: int, by_locale: bool | None) -> bool | None:
     """Choose between two readings of a column's doubtful cells, or None where that would be a guess.
 
     `ayes` and `noes` count the cells that can be read one way only. They overrule the locale only when
-    they agree and outnumber the cells that they would flip. `habit` has a vote for each
-    reading that an error file notes, which stands if nothing goes against it.
+    they agree and outnumber the cells that they would flip.
     """
-    ayes, noes = ayes + habit[0], noes + habit[1]
-    if any(habit) and not (ayes and noes):
-        return bool(ayes)
     if by_locale is None:
         return None if bool(ayes) == bool(noes) else bool(ayes)
     backing, against = (ayes, noes) if by_locale else (noes, ayes)

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from feedmill.model.cells import Cells, Column, Habit, Mask, Spelling, join, typed
+from feedmill.model.cells import Cells, Column, Mask, Spelling, join, typed
 from feedmill.model.currencies import currencies_of
 from feedmill.model.fieldtype import Review
 from feedmill.model.locales import conventions, settle, unsettled
@@ -82,7 +82,7 @@ class Marks:
 
     def __init__(self, shapes: Shapes, cells: Cells, money: bool) -> None:
         self.shapes = shapes
-        self.habit = Habit.DECIMAL_DOT in cells.habit, Habit.DECIMAL_COMMA in cells.habit
+        self.cells = cells
         self.forms = [_form(shape, money) for shape in shapes.distinct]
         # No group of thousands starts with a zero: 0,125 is an eighth.
         zero_first = shapes.at(shapes.spread([form.first_digit for form in self.forms])) == ZERO
@@ -99,25 +99,30 @@ class Marks:
         return fits, self.shapes.spread([each.mark for each in readings])
 
     def for_dot(self, spelling: Spelling) -> bool | str:
-        """Whether the dot is the decimal mark of the doubtful cells, or why that is not known."""
+        """Decide and log whether the dot is the doubtful cells' decimal mark, or say why that is open."""
         only_comma = self.by_comma & ~self.by_dot
         # Cells with one reading: 9.99 and 1,234,567; 4,20 and 1.234,5. Cells with two: 1.234; 1,234.
         dots, commas = int(self.only_dot.sum()), int(only_comma.sum())
         lone_dots, lone_commas = (
             int((self.doubtful & (at >= 0)).sum()) for at in (self.dot_at, self.comma_at)
         )
-        by_locale, told = None, bool(spelling.locale) or any(self.habit)
+        by_locale, told = None, bool(spelling.locale)
         if spelling.locale:
             by_locale = conventions(spelling.locale).number_symbols["latn"]["decimal"] != ","
         elif spelling.delimiter == "," and not told:
             grouped = only_comma & self.shapes.where(["9.999" in shape for shape in self.shapes.distinct])
             dots += 0 if grouped.any() and commas > lone_dots else lone_dots
-        verdict = settle(dots, commas, lone_dots + lone_commas, by_locale, self.habit)
+        verdict = settle(dots, commas, lone_dots + lone_commas, by_locale)
         one_cells_word = not told and dots + commas == 1
         if verdict is None or (
             one_cells_word and (lone_commas if verdict else lone_dots) > _ON_ONE_CELLS_WORD
         ):
-            return unsettled(told or bool(dots and commas), spelling.locale, _EXAMPLES)
+            contradicted = told or bool(dots and commas)
+            self.cells.log(self.doubtful & contradicted, "open number")
+            return unsettled(contradicted, spelling.locale, _EXAMPLES)
+        is_decimal = (self.dot_at if verdict else self.comma_at) >= 0
+        self.cells.log(self.doubtful & is_decimal, "decimal")
+        self.cells.log(self.doubtful & ~is_decimal, "thousands")
         return verdict
 
 
@@ -125,7 +130,7 @@ def plain(cells: Cells, spelling: Spelling, money: bool, review: Review) -> Colu
     """Each cell as digits, with perhaps a minus and a decimal point."""
     shapes = Shapes(cells.text)
     if all(not shape or _PLAIN.fullmatch(shape) for shape in shapes.distinct):
-        dots_are_points = not spelling.locale and spelling.delimiter == "," and not cells.habit
+        dots_are_points = not spelling.locale and spelling.delimiter == ","
         if dots_are_points or not any(_form(shape, money).comma.grouped for shape in shapes.distinct):
             review.refuse(shapes.lengths == 0, "is not a number")
             return cells.text

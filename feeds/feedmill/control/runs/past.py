@@ -15,6 +15,8 @@ from feedmill.stores.mongo import Document
 
 # A file that changed nothing still confirmed what it listed.
 APPLIED = {"$or": [{"status": "COMPLETED"}, {"processedChunks": {"$gt": 0}}]}
+# How many of a source's files show how it usually writes them.
+SOURCE_FILES = 100
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,14 @@ class StoreHistory(History):
         ):
             if not standing_undos([other]):
                 yield other.run
+
+    def files_of_source(self) -> Iterator[Run[Any]]:
+        state = self.state
+        if state.source:
+            where = {"instanceId": state.instance_id, "batchId": state.batch_id, "jobId": state.job_id}
+            where_imported = where | {"status": "COMPLETED", "dryRun": False, "source": {"$ne": None}}
+            for found in HISTORY().find(where_imported, sort=order("-startTime"), limit=SOURCE_FILES):
+                yield RunState.model_validate(found).run
 
     def writers_since(self, moment: datetime) -> Iterator[PastRun]:
         wrote = {"processedChunks": {"$gt": 0}}

@@ -16,7 +16,7 @@ from feedmill.engine.mapping.values import Values
 from feedmill.engine.mapping.yields import Fields, Part, Yield
 from feedmill.engine.problems import origins
 from feedmill.formats.sheet import ERRORS_HEADER
-from feedmill.model.cells import Cells, Column, Mask, blank, filled
+from feedmill.model.cells import Cells, Column, Mask, Positions, blank, filled
 from feedmill.model.strings import trimmed
 
 
@@ -115,10 +115,16 @@ class Rows:
             count = f"{len(numbers):,} rows: " if len(numbers) > 1 else "row "
             self.file.warnings.append(f"{what} ({count}{listed}{self.place})")
 
-    def report(self, values: Values, why: Column, entity: str | None = None) -> None:
-        """Fail the rows for which there is a reason. With no entity, they have lost no record."""
+    def report(
+        self, values: Values, why: Column, entity: str | None = None, *, first: Positions | None = None
+    ) -> None:
+        """Fail the rows for which there is a reason. With no entity, they have lost no record.
+
+        For duplicates, `first` has the position of the row that each value repeats.
+        """
         origin = origins(self.index, self.sheet.rows[values.at[filled(why)]])
-        self.file.problems.add(origin, entity, None, values.label, why.drop_null())
+        first = None if first is None else origins(self.index, self.sheet.rows[first[filled(why)]])
+        self.file.problems.add(origin, entity, None, values.label, why.drop_null(), first=first)
 
     def add(self, name: str, fields: Fields, defaults: Fields | None = None, **options: Any) -> None:
         """Yield records, if the feed takes their entity. The options are those of a Part."""

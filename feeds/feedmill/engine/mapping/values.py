@@ -90,7 +90,7 @@ class Values:
             pc.if_else(ours, self.text, other.text),
             np.where(ours, typed(self.cells), typed(other.cells)),
             None if faultless else pc.if_else(ours, self.faults, other.faults),
-            self.cells.habit | other.cells.habit,
+            self.cells.logs | other.cells.logs,
         )
         label = self.label if self.label and (self.headers or not other.headers) else other.label
         return Values(cells, self.at, self.said | other.said, label, self.headers | other.headers)
@@ -166,7 +166,7 @@ def stacked(parts: list[Values]) -> Values:
         pa.concat_arrays([each.text for each in parts]),
         np.concatenate([typed(each.cells) for each in parts]),
         None if faultless else pa.concat_arrays([each.faults for each in parts]),
-        reduce(or_, (each.cells.habit for each in parts)),
+        reduce(or_, (each.cells.logs for each in parts)),
     )
     at, said = np.concatenate([each.at for each in parts]), np.concatenate([each.said for each in parts])
     return Values(cells, at, said, parts[0].label).using(*parts)

@@ -94,7 +94,7 @@ class ObjectFeed(FileFeed[ObjectParams]):
         plan = self.new_plan(run, intake, mapped.sheets, kept["checked"], graph.warnings, ObjectPlan)
         plan.types, plan.sends, plan.first, plan.earlier = types, sends, earlier.first, earlier.runs
         plan.headers = [sheet.headers for sheet in source.sheets]
-        plan.holds = [] if plan.refusal else run.params.holds
+        plan.holds += [] if plan.refusal else run.params.holds
         for name, table in kept.items():
             plan.write(name, table)
         return self._finish(run, plan)

@@ -75,6 +75,9 @@ def _read_all(definitions: Definitions, codes: Column, cells: Cells, spelling: S
             size += len(at)
             values.append(parsed.values)
             problems.append(blank(len(at)) if parsed.problems is None else parsed.problems)
+    if any(log.entries for log in cells.logs):
+        # One column may hold `1.234` as a number and as text, and an error file must not rewrite the text.
+        cells.log((place < len(codes)) & filled(cells.text), "text")
     faults = pa.concat_arrays(problems).take(place)
     return Cells(pa.concat_arrays(values).take(place), None, cells.faults).faulted(faults)
 
