@@ -118,7 +118,7 @@ class FileFeed(Feed[F]):
                 encoding=params.encoding,
                 max_size=run.max_file_size,
             )
-        if zone := params.timezone:
+        if zone := params.timezone or (asked[0].timezone if asked else None):
             sheets = [replace(each, spelling=replace(each.spelling, timezone=zone)) for each in source.sheets]
             source = replace(source, sheets=sheets)
         chosen = (

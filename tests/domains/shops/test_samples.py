@@ -4,8 +4,6 @@ import json
 from decimal import Decimal
 
 from feedmill.engine.plan import Plan
-from feedmill.model.errors import BadInput
-from tests.profiles import save
 
 
 def planned(shop, path, **options):
@@ -35,11 +33,7 @@ def test_shopify_files_give_every_variant(shop, samples):
 def test_woocommerce_and_magento_files_give_every_product_and_price(shop, samples):
     names = ("woocommerce/sample", "woocommerce-r", "woocommerce-p", "magento-luma", "magento-samples/cat")
     for path, truth in truths(samples, *names):
-        try:
-            done, created, prices = planned(shop, path)
-        except BadInput as error:
-            profile = save(shop.tenant, **error.details["suggestedProfile"] | {"profileId": path.parent.name})
-            done, created, prices = planned(shop, path, profile=profile)
+        done, created, prices = planned(shop, path)
         copies = 16 if "repeated" in str(path) else 1
         regular = map(
             lambda was, now: was or now,

@@ -25,8 +25,9 @@ def test_a_variation_may_come_before_its_parent(shop):
             "status": "ACTIVE",
             "description": "Warm\nSoft",
             "categoryCode": "wear/tops",
+            "shopId": "10",
         },
-        "id:12": {"name": "Pin", "status": "DRAFT"},
+        "id:12": {"name": "Pin", "status": "DRAFT", "shopId": "12"},
     }
     assert {key: (sku["productId"], sku.get("weight")) for key, sku in stored["skus"].items()} == {
         "HOOD:Red": ("HOOD", "0.9072"),

@@ -1,15 +1,20 @@
 """The CSV of WooCommerce's own product exporter."""
 
+from pathlib import Path
+
 import numpy as np
 import pyarrow.compute as pc
 
 from feedmill.domains.shops import prices, variants
-from feedmill.domains.shops.variants import ALIASES, KILOGRAMS, declare, stock
+from feedmill.domains.shops import woocommerce_cells as cells
+from feedmill.domains.shops.variants import KILOGRAMS, declare, stock
+from feedmill.domains.shops.woocommerce_ids import stored_by_id
 from feedmill.engine.mapping import implied
 from feedmill.engine.mapping.catalogue import Format
+from feedmill.engine.mapping.languages import Languages
 from feedmill.engine.mapping.rows import Rows
 from feedmill.engine.mapping.values import Values, fitted, slug
-from feedmill.model.cells import Mask, filled, join
+from feedmill.model.cells import Mask, filled, join, mask
 from feedmill.model.columns import differ, locate, pick, text
 from feedmill.model.entity import KEY
 from feedmill.model.strings import each_distinct
@@ -22,37 +27,19 @@ STATUS = {
     "values": {"true": "ACTIVE", "false": "INACTIVE", "-1": "DRAFT", "2": "DRAFT"},
 }
 
-# The exporter writes its headers in the shop's language.
-TRANSLATIONS = {
-    "Type": "Typ, Tipo, Тип",
-    "SKU": "Artikelnummer, UGS, REF, Артикул",
-    "Name": "Nom, Nombre, Nome, Naam, Имя",
-    "Published": "Veröffentlicht, Publié, Publicado, Pubblicato, Gepubliceerd, Опубликован",
-    "Short description": "Kurzbeschreibung, Description courte, Descripción corta, Descrição curta, "
-    "Breve descrizione, Korte beschrijving, Короткое описание, Краткое описание",
-    "Description": "Beschreibung, Descripción, Descrição, Descrizione, Beschrijving, Описание",
-    "Regular price": "Regulärer Preis, Tarif régulier, Precio normal, Preço, Preço normal, "
-    "Prezzo di listino, Reguliere prijs, Базовая цена",
-    "Sale price": "Angebotspreis, Tarif promo, Precio rebajado, Preço promocional, Prezzo in offerta, "
-    "Actieprijs, Акционная цена",
-    "Date sale price starts": "Date de début de promo, Data de preço promocional começa em",
-    "Date sale price ends": "Date de fin de promo, Data de preço promocional termina em",
-    "Stock": "Lagerbestand, Bestand, Inventario, Estoque, Magazzino, Voorraad, Запасы",
-    "Weight (kg)": "Gewicht (kg), Poids (kg), Peso (kg), Вес (kg)",
-    "Categories": "Kategorien, Catégories, Categorías, Categorias, Categorie, Categorieën, Категории",
-    "Tags": "Schlagwörter, Étiquettes, Etiquetas, Метки",
-    "Images": "Bilder, Imágenes, Imagens, Immagini, Afbeeldingen, Изображения",
-    "Parent": "Übergeordnetes Produkt, Superior, Produto ascendente, Ascendente, Genitore, Родительский",
-    "Attribute {n} name": "Attribut {n} Name, Nom de l’attribut {n}, Nombre del atributo {n}, "
-    "Nome do atributo {n}, Имя атрибута {n}",
-    "Attribute {n} value(s)": "Attribut {n} Wert(e), Valeur(s) de l’attribut {n}, "
-    "Valor(es) del atributo {n}, Valores do atributo {n}, Значение(-я) аттрибута(-ов) {n}",
-}
+# Plain text, unlike the descriptions, which are HTML.
+PLAIN = ["SKU", "Parent", "Name", "Categories", "Tags", "Brands", "Images"]
+# A product is worth importing without them.
+OPTIONAL = ["Description", "Short description", "Categories", "Tags", "Brands", "Images"]
 
 
 def _identify(rows: Rows) -> None:
+    for name in PLAIN:
+        rows[name] = cells.plain_text(rows[name])
     file, kind, sku = rows.file, rows["Type"], variants.unguarded(rows["SKU"])
     numbered = rows["ID"].holding(join("id:", rows["ID"].text))
+    rows["@id"] = rows["ID"].only(rows["ID"].matches(r"^[1-9]\d{0,19}$"))
+    sku = sku.otherwise(_known_by_id(rows, sku))
     own = sku.otherwise(numbered).otherwise(rows.fixed(fitted(slug(rows["Name"].text))))
     variation = kind.matches(r"(?i)variation") | (rows["Parent"].stated & ~kind.stated)
     parent = _parents(rows, own, numbered, variation)
@@ -69,45 +56,76 @@ def _identify(rows: Rows) -> None:
 
     # By number, since the order of the options is a part of a made-up id.
     named = sorted(rows.named(r"attribute\W*(\d+)\W*name"), key=lambda match: int(match[1]))
-    pairs = [(rows[each[0]], rows[f"Attribute {each[1]} value(s)"].replacing(r"\\,", ",")) for each in named]
+    columns = [
+        (rows[each[0]], rows[f"Attribute {each[1]} value(s)"].replacing(r"\\,", ",")) for each in named
+    ]
+    pairs = [(cells.plain_text(names), cells.plain_text(values)) for names, values in columns]
     variants.options(rows, [(names, values.only(variation)) for names, values in pairs])
     made_up = variants.made_up(rows, product, sku, variation & rows["@choices"].stated)
-    rows["Stock"] = rows["Stock"].only(~rows["Stock"].matches("(?i)^parent$"))
+    # Two variations may have the same options, and then only their IDs tell them apart.
+    twin = pick(numbered.text, locate(made_up.text, made_up.text))
+    made_up = made_up.only(~(filled(twin) & numbered.stated & differ(twin, numbered.text)))
+    rows["Stock"] = cells.unlocalised(rows["Stock"].only(~rows["Stock"].matches("(?i)^parent$")))
+    rows.consulted.update(kind.headers, rows["Parent"].headers)
     variants.settle(rows, product, sku.otherwise(made_up).otherwise(own), sold, "Stock")
     rows["@listed"] = own.faulted(~own.stated, "The row has no SKU, ID or name").only(~variation)
     _details(rows, variation)
-    for names, values in pairs:
-        variants.attribute(rows, names, values, variation)
+    if file.wants("products"):
+        for names, values in pairs:
+            values = values.only(variation).otherwise(cells.without_errors(rows, values.only(~variation)))
+            variants.attribute(rows, names, values, variation)
+
+
+def _known_by_id(rows: Rows, sku: Values) -> Values:
+    """For a row with an ID and no SKU, the id under which an earlier file brought its record."""
+    if not (ids := rows["@id"].only(~sku.stated)).stated.any():
+        return rows.nothing
+    key, product, name = stored_by_id(rows, ids, sku)
+    # A whole row says that its record has no SKU. If it is unlike the stored one, it is from another shop.
+    whole = sku.said & rows["Type"].stated & rows["Name"].stated
+    parent = variants.unguarded(rows["Parent"]).text
+    number = join("id:", (rows.file.related or rows.file).stored("products", "shopId", product.text))
+    alike = mask(pc.equal(name.text, rows["Name"].text))
+    alike |= mask(pc.equal(parent, product.text)) | mask(pc.equal(parent, number))
+    rows.warn(
+        ids.stated & ~sku.said & ~key.stated & ~rows["Type"].stated,
+        "The file has no SKUs, and the catalog lacks these IDs, so they are named like id:100",
+    )
+    return key.only(key.stated & (~whole | (alike & filled(key.text))))
 
 
 def _parents(rows: Rows, own: Values, numbered: Values, variation: Mask) -> Values:
-    """A parent is given by its SKU, or as `id:100`. One that has a SKU keeps that number for later files."""
+    """A parent is given by its SKU, or as `id:100`."""
     parent = variants.unguarded(rows["Parent"]).replacing(r"(?i)^id:\s*", "id:").only(variation)
     if not parent.matches("^id:").any():
         return parent
-    named = (locate(numbered.text, parent.text) >= 0) & rows["SKU"].stated & ~variation
-    rows.found["products"][f"attr.{ALIASES}"] = numbered.only(named)
+    in_file = pick(own.text, locate(parent.text, numbered.text))
+    ids = parent.only(parent.matches("^id:") & ~filled(in_file)).replacing("^id:", "")
+    stored, _, _ = stored_by_id(rows, ids, rows.nothing)
+    # A product may have its ID among its aliases instead.
     known = variants.aliases(rows)
-    elsewhere = each_distinct(parent.text, lambda name: known.get(name, name))
-    return parent.holding(pc.coalesce(pick(own.text, locate(parent.text, numbered.text)), elsewhere))
+    aliased = parent.holding(each_distinct(parent.text, lambda name: known.get(name, name)))
+    return parent.only(filled(in_file)).holding(in_file).otherwise(stored).otherwise(aliased)
 
 
 def _details(rows: Rows, variation: Mask) -> None:
     prices.sales(rows, *(rows[name] for name in PRICES))
+    if rows.file.wants("products"):
+        for name in OPTIONAL:
+            rows[name] = cells.without_errors(rows, rows[name])
     variants.categories(rows, implied.categories(rows, rows["Categories"].items(","), ">"))
     if not rows.file.wants("products"):
         return
     for name in ("Description", "Short description"):
-        # The exporter writes a line break as \n, and those two characters as \\n.
-        rows[name] = rows[name].replacing(r"\\\\n", "\x1e").replacing(r"\\n", "\n").replacing("\x1e", r"\\n")
+        rows[name] = cells.description(rows[name])
     variants.attribute(rows, "description", rows["Description"].only(variation), variation)
     variants.barcodes(rows, rows[BARCODE])
     for match in rows.named(r"weight\W*(kg|g|lb|oz)s?\W*"):
-        weights = rows[match[0]].scaled(KILOGRAMS[match[1].lower()], rows.spelling)
+        weights = cells.unlocalised(rows[match[0]]).scaled(KILOGRAMS[match[1].lower()], rows.spelling)
         # A variation without a weight has its product's.
         inherited = weights.only(~variation).carried(rows["@product"].text)
         rows["@kilograms"] = weights.otherwise(inherited)
-    urls = rows["Images"].items(",")
+    urls = cells.image_urls(rows["Images"])
     order = np.argsort(variation[urls.at], kind="stable")
     positions = urls.holding(text(urls.places() + 1), canonical=True).only(~variation[urls.at])
     variants.images(rows, (urls.take(order), variation), position=[positions.take(order)])
@@ -121,6 +139,7 @@ PRODUCTS = Format(
             "when": "@listed",
             "fields": {
                 "productId": "@listed",
+                "shopId": "@id",
                 "name": "Name",
                 "status": STATUS,
                 "description": "Description",
@@ -130,18 +149,18 @@ PRODUCTS = Format(
                 "attr.short_description": "Short description",
             },
         },
-        variants.skus(name="Name", status=STATUS),
+        variants.skus(shopId="@id", name="Name", status=STATUS),
         *prices.WITH_SALES,
         *stock("@stock", "Name"),
     ),
     "WooCommerce products",
     signs=[
         ["sku|id|name", "regularprice"],
-        ["sku|id", "visibilityincatalog|isfeatured|backordersallowed|datesalepricestarts"],
+        ["sku|id", "visibilityincatalog(ue)?|isfeatured|backordersallowed|datesalepricestarts"],
         ["sku", "type", "published|parent", "name|stock"],
     ],
     reads=[*PRICES, BARCODE, "ID", "Type", "SKU", "Parent", "Stock", "Categories", "Images"],
     steps=[_identify],
-    translations={column: words.split(", ") for column, words in TRANSLATIONS.items()},
+    languages=Languages.load(Path(__file__).with_name("woocommerce_headers.toml")),
 )
 FORMATS = [PRODUCTS]

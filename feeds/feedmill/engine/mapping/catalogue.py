@@ -1,11 +1,12 @@
 """The profiles that a tenant can name: the built-in formats, and its own."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from feedmill.engine.headers import fold, nearest
+from feedmill.engine.mapping.languages import Languages
 from feedmill.engine.mapping.profile import Profile, Renamer, folded
 from feedmill.engine.mapping.rows import Rows
 from feedmill.model.errors import BadInput
@@ -33,8 +34,8 @@ class Format:
     partial: bool = False
     # Words for the user, should a file be sent to a feed that takes nothing from it.
     feed: str = "catalog"
-    # By column, what the shop calls it in other languages. Only a suggestion uses these.
-    translations: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    # Its headers in other languages.
+    languages: Languages = field(default_factory=Languages)
 
     @cached_property
     def rename(self) -> Renamer:
@@ -48,11 +49,23 @@ class Format:
     def _known(self) -> set[str]:
         return folded(self.columns)
 
+    def translated(self, headers: Sequence[str]) -> Profile:
+        """The profile for a sheet in the shop's language. A header that the profile itself names stays."""
+        named = folded(self.profile.headers) | self._known
+        english = self.languages.translate([self.rename(header) for header in headers])
+        others = {header: name for header, name in english.items() if fold(header) not in named}
+        return self.profile.model_copy(update={"headers": self.profile.headers | others})
+
     def knows(self, header: str) -> bool:
+        if self.languages.knows(header[:300]):
+            return True
         name = fold(self.rename(header[:300]))
         return name in self._known or any(re.fullmatch(sign, name) for each in self.signs for sign in each)
 
     def fits(self, headers: Sequence[str]) -> bool:
+        return self._fits(headers) or self._fits(self.languages.recognise(headers, self.knows))
+
+    def _fits(self, headers: Sequence[str]) -> bool:
         # A built-in format's other names, such as `SKU` and `Price`, are too common to recognise it by.
         built_in = self.signs and not self.profile.extends
         names = folded(headers if built_in else map(self.rename, headers))

@@ -11,6 +11,7 @@ from pydantic.alias_generators import to_camel
 from feedmill.engine.headers import fold
 from feedmill.engine.params import CurrencyCode, Locale
 from feedmill.model.names import ListsItsNames
+from feedmill.model.timezones import Zone
 
 Name = Annotated[str, Field(min_length=1, max_length=300)]
 Mark = Annotated[str, Field(min_length=1, max_length=5)]
@@ -77,6 +78,7 @@ class Profile(Declared):
     group_by: Name | None = Field(default=None, description="The column that a product's rows share.")
     carry_down: Columns = Field(default=[], description="Columns whose blanks take the group's first value.")
     locale: Locale | None = None
+    timezone: Zone | None = None
     currency: CurrencyCode | None = None
     records: list[RecordRule] = Field(default=[], max_length=100)
 

@@ -70,7 +70,8 @@ def _carried(sheet: Sheet, form: Format) -> Sheet:
 def map_sheets(file: Yield, chosen: dict[int, Format]) -> list[Rows]:
     mapped = []
     for at, form in chosen.items():
-        mapped.append(rows := Rows(file, at, form.profile, form.clear))
+        profile = form.translated(file.sheets[at].headers)
+        mapped.append(rows := Rows(file, at, profile, form.clear))
         for step in form.steps:
             step(rows)
         apply_rules(rows)

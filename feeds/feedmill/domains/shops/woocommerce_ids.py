@@ -1,0 +1,38 @@
+"""WooCommerce's ID, by which a later file may name a product or variation in place of its SKU."""
+
+from dataclasses import replace
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from feedmill.engine.mapping.rows import Rows
+from feedmill.engine.mapping.values import Values
+from feedmill.model.cells import filled, join
+from feedmill.model.columns import differ, locate, pick
+from feedmill.model.entity import KEY
+from feedmill.model.strings import only
+
+
+def stored_by_id(rows: Rows, ids: Values, listed: Values) -> tuple[Values, Values, Values]:
+    """The key, product and name of the stored record with each ID.
+
+    A record whose SKU the file has `listed` is in a row of its own, and may have a new ID there.
+    """
+    # The inventory keeps no IDs, and asks the catalog.
+    file = rows.file.related or rows.file
+    if not ids.stated.any():
+        return rows.nothing, rows.nothing, rows.nothing
+    skus = file.find("skus", ["shopId", "productId", "name"], "shopId", ids.text)
+    products = file.find("products", ["shopId", "name"], "shopId", ids.text)
+    products["productId"] = products[KEY]
+    found = {name: pa.concat_arrays([skus[name], products[name]]) for name in skus}
+    numbers = only(locate(found[KEY], listed.text) < 0, found["shopId"])
+
+    at = locate(ids.text, numbers)
+    key, product, name = (rows.fixed(pick(found[each], at)) for each in (KEY, "productId", "name"))
+    # A record that was renamed, or that came from another shop, leaves two with one ID.
+    others = differ(found[KEY], pick(found[KEY], locate(numbers, numbers)))
+    other = pick(found[KEY], locate(ids.text, only(others, numbers)))
+    why = join("ID ", ids.text, " was imported as both '", key.text, "' and '", other, "'. Give the SKU")
+    key = key.holding(pc.if_else(filled(other), None, key.text)).faulted(filled(other), why)
+    return replace(key, label=ids.label), product, name
