@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import re
 import signal
 import time
 import zipfile
@@ -16,8 +17,12 @@ import pytest
 from feedmill.control.runs import slices
 from feedmill.stores.mongo import database
 from tests.api.site import CATALOG, ok
+from tests.console.browser import Console, chromium
+from tests.customers import Customer, unpacked
 from tests.e2e.test_runs import until
+from tests.hosts import self_signed
 from tests.merchant import Merchant
+from tests.production.proxy import proxy
 from tests.production.topology import WORKERS, Topology
 
 
@@ -31,6 +36,15 @@ def exported(shop, run):
     with zipfile.ZipFile(io.BytesIO(shop.download(run, "downloadUrl"))) as archive:
         rows = csv.DictReader(io.StringIO(archive.read("products.csv").decode("utf-8-sig")))
         return sorted((row["productId"], row["name"]) for row in rows)
+
+
+def in_bucket(stack, part):
+    """The content of each file whose key holds `part`."""
+    s3 = boto3.Session(stack.env["AWS_ACCESS_KEY_ID"], stack.env["AWS_SECRET_ACCESS_KEY"]).resource(
+        "s3", "us-east-1", endpoint_url=stack.env["AWS_ENDPOINT_URL_S3"]
+    )
+    every = s3.Bucket(stack.env["S3_BUCKET_NAME"]).objects.all()
+    return {each.key: each.get()["Body"].read() for each in every if part in each.key}
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -79,11 +93,8 @@ def test_a_scheduled_import_is_exported_and_its_log_outlives_the_workers_disk(st
     assert exported(shop, shop.send(batch="pim-catalog-export", format="csv")) == wanted
 
     # A worker uploads a log after its task ends. Before that, Airflow would look for a log server.
-    s3 = boto3.Session(stack.env["AWS_ACCESS_KEY_ID"], stack.env["AWS_SECRET_ACCESS_KEY"]).client(
-        "s3", endpoint_url=stack.env["AWS_ENDPOINT_URL_S3"]
-    )
     folder = f"logs/dag_id={run['dagId']}/run_id={run['dagRunId']}/task_id=plan/"
-    until(lambda: s3.list_objects_v2(Bucket=stack.env["S3_BUCKET_NAME"], Prefix=folder).get("Contents"))
+    until(lambda: in_bucket(stack, folder))
     dag_run = f"/api/v2/dags/{run['dagId']}/dagRuns/{run['dagRunId']}"
     lines = ok(stack.operator.get(f"{dag_run}/taskInstances/plan/logs/1"))["content"]
     assert run["runRequestId"] in [line.get("runRequestId") for line in lines]
@@ -95,11 +106,92 @@ def test_a_scheduled_import_is_exported_and_its_log_outlives_the_workers_disk(st
     assert counted in shop.api.get("/metrics", headers=scraper).text
 
 
+def test_a_file_dropped_on_the_console_goes_to_s3_and_is_imported(stack, tenant, tmp_path):
+    (file := tmp_path / "hüte 1.csv").write_text("productId,name\nP1,Hat\nP2,Cap\n")
+    with chromium() as browser:
+        console, puts = Console(browser, stack.url), []
+        console.page.on("response", lambda reply: reply.request.method == "PUT" and puts.append(reply))
+        console.use_token(stack.token(tenant))
+        console.open(f"{tenant}/import")
+        # The browser's own drag, as from a file manager. A scripted event would not reach the input.
+        zone = console.page.locator(".drop").bounding_box()
+        drag = {"x": zone["x"] + zone["width"] / 2, "y": zone["y"] + zone["height"] / 2}
+        drag["data"] = {"items": [], "files": [str(file)], "dragOperationsMask": 1}
+        devtools = console.context.new_cdp_session(console.page)
+        for step in ("dragEnter", "dragOver", "drop"):
+            devtools.send("Input.dispatchDragEvent", drag | {"type": step})
+        console.press("Check file")
+        console.press("Apply")
+        console.sees("created 2 records")
+        assert [(put.url.startswith(stack.env["FEEDMILL_S3_PUBLIC_URL"]), put.ok) for put in puts] == [
+            (True, True)
+        ]
+        assert console.faults == []
+    [upload] = ok(stack.client(tenant).get("/batch-uploads"))["items"]
+    assert in_bucket(stack, upload["s3Key"]) == {upload["s3Key"]: file.read_bytes()}
+
+
+def test_a_persons_export_is_kept_on_s3_until_they_are_erased(stack, stack_stores, tenant):
+    def files_about(person):
+        found = in_bucket(stack, "").items()
+        return {key.rpartition("/")[2] for key, data in found if person.marker.encode() in unpacked(data)}
+
+    shop, ada = Merchant(stack, tenant), Customer(tenant, "u1", deleted=31)
+    export = shop.send(batch="gdpr-export", email=ada.email)
+    assert f"shipTo-{ada.marker}".encode() in unpacked(shop.download(export, "downloadUrl"))
+    assert files_about(ada) == {"gdpr-export.xlsx", "gdpr-export.json"}
+
+    erasure = shop.send(batch="gdpr-delete", retentionDays=30)
+    assert (erasure["status"], erasure["result"]["exportsDeleted"]) == ("COMPLETED", 1)
+    assert files_about(ada) == set()
+    assert httpx.get(export["result"]["downloadUrl"], trust_env=False).status_code == 404
+
+
+def test_a_worker_fetches_with_the_connections_keys_and_not_with_its_own(stack, tenant):
+    shop, source = Merchant(stack, tenant), {"connection": tenant, "pattern": "*.csv"}
+    assert shop.api.post(f"{CATALOG}/execute", json={"parameters": {"fetchFrom": source}}).status_code == 403
+    extra = {
+        "instances": [tenant],
+        "folder": "s3://feedmill/in",
+        "endpoint_url": stack.env["AWS_ENDPOINT_URL_S3"],
+    }
+    body = {"connection_id": tenant, "conn_type": "aws", "login": "unknown", "password": "unknown"}
+    ok(stack.operator.post("/api/v2/connections", json=body | {"extra": json.dumps(extra)}), 201)
+    assert shop.send(fetchFrom=source)["errorMessage"] == f"'{tenant}' answered InvalidAccessKeyId"
+
+
+def test_behind_a_proxy_wrong_passwords_lock_out_only_their_sender_and_cookies_are_secure(stack, tmp_path):
+    right = {"username": "admin", "password": stack.services["migrate"]["environment"]["FEEDMILL_PASSWORD"]}
+    with (
+        proxy(tmp_path, stack.url, self_signed(tmp_path).ca_file) as client_at,
+        client_at("127.0.0.2") as forgetful,
+        client_at("127.0.0.3") as other,
+    ):
+        tries = [forgetful.post("/auth/token", json=right | {"password": "wrong"}) for _ in range(6)]
+        assert [reply.status_code for reply in tries] == [401] * 5 + [429]
+
+        # The console's form, and then Airflow's.
+        token = ok(other.post("/auth/token", json=right), 201)["access_token"]
+        replies = [other.post("/v1/console/session", headers={"Authorization": f"Bearer {token}"})]
+        other.cookies.clear()
+        form = other.get("/auth/login/")
+        [csrf] = re.findall(r'name="csrf_token"[^>]* value="([^"]+)"', form.text)
+        sent = other.post(
+            "/auth/login/", data=right | {"csrf_token": csrf}, headers={"Referer": str(form.url)}
+        )
+        replies.append(other.send(sent.next_request))
+        for reply in replies:
+            [cookie] = [one for one in reply.headers.get_list("set-cookie") if one.startswith("_token=")]
+            assert "; Secure" in cookie
+        assert ok(other.get("/v1/me"))
+
+
 def test_the_doctor_and_every_health_check_find_nothing_wrong(examinations):
     outputs = [process.communicate()[0] for process in examinations]
     findings = json.loads(outputs[0])
     assert [finding for finding in findings if finding["level"] != "ok"] == []
-    assert {"workers", "DAGs", "mysql tables", "api-server"} <= {finding["check"] for finding in findings}
+    tried = {"signed link", "bucket CORS", "mysql TLS", "mysql temporary table"}
+    assert {"workers", "DAGs", "mysql tables", "api-server", *tried} <= {one["check"] for one in findings}
     assert [process.returncode for process in examinations] == [0] * 4, outputs
 
 
