@@ -31,3 +31,7 @@ class History:
     def writers_since(self, moment: datetime) -> Iterable[PastRun]:
         """The other runs that may have written since that moment."""
         return ()
+
+    def deleters_since(self, moment: datetime, entity: str) -> Iterable[tuple["Run[Any]", bool]]:
+        """The imports that deleted such records and are not undone, oldest first, and which were approved."""
+        return ()

@@ -52,6 +52,12 @@ class StoreHistory(History):
         for other in self._others(wrote, _active_since(moment), sort="endTime"):
             yield PastRun(other.run, slices.parts_of(slices.every(other.run_request_id)), _original_id(other))
 
+    def deleters_since(self, moment: datetime, entity: str) -> Iterator[tuple[Run[Any], bool]]:
+        deleted = {f"result.entities.{entity}.deleted": {"$gt": 0}, "undoOf": None}
+        others = list(self._others(deleted, _active_since(moment), sort="endTime"))
+        undone = standing_undos(others)
+        return ((other.run, bool(other.approval)) for other in others if other.run_request_id not in undone)
+
 
 def _active_since(moment: datetime | None) -> Document:
     return {"$or": [{"endTime": None}, {"endTime": {"$gte": moment}}]} if moment else {}
