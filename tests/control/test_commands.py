@@ -22,7 +22,7 @@ def test_a_held_run_writes_nothing_and_frees_its_job_until_it_is_approved(rig, b
     assert (rig.airflow.failures[held.dag_run_id], held.deadline) == (None, None)
     assert "row data" not in str(rig.events(held))
     other = rig.execute(stages=[])
-    with pytest.raises(Conflict, match="unfinished run"):
+    with pytest.raises(Conflict, match="still busy"):
         commands.approve(rig.airflow, bob, held)
     rig.finish(other)
     run = rig.finish(commands.approve(rig.airflow, bob, held, "as agreed"))

@@ -8,18 +8,20 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from datetime import timedelta
 
 from feedmill.control import events
 from feedmill.control.declared import declared
 from feedmill.control.housekeeping import forget_dag_runs
 from feedmill.control.orchestrator import Orchestrator
 from feedmill.control.records import now
-from feedmill.control.runs import outside, turns
+from feedmill.control.runs import outside
 from feedmill.control.runs.commands import abort
 from feedmill.control.runs.ending import GRACE_SECONDS, OUTAGES, settle
 from feedmill.control.runs.history import HISTORY, Approval, Ending, RunState, change
-from feedmill.control.runs.start import dismiss, dispatch
-from feedmill.control.runs.tasks import CHECK_SECONDS, recover
+from feedmill.control.runs.queue import dispatch, dispatch_waiting
+from feedmill.control.runs.start import dismiss
+from feedmill.control.runs.tasks import CHECK_SECONDS, outage_seconds, recover
 
 log = logging.getLogger(__name__)
 
@@ -34,8 +36,10 @@ class Periodic:
 
 def reconcile(orchestrator: Orchestrator) -> None:
     """Look at every run that is due. With none, this is one indexed query."""
-    moment = now()
-    while state := change({"wakeAt": {"$lte": moment}}, {"wakeAt": now(CHECK_SECONDS)}, journal=False):
+    due = {"wakeAt": {"$lte": now()}}
+    # The record as it was before, which shows how late this look is.
+    while found := HISTORY(journal=False).find_one_and_update(due, {"$set": {"wakeAt": now(CHECK_SECONDS)}}):
+        state = RunState.model_validate(found)
         try:
             _look(orchestrator, state)
         except Exception:
@@ -45,19 +49,22 @@ def reconcile(orchestrator: Orchestrator) -> None:
 def _look(orchestrator: Orchestrator, state: RunState) -> None:
     dag_run = str(state.dag_id), str(state.dag_run_id)
     if state.status == "AWAITING_APPROVAL":
-        dismiss(
-            state,
-            Approval(decision="EXPIRED", at=now()),
-            "Nobody approved the plan in time; nothing was written",
-        )
+        dismiss(state, Approval(decision="EXPIRED", at=now()), "Nobody approved the plan in time")
     elif state.ending:
         if not settle(state):
             if state.ending.at < now(-GRACE_SECONDS):
                 orchestrator.cancel(*dag_run)
             change(state.this_launch(), {"wakeAt": now(1)}, journal=False)
+    elif (outage := outage_seconds(state)) and state.status == "RUNNING" and not state.target:
+        recover(state)
+    elif outage and state.deadline:
+        # Time while the stack was down is no part of maxRuntime.
+        later = {"deadline": state.deadline + timedelta(seconds=outage), "wakeAt": now()}
+        change(state.this_launch() | {"ending": None}, later)
     elif state.deadline and state.deadline <= now():
-        message = f"Timed out: the run took longer than its maxRuntime of {state.max_runtime:,} seconds"
-        if abort(state, Ending(code="BATCH_EXECUTION_TIMEOUT", message=message)):
+        if state.status == "RUNNING" and orchestrator.state(*dag_run) != "alive":
+            recover(state)
+        elif abort(state, _timeout(state)):
             orchestrator.cancel(*dag_run)
     else:
         if state.deadline and state.deadline < now(CHECK_SECONDS):
@@ -70,14 +77,18 @@ def _look(orchestrator: Orchestrator, state: RunState) -> None:
             recover(state)
 
 
-def take_turns(orchestrator: Orchestrator) -> None:
-    for state in turns.due():
-        dispatch(orchestrator, state)
+def _timeout(state: RunState) -> Ending:
+    limit = f"its maxRuntime of {state.max_runtime:,} seconds"
+    if state.status == "RUNNING":
+        return Ending(code="BATCH_EXECUTION_TIMEOUT", message=f"Timed out: the run took longer than {limit}")
+    # Airflow has no scheduler or no free worker. A run that has begun to write is tried again.
+    message = f"Timed out: Airflow did not start the run within {limit}"
+    return Ending(code="BATCH_EXECUTION_TIMEOUT", message=message, transient=state.planned)
 
 
 PERIODIC = [
     Periodic(1, reconcile),
-    Periodic(1, take_turns),
+    Periodic(0.5, dispatch_waiting),
     # Alerts wait for the events of runs. Those of definitions are not worth a look at each table so often.
     Periodic(2, lambda _: events.relay(only=HISTORY)),
     Periodic(6, lambda _: events.relay()),

@@ -44,10 +44,11 @@ class Run(Generic[P]):
     error_threshold: float = 10
     strict: bool = False
     triggered_by: str | None = None
+    # The run's `s3KeyPrefix`: the folder of the file that it imports or exports. By default, the run's own.
+    prefix: str | None = None
     # When the file's data was true.
     as_of: datetime = field(default_factory=lambda: datetime.now(UTC))
     history: History = field(default_factory=History)
-    # Another import may have written to the same store since this one was planned.
     overlapped: bool = False
 
     def key(self, name: str = "") -> str:

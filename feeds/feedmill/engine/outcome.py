@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from threading import Lock
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from cachetools import LRUCache, cached
 
 from feedmill.engine.feed import Slice
 from feedmill.engine.plan import Plan, Step
@@ -30,7 +32,8 @@ def outcomes(plan: Plan, schema: Schema, slices: Sequence[Slice]) -> list[Outcom
     found = []
     for step in plan.steps:
         states = {state: np.zeros(step.records, dtype=bool) for state in ("done", "started", "failed")}
-        for part in slices:
+        states["done"][:] = step.applied
+        for part in () if step.applied else slices:
             if part.step == step.name and part.state in states:
                 states[part.state][part.start : part.stop] = True
         failed = failures.get(step.name, blank(step.records))
@@ -42,12 +45,23 @@ def outcomes(plan: Plan, schema: Schema, slices: Sequence[Slice]) -> list[Outcom
 
 def fallout(plan: Plan, schema: Schema, failed: Sequence[Slice]) -> dict[str, Column]:
     """By step, a reason for each record that is in a failed chunk, or must not be written without one."""
-    if not failed:
-        return {}
+    return _fallout(plan, schema, failed) if failed else {}
+
+
+# Every slice after a failed chunk asks, and the answer takes a read of the whole plan.
+@cached(
+    LRUCache(maxsize=1),
+    key=lambda plan, _, failed: (
+        plan.folder,
+        *((part.step, part.start, part.stop, part.error) for part in failed),
+    ),
+    lock=Lock(),
+)
+def _fallout(plan: Plan, schema: Schema, failed: Sequence[Slice]) -> dict[str, Column]:
     found: dict[str, Column] = {}
     lost: dict[str, Column] = {}
     hurt: set[str] = set()
-    for step in plan.steps:
+    for step in (step for step in plan.steps if not step.applied):
         reasons = np.full(step.records, None, dtype=object)
         entity = schema[step.entity]
         changes, _ = plan.changes(schema, step)

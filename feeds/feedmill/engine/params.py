@@ -1,6 +1,7 @@
 """The parameters of an import."""
 
 import codecs
+from datetime import datetime
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, AliasChoices, BaseModel, BeforeValidator, ConfigDict, Field
@@ -67,15 +68,17 @@ class SyncScope(BaseModel):
 
 
 class ApprovalParams(Params):
-    approval: Annotated[Literal["auto", "always", "never"], AnyCase] = Field(
+    approval: Annotated[Literal["auto", "always", "second", "never"], AnyCase] = Field(
         default="auto",
-        description="Whether the run waits for approval. `auto` follows the hold limits, if any.",
+        description="Whether the run waits for approval. `auto` follows the hold limits, if any. "
+        "`second` always waits, for someone other than who started the run.",
     )
 
     @property
     def holds(self) -> list[dict[str, Any]]:
-        always = {"reason": "always", "message": "This job always waits for approval", "examples": []}
-        return [always] if self.approval == "always" else []
+        who = " by a second person" if self.approval == "second" else ""
+        always = {"reason": "always", "message": f"This job always waits for approval{who}", "examples": []}
+        return [always] if self.approval in ("always", "second") else []
 
 
 class FileParams(ApprovalParams):
@@ -87,6 +90,9 @@ class FileParams(ApprovalParams):
     locale: Locale | None = Field(default=None, description="How the file writes numbers and dates.")
     timezone: Zone | None = Field(
         default=None, description="Of the file's times that state no offset, such as Europe/Paris; else UTC."
+    )
+    as_of: datetime | None = Field(
+        default=None, description="When the file's data was true. Older data never replaces newer unasked."
     )
     encoding: Annotated[str, AfterValidator(_encoding)] | None = Field(
         default=None, description="The text encoding of a CSV file, if not UTF-8."

@@ -2,6 +2,7 @@
 
 import uuid
 from collections.abc import Iterator
+from datetime import UTC, datetime
 from typing import Any, Self
 
 import numpy as np
@@ -12,7 +13,7 @@ from pydantic import BaseModel, Field
 from feedmill.engine.feed import Run
 from feedmill.engine.problems import NO_ROW, ROW_BITS, SHEET_SHIFT
 from feedmill.engine.schema import Schema
-from feedmill.model.cells import Positions
+from feedmill.model.cells import Column, Positions, blank
 from feedmill.model.columns import from_table
 from feedmill.model.entity import KEY
 from feedmill.stores.files import files
@@ -24,6 +25,7 @@ GROUP_ROWS, GROUP_BYTES = 5000, 2**22
 # Long texts must not make a write too slow to stop.
 TRIP_BYTES = 2**24
 SIDES = ("before", "after")
+PARQUET = {"use_dictionary": False, "compression": "lz4", "write_statistics": False}
 
 
 class Step(BaseModel):
@@ -35,10 +37,17 @@ class Step(BaseModel):
     bytes: int = 0
     # Only derived fields change, so the step is neither counted, shown nor undone.
     upkeep: bool = False
+    # Runs plan in turn, so this also orders their writes. Format 2 did not record it.
+    planned_at: datetime | None = None
+    # The plan's `revision` when the step was added.
+    revision: int = 0
+    # It was written before the plan was last checked again.
+    applied: bool = False
 
     @property
     def name(self) -> str:
-        return f"{self.entity}.{'upkeep' if self.upkeep else self.action}"
+        name = f"{self.entity}.{'upkeep' if self.upkeep else self.action}"
+        return f"{name}.{self.revision}" if self.revision else name
 
     def round_trip(self, schema: Schema, store: Store) -> int:
         """How many of its records to write at once."""
@@ -59,6 +68,7 @@ class Summary(BaseModel):
         return cls.model_validate_json(saved)
 
     def save(self, run: Run[Any]) -> None:
+        self.format = PLANS
         files().write(run.key("plan.json"), self.model_dump_json().encode())
 
 
@@ -74,6 +84,10 @@ class Plan(Summary):
     # In the order in which they are applied.
     steps: list[Step] = Field(default_factory=list)
     unchanged: dict[str, int] = Field(default_factory=dict)
+    # The entities whose unchanged keys are kept, each in the table `<entity>.unchanged`.
+    unchanged_tables: list[str] = Field(default_factory=list)
+    # How often it has been checked again. Steps of different revisions never share a name.
+    revision: int = 0
     conflicts: dict[str, int] = Field(default_factory=dict)
     warnings: list[str] = Field(default_factory=list)
     holds: list[dict[str, Any]] = Field(default_factory=list)
@@ -105,11 +119,37 @@ class Plan(Summary):
 
     def add(self, changes: Changes, origin: Positions, at: Positions, *, upkeep: bool = False) -> None:
         """A step of the records at these positions, in their order."""
+        step = Step(entity=changes.entity.name, action=changes.action, records=0, upkeep=upkeep)
+        step.planned_at, step.revision = datetime.now(UTC), self.revision
+        self._add_step(step, changes, origin, at)
+
+    def keep_applied(self, step: Step, changes: Changes, origin: Positions, at: Positions) -> None:
+        """The same for the written records of an earlier revision's step."""
+        self._add_step(step.model_copy(update={"applied": True}), changes, origin, at)
+
+    def _add_step(self, step: Step, changes: Changes, origin: Positions, at: Positions) -> None:
         values = {f"{side}:{name}": each for side in SIDES for name, each in getattr(changes, side).items()}
         table = pa.table({KEY: changes.keys, "origin": origin} | values)
-        step = Step(entity=changes.entity.name, action=changes.action, records=len(at), upkeep=upkeep)
-        step.bytes = self.write(step.name, table, at)
+        step.records, step.bytes = len(at), self.write(step.name, table, at)
         self.steps.append(step)
+
+    def add_unchanged(self, entity: str, keys: Column) -> None:
+        """An older file must not change these records either, so their keys are kept."""
+        if entity in self.unchanged_tables:
+            keys = pa.concat_arrays([self.unchanged_keys(entity), keys])
+        else:
+            self.unchanged_tables.append(entity)
+        with files().writing(f"{self.folder}/{entity}.unchanged.parquet") as path:
+            pq.write_table(pa.table({KEY: keys}), path, **PARQUET)
+
+    def unchanged_keys(self, entity: str) -> Column:
+        return self.read(f"{entity}.unchanged")[KEY].combine_chunks()
+
+    def listed_keys(self, entity: str) -> Column:
+        """The keys of all the entity's records that the run listed or deleted."""
+        keys = [self.read(step.name, columns=[KEY])[KEY].combine_chunks() for step in self.shown(entity)]
+        unchanged = self.unchanged_keys(entity) if entity in self.unchanged_tables else blank(0)
+        return pa.concat_arrays([*keys, unchanged])
 
     def changes(
         self, schema: Schema, step: Step, start: int = 0, stop: int | None = None
@@ -126,10 +166,9 @@ class Plan(Summary):
     def write(self, name: str, table: Any, at: Positions | None = None) -> int:
         """Write a table, or these rows of it a few at a time. Returns their size in memory."""
         group, size = min(GROUP_ROWS, table.num_rows * GROUP_BYTES // max(table.nbytes, 1) + 1), 0
-        options = {"use_dictionary": False, "compression": "lz4", "write_statistics": False}
         with (
             files().writing(f"{self.folder}/{name}.parquet") as path,
-            pq.ParquetWriter(path, table.schema, **options) as file,
+            pq.ParquetWriter(path, table.schema, **PARQUET) as file,
         ):
             for start in range(0, table.num_rows if at is None else len(at), group):
                 rows = table.slice(start, group) if at is None else table.take(at[start : start + group])

@@ -30,6 +30,8 @@ def add_steps(plan: Plan, planner: Planner, *, shown: bool) -> None:
             ~records.bad & (records.origin != NO_ROW) & np.where(records.removes, ~records.exists, ~changed)
         )
         plan.unchanged[entity.name] = plan.unchanged.get(entity.name, 0) + int(np.count_nonzero(same))
+        if plan.source and same.any() and not entity.append_only:
+            plan.add_unchanged(entity.name, records.key.filter(same))
         if len(at := _in_order(records, records.kept & ~records.exists)):
             plan.add(_creates(records, at), records.origin, at)
         if len(at := _in_order(records, records.kept & records.exists & changed)):
@@ -47,7 +49,7 @@ def add_steps(plan: Plan, planner: Planner, *, shown: bool) -> None:
 
 
 def _in_order(records: Records, where: Mask) -> Positions:
-    """Key order spares a store's index and keeps runs from deadlocking. A tree is already in depth order."""
+    """Stores write fastest in key order. A tree is already in depth order."""
     if records.entity.is_tree or not where.any():
         return np.flatnonzero(where)
     ordered: Positions = records.index.order[where[records.index.order]]
@@ -85,8 +87,9 @@ def slices(plan: Plan, schema: Schema, store: Store, chunk_size: int) -> Iterato
     stage, last = -1, None
     for step in plan.steps:
         entity = schema[step.entity]
-        level = (schema.level(entity), step.action == "delete")
+        # A movement may count on its file's balance, so the ledger has a later stage of its own.
+        level = (schema.level(entity), entity.append_only, step.action == "delete")
         for part in cut(0, step.name, step.records, chunk_size, step.round_trip(schema, store)):
             stage += entity.is_tree or level != last
             last = level
-            yield Slice(stage, part.step, part.start, part.stop)
+            yield Slice(stage, part.step, part.start, part.stop, "done" if step.applied else "pending")

@@ -7,6 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from email.utils import mktime_tz, parsedate_tz
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any, ClassVar
@@ -147,7 +148,8 @@ class Https(Place):
                 return
             raise
         # It has no version, so its bytes tell whether it is new. Only a static file has a size to watch.
-        yield Entry(pattern, int(size) if size and modified else None)
+        written = parsedate_tz(modified)
+        yield Entry(pattern, int(size) if size and modified else None, mktime_tz(written) if written else 0)
 
     def read(self, entry: Entry) -> Iterator[bytes]:
         with self._get(entry.path) as reply:

@@ -4,8 +4,8 @@ from feedmill.model.errors import Conflict
 from feedmill.stores.mongo import database
 
 # Of every document in our own databases. The SQL schema's is its Alembic revision.
-DOCUMENTS = 1
-PLANS = 2
+DOCUMENTS = 2
+PLANS = 3
 
 
 class NewerFormat(Conflict):
@@ -18,9 +18,15 @@ class NewerFormat(Conflict):
         )
 
 
+def stored_format(service: str) -> int:
+    """The format of a database's documents, or 0 for a new one. Raises NewerFormat."""
+    found = database(service)["feedmill_version"].find_one({"_id": "documents"}) or {"format": 0}
+    if found["format"] > DOCUMENTS:
+        raise NewerFormat(f"The MongoDB database {database(service).name}", found["format"], DOCUMENTS)
+    return int(found["format"])
+
+
 def stamp(service: str) -> None:
-    """Note the format of a database's documents, unless it is newer than ours."""
-    versions, where = database(service)["feedmill_version"], {"_id": "documents"}
-    if (found := versions.find_one(where)) and found["format"] > DOCUMENTS:
-        raise NewerFormat(f"The MongoDB database {versions.database.name}", found["format"], DOCUMENTS)
-    versions.update_one(where, {"$max": {"format": DOCUMENTS}}, upsert=True)
+    """Note that a database's documents have our format."""
+    raised = {"$max": {"format": DOCUMENTS}}
+    database(service)["feedmill_version"].update_one({"_id": "documents"}, raised, upsert=True)

@@ -58,10 +58,14 @@ def loosened_holds(job_params: Document, config: Document) -> list[str]:
     def looseness(values: Document) -> dict[str, float]:
         own = {name: values[name] for name in HOLDS if name in values}
         found = checked(ImportParams, own | {"fileUrl": ""}).model_dump(by_alias=True)
-        return found | {"approval": ("always", "auto", "never").index(found["approval"])}
+        return found | {"approval": ("second", "always", "auto", "never").index(found["approval"])}
 
     usual, asked = looseness(job_params), looseness(config)
     return [name for name in HOLDS if asked[name] > usual[name]]
+
+
+def needs_second_person(config: Document) -> bool:
+    return str(config.get("approval")).strip().lower() == "second"
 
 
 def dated(value: Any, day: datetime) -> Any:

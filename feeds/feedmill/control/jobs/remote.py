@@ -4,6 +4,7 @@ import posixpath
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import AfterValidator, ConfigDict, Field
@@ -71,6 +72,7 @@ class Fetched(Record):
     size: int
     sha256: str
     version: str | None = None
+    modified: datetime | None = None
     waiting: int = Field(default=0, description="Newer files, which further runs take.")
 
 

@@ -10,7 +10,8 @@ from feedmill.control.jobs.batches import JOBS
 from feedmill.control.orchestrator import Orchestrator
 from feedmill.control.records import Id, Record, checked
 from feedmill.control.runs.history import find
-from feedmill.control.runs.start import dispatch, requested, start
+from feedmill.control.runs.queue import dispatch
+from feedmill.control.runs.start import requested, start
 from feedmill.model.errors import BadInput
 
 SWITCHES = {"app.enabled": "ACTIVE", "app.disabled": "INACTIVE"}

@@ -6,22 +6,25 @@ from contextlib import suppress
 from pymongo.errors import DuplicateKeyError
 
 from feedmill.control.actor import Actor
+from feedmill.control.jobs.parameters import needs_second_person
 from feedmill.control.orchestrator import Orchestrator
 from feedmill.control.records import now
 from feedmill.control.runs import slices
 from feedmill.control.runs.ending import GRACE_SECONDS, end, halt, settle
-from feedmill.control.runs.history import ENDED, Approval, Ending, RunState, change, find, get_run
+from feedmill.control.runs.history import ENDED, Approval, Ending, RunState, Terms, change, find, get_run
+from feedmill.control.runs.queue import dispatch
+from feedmill.control.runs.rejection import reject_check, reject_checks_of
 from feedmill.control.runs.start import (
     already_running,
     dismiss,
-    dispatch,
+    draft,
     new_run,
     run_id_of,
     runnable,
     start,
 )
 from feedmill.control.runs.successors import applications, latest_undo, standing_undos
-from feedmill.model.errors import BadInput, Conflict
+from feedmill.model.errors import BadInput, Conflict, Forbidden
 from feedmill.stores.mongo import Document
 
 
@@ -71,13 +74,14 @@ def stop_from_airflow(dag: str, dag_run_id: str) -> None:
 
 def stop(orchestrator: Orchestrator, actor: Actor, state: RunState) -> RunState:
     """Waits for the slices in flight, so that the reply says what was applied."""
+    actor.require(state.feed.privilege)
     if state.status in ENDED:
         raise _cannot("stopped", state, "an unfinished run")
     limit = time.monotonic() + GRACE_SECONDS
     # It may move on meanwhile, to a retry or a hold.
     while state.status not in ENDED and time.monotonic() < limit:
         if state.status == "AWAITING_APPROVAL":
-            dismiss(state, Approval(decision="REJECTED", by=actor.name, at=now()), f"Stopped by {actor.name}")
+            _reject_held(state, Approval(decision="REJECTED", by=actor.name, at=now()), "Stopped")
         elif state.ending and not state.ending.transient:
             time.sleep(0.1)
         elif abort(state, _stopped(actor.name), {"stoppedBy": actor.name}):
@@ -87,12 +91,11 @@ def stop(orchestrator: Orchestrator, actor: Actor, state: RunState) -> RunState:
     return state
 
 
-def _relaunch(orchestrator: Orchestrator, state: RunState, values: Document, event: Document) -> RunState:
+def _relaunch(state: RunState, values: Document, event: Document) -> RunState:
     """Wake a run that has ended or is held. It takes its job's lock again."""
     idle = (now() - state.idle_since).total_seconds() if state.idle_since else 0
     values = (
-        values
-        | state.next_launch()
+        state.next_launch()
         | {
             "lock": None if state.parallel else state.job_key,
             "idleSeconds": state.idle_seconds + idle,
@@ -104,6 +107,7 @@ def _relaunch(orchestrator: Orchestrator, state: RunState, values: Document, eve
             ),
             **dict.fromkeys(("errorCode", "errorMessage")),
         }
+        | values
     )
     try:
         woken = change(state.this_launch(state.status), values, event)
@@ -111,11 +115,11 @@ def _relaunch(orchestrator: Orchestrator, state: RunState, values: Document, eve
         raise already_running(state) from None
     if not woken:
         raise _changed()
-    return dispatch(orchestrator, woken)
+    return woken
 
 
 def retry(orchestrator: Orchestrator, actor: Actor, state: RunState) -> RunState:
-    """Apply what is left of the plan. A run that wrote nothing is planned afresh."""
+    """Check what is left of the plan again, and apply it. A run that wrote nothing starts afresh."""
     if not state.launch:
         raise Conflict("This tick started no run; backfill its time instead", code="BATCH_INVALID_RUN_STATE")
     actor.require(state.feed.privilege)
@@ -131,19 +135,40 @@ def retry(orchestrator: Orchestrator, actor: Actor, state: RunState) -> RunState
         latest = latest_undo(get_run(state.instance_id, state.undo_of))
         if latest and latest.run_request_id != state.run_request_id:
             raise _because_of(latest, "has taken the place of this undo", "BATCH_ALREADY_UNDONE")
-    begun = any(part.state != "pending" for part in slices.parts_of(slices.every(state.run_request_id)))
+    begun = _has_begun_to_write(state)
     attempt = state.attempt_number + 1
-    values = {
+    values: Document = {
         "attemptNumber": attempt,
         "firstAttempt": attempt,
         "nextRetryAt": now(),
         "planned": begun,
         "reopen": begun,
     }
+    if not (begun or state.approval or state.approval_of or state.undo_of):
+        values |= _from_present_job(actor, state)
     requested = state.event(
         "batch.execution.retry_requested", attemptNumber=attempt, retryDelay=0, requestedBy=actor.name
     )
-    return _relaunch(orchestrator, state, values, requested)
+    return dispatch(orchestrator, _relaunch(state, values, requested))
+
+
+def _has_begun_to_write(state: RunState) -> bool:
+    parts = slices.parts_of(slices.every(state.run_request_id))
+    return state.rechecking or any(part.state != "pending" for part in parts)
+
+
+def _from_present_job(actor: Actor, state: RunState) -> Document:
+    """The changes that give a run its job's present settings, and have it take its file again."""
+    given = {name: value for name, value in state.job_config.items() if name not in state.inherited}
+    day = state.logical_date or state.start_time
+    fresh = draft(actor, state.batch_id, state.job_id, given, logical_date=day)
+    if fresh.dag_id != state.dag_id:
+        raise Conflict("The job now does other work; start a new run", code="BATCH_INVALID_RUN_STATE")
+    values = fresh.model_dump(include={*Terms.model_fields, "job_config", "inherited", "dry_run", "store"})
+    if fresh.must_fetch or fresh.job_config.get("fileUrl") != state.job_config.get("fileUrl"):
+        values["replacesFile"] = True
+    lock = None if fresh.parallel else state.job_key
+    return values | {"source": None, "holds": [], "lock": lock, "deadline": now(fresh.max_runtime)}
 
 
 def _successor(actor: Actor, state: RunState, given: Document) -> RunState:
@@ -160,15 +185,30 @@ def approve(
     approved = state.event("batch.execution.approved", approvedBy=actor.name)
     if not state.undo_of:
         runnable(state.instance_id, state.batch_id, state.job_id)
+    own = needs_second_person(state.job_config) and not state.undo_of and actor.name == state.triggered_by
+    # Nothing else can write while a run plans, but a dry run takes no turn.
+    shown_at = state.start_time if state.dry_run else state.idle_since
+    stale = any(hold["reason"] == "stale" for hold in state.holds)
+    stale_approved_until = shown_at if stale else state.stale_approved_until
     if state.status == "AWAITING_APPROVAL":
-        values = {"approval": approval.model_dump(), "approvedBy": actor.name, "planned": False}
-        return _relaunch(orchestrator, state, values, approved)
+        if own:
+            raise Forbidden("This job needs a second person, so whoever started a run cannot approve it")
+        values = {"approval": approval.model_dump(), "approvedBy": actor.name}
+        values |= {"planned": _has_begun_to_write(state), "staleApprovedUntil": stale_approved_until}
+        return dispatch(orchestrator, _relaunch(state, values, approved))
     if state.status != "COMPLETED" or not state.dry_run:
         raise _cannot("approved", state, "a run that awaits approval or a completed dry run")
+    if state.approval and state.approval.decision == "REJECTED":
+        message = f"This plan was rejected by {state.approval.by}; check the file again to start anew"
+        raise Conflict(message, code="BATCH_APPROVAL_REJECTED")
     new = _successor(actor, state, {})
-    new.approval, new.approved_by, new.approval_of = approval, actor.name, state.run_request_id
+    new.approval_of, new.as_of = state.run_request_id, state.as_of
+    # Without an approval it is planned afresh, and waits for the second person.
+    if not own:
+        new.approval, new.approved_by, new.stale_approved_until = approval, actor.name, stale_approved_until
     if not (started := applications([state]).get(state.run_request_id)):
-        started = _start_undo(new, _previewed(state), approved) if state.undo_of else start(new, approved)
+        events = [] if own else [approved]
+        started = _start_undo(new, _previewed(state), approved) if state.undo_of else start(new, *events)
     if started.run_request_id != new.run_request_id:
         raise _because_of(started, "has this plan, which was approved already", "BATCH_ALREADY_APPROVED")
     return dispatch(orchestrator, new)
@@ -183,10 +223,24 @@ def _previewed(preview: RunState) -> RunState:
 
 
 def reject(actor: Actor, state: RunState, comment: str | None = None) -> RunState:
+    """Turn down a held run, or a completed dry run that has not been applied."""
+    actor.require(state.feed.privilege)
     rejection = Approval(decision="REJECTED", by=actor.name, at=now(), comment=comment)
-    message = f"Rejected by {actor.name}; nothing was written"
-    if state.status != "AWAITING_APPROVAL" or not (ended := dismiss(state, rejection, message)):
-        raise _cannot("rejected", _again(state), "a run that awaits approval")
+    rejected = None
+    if state.status == "AWAITING_APPROVAL":
+        rejected = _reject_held(state, rejection, "Rejected")
+    elif state.dry_run:
+        rejected = reject_check(state, rejection)
+    if not rejected:
+        raise _cannot(
+            "rejected", _again(state), "a run that awaits approval or a dry run that is not applied"
+        )
+    return rejected
+
+
+def _reject_held(state: RunState, rejection: Approval, verb: str) -> RunState | None:
+    if ended := dismiss(state, rejection, f"{verb} by {rejection.by}"):
+        reject_checks_of(ended, rejection)
     return ended
 
 
@@ -215,7 +269,7 @@ def _undone(undo: RunState) -> Conflict:
 
 
 def _start_undo(new: RunState, done: RunState, event: Document) -> RunState:
-    """An undo goes by values, so a needless second one would take back a later run's equal writes."""
+    """Only one undo of a run goes on at a time, and none follows one that took everything back."""
     if earlier := latest_undo(done):
         whole = not (earlier.result or {}).get("conflicts") and not earlier.failed_chunks
         if earlier.status not in ENDED or (whole and standing_undos([done])):

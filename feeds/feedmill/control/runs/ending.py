@@ -33,6 +33,9 @@ REPORT_SECONDS = 60.0
 def ending_for(error: Exception) -> Ending:
     if isinstance(error, FeedmillError):
         return Ending(code=error.code, message=error.message, transient=isinstance(error, Transient))
+    if isinstance(error, MemoryError):
+        message = "The worker ran out of memory. Split the file, or give the workers more memory"
+        return Ending(code="BATCH_OUT_OF_MEMORY", message=message)
     log.error("A run met an unexpected error", exc_info=error)
     # Only its kind is shown to the tenant: its text may hold addresses or other tenants' data.
     kind = getattr(error, "strerror", None) or type(error).__name__
@@ -82,8 +85,8 @@ def conclude(state: RunState) -> RunState | None:
     stored = slices.every(state.run_request_id) if state.planned else []
     parts = slices.parts_of(stored)
     ending = state.ending or over_threshold(state, [part for part in parts if part.state == "failed"])
-    held = state.must_wait and not ending
-    unfinished = not state.planned or any(part.state in slices.OPEN for part in parts)
+    held = state.must_wait and not state.rechecking and not ending
+    unfinished = not state.planned or state.rechecking or any(part.state in slices.OPEN for part in parts)
     if any(one.holder for one in stored) or (unfinished and not (ending or held)):
         return None
 
@@ -155,7 +158,7 @@ def _unless_halted(state: RunState) -> Document:
 def _retry(state: RunState, ending: Ending, values: Document) -> RunState | None:
     attempt = state.attempt_number + 1
     delay = state.retry_policy.delay(attempt - state.first_attempt)
-    waiting = {"attemptNumber": attempt, "recoveries": 0, "nextRetryAt": now(delay)}
+    waiting = {"attemptNumber": attempt, "recoveries": 0, "nextRetryAt": now(delay), "turn": None}
     return change(
         _unless_halted(state),
         values
@@ -174,11 +177,12 @@ def _reasons(holds: Sequence[Document]) -> list[Document]:
 
 def _hold(state: RunState, values: Document) -> RunState | None:
     expiry = now(lifetimes().approval_hours * 3600)
-    waiting = {"status": "AWAITING_APPROVAL", "lock": None, "heldIn": state.dag_run_id, "idleSince": now()}
+    waiting = {"status": "AWAITING_APPROVAL", "heldIn": state.dag_run_id, "idleSince": now()}
+    waiting |= dict.fromkeys(("lock", "turn", "deadline"))
     reasons = _reasons(state.holds)
     return change(
         _unless_halted(state),
-        values | waiting | {"holdExpiresAt": expiry, "wakeAt": expiry, "deadline": None},
+        values | waiting | {"holdExpiresAt": expiry, "wakeAt": expiry},
         state.event(
             "batch.execution.awaiting_approval", status="AWAITING_APPROVAL", holds=reasons, expiresAt=expiry
         ),
@@ -201,7 +205,8 @@ def end(
         "ttl": moment + retention(),
         "errorCode": ending and ending.code,
         "errorMessage": ending and ending.message,
-        **dict.fromkeys(("lock", "wakeAt", "deadline", "ending", "nextRetryAt", "holdExpiresAt")),
+        **dict.fromkeys(("lock", "turn", "waiting", "wakeAt", "deadline")),
+        **dict.fromkeys(("ending", "nextRetryAt", "holdExpiresAt")),
         **({} if ending else {"progress": 100}),
         # A stop may have come too late.
         **({} if status == "STOPPED" else {"stoppedBy": None}),

@@ -3,6 +3,7 @@
 import hashlib
 import posixpath
 import time
+from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
 from pymongo.errors import DuplicateKeyError
@@ -117,6 +118,7 @@ def _download(state: RunState, place: "Place", source: Source, entry: "Entry", k
         size=size,
         sha256=digest.hexdigest(),
         version=entry.version,
+        modified=datetime.fromtimestamp(entry.modified, UTC) if entry.modified else None,
     )
 
 
@@ -130,7 +132,7 @@ def _take(state: RunState, source: Source, place: "Place") -> Fetched:
     queue = _queue(state, source, entries, known)
     for at, entry in enumerate(queue):
         try:
-            file = _download(state, place, source, entry, f"{state.folder}/source/{_name(entry.path)}")
+            file = _download(state, place, source, entry, f"{state.prefix}/source/{_name(entry.path)}")
         except BadInput:
             too_large = Fetched(
                 connection=source.connection, path=entry.path, size=0, sha256="", version=entry.version
@@ -151,7 +153,7 @@ def _take(state: RunState, source: Source, place: "Place") -> Fetched:
                 note(state, file, "repeated")
         elif note(state, file):
             return file
-        files().delete(f"{state.folder}/source")
+        files().delete(f"{state.prefix}/source")
     raise NothingNew(f"Every file that matches '{source.pattern}' has been taken before")
 
 
@@ -167,7 +169,9 @@ def fetch(state: RunState) -> RunState | None:
     _review(state.job_key)
     job = {"instanceId": state.instance_id, "batchId": state.batch_id, "jobId": state.job_id}
     try:
-        if source.pick == "oldest" and (held := HISTORY().find_one(job | {"status": "AWAITING_APPROVAL"})):
+        # A stale file is out of order already, and must not hold up newer ones.
+        in_order = {"status": "AWAITING_APPROVAL", "holds.reason": {"$ne": "stale"}}
+        if source.pick == "oldest" and (held := HISTORY().find_one(job | in_order)):
             raise NothingNew(f"Files go in order, and run {held['runRequestId']} waits for approval")
         with opened(source.connection, state.instance_id) as place:
             file = _take(state, source, place)
@@ -177,7 +181,16 @@ def fetch(state: RunState) -> RunState | None:
         raise
     if state.schedule_id and not state.dry_run:
         supersede(state)
-    return change(state.this_launch(), {"source": file.model_dump(), "fileName": _name(file.path)})
+    values = {"source": file.model_dump(), "fileName": _name(file.path), "asOf": _as_of(state, file)}
+    return change(state.this_launch(), values)
+
+
+def _as_of(state: RunState, file: Fetched) -> datetime | None:
+    """The file's own time. A host's clock may be ahead, and a backfill's file may have been copied since."""
+    if state.stated_as_of or not file.modified:
+        return state.as_of
+    backfill = state.logical_date if state.triggered_by != "schedule" else None
+    return min(file.modified, backfill or now())
 
 
 def go_on(state: RunState) -> None:
@@ -188,7 +201,7 @@ def go_on(state: RunState) -> None:
     actor = Actor(state.triggered_by or "feedmill", state.instance_id)
     config = state.job_config | {"fetchFrom": state.job_config["fetchFrom"] | {"required": False}}
     following = new_run(actor, state, config, state, run_id_of("next file", state.run_request_id))
-    following.file_name, following.schedule_id = None, state.schedule_id
+    following.file_name, following.schedule_id, following.inherited = None, state.schedule_id, state.inherited
     try:
         runnable(state.instance_id, state.batch_id, state.job_id)
         start(following)

@@ -1,7 +1,8 @@
 """The record of a run. Every change to it is a compare-and-set."""
 
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Any, Literal
+from zoneinfo import ZoneInfo
 
 from pydantic import Field
 from pymongo import ReturnDocument
@@ -19,6 +20,7 @@ from feedmill.control.records import (
     now,
 )
 from feedmill.engine.feed import Feed, Params, Run
+from feedmill.engine.params import FileParams
 from feedmill.model.errors import NotFound
 from feedmill.stores.mongo import Document
 
@@ -170,6 +172,8 @@ class RunState(RunRecord, Terms):
     planned: bool = False
     # Its plan is being checked again, so its slices may belong to the old plan.
     rechecking: bool = False
+    # A retry has given it another file, so its copy of the earlier one must go.
+    replaces_file: bool = False
     # A manual retry gives failed chunks another go.
     reopen: bool = False
     chunk_size: int = 1
@@ -181,6 +185,8 @@ class RunState(RunRecord, Terms):
     wake_at: datetime | None = None
     idle_since: datetime | None = None
     idle_seconds: float = 0
+    # Runs of format 1 have none, and keep those files in `folder`.
+    key_prefix: str | None = None
     # The keys of the files that `result` links to.
     links: dict[str, str] = Field(default={})
     outputs: list[str] = Field(default=[])
@@ -194,12 +200,23 @@ class RunState(RunRecord, Terms):
         return Run(self.run_request_id, self.instance_id, Params()).key()
 
     @property
+    def prefix(self) -> str:
+        """The run's `s3KeyPrefix`, which holds the file that it imports or exports."""
+        return self.key_prefix or self.folder
+
+    @property
+    def file(self) -> str | None:
+        """The key of the run's own copy of its file."""
+        return self.file_name and f"{self.prefix}/source/{self.file_name}"
+
+    @property
     def run(self) -> Run[Any]:
         return Run(
             self.run_request_id,
             self.instance_id,
             Params() if self.target else checked(self.feed.params, with_file(self.job_config)),
-            file=self.file_name and f"{self.folder}/source/{self.file_name}",
+            file=self.file,
+            prefix=self.prefix,
             max_file_size=self.max_file_size,
             error_threshold=self.error_threshold,
             strict=self.toleration_policy == "STRICT",
@@ -213,8 +230,26 @@ class RunState(RunRecord, Terms):
         return bool(self.planned and self.holds and not self.approval and not self.dry_run)
 
     @property
+    def must_fetch(self) -> bool:
+        """Its file is still on another host."""
+        fetches = self.job_config.get("fetchFrom") and not (self.undo_of or self.approval_of)
+        return bool(fetches) and not self.file_name
+
+    @property
+    def stated_as_of(self) -> datetime | None:
+        params = self.run.params
+        if not isinstance(params, FileParams) or not params.as_of:
+            return None
+        zone = params.as_of.tzinfo or ZoneInfo(params.timezone or "UTC")
+        return params.as_of.replace(tzinfo=zone).astimezone(UTC)
+
+    @property
     def job_key(self) -> str:
         return f"{self.instance_id}/{self.batch_id}/{self.job_id}"
+
+    def store_name(self) -> str | None:
+        name = self.feed.store_name(self.run)
+        return name and f"{self.instance_id}/{name}"
 
     def event(self, type: str, **data: Any) -> Document:
         ids = {"runRequestId": self.run_request_id, "batchId": self.batch_id, "jobId": self.job_id}

@@ -7,16 +7,14 @@ from dataclasses import dataclass, field, replace
 from pymongo import ReturnDocument
 
 from feedmill.control.jobs import remote
-from feedmill.control.records import Table, index, now
+from feedmill.control.records import now
 from feedmill.control.runs import lease, slices
 from feedmill.control.runs.ending import OUTAGES, ending_for, halt, over_threshold, settle
-from feedmill.control.runs.history import ACTIVE, HISTORY, Ending, RunState
+from feedmill.control.runs.history import HISTORY, Ending, RunState
 from feedmill.control.runs.slices import OPEN, SLICES, Stored
-from feedmill.domains import feeds
 from feedmill.engine.feed import Slice
 from feedmill.model.errors import FeedmillError, Refused
 
-TABLES = [Table(HISTORY.name, [index("instanceId endTime")])]
 SECOND_TRY_SECONDS = 0.5
 LONGEST_WAIT_SECONDS = 0.5
 
@@ -118,7 +116,6 @@ class Lane:
         feed, run = self.state.feed, self.state.run
         if part.step == remote.DELIVER:
             return remote.deliver(feed, run, slices.parts_of(slices.every(run.id)), self.state.job_config)
-        run = replace(run, overlapped=feed.direction == "import" and self._overlapped())
         try:
             counts = feed.apply(run, part, failed)
         except Exception as error:
@@ -129,11 +126,3 @@ class Lane:
             counts = feed.apply(run, part, failed)
         # NumPy's integers cannot be stored.
         return {name: int(count) for name, count in counts.items()}
-
-    def _overlapped(self) -> bool:
-        state = self.state
-        alike = [name for name, feed in feeds().items() if feed.service_type == state.feed.service_type]
-        others = {"runRequestId": {"$ne": state.run_request_id}, "jobConfig.jobType": {"$in": alike}}
-        since = ({"status": {"$in": ACTIVE}}, {"endTime": {"$gte": state.start_time}})
-        meanwhile = {"$or": [{"instanceId": state.instance_id} | each for each in since]}
-        return bool(HISTORY().find_one(meanwhile | others | {"totalChunks": {"$gt": 0}}, ["_id"]))

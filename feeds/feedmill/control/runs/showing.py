@@ -8,7 +8,8 @@ from pydantic import Field
 from feedmill.control import downloads
 from feedmill.control.actor import Actor
 from feedmill.control.jobs.batches import JOBS
-from feedmill.control.records import Listing, Paging, Period, lifetimes, listing
+from feedmill.control.records import Listing, Paging, Period, Record, lifetimes, listing
+from feedmill.control.runs import turns
 from feedmill.control.runs.history import ENDED, HISTORY, RunRecord, RunState
 from feedmill.control.runs.successors import applications, standing_undos
 from feedmill.domains import feeds
@@ -16,7 +17,17 @@ from feedmill.stores.files import files
 from feedmill.stores.mongo import Document
 
 
+class Wait(Record):
+    """What a queued run waits for. The ids are those of the run that is writing to its store."""
+
+    message: str
+    run_request_id: str | None = None
+    batch_id: str | None = None
+    job_id: str | None = None
+
+
 class ShownRun(RunRecord):
+    waiting_for: Wait | None = None
     applied_in: str | None = Field(default=None, description="The run that applies this dry run's plan.")
     undone_in: str | None = Field(
         default=None, description="The completed undo of this run, unless it was undone in turn."
@@ -53,6 +64,17 @@ def _is_personal_export(state: RunState) -> bool:
     return bool(state.links and feed and feed.download_privilege)
 
 
+def _wait(state: RunState) -> Wait:
+    if state.waiting == "quota":
+        return Wait(message="Waiting for some of this tenant's other runs to end")
+    if not (writer := turns.holder(str(state.store))):
+        return Wait(message="Waiting for earlier runs that write to the same data")
+    message = (
+        f"Waiting for run {writer.run_request_id} of job '{writer.job_id}', which writes to the same data"
+    )
+    return Wait(message=message, **writer.model_dump(include={"run_request_id", "batch_id", "job_id"}))
+
+
 def _all_shown(actor: Actor, states: Sequence[RunState], server: str) -> list[ShownRun]:
     ended = [state for state in states if state.status in ENDED and state.planned]
     applied = applications([state for state in ended if state.dry_run])
@@ -71,6 +93,8 @@ def _all_shown(actor: Actor, states: Sequence[RunState], server: str) -> list[Sh
             record.result = state.result | _links(actor, state, server, record.files_removed)
         if isinstance(link := (record.result or {}).get("errorFileUrl"), str):
             record.error_file_url = link
+        if state.waiting:
+            record.waiting_for = _wait(state)
         if application := applied.get(state.run_request_id):
             record.applied_in = application.run_request_id
         if undo := undone.get(state.run_request_id):

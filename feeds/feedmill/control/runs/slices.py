@@ -64,8 +64,13 @@ def save_plan(run_id: str, parts: Sequence[Slice]) -> None:
         )
 
 
+def _all_of(run_id: str) -> Document:
+    """By `_id`. A slice that ends moves within the other index, so a scan of that one can miss it."""
+    return {"_id": {"$gt": f"{run_id}/", "$lt": f"{run_id}0"}}
+
+
 def every(run_id: str) -> list[Stored]:
-    return _read({"run": run_id})
+    return _read(_all_of(run_id))
 
 
 def ahead(run_id: str) -> list[Stored]:
@@ -75,7 +80,9 @@ def ahead(run_id: str) -> list[Stored]:
 
 def failed(run_id: str) -> list[Slice]:
     return [
-        part for part in parts_of(_read({"run": run_id, "parts.state": "failed"})) if part.state == "failed"
+        part
+        for part in parts_of(_read(_all_of(run_id) | {"parts.state": "failed"}))
+        if part.state == "failed"
     ]
 
 

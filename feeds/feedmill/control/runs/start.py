@@ -1,9 +1,8 @@
-"""Start a run. Its record is the promise; whoever sees it first hands it to Airflow."""
+"""Start a run by saving its history record. Then the request triggers Airflow, or the reconciler does."""
 
-import logging
 import re
 import uuid
-from datetime import datetime
+from datetime import UTC, datetime
 from pathlib import PurePosixPath
 from typing import Any
 
@@ -16,26 +15,22 @@ from feedmill.control.jobs.batches import BATCHES, JOBS, Batch, Job
 from feedmill.control.jobs.policy import Overrides
 from feedmill.control.orchestrator import Orchestrator
 from feedmill.control.records import checked, now
-from feedmill.control.runs import turns
 from feedmill.control.runs.ending import end
 from feedmill.control.runs.history import (
     HISTORY,
     Approval,
     Ending,
     RunState,
-    Status,
     Terms,
-    change,
     find,
     holding,
 )
+from feedmill.control.runs.queue import dispatch
 from feedmill.engine.feed import Feed
 from feedmill.engine.params import ImportParams
 from feedmill.model.errors import Conflict, Forbidden, explain
 from feedmill.settings import settings
 from feedmill.stores.mongo import Document
-
-log = logging.getLogger(__name__)
 
 
 def dag_id(feed: Feed[Any]) -> str:
@@ -52,7 +47,7 @@ def runnable(tenant: str, batch_id: str, job_id: str) -> tuple[Batch, Job]:
     job = JOBS.get(tenant, batch_id, job_id)
     if job.status != "ACTIVE":
         raise Conflict(
-            f"Job '{job_id}' is INACTIVE; set its status to ACTIVE first", code="BATCH_JOB_INACTIVE"
+            f"Job '{job_id}' is switched off (INACTIVE). Switch it on first", code="BATCH_JOB_INACTIVE"
         )
     if (until := job.circuit.open_until) and until > now():
         raise Conflict(
@@ -76,6 +71,7 @@ def draft(
     batch, job = runnable(actor.tenant, batch_id, job_id)
     parameters.keep_type(job.job_params, given)
     config = parameters.merged(job.job_params, given)
+    inherited = sorted(config.keys() - {name for name, value in given.items() if value is not None})
     config = parameters.dated(config, logical_date or now())
     required = [
         name for name in batch.job_required_fields if name != "fileUrl" or not config.get("fetchFrom")
@@ -104,7 +100,13 @@ def draft(
         target=target,
     )
     state = new_run(actor, job, config, terms, run_id)
-    state.schedule_id, state.logical_date = schedule_id, logical_date
+    state.schedule_id, state.logical_date, state.inherited = schedule_id, logical_date, inherited
+    # A time in the future would make every later file look old.
+    state.as_of = min(state.stated_as_of or logical_date or state.start_time, state.start_time).astimezone(
+        UTC
+    )
+    if parameters.needs_second_person(job.job_params) and not parameters.needs_second_person(config):
+        raise Forbidden("approval: This job needs a second person, which only the job itself can change")
     return state
 
 
@@ -130,6 +132,7 @@ def new_run(
     """A draft of a run of this job, or of the same job as another run."""
     feed = remote.OUTSIDE if terms.target else parameters.feed_of(config["jobType"])
     run_id = run_id or str(uuid.uuid4())
+    exports = "EXPORT" in str(config.get("jobType")) if terms.target else feed.direction == "export"
     state = RunState(
         **{name: getattr(terms, name) for name in Terms.model_fields},
         run_request_id=run_id,
@@ -153,9 +156,9 @@ def new_run(
         wake_at=now(),
         deadline=now(terms.max_runtime),
         as_of=now(),
+        key_prefix=f"{'exports' if exports else 'imports'}/{actor.tenant}/{run_id}",
     )
-    if name := feed.store_name(state.run):
-        state.store = f"{actor.tenant}/{name}"
+    state.store = state.store_name()
     return state
 
 
@@ -168,7 +171,7 @@ def start(state: RunState, *events: Document) -> RunState:
     initiated = state.event(
         "batch.job.initiated",
         jobConfig=state.job_config,
-        s3KeyPrefix=state.folder,
+        s3KeyPrefix=state.prefix,
         callbackBaseUrl=settings().base_url,
     )
     try:
@@ -194,7 +197,7 @@ def _earlier(state: RunState) -> RunState | None:
 def already_running(state: RunState) -> Conflict:
     other = find(holding("lock", state.job_key))
     return Conflict(
-        f"Job '{state.job_id}' has an unfinished run, and its batch does not allow parallel execution",
+        f"Job '{state.job_id}' is still busy with another run. Try again when that has ended",
         code="BATCH_JOB_ALREADY_RUNNING",
         details={"runRequestId": other and other.run_request_id},
     )
@@ -206,35 +209,19 @@ def supersede(newer: RunState) -> None:
         held = RunState.model_validate(found)
         # A backfill of last week does not replace today's run.
         if not (held.logical_date and newer.logical_date and newer.logical_date < held.logical_date):
-            message = f"Superseded by run {newer.run_request_id} of the same schedule; nothing was written"
+            message = f"Superseded by run {newer.run_request_id} of the same schedule"
             dismiss(held, Approval(decision="SUPERSEDED", at=now()), message)
 
 
 def dismiss(held: RunState, approval: Approval, message: str) -> RunState | None:
-    """End a run that waits for approval. Its result already says that nothing was applied."""
+    """End a run that waits for approval. Its result already says what was applied."""
+    message += "; the rest was not written" if held.processed_chunks else "; nothing was written"
     values: Document = {"approval": approval.model_dump(), "stoppedBy": approval.by or "feedmill"}
     if approval.decision == "REJECTED":
         values["rejectedBy"] = approval.by
     decided = held.event(f"batch.execution.{approval.decision.lower()}", rejectedBy=approval.by)
     ending = Ending(status="STOPPED", code=f"BATCH_APPROVAL_{approval.decision}", message=message)
     return end(held, ending, values, decided)
-
-
-def dispatch(orchestrator: Orchestrator, state: RunState) -> RunState:
-    """Trigger the run's DAG run. If Airflow cannot take it now, the reconciler tries again."""
-    waiting: tuple[Status, ...] = ("INITIATED", "PENDING")
-    if state.status not in waiting or (state.next_retry_at and state.next_retry_at > now()):
-        return state
-    if state.status == "INITIATED" and turns.put_off(state):
-        return state
-    conf = {"runRequestId": state.run_request_id, "instanceId": state.instance_id}
-    try:
-        orchestrator.trigger(str(state.dag_id), str(state.dag_run_id), conf)
-    except Exception as error:
-        log.warning("Airflow did not take run %s: %s", state.run_request_id, error)
-    else:
-        change(state.this_launch("INITIATED"), {"status": "PENDING"}, journal=False)
-    return state
 
 
 def execute(

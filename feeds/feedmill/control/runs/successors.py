@@ -4,13 +4,14 @@ from collections.abc import Sequence
 
 from feedmill.control.records import order
 from feedmill.control.runs.history import HISTORY, RunState, holding
+from feedmill.stores.mongo import Document
 
 
-def _latest(link: str, runs: Sequence[RunState]) -> dict[str, RunState]:
+def _latest(link: str, runs: Sequence[RunState], only: Document | None = None) -> dict[str, RunState]:
     if not runs:
         return {}
     where = holding(link, *(run.run_request_id for run in runs))
-    where |= {"instanceId": runs[0].instance_id, "dryRun": False}
+    where |= {"instanceId": runs[0].instance_id, "dryRun": False} | (only or {})
     return {one[link]: RunState.model_validate(one) for one in HISTORY().find(where, sort=order("createdAt"))}
 
 
@@ -25,7 +26,7 @@ def latest_undo(run: RunState) -> RunState | None:
 
 
 def standing_undos(runs: Sequence[RunState]) -> dict[str, RunState]:
-    """The latest undo of each of these runs, if it has completed and has not been undone in turn."""
-    completed = {run: undo for run, undo in _latest("undoOf", runs).items() if undo.status == "COMPLETED"}
+    """The latest completed undo of each of these runs, if it changed something and still stands."""
+    completed = _latest("undoOf", runs, {"status": "COMPLETED", "processedChunks": {"$gt": 0}})
     undone = standing_undos(list(completed.values())) if completed else {}
     return {run: undo for run, undo in completed.items() if undo.run_request_id not in undone}

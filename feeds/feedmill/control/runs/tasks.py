@@ -10,13 +10,15 @@ from feedmill.control import uploads
 from feedmill.control.actor import Actor
 from feedmill.control.housekeeping import note_remains
 from feedmill.control.jobs import remote
+from feedmill.control.jobs.batches import JOBS
 from feedmill.control.records import Id, Record, checked, now
-from feedmill.control.runs import fetching, lease, slices, turns
+from feedmill.control.runs import fetching, lease, slices, tenant_quota, turns
 from feedmill.control.runs.ending import conclude, end, ending_for, halt, settle
 from feedmill.control.runs.history import ACTIVE, HISTORY, Ending, RunState, change, find, get_run
 from feedmill.control.runs.lanes import Lane
 from feedmill.control.runs.outside import follow
 from feedmill.control.runs.past import StoreHistory
+from feedmill.control.runs.queue import waiting_for
 from feedmill.control.runs.start import dag_id, draft, run_id_of, start
 from feedmill.engine.feed import Feed, Work
 from feedmill.model.errors import BadInput
@@ -27,6 +29,8 @@ from feedmill.stores.mongo import Document
 MAX_RECOVERIES = 5
 # How often the reconciler asks Airflow about a run in progress.
 CHECK_SECONDS = 10
+# A run that the reconciler has not looked at for this much longer has been through an outage.
+OUTAGE_SECONDS = 20
 
 
 def _current(run_id: str, dag_run_id: str) -> RunState | None:
@@ -47,6 +51,10 @@ def adopt(feed: Feed[Any], dag_run_id: str, conf: Document, user: str | None) ->
     if personal := [name for name in feed.personal if conf.get(name) is not None]:
         raise BadInput(f"{personal[0]}: Airflow keeps a trigger's conf. Give a userId, or use /v1")
     form = checked(_Form, conf)
+    if not JOBS.table().find_one({"instanceId": form.instance_id}, ["_id"]):
+        raise BadInput(
+            f"instanceId: There is no tenant '{form.instance_id}'. A new one starts in the console or /v1"
+        )
     batch_id = form.batch_id or feed.batch_id
     given = {name: value for name, value in conf.items() if name not in ("batchId", "jobId", "runRequestId")}
     actor = Actor((user or "airflow").strip(), form.instance_id)
@@ -67,15 +75,13 @@ def plan(run_id: str, dag_run_id: str) -> int:
     where = {"runRequestId": run_id}
     with lease.kept(HISTORY, where, owner):
         note_remains(state)
-        if state.planned:
-            state = _resume(state)
-        elif state.target and not state.ending:
+        if state.target and not state.ending:
             try:
                 follow(state, state.target)
             except Exception as error:
                 halt(state, ending_for(error))
             state = _current(run_id, dag_run_id)
-        elif not state.ending:
+        elif not state.ending and (state.processed_chunks or not state.must_wait):
             state = _plan(state) or _current(run_id, dag_run_id)
         # It may have failed, be held, or have nothing to apply.
         if state and (state.ending or state.must_wait or not state.total_chunks) and conclude(state):
@@ -94,7 +100,12 @@ def _begin(run_id: str, dag_run_id: str, owner: str) -> RunState | None:
     while state := _current(run_id, dag_run_id):
         values, events = lease.taken_by(owner), []
         if state.status != "RUNNING":
-            values |= {"status": "RUNNING", "begun": True, "deadline": now(state.max_runtime)}
+            values |= {
+                "status": "RUNNING",
+                "begun": True,
+                "waiting": None,
+                "deadline": now(state.max_runtime),
+            }
             values |= dict.fromkeys(("nextRetryAt", "errorCode", "errorMessage"))
             values["wakeAt"] = now(min(state.max_runtime, CHECK_SECONDS))
             if state.next_retry_at:
@@ -107,20 +118,12 @@ def _begin(run_id: str, dag_run_id: str, owner: str) -> RunState | None:
     return None
 
 
-def _resume(state: RunState) -> RunState | None:
-    if state.reopen:
-        slices.reopen(state.run_request_id)
-    # A lane that died may not have published its progress.
-    counts = slices.tally(slices.parts_of(slices.every(state.run_request_id)), state.chunk_size)
-    return change(state.this_launch(), counts | {"reopen": False})
-
-
 def _plan(state: RunState) -> RunState | None:
+    """Make the run's plan, or check again one that has waited. None if the run has moved on."""
     try:
-        if state.job_config.get("fetchFrom") and not (state.file_name or state.undo_of or state.approval_of):
-            if not (fetched := fetching.fetch(state)):
-                return None
-            state = fetched
+        if not (ready := _prepare(state)):
+            return None
+        state = ready
         work = _work(state)
     except fetching.NothingNew as why:
         counts = dict.fromkeys(("totalRecords", "successRecords", "failedRecords", "skippedRecords"), 0)
@@ -129,20 +132,64 @@ def _plan(state: RunState) -> RunState | None:
         return None
     except Exception as error:
         return halt(state, ending_for(error))
+    values = _save(state, work) if work else _reopen(state)
+    return change(state.this_launch(), values | {"planned": True, "rechecking": False, "reopen": False})
+
+
+def _prepare(state: RunState) -> RunState | None:
+    """The run with its file and its turn, and with no lane of an earlier DAG run still writing."""
+    if state.replaces_file:
+        files().delete(f"{state.prefix}/source")
+        change(state.this_launch(), {"replacesFile": False})
+    if state.must_fetch:
+        if not (fetched := fetching.fetch(state)):
+            return None
+        state = fetched
+    if not turns.take(state):
+        queued = state.next_launch() | waiting_for("turn") | {"queuedIn": state.dag_run_id}
+        change(state.this_launch() | {"ending": None, "turn": None}, queued)
+        return None
+    if not state.planned:
+        return state
+    while any(one.holder for one in slices.every(state.run_request_id)):
+        time.sleep(0.25)
+    return change(state.this_launch() | {"ending": None}, {"rechecking": True})
+
+
+def _save(state: RunState, work: Work) -> Document:
     params = state.run.params
     parts = remote.with_delivery(work, state.job_config)
     slices.save_plan(state.run_request_id, parts)
-    caps = (params.map_max_concurrency, state.feed.max_lanes, turns.spare_lanes(state), len(work.slices))
-    values = {"planned": True, "lanes": min(work.lanes, *caps), "tolerated": int(work.tolerated)}
+    caps = (
+        params.map_max_concurrency,
+        state.feed.max_lanes,
+        tenant_quota.spare_lanes(state),
+        len(work.slices),
+    )
+    values: Document = {"lanes": min(work.lanes, *caps), "tolerated": int(work.tolerated)}
     values["chunkSize"] = params.chunk_size
-    if not state.approval and not state.undo_of:
-        values["holds"] = to_jsonable_python(list(work.holds))
-    return change(state.this_launch(), values | slices.tally(parts, params.chunk_size))
+    holds = to_jsonable_python(list(work.holds))
+    if any(hold["reason"] == "stale" for hold in holds):
+        # An approval counts only for the holds that were shown with it.
+        values |= {"holds": holds, "approval": None, "approvedBy": None}
+    elif not state.approval and not state.undo_of:
+        values["holds"] = holds
+    return values | slices.tally(parts, params.chunk_size)
 
 
-def _work(state: RunState) -> Work:
+def _reopen(state: RunState) -> Document:
+    if state.reopen:
+        slices.reopen(state.run_request_id)
+    # A lane that died may not have published its progress.
+    return slices.tally(slices.parts_of(slices.every(state.run_request_id)), state.chunk_size)
+
+
+def _work(state: RunState) -> Work | None:
+    """None if the run goes on with the slices that it has."""
     feed, run = state.feed, replace(state.run, history=StoreHistory(state))
-    if state.approval_of:
+    if state.planned:
+        return feed.resume(run, slices.parts_of(slices.every(run.id)))
+    if state.approval_of and not state.held_in:
         dry = get_run(run.tenant, state.approval_of)
         shown = dry.run
         if dry.source:
@@ -150,8 +197,9 @@ def _work(state: RunState) -> Work:
             change(state.this_launch(), {"source": dry.source.model_dump() | {"waiting": 0}})
         if run.file and shown.file and files().size(run.file) is None:
             files().copy(shown.file, run.file)
-        return feed.confirm(run, shown)
-    if state.approval:
+        if state.approval:
+            return feed.confirm(run, shown)
+    elif state.approval:
         return feed.confirm(run, run)
     if state.undo_of:
         done = get_run(run.tenant, state.undo_of).run
@@ -165,8 +213,15 @@ def _work(state: RunState) -> Work:
 
 
 def apply(run_id: str, dag_run_id: str, lane: int) -> None:
-    if state := _current(run_id, dag_run_id):
+    """After an outage it does nothing, so that `finalize` has the plan checked again."""
+    if (state := _current(run_id, dag_run_id)) and not outage_seconds(state):
         Lane(state, f"{dag_run_id}/{lane}").work()
+
+
+def outage_seconds(state: RunState) -> float:
+    """For how long the reconciler has been unable to look at an active run."""
+    late = (now() - state.wake_at).total_seconds() if state.wake_at else 0
+    return late if late > OUTAGE_SECONDS else 0
 
 
 def finalize(run_id: str, dag_run_id: str) -> str | None:
@@ -177,7 +232,8 @@ def finalize(run_id: str, dag_run_id: str) -> str | None:
         return "This DAG run has no history record"
     if state.job_config.get("fetchFrom"):
         fetching.go_on(state)
-    if dag_run_id == state.held_in or (dag_run_id == state.dag_run_id and state.status == "COMPLETED"):
+    completed = dag_run_id == state.dag_run_id and state.status == "COMPLETED"
+    if completed or dag_run_id in (state.held_in, state.queued_in):
         return None
     if dag_run_id != state.dag_run_id:
         return f"Run {run_id} goes on in the DAG run {state.dag_run_id}"

@@ -16,7 +16,8 @@ from feedmill.control.jobs.batches import BATCHES, JOBS
 from feedmill.control.jobs.definitions import LIVE, Definition, Kind, Stamps, definition_table, touched
 from feedmill.control.orchestrator import Orchestrator
 from feedmill.control.records import Id, Listing, Paging, Record, given, listing, now
-from feedmill.control.runs.start import dispatch, requested, runnable, start
+from feedmill.control.runs.queue import dispatch
+from feedmill.control.runs.start import requested, runnable, start
 from feedmill.control.scheduling.expressions import At, parse
 from feedmill.control.scheduling.timing import EARLIEST, Expression, Timing, moment
 from feedmill.model.errors import BadInput, Conflict, FeedmillError, NotFound

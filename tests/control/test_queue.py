@@ -1,10 +1,10 @@
 import pytest
 
 from feedmill.control.actor import Actor
-from feedmill.control.reconciler import take_turns
 from feedmill.control.records import now
-from feedmill.control.runs import commands, start, tasks, turns
+from feedmill.control.runs import commands, start, tasks
 from feedmill.control.runs.history import HISTORY
+from feedmill.control.runs.queue import dispatch_waiting
 
 
 @pytest.fixture
@@ -18,18 +18,18 @@ def statuses(rig, runs):
 
 
 def test_runs_past_a_tenants_share_wait_in_order_and_hold_up_no_other_tenant(rig, six, tenant):
-    take_turns(rig.airflow)
+    dispatch_waiting(rig.airflow)
     assert statuses(rig, six) == ["PENDING"] * 4 + ["INITIATED"] * 2
     other = start.execute(rig.airflow, Actor("bob", f"{tenant}-other"), "counting", "counting", {})
     assert other.dag_run_id in rig.airflow.states
 
     commands.stop(rig.airflow, rig.actor, six[0])
-    take_turns(rig.airflow)
+    dispatch_waiting(rig.airflow)
     assert statuses(rig, six[4:]) == ["PENDING", "INITIATED"]
     # The wait is no part of maxRuntime.
     assert [bool(rig.read(run).deadline) for run in six[4:]] == [True, False]
     rig.airflow.drain()
-    take_turns(rig.airflow)
+    dispatch_waiting(rig.airflow)
     assert rig.finish(six[5]).status == "COMPLETED"
 
 
@@ -42,7 +42,8 @@ def test_a_wait_for_a_retry_or_for_an_outside_job_holds_up_no_import(rig, six, w
     glue = {"executionType": "GLUE", "connection": "aws", "jobEndpoint": "job"}
     value = glue if why == "target" else now(60)
     HISTORY().update_one({"runRequestId": six[0].run_request_id}, {"$set": {why: value}})
-    assert [state.run_request_id for state in turns.due()] == [six[4].run_request_id]
+    dispatch_waiting(rig.airflow)
+    assert statuses(rig, six[4:]) == ["PENDING", "INITIATED"]
 
 
 def test_a_tenants_runs_share_their_lanes(rig):
