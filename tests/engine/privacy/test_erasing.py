@@ -320,3 +320,27 @@ def test_a_chunk_takes_the_same_writes_for_one_user_as_for_many(erasures, tenant
         return made
 
     assert writes(1) == writes(8)
+
+
+def test_a_sweep_leaves_guest_orders_that_were_placed_after_the_account_was_deleted(erasures, tenant):
+    ada = Customer(tenant, deleted=400)
+    orders = collection("orders")
+    orders.update_one({"_id": ada.guest_order}, {"$set": {"orderDate": ago(500)}})
+    later = [ada.order(email=ada.email, status="PENDING", orderDate=date) for date in (ago(0), None)]
+    before = list(orders.find({"_id": {"$in": later}}))
+    done = erasures.send(retentionDays=30)
+    assert list(orders.find({"_id": {"$in": later}})) == before
+    assert "email" not in orders.find_one(ada.guest_order)
+    assert (done["verified"], receipts(tenant)[0]["guestRecordsLeft"]) == (True, 2)
+    assert done["warnings"] == [
+        "2 guest records were left alone: they were made after the account was deleted"
+    ]
+
+
+def test_erasing_an_old_email_names_the_user_whose_order_keeps_it(erasures, tenant):
+    ada = Customer(tenant, "u1")
+    ada.change(email="new@example.com")
+    done = erasures.send(email=ada.email)
+    assert collection("orders").find_one(ada.own_order)["email"] == ada.email
+    assert done["emailLeftWith"] == receipts(tenant)[0]["emailLeftWith"] == ["u1"]
+    assert done["warnings"][0].startswith("The email stays on records that belong to u1")

@@ -34,6 +34,10 @@ class Holder(Declared):
     name: str = Field(pattern=r"^[\w-]+$")
     user_field: FieldPath = "userId"
     email_field: FieldPath | None = Field(default=None, description="Finds a record that has no user.")
+    date_fields: list[FieldPath] = Field(
+        default=["orderDate", "createdAt"],
+        description="The first that holds a date says when a record was made.",
+    )
     erasure: Literal["delete", "redact", "anonymise"] = "delete"
     fields: dict[FieldPath, Rule] = Field(default={})
     unlisted: Literal["export", "erase"] = Field(default="export", description="What an export does.")

@@ -37,6 +37,10 @@ class ErasurePlan(Summary):
     # By collection.
     records: Counter[str] = Field(default_factory=Counter)
     contested: int = 0
+    # Guest records that were made after their account was deleted.
+    later: int = 0
+    # The users on whose records a requested email stays.
+    email_left_with: set[str] = Field(default_factory=set)
     held: list[str] = Field(default_factory=list)
     unclassified: set[str] = Field(default_factory=set)
     # Deleted users of whom it cannot be told whether they are due.
@@ -101,6 +105,9 @@ class GdprDelete(PrivacyFeed[ErasureParams]):
                     subjects.append(Subject(person.user_id) if person.user_id else person.subject)
                     plan.records.update(erasure.counts(person))
                     plan.contested += person.contested
+                    plan.later += person.later
+                    if run.params.on_request:
+                        plan.email_left_with |= person.email_also_with
                     plan.unclassified |= unclassified(erasure.directory.map, [person], "anonymise")
                     plan.to_classify |= unclassified(erasure.directory.map, [person], "redact")
         if plan.to_classify:
@@ -157,7 +164,8 @@ class GdprDelete(PrivacyFeed[ErasureParams]):
             "erased": dict(records),
             "exportsDeleted": len(exports),
             "legalHolds": len(held),
-            "guestRecordsLeft": plan.contested,
+            "guestRecordsLeft": plan.contested + plan.later,
+            "emailLeftWith": sorted(plan.email_left_with),
             "verified": not dry_run and erased + outcomes["HELD"] + outcomes["RESTORED"] == plan.people,
             "deletedBefore": plan.cutoff,
             "unclassifiedFields": sorted(plan.unclassified),
@@ -227,5 +235,12 @@ def _warnings(plan: ErasurePlan, held: list[str], restored: int) -> Iterator[str
         yield f"{restored:,} users were restored after the plan was made, and were left alone"
     if plan.contested:
         yield f"{plan.contested:,} guest records were left alone: another user has the same email"
+    if plan.later:
+        yield f"{plan.later:,} guest records were left alone: they were made after the account was deleted"
+    if plan.email_left_with:
+        yield (
+            f"The email stays on records that belong to {listed(plan.email_left_with)}. "
+            "If that is the same person, erase them by userId too"
+        )
     if plan.undated:
         yield f"{plan.undated:,} deleted users were left alone: they lack a userId or a date in deletedAt"

@@ -73,7 +73,10 @@ class Erasure:
     def read(self, subjects: Collection[Subject]) -> list[Person]:
         # Two users who share an email and both go must not each leave their guest orders to the other.
         return self.directory.read(
-            subjects, has_claim=lambda user: not self.cutoff or is_held(user) or not is_due(user, self.cutoff)
+            subjects,
+            has_claim=lambda user: not self.cutoff or is_held(user) or not is_due(user, self.cutoff),
+            # Whoever orders as a guest after that is a customer again, whose data is not due.
+            until_deleted=bool(self.cutoff),
         )
 
     def obstacle(self, person: Person) -> Outcome | None:
@@ -151,7 +154,8 @@ class Erasure:
             "userId": person.user_id,
             "records": self.counts(person),
             "exports": [entry["runRequestId"] for entry in exports],
-            "guestRecordsLeft": person.contested,
+            "guestRecordsLeft": person.contested + person.later,
+            "emailLeftWith": [] if self.cutoff else sorted(person.email_also_with),
         }
 
     def _write(

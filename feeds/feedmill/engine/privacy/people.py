@@ -9,7 +9,7 @@ from typing import Any
 from bson import ObjectId, json_util
 from pymongo.collation import Collation
 
-from feedmill.engine.privacy.datamap import HOLD, TENANT, DataMap, Holder, at
+from feedmill.engine.privacy.datamap import DELETED_AT, HOLD, TENANT, DataMap, Holder, at
 from feedmill.stores.mongo import Document
 
 # Ignores case and spaces, in the tenant's id too, so what it finds is checked again.
@@ -36,6 +36,10 @@ class Person:
     guest_records: set[str] = field(default_factory=set)
     # Records without a user that were left out, since another account has the same email.
     contested: int = 0
+    # Those that a sweep left out, since they were made after the account was deleted.
+    later: int = 0
+    # Other users on whose records one of the emails stands.
+    email_also_with: set[str] = field(default_factory=set)
 
     def __getitem__(self, holder: Holder) -> list[Document]:
         return self.found[holder.name]
@@ -70,6 +74,13 @@ def moment(value: Any) -> datetime | None:
     if not isinstance(value, datetime) or value.year <= 1970:
         return None
     return value.replace(tzinfo=value.tzinfo or UTC)
+
+
+def made_at(holder: Holder, record: Document) -> datetime | None:
+    """Without a date of its own, a record is as old as its ObjectId."""
+    dates = (moment(at(record, path)) for path in holder.date_fields)
+    inserted = record["_id"].generation_time if isinstance(record["_id"], ObjectId) else None
+    return next(filter(None, dates), inserted)
 
 
 def user_of(holder: Holder, record: Document) -> str | None:
@@ -122,10 +133,13 @@ class Directory:
         subjects: Collection[Subject],
         holders: Sequence[Holder] | None = None,
         has_claim: Callable[[Document], bool] = lambda user: True,
+        *,
+        until_deleted: bool = False,
     ) -> list[Person]:
         """Each one's user record, and their records in `holders`, by default all.
 
-        Guest records are left out where another user with the same email `has_claim` to them.
+        Guest records are left out where another user with the same email `has_claim` to them and,
+        with `until_deleted`, where they were made after the last account with that email was deleted.
         """
         holders = self.map.related if holders is None else holders
         people = [Person(each.user_id, {one.name: [] for one in self.map.holders}) for each in subjects]
@@ -141,7 +155,7 @@ class Directory:
             )
         named = zip(subjects, people, strict=True)
         self._add_named({name: person for subject, person in named for name in subject.records})
-        self._add_guests(people, holders, has_claim)
+        self._add_guests(people, holders, has_claim, until_deleted)
         return people
 
     def names(self, person: Person) -> set[str]:
@@ -159,24 +173,34 @@ class Directory:
                         owner.emails.update(filter(None, [email_of(holder, record)]))
 
     def _add_guests(
-        self, people: list[Person], holders: Sequence[Holder], has_claim: Callable[[Document], bool]
+        self,
+        people: list[Person],
+        holders: Sequence[Holder],
+        has_claim: Callable[[Document], bool],
+        until_deleted: bool,
     ) -> None:
         owners = {email: person for person in people for email in person.emails}
-        found = [
-            (holder, record)
-            for holder in holders
-            for record in self.with_email(holder, owners)
-            if is_guests(holder, record)
-        ]
+        found = []
+        for holder in holders:
+            for record in self.with_email(holder, owners):
+                owner = owners[str(email_of(holder, record))]
+                if is_guests(holder, record):
+                    found.append((holder, record))
+                elif (user_id := user_of(holder, record)) and user_id != owner.user_id:
+                    owner.email_also_with.add(user_id)
         emails = {str(email_of(holder, record)) for holder, record in found}
-        shared = set()
+        shared, closed = set(), dict[str, datetime]()
         for user in self.with_email(self.map.users, emails):
             email = str(email_of(self.map.users, user))
             if user not in owners[email][self.map.users] and has_claim(user):
                 shared.add(email)
+            if until_deleted and (deleted := moment(user.get(DELETED_AT))):
+                closed[email] = max(deleted, closed.get(email, deleted))
         for holder, record in found:
             email = str(email_of(holder, record))
             if email in shared:
                 owners[email].contested += 1
+            elif email in closed and (made := made_at(holder, record)) and made > closed[email]:
+                owners[email].later += 1
             else:
                 owners[email].add_guest_record(holder, record)
