@@ -4,6 +4,7 @@ from feedmill.domains.inventory_import import InventoryImport, InventoryParams
 from feedmill.engine.exports.feed import ExportFeed
 from feedmill.engine.exports.selection import ExportParams
 from feedmill.engine.holds import Zeroing
+from feedmill.engine.rules.counts import NewestCount
 from feedmill.engine.rules.prices import InOrder
 from feedmill.engine.rules.stock import Distinct, Movements
 from feedmill.engine.schema import Schema
@@ -107,7 +108,8 @@ POSITIONS = Entity(
         Field("reserved", QUANTITY),
         Field("safetyStock", QUANTITY),
         Field("bin", ID),
-        Field("countedAt", Timestamp()),
+        Field("countedAt", Timestamp(), "A count from before the stored one is a conflict."),
+        Field("moved", SIGNED, "What all movements have added to onHand.", derived=True),
     ),
     references=(SKU, LOCATION, LOT),
     aliases=("positions", "stock"),
@@ -124,11 +126,13 @@ TRANSACTIONS = Entity(
         Field("lotCode", ID),
         Field("quantity", SIGNED, "Negative takes stock away, whatever the type.", required=True),
         Field("type", Text(), "Such as RECEIPT, SALE or ADJUSTMENT."),
-        Field("occurredAt", Timestamp()),
+        Field("occurredAt", Timestamp(), "If before the position's countedAt, no stock moves."),
         Field("recordOnly", Boolean(), "Moves no stock. An export sets it where the position is gone."),
         Field("effect", SIGNED, "What it added to the position's onHand.", derived=True),
         Field("opens", Boolean(), "The position did not exist before.", derived=True),
         Field("posting", Text(16), "Tells it from a later posting of the same id.", derived=True),
+        Field("balance", SIGNED, "The closing balance that came with it.", derived=True),
+        Field("baseline", Text(48), "Stands for the count that it was added to.", derived=True),
     ),
     references=(SKU, LOCATION, LOT),
     aliases=("transactions", "movements"),
@@ -171,6 +175,7 @@ INVENTORY = Schema(
     migrate=migrate,
     rules=(
         InOrder("lots", start="manufactureDate", end="expiryDate", or_equal=True),
+        NewestCount("inventoryPositions"),
         Zeroing("inventoryPositions", "onHand"),
         Movements("inventoryTransactions", POSITIONS),
         Distinct("transfers", "fromLocationCode", "toLocationCode"),

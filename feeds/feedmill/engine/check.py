@@ -10,7 +10,7 @@ from feedmill.engine.headers import entity_named, fold
 from feedmill.engine.params import ImportParams, SyncScope
 from feedmill.engine.parse import drop_repeats, parse
 from feedmill.engine.planner import Planner, Veto
-from feedmill.engine.problems import Problems, origins
+from feedmill.engine.problems import NO_ROW, Problems, origins
 from feedmill.engine.records import Records
 from feedmill.engine.schema import Schema
 from feedmill.formats.sheet import ERRORS_HEADER, Source
@@ -51,6 +51,11 @@ def check(source: Source, mapped: Mapped, schema: Schema, store: Store, params: 
         for rule, records in ruled:
             rule.finish(records, planner)
         if len(planner.vetoes) == len(vetoes):
+            planner.warnings += [
+                f"sync kept {count:,} {name} that other records still refer to"
+                for name, records in planner.records.items()
+                if (count := np.count_nonzero(records.removes & records.bad & (records.origin == NO_ROW)))
+            ]
             return planner
         vetoes = planner.vetoes
 

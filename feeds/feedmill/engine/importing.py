@@ -64,12 +64,8 @@ class ImportFeed(FileFeed[ImportParams]):
         problems = planner.problems.table()
         plan = self.new_plan(run, intake, mapped.sheets, problems, planner.warnings, FilePlan)
         plan.conflicts = _count_records(problems.filter(pc.equal(problems["origin"], NO_ROW)))
-        plan.warnings += [
-            f"sync kept {count:,} {name} that other records still refer to"
-            for name, count in plan.conflicts.items()
-        ]
         if not plan.refusal:
-            plan.holds = holds(planner, params)
+            plan.holds += holds(planner, params)
         return self._finish(run, plan, planner)
 
     def checked(self, run: Import, source: Source, mapped: Mapped, params: ImportParams) -> Planner:
@@ -145,9 +141,9 @@ class ImportFeed(FileFeed[ImportParams]):
     def _finish(self, run: Import, plan: FilePlan, planner: Planner) -> Work:
         add_steps(plan, planner, shown=run.params.dry_run or bool(plan.holds))
         plan.save(run)
-        if run.params.dry_run or plan.refusal:
+        if plan.refusal:
             return Work()
-        if plan.holds:
+        if run.params.dry_run or plan.holds:
             return Work(holds=plan.holds)
         trips = sum(step.records / step.round_trip(self.schema, planner.store) for step in plan.steps)
         return Work(

@@ -39,6 +39,8 @@ class Planner:
     upkeep: list[Changes] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     vetoes: list[Veto] = field(default_factory=list)
+    # What one rule has read from the store and another needs too.
+    lookups: dict[str, Columns] = field(default_factory=dict)
 
     def veto(self, records: Records, keys: Column, name: str, messages: Column) -> None:
         if len(keys):

@@ -114,9 +114,9 @@ class ObjectFeed(FileFeed[ObjectParams]):
 
     def _finish(self, run: Import, plan: ObjectPlan) -> Work:
         plan.save(run)
-        if run.params.dry_run or plan.refusal:
+        if plan.refusal:
             return Work()
-        if plan.holds:
+        if run.params.dry_run or plan.holds:
             return Work(holds=plan.holds)
         slices: list[Slice] = []
         for each in plan.sends:

@@ -1,6 +1,6 @@
 """What stock movements do to positions."""
 
-import secrets
+import time
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,16 +9,21 @@ import pyarrow.compute as pc
 
 from feedmill.engine.planner import Planner
 from feedmill.engine.problems import NO_ROW
-from feedmill.engine.records import Records
+from feedmill.engine.records import CLEARED, Records
+from feedmill.engine.rules.counts import count_stays, keep_stored, older_counts
 from feedmill.engine.schema import Rule
 from feedmill.model.cells import Column, Mask, filled, join, mask
-from feedmill.model.columns import differ, locate, pick
+from feedmill.model.columns import Columns, differ, from_table, locate, pick, select
 from feedmill.model.entity import KEY, Entity
+from feedmill.model.strings import only
+
+# In `Planner.lookups`: for each movement that moves stock, its position's key and onHand, and its effect.
+MOVED = "moved"
 
 
 @dataclass(frozen=True)
 class Movements(Rule):
-    """Gives each new movement its `effect`, and notes whether it `opens` a position."""
+    """Gives each new movement its `effect`, and keeps one that a count includes from moving stock again."""
 
     positions: Entity
 
@@ -28,30 +33,101 @@ class Movements(Rule):
             records.given["recordOnly"] = pc.if_else(records.exists, None, records.given["recordOnly"])
         changed = records.exists & ~records.removes & records.changed(*records.fields)
         records.refuse(changed, "is already posted with other values")
-        keys = self._positions_of(records)
-        self._weigh(records, planner.records_of(self.positions), keys, planner)
-        records.given["posting"] = pc.if_else(records.exists, None, secrets.token_hex(8))
-        self._open(records, keys)
+        positions, keys = planner.records_of(self.positions), self._positions_of(records)
+        self._weigh(records, positions, keys, planner)
+        self._skip_repeated_balances(records, positions, keys)
+        # The time, so that a later posting sorts after an earlier one.
+        records.given["posting"] = pc.if_else(records.exists, None, f"{time.time_ns():016x}")
+        if late := self._meet_stock(records, positions, keys, planner):
+            planner.warnings.append(
+                f"{late:,} movements occurred before their position's countedAt. "
+                "That count includes them, so they are recorded and move no stock"
+            )
 
     def recheck(self, records: Records, planner: Planner) -> None:
         positions, keys = planner.records_of(self.positions), self._positions_of(records)
         another = records.going & differ(records.stated("posting"), records.before("posting"))
         records.refuse(another, "was posted by another run, so it stays")
+        self._keep_absorbed(records, positions, keys)
         self._close(records, positions, keys)
         included = records.kept & ~records.exists & mask(pc.equal(records.stated("effect"), "0"))
         spoiled = locate(keys, positions.key.filter(positions.bad)) >= 0
         records.refuse(included & spoiled, "is part of a balance that was not written")
-        self._open(records, keys)
+        self._meet_stock(records, positions, keys, planner)
 
-    def _open(self, records: Records, keys: Column) -> None:
-        new = records.kept & ~records.exists
-        if not new.any():
-            return
-        moving = new & mask(pc.not_equal(records.given["effect"], "0"))
-        known = records.store.find(self.positions, [], among=keys.filter(moving))[KEY]
-        records.given["opens"] = pc.if_else(
-            moving & (locate(keys, known) < 0), "true", pa.scalar(None, pa.string())
+    def _meet_stock(self, records: Records, positions: Records, keys: Column, planner: Planner) -> int:
+        """Relate new movements to their stored positions. Returns how many a count includes."""
+        moving = records.kept & ~records.exists & mask(pc.not_equal(records.stated("effect"), "0"))
+        if not moving.any():
+            return 0
+        stored = self._stored_positions(records, keys, moving)
+        late = moving & mask(pc.less(_occurred_at(records), stored["countedAt"]))
+        moving &= ~late
+        # The same file may give the position a countedAt, and no balance.
+        counted = positions.kept & filled(positions.stated("countedAt"))
+        if counted.any():
+            planned = pick(
+                positions.after("countedAt").filter(counted), locate(keys, positions.key.filter(counted))
+            )
+            stored["countedAt"] = pc.coalesce(planned, stored["countedAt"])
+        records.given["effect"] = pc.if_else(late, "0", records.given["effect"])
+        records.given["opens"] = only(moving & ~filled(stored["onHand"]), "true")
+        records.given["baseline"] = only(moving, self._baseline(stored))
+        planner.lookups[MOVED] = select(
+            {KEY: keys, "onHand": stored["onHand"], "effect": records.given["effect"]}, np.flatnonzero(moving)
         )
+        return int(np.count_nonzero(late))
+
+    def _keep_absorbed(self, records: Records, positions: Records, keys: Column) -> None:
+        """An undo leaves a movement that a count includes. Its id stays taken, so it cannot post again."""
+        if not records.going.any():
+            return
+        stored = self._stored_positions(records, keys, records.going)
+        baseline = records.before("baseline")
+        recounted = np.where(
+            filled(baseline),
+            differ(baseline, self._baseline(stored)),
+            # An earlier release posted it, and kept no baseline.
+            mask(pc.less(records.before("occurredAt"), stored["countedAt"])),
+        )
+        absorbed = recounted & filled(stored["onHand"]) & mask(pc.not_equal(records.before("effect"), "0"))
+        in_balance = locate(keys, positions.key.filter(count_stays(positions))) >= 0
+        absorbed |= in_balance & filled(records.before("balance"))
+        records.refuse(records.going & absorbed, "is included in a count that stays, so it stays too")
+
+    def _stored_positions(self, records: Records, keys: Column, where: Mask) -> Columns:
+        """Each movement's position as it is stored; blank if there is none."""
+        found = records.store.find(self.positions, ["onHand", "moved", "countedAt"], among=keys.filter(where))
+        at = locate(keys, found.pop(KEY))
+        return {name: pick(column, at) for name, column in found.items()}
+
+    def _baseline(self, positions: Columns) -> Column:
+        """Stands for the positions' latest counts.
+
+        Movements and their reversals change `onHand` and `moved` alike, so only a count changes their gap.
+        """
+        quantity = self.positions.field("onHand").type
+        on_hand, moved = (quantity.to_arrow(positions[name].fill_null("0")) for name in ("onHand", "moved"))
+        return join(pc.subtract(on_hand, moved).cast(pa.string()), " ", positions["countedAt"].fill_null(""))
+
+    def _skip_repeated_balances(self, records: Records, positions: Records, keys: Column) -> None:
+        """A closing balance that comes again with its movements is older than the stored stock."""
+        if "onHand" not in positions.given or not records.exists.any():
+            return
+        doubtful = positions.kept & positions.exists & positions.changed("onHand")
+        doubtful &= ~positions.changed("countedAt") & (
+            locate(positions.key, keys.filter(~records.exists)) < 0
+        )
+        posted = records.exists & (locate(keys, positions.key.filter(doubtful)) >= 0)
+        if not posted.any():
+            return
+        stored = records.whole(records.key.filter(posted)) | {KEY: keys.filter(posted)}
+        # Only these have a `posting` that tells when it was.
+        timed = pa.table(stored).filter(filled(stored["balance"]) | filled(stored["baseline"]))
+        newest_first = from_table(timed.sort_by([("posting", "descending")]))
+        balance = pick(newest_first["balance"], locate(positions.key, newest_first[KEY]))
+        if (repeated := doubtful & mask(pc.equal(balance, positions.given["onHand"]))).any():
+            keep_stored(positions, repeated, "onHand", "was imported before, with the same movements")
 
     def _positions_of(self, records: Records) -> Column:
         return self.positions.join({name: records.after(name) for name in self.positions.key})
@@ -76,8 +152,15 @@ class Movements(Rule):
             why = join("The movement in ", rows, " was rejected, and this balance includes it")
             positions.reject(spoiled, "onHand", why)
         if "quantity" in records.given:
-            included = locate(keys, positions.key.filter(stated & ~positions.bad)) >= 0
-            included |= mask(pc.equal(records.stated("recordOnly"), "true"))
+            closing = stated & ~positions.bad
+            balance = pick(
+                positions.stated("onHand").filter(closing), locate(keys, positions.key.filter(closing))
+            )
+            included = filled(balance) | mask(pc.equal(records.stated("recordOnly"), "true"))
+            # What is part of an older count, and has no time of its own, is part of the stored count too.
+            outdated = locate(keys, positions.key.filter(stated & older_counts(positions))) >= 0
+            included |= outdated & ~filled(_occurred_at(records))
+            records.given["balance"] = only(~records.exists, balance)
             records.given["effect"] = pc.if_else(
                 records.exists, None, pc.if_else(included, "0", records.given["quantity"])
             )
@@ -98,8 +181,13 @@ class Movements(Rule):
         )
         empty: Mask = (locate(stored[KEY], keys.filter(opened)) >= 0) & ~differ(stored["onHand"], total)
         for name in set(stored) - {KEY, "onHand"}:
-            empty &= ~filled(stored[name])
+            empty &= ~filled(stored[name]) | self.positions.field(name).derived
         positions.remove_stored(stored[KEY].filter(empty & (locate(stored[KEY], positions.key) < 0)))
+
+
+def _occurred_at(movements: Records) -> Column:
+    given = movements.stated("occurredAt")
+    return only(mask(pc.not_equal(given, CLEARED)), given)
 
 
 @dataclass(frozen=True)

@@ -56,10 +56,11 @@ class Ledger(Tables):
         with duplicates():
             run(self.copy_staged(entity, list(rows)))
         run(f"""
-            INSERT INTO inventory_positions (instance_id, updated_at, {POSITION}, on_hand)
-            SELECT {literal(self.tenant)}, '{now()}', {POSITION}, total FROM {_totals("staged")}
-            ORDER BY {POSITION}
-            ON DUPLICATE KEY UPDATE on_hand = on_hand + VALUES(on_hand), updated_at = VALUES(updated_at)
+            INSERT INTO inventory_positions (instance_id, updated_at, {POSITION}, on_hand, moved)
+            SELECT {literal(self.tenant)}, '{now()}', {POSITION}, total, NULLIF(total, 0)
+            FROM {_totals("staged")} ORDER BY {POSITION}
+            ON DUPLICATE KEY UPDATE on_hand = on_hand + VALUES(on_hand), updated_at = VALUES(updated_at),
+                moved = NULLIF(COALESCE(moved, 0) + VALUES(on_hand), 0)
         """)
 
     def _reverse(self, connection: sa.Connection, changes: Changes) -> None:
@@ -88,7 +89,8 @@ class Ledger(Tables):
         run(f"""
             UPDATE {_totals(undone)} STRAIGHT_JOIN inventory_positions t ON {self.ours}
                 AND (t.sku_id, t.location_code, t.lot_code) = (m.sku_id, m.location_code, m.lot_code)
-            SET t.on_hand = t.on_hand - m.total, t.updated_at = '{now()}'
+            SET t.on_hand = t.on_hand - m.total, t.updated_at = '{now()}',
+                t.moved = NULLIF(COALESCE(t.moved, 0) - m.total, 0)
         """)
 
 

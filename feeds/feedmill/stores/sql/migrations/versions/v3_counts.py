@@ -1,0 +1,34 @@
+"""What tells whether a count has absorbed a movement, and room for tenant ids of 100 characters."""
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "3"
+down_revision = "2"
+
+TABLES = (
+    "locations",
+    "skus",
+    "lots",
+    "location_channel_policy",
+    "replenishment_policy",
+    "reservations",
+    "inventory_positions",
+    "inventory_transactions",
+    "transfers",
+)
+
+
+def upgrade() -> None:
+    for table, column in (
+        ("inventory_positions", sa.Column("moved", sa.Numeric(18, 4))),
+        ("inventory_transactions", sa.Column("balance", sa.Numeric(18, 4))),
+        ("inventory_transactions", sa.Column("baseline", sa.String(48))),
+    ):
+        # MySQL commits each change on its own, so a crash may leave some of them made.
+        if column.name not in {each["name"] for each in sa.inspect(op.get_bind()).get_columns(table)}:
+            op.add_column(table, column)
+    for table in TABLES:
+        op.alter_column(
+            table, "instance_id", type_=sa.String(100), existing_type=sa.String(64), existing_nullable=False
+        )
