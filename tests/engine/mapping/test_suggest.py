@@ -101,4 +101,4 @@ def test_columns_whose_cells_do_not_fit_are_left_unmapped(shop):
         "'Item no' → products.productId, 'Title' → products.name, 'Item no' → skus.skuId, "
         "'Item no' → prices.skuId, 'Price' → prices.amount"
     )
-    assert refusal(shop, "Reference,Title,Price\nX,Hat,1\nX,Cap,2\nX,Mug,3").details is None
+    assert refusal(shop, "Reference,Title,Category\nX,Hat,Wear\nX,Cap,Wear\nX,Mug,Home").details is None

@@ -207,7 +207,7 @@ def _complete_prices(rules: Rules, sample: _Sample) -> None:
 
 def _records(rules: Rules, sample: _Sample, entities: Sequence[Entity], file: Yield) -> list[RecordRule]:
     keys = PARAMETERS | {name: rules[name] for name in ("skuId", "productId") if name in rules}
-    records = _product_records(rules, keys, sample, file) if file.wants("products") else []
+    records = _product_records(rules, keys, sample, file) if file.store and file.wants("products") else []
     for entity in entities:
         if entity.name == "products":
             continue
@@ -222,9 +222,12 @@ def _records(rules: Rules, sample: _Sample, entities: Sequence[Entity], file: Yi
                 fields["productId"] = FieldRule(default_column=fields["productId"].column)
         else:
             wanted = complete and own.keys() - {"skuId", "productId"}
+        key = own.get(entity.key[0]) if len(entity.key) == 1 and entity.name != "skus" else None
+        if wanted and key:
+            # A list of products names their categories or locations, but is no list of those.
+            wanted = _identifies(sample.text(key)) and not (key.path and len(entities) > 1)
+            key.path = None
         if wanted:
-            if "categoryCode" in entity.key and "categoryCode" in fields:
-                fields["categoryCode"].path = None
             records.append(RecordRule(entity=entity.name, fields=fields))
             rules = {name: rule for name, rule in rules.items() if name not in own}
     return records
