@@ -3,10 +3,10 @@
 from feedmill.domains.inventory_import import InventoryImport, InventoryParams
 from feedmill.engine.exports.feed import ExportFeed
 from feedmill.engine.exports.selection import ExportParams
-from feedmill.engine.holds import Zeroing
 from feedmill.engine.rules.counts import NewestCount
 from feedmill.engine.rules.prices import InOrder
 from feedmill.engine.rules.stock import Distinct, Movements
+from feedmill.engine.rules.stock_holds import StockSwings
 from feedmill.engine.schema import Schema
 from feedmill.model.entity import Entity, Field, Reference
 from feedmill.model.types import Boolean, Country, Date, Decimal, Identifier, Integer, Text, Timestamp
@@ -176,7 +176,7 @@ INVENTORY = Schema(
     rules=(
         InOrder("lots", start="manufactureDate", end="expiryDate", or_equal=True),
         NewestCount("inventoryPositions"),
-        Zeroing("inventoryPositions", "onHand"),
+        StockSwings("inventoryPositions"),
         Movements("inventoryTransactions", POSITIONS),
         Distinct("transfers", "fromLocationCode", "toLocationCode"),
     ),

@@ -2,13 +2,14 @@
 
 from feedmill.engine.exports.feed import ExportFeed
 from feedmill.engine.exports.selection import ExportParams
-from feedmill.engine.holds import Swing
 from feedmill.engine.importing import ImportFeed
 from feedmill.engine.params import CatalogId, ImportParams
 from feedmill.engine.rules.attributes import TYPES, AttributeTypes, AttributeValues
+from feedmill.engine.rules.price_holds import PriceDeletes, PriceSwings
 from feedmill.engine.rules.price_sync import PriceSync
 from feedmill.engine.rules.prices import InOrder, Money, Windows
 from feedmill.engine.rules.skus import SkuMoves, SkuOfProduct
+from feedmill.engine.rules.status_holds import Deactivation
 from feedmill.engine.rules.tree import Tree
 from feedmill.engine.schema import Schema
 from feedmill.model.entity import Entity, Field, Reference, Spread
@@ -172,7 +173,9 @@ PIM = Schema(
         InOrder("prices", start="startDate", end="endDate"),
         Windows("prices", start="startDate", end="endDate"),
         PriceSync("prices"),
-        Swing("prices", "amount"),
+        PriceDeletes("prices"),
+        PriceSwings("prices"),
+        *map(Deactivation, ("categories", "products", "skus")),
         SkuOfProduct("media"),
         AttributeValues("productAttributes"),
         SkuOfProduct("productAttributes"),

@@ -118,9 +118,20 @@ class ImportParams(FileParams):
     currency: CurrencyCode | None = Field(
         default=None, description="Of the prices in a shop's file that names none."
     )
-    hold_delete_percent: Percent = Field(default=20, description="Of an entity's stored records deleted.")
-    hold_zero_percent: Percent = Field(default=20, description="Of the stored positions set to zero.")
+    hold_delete_percent: Percent = Field(
+        default=20, description="Of an entity's, location's or price list's records deleted within a week."
+    )
+    hold_deactivate_percent: Percent = Field(default=20, description="Of the active records deactivated.")
+    hold_zero_percent: Percent = Field(
+        default=20, description="Of a location's positions that have stock, set to zero."
+    )
+    hold_stock_percent: Percent = Field(
+        default=20, description="Of the same, made negative or 500 times as large."
+    )
     hold_price_percent: Percent = Field(
-        default=20, description="Of the file's prices moved tenfold or to zero."
+        default=20, description="Of the file's prices in one list and currency, moved by `holdPriceFactor`."
+    )
+    hold_price_factor: float = Field(
+        default=3, gt=1, le=1e9, description="The move, either way, that counts towards `holdPricePercent`."
     )
     hold_minimum: int = Field(default=10, ge=1, description="Fewer records than this never hold a run.")

@@ -91,6 +91,8 @@ class Plan(Summary):
     conflicts: dict[str, int] = Field(default_factory=dict)
     warnings: list[str] = Field(default_factory=list)
     holds: list[dict[str, Any]] = Field(default_factory=list)
+    # For each entity that loses records: by part of the store, those deleted less those created.
+    shrinkage: dict[str, dict[str, int]] = Field(default_factory=dict)
     # Why nothing may be applied.
     refusal: str | None = None
     error_file: str | None = None

@@ -1,6 +1,6 @@
 """Entities that refer to each other, the store that holds them, and the rules that span records."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -15,6 +15,8 @@ from feedmill.stores.records import Store
 
 if TYPE_CHECKING:
     from feedmill.engine.planner import Planner
+
+Hold = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -46,9 +48,9 @@ class Rule:
     def finish(self, records: Records, planner: "Planner") -> None:
         """The same, once it is also settled what will be deleted."""
 
-    def hold(self, records: Records, limits: ImportParams) -> dict[str, Any] | None:
+    def holds(self, records: Records, planner: "Planner", limits: ImportParams) -> Iterable[Hold]:
         """Say why a person should look at these changes first."""
-        return None
+        return ()
 
 
 @dataclass(frozen=True)

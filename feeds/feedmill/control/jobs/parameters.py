@@ -6,6 +6,7 @@ from datetime import datetime
 from typing import Any
 
 from pydantic import ValidationError
+from pydantic.alias_generators import to_camel
 
 from feedmill.control.actor import Actor
 from feedmill.control.jobs.policy import Overrides
@@ -20,7 +21,8 @@ from feedmill.model.errors import BadInput, explain
 from feedmill.stores.files import signer
 from feedmill.stores.mongo import Document
 
-HOLDS = ("approval", "holdDeletePercent", "holdZeroPercent", "holdPricePercent", "holdMinimum")
+# The higher the value of each, the fewer runs are held.
+HOLDS = ("approval", *(to_camel(name) for name in ImportParams.model_fields if name.startswith("hold_")))
 
 
 def feed_of(job_type: object) -> Feed[Any]:
