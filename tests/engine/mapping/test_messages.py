@@ -22,7 +22,8 @@ def test_an_unknown_name_is_refused_with_those_that_are_allowed():
 
 def test_a_scaled_price_is_rounded_half_up_to_its_currency(stocked):
     profile = save(stocked.tenant, records=[{"entity": "prices", "fields": PRICES, "when": "Lieferbar"}])
-    rows = ["S1;eur;68,02;ja", "S1;JPY;2,5;ja", "S1;KWD;68,02;ja", "S2;EUR;0,025;ja", "S3;EUR;frei;ja"]
+    rows = ["S1;eur;68,02 €;ja", "S1;JPY;2,5;ja", "S1;KWD;68,02;ja", "S2;EUR;0,025;ja", "S3;EUR;frei;ja"]
+    rows.append("S3;USD;5 €;ja")
     done = stocked.send("\n".join(["Nr;Devise;Preis;Lieferbar", *rows]), profile=profile, locale="de")
     assert {key: price["amount"] for key, price in stocked.stored("prices").items()} == {
         "S1/EUR//1/": "122.44",
@@ -30,7 +31,7 @@ def test_a_scaled_price_is_rounded_half_up_to_its_currency(stocked):
         "S1/KWD//1/": "122.436",
         "S2/EUR//1/": "0.05",
     }
-    assert ([row for row, _ in done.errors], done["warnings"]) == ([6], [])
+    assert ([row for row, _ in done.errors], done["warnings"]) == ([6, 7], [])
 
 
 def test_a_sheet_that_is_left_out_is_told_which_column_it_lacks(stocked):

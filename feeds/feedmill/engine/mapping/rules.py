@@ -10,12 +10,12 @@ from feedmill.engine.headers import is_spread
 from feedmill.engine.mapping.implied import attributes, categories
 from feedmill.engine.mapping.profile import FieldRule, RecordRule
 from feedmill.engine.mapping.rows import Rows
-from feedmill.engine.mapping.values import Values
+from feedmill.engine.mapping.values import NUMBER, Values
 from feedmill.engine.mapping.yields import Fields, Part
 from feedmill.engine.parse import MISSING, cleared, parse_cells
-from feedmill.model.cells import Mask, Positions, filled, join
+from feedmill.model.cells import Cells, Mask, Positions, filled, join
 from feedmill.model.columns import firsts, locate
-from feedmill.model.currencies import rounded_to_currency
+from feedmill.model.currencies import rounded_to_currency, wrong_currency
 from feedmill.model.entity import KEY, Entity, show_key
 from feedmill.model.types import Currency, Decimal, TextList
 
@@ -92,6 +92,13 @@ def _fields(rows: Rows, entity: Entity, rules: dict[str, FieldRule], at: Positio
     """The values of the records in these rows, and their defaults. A list in the key repeats its row."""
     fields: Fields = {}
     defaults: Fields = {}
+    # Money is scaled last, once its currency is known.
+    factors = {
+        name: format(rule.scale, "f")
+        for name, rule in rules.items()
+        if rule.scale and "currency" in rules and _is_money(entity, name)
+    }
+    rules = rules | {name: rules[name].model_copy(update={"scale": None}) for name in factors}
     for name, rule in rules.items():
         if rule.split and name in entity.key:
             items = rows.any_of(*rule.column).take(at).items(rule.split)
@@ -106,18 +113,25 @@ def _fields(rows: Rows, entity: Entity, rules: dict[str, FieldRule], at: Positio
                 fields[name] = fields[name].otherwise(_default(rows, rule, at))
             else:
                 defaults[name] = _default(rows, rule, at)
-    for name, rule in rules.items():
-        kind = None if is_spread(entity, name) else entity.field(name).type
-        if rule.scale and isinstance(kind, Decimal) and kind.money and "currency" in fields:
-            fields[name] = _rounded(rows, fields[name], fields["currency"])
+    for name, factor in factors.items():
+        fields[name] = _scaled_money(rows, fields[name], factor, fields["currency"])
     return fields, defaults
 
 
-def _rounded(rows: Rows, amounts: Values, currencies: Values) -> Values:
-    """Amounts that were multiplied, to the decimal places of their currencies."""
+def _is_money(entity: Entity, name: str) -> bool:
+    kind = None if is_spread(entity, name) else entity.field(name).type
+    return isinstance(kind, Decimal) and kind.money
+
+
+def _scaled_money(rows: Rows, amounts: Values, factor: str, currencies: Values) -> Values:
+    """Amounts times a factor, rounded to their currencies. A cell may bear its currency's sign."""
     codes = parse_cells(Currency(), currencies.cells, rows.spelling).values
-    rounded = rounded_to_currency(amounts.only(amounts.matches(r"^-?\d+\.\d+$")).text, codes)
-    return amounts.holding(pc.coalesce(rounded, amounts.text))
+    cells = amounts.cells.faulted(wrong_currency(amounts.text, codes))
+    parsed = parse_cells(replace(NUMBER, money=True), cells, rows.spelling)
+    numbers = pc.if_else(cleared(amounts.text), None, parsed.values)
+    scaled = replace(amounts, cells=Cells(numbers, filled(numbers), parsed.problems))
+    rounded = rounded_to_currency(scaled.scaled(factor, rows.spelling).text, codes)
+    return scaled.holding(rounded, canonical=True).otherwise(amounts)
 
 
 def _default(rows: Rows, rule: FieldRule, at: Positions) -> Values:
