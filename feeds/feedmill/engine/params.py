@@ -4,11 +4,12 @@ import codecs
 from datetime import datetime
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, AliasChoices, BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import AfterValidator, AliasChoices, BeforeValidator, ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
 from feedmill.engine.feed import Params
 from feedmill.model.currencies import currencies_of
+from feedmill.model.names import ListsItsNames
 from feedmill.model.timezones import Zone
 from feedmill.model.types import locale_tag
 
@@ -53,7 +54,7 @@ CatalogId = Annotated[
 ]
 
 
-class SyncScope(BaseModel):
+class SyncScope(ListsItsNames):
     model_config = ConfigDict(alias_generator=to_camel, extra="forbid", frozen=True)
 
     # Every entity that has a sheet, even an empty one, at every location and in every price list.

@@ -15,7 +15,7 @@ from feedmill.control.records import checked, now
 from feedmill.control.uploads import key_of
 from feedmill.domains import feeds
 from feedmill.engine.feed import Feed
-from feedmill.engine.headers import slip
+from feedmill.engine.headers import nearest, slip
 from feedmill.engine.params import ImportParams
 from feedmill.model.errors import BadInput, explain
 from feedmill.stores.files import signer
@@ -103,14 +103,31 @@ def check_outside(actor: Actor, config: Document) -> None:
             raise BadInput(f"{name}: Feedmill cannot do this for an outside job")
 
 
+def _known_names(feed: Feed[Any]) -> list[str]:
+    fields = [field for model in (feed.params, Overrides, Transfers) for field in model.model_fields.values()]
+    return [field.alias for field in fields if field.alias]
+
+
+def _another_word(name: str, known: list[str]) -> bool:
+    """`model` and `locales` are no slips for `mode` and `locale`, though they start with them."""
+    return any(name.startswith(each) for each in known if each != "dryRun")
+
+
+def without_effect(feed: Feed[Any], config: Document) -> list[str]:
+    """A warning for each parameter that the feed does not read. An outside job reads its own."""
+    known = [*_known_names(feed), "jobType", "instanceId", "businessId"]
+    unknown = [name for name in config if name not in known and feed.job_type in feeds()]
+    return [f"The parameter '{name}' has no effect on this feed{nearest(name, known)}" for name in unknown]
+
+
 def check(actor: Actor, config: Document, *, whole: bool) -> Feed[Any]:
     """Unless they are `whole`, a schedule or a run may still add what is missing."""
     permit(actor, config)
     feed = feed_of(config.get("jobType"))
     config = dated(config, now())
     # Unknown names are left alone, but a `dryrun` that was ignored would write.
-    fields = [field for model in (feed.params, Overrides, Transfers) for field in model.model_fields.values()]
-    if why := slip(config, [field.alias for field in fields if field.alias]):
+    known = _known_names(feed)
+    if why := slip([name for name in config if not _another_word(name, known)], known):
         raise BadInput(why)
     if config.get("dryRun") and "dry_run" not in feed.params.model_fields:
         raise BadInput(f"dryRun: {feed.title} has no dry run")
