@@ -1,3 +1,5 @@
+from tests.control.importer import importer
 from tests.control.rig import rig
+from tests.hosts import sftp
 
-__all__ = ["rig"]
+__all__ = ["importer", "rig", "sftp"]

@@ -49,7 +49,6 @@ class Run(Generic[P]):
     # When the file's data was true.
     as_of: datetime = field(default_factory=lambda: datetime.now(UTC))
     history: History = field(default_factory=History)
-    overlapped: bool = False
 
     def key(self, name: str = "") -> str:
         """The key of a file in this run's folder."""

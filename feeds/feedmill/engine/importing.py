@@ -22,14 +22,15 @@ from feedmill.engine.mapping.stage import fitting, map_file
 from feedmill.engine.mapping.suggest import refuse_other_format, suggest, with_suggestion
 from feedmill.engine.mapping.yields import Yield
 from feedmill.engine.outcome import fallout, outcomes
-from feedmill.engine.overlap import refuse_orphans
 from feedmill.engine.params import ImportParams, SyncScope
 from feedmill.engine.parse import parse_cells
 from feedmill.engine.planner import Planner
 from feedmill.engine.problems import NO_ROW, Problems
-from feedmill.engine.replay import inverse, replay
+from feedmill.engine.recheck import recheck
+from feedmill.engine.replay import inverse, replay, with_later_writes
 from feedmill.engine.report import result
 from feedmill.engine.schema import Schema
+from feedmill.engine.stale import stale_holds
 from feedmill.engine.steps import add_steps, slices
 from feedmill.formats.grid import Knows
 from feedmill.formats.sheet import Source
@@ -49,7 +50,7 @@ class ImportFeed(FileFeed[ImportParams]):
     why_no_undo: ClassVar[str | None] = None
 
     def store_name(self, run: Import) -> str:
-        return self.service_type
+        return self.schema.store(run).name
 
     def plan(self, run: Import) -> Work:
         intake = self.intake(run)
@@ -65,7 +66,7 @@ class ImportFeed(FileFeed[ImportParams]):
         plan = self.new_plan(run, intake, mapped.sheets, problems, planner.warnings, FilePlan)
         plan.conflicts = _count_records(problems.filter(pc.equal(problems["origin"], NO_ROW)))
         if not plan.refusal:
-            plan.holds += holds(planner, params)
+            plan.holds += holds(planner, params) + stale_holds(run, planner)
         return self._finish(run, plan, planner)
 
     def checked(self, run: Import, source: Source, mapped: Mapped, params: ImportParams) -> Planner:
@@ -111,25 +112,33 @@ class ImportFeed(FileFeed[ImportParams]):
         old = FilePlan.load(shown)
         if old.refusal:
             raise Conflict(f"This plan cannot be approved: {old.refusal}")
+        return self._plan_again(run, shown, old, ())
+
+    def resume(self, run: Import, slices: Sequence[Slice]) -> Work | None:
+        old = FilePlan.load(run)
+        return None if old.refusal or run.params.dry_run else self._plan_again(run, run, old, slices)
+
+    def _plan_again(self, run: Import, owner: Import, old: FilePlan, slices: Sequence[Slice]) -> Work:
+        """The one path by which a plan that has waited comes to write."""
+        fresh = {"folder": FilePlan.new_folder(run), "steps": [], "unchanged_tables": [], "lost": False}
+        plan = old.model_copy(update=fresh | {"revision": old.revision + 1}, deep=True)
+        for name in old.unchanged_tables:
+            plan.add_unchanged(name, old.unchanged_keys(name))
         planner = Planner(self.schema, self.schema.store(run), Problems(old.sheets), replay=True)
-        replay([old.changes(self.schema, step) for step in old.shown()], planner, by_field=False)
-        plan = old.model_copy(
-            update={"folder": FilePlan.new_folder(run), "steps": [], "holds": []}, deep=True
-        )
+        recheck(run, owner, old, slices, plan, planner)
         for name, count in _count_records(planner.problems.table()).items():
             plan.conflicts[name] = plan.conflicts.get(name, 0) + count
-        planner.problems.include(old.read("problems"))
+        planner.problems.include(_checked_problems(old))
         self.keep_problems(run, plan, planner.problems.table())
+        plan.holds = stale_holds(run, planner) if plan.source else []
         return self._finish(run, plan, planner)
 
     def undo(self, run: Import, done: Import, slices: Sequence[Slice]) -> Work:
-        steps = inverse(FilePlan.load(done), self.schema, slices)
-        sheets = [changes.entity.name for changes, _ in steps]
+        steps = inverse(done, FilePlan.load(done), self.schema, slices)
+        sheets, rows = [step.changes.entity.name for step in steps], sum(len(step.origin) for step in steps)
         planner = Planner(self.schema, self.schema.store(run), Problems(sheets), replay=True)
-        replay(steps, planner, by_field=True)
-        plan = FilePlan(
-            folder=FilePlan.new_folder(run), source=None, sheets=sheets, rows=sum(len(at) for _, at in steps)
-        )
+        replay(with_later_writes(steps, self.schema, run.history, done), planner, by_field=True)
+        plan = FilePlan(folder=FilePlan.new_folder(run), source=None, sheets=sheets, rows=rows)
         problems = planner.problems.table()
         plan.conflicts = _count_records(problems)
         self.keep_problems(run, plan, problems)
@@ -143,11 +152,13 @@ class ImportFeed(FileFeed[ImportParams]):
         plan.save(run)
         if plan.refusal:
             return Work()
+        parts = list(slices(plan, self.schema, planner.store, run.params.chunk_size))
         if run.params.dry_run or plan.holds:
-            return Work(holds=plan.holds)
-        trips = sum(step.records / step.round_trip(self.schema, planner.store) for step in plan.steps)
+            return Work([part for part in parts if part.state == "done"], holds=plan.holds)
+        left = (step for step in plan.steps if not step.applied)
+        trips = sum(step.records / step.round_trip(self.schema, planner.store) for step in left)
         return Work(
-            list(slices(plan, self.schema, planner.store, run.params.chunk_size)),
+            parts,
             lanes=0 if trips <= 0.5 else ceil(trips),
             tolerated=max(plan.tolerated(run), 0),
         )
@@ -159,10 +170,7 @@ class ImportFeed(FileFeed[ImportParams]):
             blocked = filled(fallout(plan, self.schema, failed)[part.step])[part.start : part.stop]
             changes = changes.take(np.flatnonzero(~blocked))
         if len(changes.keys):
-            store = self.schema.store(run)
-            if run.overlapped:
-                refuse_orphans(changes, self.schema, store)
-            store.write(changes)
+            self.schema.store(run).write(changes)
         return {}
 
     def report(self, run: Import, slices: Sequence[Slice]) -> Report:
@@ -171,8 +179,8 @@ class ImportFeed(FileFeed[ImportParams]):
         lost = [each for each in found if each.failures.null_count < each.step.records]
         if lost or plan.lost:
             # Worked out afresh at each report, since a retry may yet write these records.
-            problems, earlier = Problems(plan.sheets), plan.read("problems")
-            problems.include(earlier.filter(pc.not_equal(earlier["column"], "store")))
+            problems = Problems(plan.sheets)
+            problems.include(_checked_problems(plan))
             for each in lost:
                 changes, origin = plan.changes(self.schema, each.step)
                 where = filled(each.failures)
@@ -187,9 +195,8 @@ class ImportFeed(FileFeed[ImportParams]):
             self.keep_problems(run, plan, problems.table())
             plan.save(run)
         dry_run = run.params.dry_run
-        counts = result(
-            plan, found, dry_run=dry_run, applied=not plan.refusal and (dry_run or not plan.holds)
-        )
+        held = plan.holds and not dry_run and not any(step.applied for step in plan.steps)
+        counts = result(plan, found, dry_run=dry_run, applied=not plan.refusal and not held)
         return plan.report(counts)
 
     def changes(
@@ -222,6 +229,12 @@ class ImportFeed(FileFeed[ImportParams]):
         return {
             "entities": [entity.describe() for entity in self.schema.in_load_order if entity in self.entities]
         }
+
+
+def _checked_problems(plan: FilePlan) -> Any:
+    """The plan's problems, without those of records that the store refused."""
+    problems = plan.read("problems")
+    return problems.filter(pc.not_equal(problems["column"], "store"))
 
 
 def _count_records(problems: Any) -> dict[str, int]:
