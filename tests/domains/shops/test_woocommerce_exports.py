@@ -200,3 +200,22 @@ def test_a_profile_has_a_timezone_for_jobs_that_give_none(shop):
     )
     stored = imported(shop, "spanish-sale-dates", profile=profile, timezone="UTC")
     assert "TAZA/EUR//1/2025-11-28T00:00:00Z" in stored["prices"]
+
+
+def test_a_sale_is_not_made_permanent_by_an_unknown_header(shop):
+    text = (INPUTS / "woo-spanish-sale-dates.csv").read_text().replace("Día en que termina", "Fin de")
+    ((row, message),) = shop.send(text, currency="EUR").errors
+    assert (row, "'Fin de el precio rebajado' seems to date this sale" in message) == (2, True)
+    assert "5" not in [price["amount"] for price in shop.stored("prices").values()]
+
+
+def test_ids_are_kept_by_an_approved_plan_and_go_with_its_undo(shop):
+    text = (INPUTS / "woo-update-by-id-1.csv").read_text()
+    done = shop.approve(shop.send(text, currency="EUR", dryRun=True))
+    assert shop.stored("skus")["TEE:S"]["shopId"] == "21"
+    renumbered = shop.approve(shop.send(text.replace("\n21,", "\n31,"), currency="EUR", dryRun=True))
+    assert shop.stored("skus")["TEE:S"]["shopId"] == "31"
+    shop.undo(renumbered, approval="never")
+    assert shop.stored("skus")["TEE:S"]["shopId"] == "21"
+    shop.undo(done, approval="never")
+    assert shop.everything() == {}

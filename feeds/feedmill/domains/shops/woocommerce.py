@@ -8,16 +8,17 @@ import pyarrow.compute as pc
 from feedmill.domains.shops import prices, variants
 from feedmill.domains.shops import woocommerce_cells as cells
 from feedmill.domains.shops.variants import KILOGRAMS, declare, stock
-from feedmill.domains.shops.woocommerce_ids import stored_by_id
+from feedmill.domains.shops.woocommerce_ids import known_by_id, stored_by_id
+from feedmill.engine.headers import fold
 from feedmill.engine.mapping import implied
 from feedmill.engine.mapping.catalogue import Format
 from feedmill.engine.mapping.languages import Languages
 from feedmill.engine.mapping.rows import Rows
 from feedmill.engine.mapping.values import Values, fitted, slug
-from feedmill.model.cells import Mask, filled, join, mask
+from feedmill.model.cells import Mask, filled, join
 from feedmill.model.columns import differ, locate, pick, text
 from feedmill.model.entity import KEY
-from feedmill.model.strings import each_distinct
+from feedmill.model.strings import each_distinct, matching
 
 PRICES = ["Regular price", "Sale price", "Date sale price starts", "Date sale price ends"]
 BARCODE = "GTIN, UPC, EAN, or ISBN"
@@ -39,7 +40,7 @@ def _identify(rows: Rows) -> None:
     file, kind, sku = rows.file, rows["Type"], variants.unguarded(rows["SKU"])
     numbered = rows["ID"].holding(join("id:", rows["ID"].text))
     rows["@id"] = rows["ID"].only(rows["ID"].matches(r"^[1-9]\d{0,19}$"))
-    sku = sku.otherwise(_known_by_id(rows, sku))
+    sku = sku.otherwise(known_by_id(rows, sku))
     own = sku.otherwise(numbered).otherwise(rows.fixed(fitted(slug(rows["Name"].text))))
     variation = kind.matches(r"(?i)variation") | (rows["Parent"].stated & ~kind.stated)
     parent = _parents(rows, own, numbered, variation)
@@ -76,24 +77,6 @@ def _identify(rows: Rows) -> None:
             variants.attribute(rows, names, values, variation)
 
 
-def _known_by_id(rows: Rows, sku: Values) -> Values:
-    """For a row with an ID and no SKU, the id under which an earlier file brought its record."""
-    if not (ids := rows["@id"].only(~sku.stated)).stated.any():
-        return rows.nothing
-    key, product, name = stored_by_id(rows, ids, sku)
-    # A whole row says that its record has no SKU. If it is unlike the stored one, it is from another shop.
-    whole = sku.said & rows["Type"].stated & rows["Name"].stated
-    parent = variants.unguarded(rows["Parent"]).text
-    number = join("id:", (rows.file.related or rows.file).stored("products", "shopId", product.text))
-    alike = mask(pc.equal(name.text, rows["Name"].text))
-    alike |= mask(pc.equal(parent, product.text)) | mask(pc.equal(parent, number))
-    rows.warn(
-        ids.stated & ~sku.said & ~key.stated & ~rows["Type"].stated,
-        "The file has no SKUs, and the catalog lacks these IDs, so they are named like id:100",
-    )
-    return key.only(key.stated & (~whole | (alike & filled(key.text))))
-
-
 def _parents(rows: Rows, own: Values, numbered: Values, variation: Mask) -> Values:
     """A parent is given by its SKU, or as `id:100`."""
     parent = variants.unguarded(rows["Parent"]).replacing(r"(?i)^id:\s*", "id:").only(variation)
@@ -108,7 +91,23 @@ def _parents(rows: Rows, own: Values, numbered: Values, variation: Mask) -> Valu
     return parent.only(filled(in_file)).holding(in_file).otherwise(stored).otherwise(aliased)
 
 
+def _require_sale_dates(rows: Rows) -> None:
+    """A sale must not become permanent because its dates are under a translation that we do not know."""
+    sale = rows["Sale price"]
+    translated = sale.stated.any() and fold(sale.label) != fold("Sale price")
+    if not translated or all(rows[name].headers for name in PRICES[2:]):
+        return
+    # The exporter writes the dates before the prices, and plugins add their columns after them.
+    for at, name in enumerate(rows.names[: rows.sheet.headers.index(sale.label)]):
+        if not PRODUCTS.knows(name):
+            dated = matching(rows.sheet.columns[at].text, r"^\d{4}-\d\d-\d\d \d\d?:\d\d:\d\d$", sale.stated)
+            why = f"'{name}' seems to date this sale. Name that column '{PRICES[2]}' or '{PRICES[3]}'"
+            sale = sale.faulted(dated, why)
+    rows["Sale price"] = sale
+
+
 def _details(rows: Rows, variation: Mask) -> None:
+    _require_sale_dates(rows)
     prices.sales(rows, *(rows[name] for name in PRICES))
     if rows.file.wants("products"):
         for name in OPTIONAL:

@@ -5,12 +5,31 @@ from dataclasses import replace
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from feedmill.domains.shops import variants
 from feedmill.engine.mapping.rows import Rows
 from feedmill.engine.mapping.values import Values
-from feedmill.model.cells import filled, join
+from feedmill.model.cells import filled, join, mask
 from feedmill.model.columns import differ, locate, pick
 from feedmill.model.entity import KEY
 from feedmill.model.strings import only
+
+
+def known_by_id(rows: Rows, sku: Values) -> Values:
+    """For a row with an ID and no SKU, the id under which an earlier file brought its record."""
+    if not (ids := rows["@id"].only(~sku.stated)).stated.any():
+        return rows.nothing
+    key, product, name = stored_by_id(rows, ids, sku)
+    # A whole row says that its record has no SKU. If it is unlike the stored one, it is from another shop.
+    whole = sku.said & rows["Type"].stated & rows["Name"].stated
+    parent = variants.unguarded(rows["Parent"]).text
+    number = join("id:", rows.file.stored("products", "shopId", product.text))
+    alike = mask(pc.equal(name.text, rows["Name"].text))
+    alike |= mask(pc.equal(parent, product.text)) | mask(pc.equal(parent, number))
+    rows.warn(
+        ids.stated & ~sku.said & ~key.stated & ~rows["Type"].stated,
+        "The file has no SKUs, and the catalog lacks these IDs, so they are named like id:100",
+    )
+    return key.only(key.stated & (~whole | (alike & filled(key.text))))
 
 
 def stored_by_id(rows: Rows, ids: Values, listed: Values) -> tuple[Values, Values, Values]:
@@ -18,8 +37,7 @@ def stored_by_id(rows: Rows, ids: Values, listed: Values) -> tuple[Values, Value
 
     A record whose SKU the file has `listed` is in a row of its own, and may have a new ID there.
     """
-    # The inventory keeps no IDs, and asks the catalog.
-    file = rows.file.related or rows.file
+    file = rows.file
     if not ids.stated.any():
         return rows.nothing, rows.nothing, rows.nothing
     skus = file.find("skus", ["shopId", "productId", "name"], "shopId", ids.text)
