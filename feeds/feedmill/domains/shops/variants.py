@@ -102,7 +102,9 @@ def settle(rows: Rows, product: Values, sku: Values, sold: Mask, quantity: str |
     if clash.any() and (file.wants("skus") or file.wants("prices") or file.wants("inventoryPositions")):
         where = text(rows.sheet.rows[first])
         why = join("SKU '", sku.text, "' is already in row ", where, " for another variant (duplicate key). ")
-        rows.report(sku, pc.if_else(clash, join(why, "Give each variant its own SKU"), None), "skus")
+        rows.report(
+            sku, pc.if_else(clash, join(why, "Give each variant its own SKU"), None), "skus", first=first
+        )
     rows["@product"], rows["@item"], rows["@sku"] = product, sku.only(~clash), sku.only(sold & ~clash)
     if quantity:
         rows["@stock"] = rows[quantity].only(~clash)

@@ -28,6 +28,8 @@ class Format:
     # The columns that its steps read.
     reads: Sequence[str] = ()
     steps: Sequence[Callable[[Rows], None]] = ()
+    # Once all sheets are mapped, refuses a file of which too little was read.
+    verify: Callable[[Sequence[Rows]], None] | None = None
     # The format's own word for removing a value.
     clear: str | None = None
     # Its files list only a part of each entity, so `sync` would delete what other files brought.

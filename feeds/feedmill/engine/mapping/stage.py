@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from feedmill.engine.drafts import Mapped
 from feedmill.engine.headers import fold
 from feedmill.engine.mapping.catalogue import Format
+from feedmill.engine.mapping.lists import remove_unlisted_items
 from feedmill.engine.mapping.profile import folded
 from feedmill.engine.mapping.refusals import refuse_columns, require_rows, unused_columns, unused_sheets
 from feedmill.engine.mapping.rows import Rows
@@ -92,6 +93,10 @@ def map_file(file: Yield, chosen: dict[int, Format]) -> Mapped:
             file.warnings.append(f"These columns{rows.place} were not carried over: {', '.join(names)}")
     if not broken:
         _require_content(file, sheets[0], chosen[sheets[0].index])
+    for verify in {form.verify for form in chosen.values() if form.verify}:
+        verify(sheets)
+    if not any(form.partial for form in chosen.values()):
+        remove_unlisted_items(file)
     drafts = file.drafts() + (spared(file) if file.syncing else [])
     return Mapped(drafts, list(chosen), file.warnings)
 
