@@ -44,6 +44,16 @@ def test_an_older_count_is_a_conflict_and_no_bad_row(depot):
         assert depot.send(text).counts == {"updated": 1}
 
 
+def test_the_stored_count_sent_again_does_not_take_back_later_movements(depot):
+    depot.send(move("T0", 3, 8))
+    depot.send(count(95, 9))
+    depot.send(move("T1", -60, 10))
+    assert (depot.send(count(95, 9)).counts, on_hand(depot)) == ({"conflicts": 1}, 35)
+    depot.send(sheets={"positions": count(95, 9), "transactions": move("T2", 60, 11)})
+    assert on_hand(depot) == 95
+    assert depot.send(count(90, 9)).counts == {"updated": 1}
+
+
 def test_a_count_that_waited_gives_way_to_a_newer_one(depot):
     shown = depot.send(count(30, 9), dryRun=True)
     depot.send(count(10, 11))

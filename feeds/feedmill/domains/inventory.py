@@ -175,7 +175,7 @@ INVENTORY = Schema(
     migrate=migrate,
     rules=(
         InOrder("lots", start="manufactureDate", end="expiryDate", or_equal=True),
-        NewestCount("inventoryPositions"),
+        NewestCount("inventoryPositions", ledger="inventoryTransactions"),
         StockSwings("inventoryPositions"),
         Movements("inventoryTransactions", POSITIONS),
         Distinct("transfers", "fromLocationCode", "toLocationCode"),

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from feedmill.engine.planner import Planner
 from feedmill.engine.problems import NO_ROW
 from feedmill.engine.records import CLEARED, Records
-from feedmill.engine.rules.counts import count_stays, keep_stored, older_counts
+from feedmill.engine.rules.counts import BASELINE, baseline_of, count_stays, keep_stored, older_counts
 from feedmill.engine.schema import Rule
 from feedmill.model.cells import Column, Mask, filled, join, mask
 from feedmill.model.columns import Columns, differ, from_table, locate, pick, select
@@ -72,7 +72,7 @@ class Movements(Rule):
             stored["countedAt"] = pc.coalesce(planned, stored["countedAt"])
         records.given["effect"] = pc.if_else(late, "0", records.given["effect"])
         records.given["opens"] = only(moving & ~filled(stored["onHand"]), "true")
-        records.given["baseline"] = only(moving, self._baseline(stored))
+        records.given["baseline"] = only(moving, baseline_of(self.positions, stored))
         planner.lookups[MOVED] = select(
             {KEY: keys, "onHand": stored["onHand"], "effect": records.given["effect"]}, np.flatnonzero(moving)
         )
@@ -86,7 +86,7 @@ class Movements(Rule):
         baseline = records.before("baseline")
         recounted = np.where(
             filled(baseline),
-            differ(baseline, self._baseline(stored)),
+            differ(baseline, baseline_of(self.positions, stored)),
             # An earlier release posted it, and kept no baseline.
             mask(pc.less(records.before("occurredAt"), stored["countedAt"])),
         )
@@ -97,18 +97,9 @@ class Movements(Rule):
 
     def _stored_positions(self, records: Records, keys: Column, where: Mask) -> Columns:
         """Each movement's position as it is stored; blank if there is none."""
-        found = records.store.find(self.positions, ["onHand", "moved", "countedAt"], among=keys.filter(where))
+        found = records.store.find(self.positions, BASELINE, among=keys.filter(where))
         at = locate(keys, found.pop(KEY))
         return {name: pick(column, at) for name, column in found.items()}
-
-    def _baseline(self, positions: Columns) -> Column:
-        """Stands for the positions' latest counts.
-
-        Movements and their reversals change `onHand` and `moved` alike, so only a count changes their gap.
-        """
-        quantity = self.positions.field("onHand").type
-        on_hand, moved = (quantity.to_arrow(positions[name].fill_null("0")) for name in ("onHand", "moved"))
-        return join(pc.subtract(on_hand, moved).cast(pa.string()), " ", positions["countedAt"].fill_null(""))
 
     def _skip_repeated_balances(self, records: Records, positions: Records, keys: Column) -> None:
         """A closing balance that comes again with its movements is older than the stored stock."""
