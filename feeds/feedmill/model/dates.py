@@ -262,4 +262,5 @@ class Timestamp(_Temporal):
 
     def describe(self) -> str:
         bare = "end" if self.end_of_day else "start"
-        return f"Date and time, such as {self.example}; UTC unless stated; a date alone is that day's {bare}"
+        zone = "with no offset, in the job's timezone or else UTC"
+        return f"Date and time, such as {self.example}; {zone}; a date alone is that day's {bare}"
