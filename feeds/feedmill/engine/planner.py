@@ -123,7 +123,8 @@ class Planner:
         row = np.append(target.origin, -1)[listed]
         told = (listed < 0) | (row != records.origin[at]) | (target is records)
         rejected = join("was rejected in ", self.problems.name_rows(np.maximum(row, 0)))
-        why = pc.if_else(listed >= 0, rejected, "does not exist")
+        absent = ". ".join(filter(None, ["does not exist", target.entity.how_to_add]))
+        why = pc.if_else(listed >= 0, rejected, absent)
         message = join(f"{target.entity.label} '", show_key(wanted), "' ", why)
         where = np.zeros(len(records), dtype=bool)
         where[at[told]] = True

@@ -80,6 +80,8 @@ class Entity:
     scope: str | None = None
     # A ledger: no mode changes or deletes a record.
     append_only: bool = False
+    # The next step, for a row that refers to a record which does not exist.
+    how_to_add: str | None = None
 
     @cached_property
     def columns(self) -> tuple[Field, ...]:
