@@ -31,10 +31,9 @@ def test_stock_of_a_catalog_sku_imports_at_the_jobs_location(depot, text):
 
 def test_what_still_does_not_exist_is_named(depot):
     done = depot.send("skuId,locationCode,onHand\nS9,MAIN,1\nS1,MIAN,2\nS1,MAIN,3", locationCode="MAIN")
-    assert [(row, message[:44]) for row, message in done.errors] == [
-        (2, "skuId: SKU 'S9' does not exist"),
-        (3, "locationCode: Location 'MIAN' does not exist"),
-    ]
+    sku, location = (message for _, message in done.errors)
+    assert sku.startswith("skuId: SKU 'S9' does not exist. The inventory keeps its own SKUs")
+    assert location.startswith("locationCode: Location 'MIAN' does not exist. Add it in a locations sheet")
     assert depot.stored("inventoryPositions") == {"S1/MAIN/": {"onHand": "3"}}
 
 

@@ -34,12 +34,14 @@ LOCATIONS = Entity(
         Field("country", Country()),
         Field("status", Text(), "Such as ACTIVE."),
     ),
+    how_to_add="Add it in a locations sheet, or name it in the job's locationCode",
 )
 SKUS = Entity(
     "skus",
     "SKU",
     key=("skuId",),
     fields=(SKU_ID, Field("name", NAME), Field("unit", Text(), "What quantities count, such as EA or KG.")),
+    how_to_add="The inventory keeps its own SKUs: add it to the catalog first, or to a skus sheet",
 )
 LOTS = Entity(
     "lots",

@@ -37,6 +37,13 @@ def test_images_go_only_where_the_file_has_all_of_the_product(shop):
     assert set(shop.stored("media")) == {"tee/a.jpg", "tee/d.jpg"}
 
 
+def test_magento_replaces_categories_but_not_a_gallery_that_it_gives_in_part(shop):
+    header = "sku,attribute_set_code,name,price,categories,base_image\n"
+    send(shop, header + 'M1,Default,Mug,5,"Root/A,Root/B",/a.jpg')
+    send(shop, header + "M1,Default,Mug,5,Root/C,/b.jpg")
+    assert (set(shop.stored("categoryAssociations")), len(shop.stored("media"))) == ({"M1/root/c"}, 2)
+
+
 def test_akeneos_models_leave_the_categories_that_variants_brought(shop):
     models = "code,family_variant,categories\nshirt,by_size,tops"
     send(shop, models)
