@@ -142,6 +142,14 @@ def test_undoing_a_create_leaves_a_record_that_has_gained_a_field(shop):
     assert shop.keys("products") == [["P1"]]
 
 
+def test_a_change_in_an_undeclared_field_does_not_stop_an_approved_update(stocked):
+    write(stocked, "products", "P1", views=1)
+    shown = stocked.send("productId,name\nP1,Tee", dryRun=True)
+    write(stocked, "products", "P1", views=2)
+    assert stocked.approve(shown).counts == {"updated": 1}
+    assert document(stocked, "products", "P1")["views"] == (int, 2)
+
+
 @pytest.fixture
 def widened(sql_server, tenant, monkeypatch):
     """An inventory in a database of its own, whose tables another application may change."""
