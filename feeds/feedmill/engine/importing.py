@@ -14,7 +14,7 @@ from feedmill.engine.check import check
 from feedmill.engine.drafts import Mapped
 from feedmill.engine.feed import Page, Report, Run, Slice, Work
 from feedmill.engine.headers import choose_entities, column_of, has_key, only_named
-from feedmill.engine.holds import holds
+from feedmill.engine.holds import add_holds
 from feedmill.engine.intake import FileFeed, FilePlan
 from feedmill.engine.mapping.catalogue import BUILT_IN, Format
 from feedmill.engine.mapping.own import map_source
@@ -66,7 +66,8 @@ class ImportFeed(FileFeed[ImportParams]):
         plan = self.new_plan(run, intake, mapped.sheets, problems, planner.warnings, FilePlan)
         plan.conflicts = _count_records(problems.filter(pc.equal(problems["origin"], NO_ROW)))
         if not plan.refusal:
-            plan.holds += holds(planner, params) + stale_holds(run, planner)
+            add_holds(plan, planner, params, run.history)
+            plan.holds += stale_holds(run, planner)
         return self._finish(run, plan, planner)
 
     def checked(self, run: Import, source: Source, mapped: Mapped, params: ImportParams) -> Planner:

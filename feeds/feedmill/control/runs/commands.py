@@ -193,7 +193,7 @@ def approve(
     if state.status == "AWAITING_APPROVAL":
         if own:
             raise Forbidden("This job needs a second person, so whoever started a run cannot approve it")
-        values = {"approval": approval.model_dump(), "approvedBy": actor.name}
+        values: Document = {"approval": approval.model_dump(), "approvedBy": actor.name}
         values |= {"planned": _has_begun_to_write(state), "staleApprovedUntil": stale_approved_until}
         return dispatch(orchestrator, _relaunch(state, values, approved))
     if state.status != "COMPLETED" or not state.dry_run:

@@ -10,7 +10,7 @@ from pymongo.errors import ConnectionFailure
 from sqlalchemy.exc import InterfaceError, OperationalError
 from sqlalchemy.exc import TimeoutError as PoolTimeout
 
-from feedmill.control.jobs import remote
+from feedmill.control.jobs import parameters, remote
 from feedmill.control.jobs.batches import JOBS
 from feedmill.control.records import lifetimes, now, retention
 from feedmill.control.runs import lease, slices
@@ -112,6 +112,8 @@ def _report(state: RunState, parts: Sequence[Slice]) -> tuple[Document, Ending |
     run = state.run
     report = remote.report(state.feed, run, parts, state.job_config)
     result = to_jsonable_python(report.result) | slices.tally(parts, state.chunk_size)
+    if unused := parameters.without_effect(state.feed, state.job_config):
+        result["warnings"] = [*result.get("warnings", ()), *unused]
     # A store that fails during a write does not say how far it got.
     unconfirmed = sum(part.stop - part.start for part in parts if part.state == "started")
     if unconfirmed and state.feed.direction != "export":

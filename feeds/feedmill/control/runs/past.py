@@ -25,7 +25,7 @@ class StoreHistory(History):
 
     def _others(self, *conditions: Document, sort: str) -> Iterator[RunState]:
         """Other planned runs on the same store, without dry runs."""
-        where = {"store": self.state.store, "runRequestId": {"$ne": self.state.run_request_id}}
+        where: Document = {"store": self.state.store, "runRequestId": {"$ne": self.state.run_request_id}}
         where |= {"planned": True, "dryRun": False, "$and": list(conditions)}
         return map(RunState.model_validate, HISTORY().find(where, sort=order(sort)))
 

@@ -22,8 +22,15 @@ def reject_checks_of(rejected: RunState, rejection: Approval) -> None:
     """Pass a rejection on to the earlier dry runs of the same file, however often it was uploaded."""
     if not (ours := rejected.file):
         return
-    where = {"instanceId": rejected.instance_id, "status": "COMPLETED", "startTime": {"$lte": rejection.at}}
-    where |= {"dryRun": True, "approval": None, "store": rejected.store, "fileName": {"$ne": None}}
+    where = {
+        "instanceId": rejected.instance_id,
+        "store": rejected.store,
+        "status": "COMPLETED",
+        "dryRun": True,
+        "approval": None,
+        "fileName": {"$ne": None},
+        "startTime": {"$lte": rejection.at},
+    }
     size = files().size(ours)
     for check in map(RunState.model_validate, HISTORY().find(where)):
         theirs = str(check.file)
