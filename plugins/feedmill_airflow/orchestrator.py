@@ -21,10 +21,11 @@ from airflow.models.dagbag import DBDagBag
 from airflow.utils.session import create_session
 from airflow.utils.state import State, TaskInstanceState
 from airflow.utils.types import DagRunTriggeredByType
-from sqlalchemy import Connection, event, false, or_, select, update
+from sqlalchemy import Connection, case, event, false, func, or_, select, update
 from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import Session, SessionTransaction
 
+from feedmill.control.orchestrator import BackfillProgress
 from feedmill.control.records import now
 from feedmill.control.scheduling.timing import Timing
 from feedmill.model.errors import Conflict, Transient
@@ -43,6 +44,12 @@ def _dag_run(dag_id: str, dag_run_id: str) -> Any:
 
 def _unfinished(dag_id: str) -> Any:
     return select(DagRun.run_id).where(DagRun.dag_id == dag_id, DagRun.state.in_(State.unfinished_dr_states))
+
+
+def _backfill_runs(dag_ids: Sequence[str]) -> Any:
+    """A condition for the DAG runs of backfills that Airflow has not closed."""
+    unclosed = select(Backfill.id).where(Backfill.dag_id.in_(dag_ids), Backfill.completed_at.is_(None))
+    return DagRun.dag_id.in_(dag_ids) & DagRun.backfill_id.in_(unclosed)
 
 
 def _parsed(dag_id: str, timing: Timing) -> DagModel:
@@ -140,6 +147,46 @@ class InProcess:
                 "This schedule has an unfinished backfill", code="BATCH_BACKFILL_ALREADY_RUNNING"
             ) from None
 
+    def backfills(self, dag_ids: Sequence[str]) -> dict[str, BackfillProgress]:
+        finished = func.count(case((DagRun.state.in_(State.finished_dr_states), 1)))
+        counts = select(DagRun.dag_id, DagRun.backfill_id, func.count(), finished)
+        with create_session() as session:
+            found = session.execute(
+                counts.where(_backfill_runs(dag_ids)).group_by(DagRun.dag_id, DagRun.backfill_id)
+            )
+            return {
+                dag_id: BackfillProgress(backfill_id=backfill_id, total=total, ended=ended)
+                for dag_id, backfill_id, total, ended in found
+                if ended < total
+            }
+
+    def cancel_backfill(self, dag_id: str) -> None:
+        self._fail_unfinished(dag_id, _backfill_runs([dag_id]))
+        with create_session() as session:
+            unclosed = update(Backfill).where(Backfill.dag_id == dag_id, Backfill.completed_at.is_(None))
+            session.execute(unclosed.values(is_paused=True, completed_at=now()))
+
+    def paused(self, dag_ids: Sequence[str]) -> set[str]:
+        with create_session() as session:
+            return set(
+                session.scalars(
+                    select(DagModel.dag_id).where(DagModel.dag_id.in_(dag_ids), DagModel.is_paused)
+                )
+            )
+
+    def unpause(self, dag_id: str) -> None:
+        with create_session() as session:
+            session.execute(update(DagModel).where(DagModel.dag_id == dag_id).values(is_paused=False))
+
+    def _fail_unfinished(self, dag_id: str, *conditions: Any) -> None:
+        with create_session() as session:
+            # In one statement, since a backfill may have left a thousand.
+            queued = update(DagRun).where(DagRun.dag_id == dag_id, DagRun.state == State.QUEUED, *conditions)
+            session.execute(queued.values({DagRun._state: State.FAILED, DagRun.end_date: now()}))
+            unfinished = session.scalars(_unfinished(dag_id).where(*conditions)).all()
+        for dag_run_id in unfinished:
+            self.cancel(dag_id, dag_run_id)
+
     def timetables(self, bundle: str) -> dict[str, str | None]:
         """The description of the timetable of each live DAG in a bundle."""
         described = select(DagModel.dag_id, DagModel.timetable_description)
@@ -150,12 +197,6 @@ class InProcess:
     def retire(self, dag_ids: Iterable[str]) -> None:
         """Left to itself, Airflow goes on scheduling a DAG for minutes after it has left its file."""
         for dag_id in dag_ids:
-            with create_session() as session:
-                # In one statement, since a backfill may have left a thousand.
-                queued = update(DagRun).where(DagRun.dag_id == dag_id, DagRun.state == State.QUEUED)
-                session.execute(queued.values({DagRun._state: State.FAILED, DagRun.end_date: now()}))
-                unfinished = session.scalars(_unfinished(dag_id)).all()
-            for dag_run_id in unfinished:
-                self.cancel(dag_id, dag_run_id)
+            self._fail_unfinished(dag_id)
             with create_session() as session:
                 session.execute(update(DagModel).where(DagModel.dag_id == dag_id).values(is_stale=True))

@@ -44,9 +44,10 @@ class RunJob(BaseSensorOperator):
             plain(dag_run.logical_date or dag_run.run_after),
             seen=now() if context["task_reschedule_count"] else started,
             asked_by=(dag_run.triggering_user_name or "airflow") if asked else None,
+            backfill=dag_run.run_type == "backfill",
         )
         try:
-            outcome = ticks.follow(tick, turn=dag_run.run_type != "backfill" or _is_first(context["ti"]))
+            outcome = ticks.follow(tick, turn=not tick.backfill or _is_first(context["ti"]))
         except OUTAGES as error:
             outcome = ticks.Outcome("waiting", f"A store is not available ({type(error).__name__})")
         if outcome.kind == "failed":

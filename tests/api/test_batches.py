@@ -139,7 +139,13 @@ def test_a_job_and_its_schedule_can_be_switched_off_when_their_grant_is_gone(api
     rig.grant("supplier", "sftp", {"folder": "/"})
     source = {"fetchFrom": {"connection": "supplier", "pattern": "*.csv"}, "connectorId": "erp"}
     ok(api.patch(CATALOG, json={"jobParams": source}))
-    ok(api.post(f"{CATALOG}/schedules", json={"scheduleId": "s", "repeatInterval": "rate(1 day)"}), 201)
+    ok(
+        api.post(
+            f"{CATALOG}/schedules",
+            json={"scheduleId": "s", "repeatInterval": "rate(1 day)", "state": "PAUSED"},
+        ),
+        201,
+    )
     del rig.connections["supplier"]
     assert ok(api.patch(f"{CATALOG}/schedules/s", json={"state": "PAUSED"}))["state"] == "PAUSED"
     assert ok(api.post("/events", json={"type": "app.disabled", "data": source}), 202)["jobs"] == 1

@@ -4,8 +4,12 @@ from datetime import UTC, datetime
 
 import pytest
 
+from feedmill.control.figures.overview import tenants_in_use
+from feedmill.control.runs import tasks
 from feedmill.control.runs.callbacks import callback_token
 from feedmill.control.runs.history import HISTORY
+from feedmill.domains import feeds
+from feedmill.model.errors import BadInput
 from tests.api.site import CATALOG, JOB, bearer, ok, refusal, upload
 
 
@@ -214,3 +218,9 @@ def test_runs_are_found_by_kind_and_decision_and_say_when_their_job_is_gone(api,
     assert found(dryRun=False) == found(decision="REJECTED") == [(held.run_request_id, False)]
     ok(api.delete(JOB))
     assert found(dryRun=True) == [(check.run_request_id, True)]
+
+
+def test_a_trigger_in_airflow_cannot_make_up_a_tenant(rig, tenant):
+    with pytest.raises(BadInput, match="There is no tenant"):
+        tasks.adopt(feeds()["COUNTING"], "manual", {"instanceId": tenant}, "admin")
+    assert tenant not in tenants_in_use()

@@ -4,7 +4,7 @@ import pytest
 
 from feedmill.control.records import now
 from feedmill.control.scheduling.schedules import SCHEDULES, timings
-from tests.api.site import CATALOG, JOB, bearer, ok, refusal
+from tests.api.site import CATALOG, JOB, bearer, ok, refusal, upload
 
 ALL = f"{JOB}/schedules"
 ONE = f"{ALL}/nightly"
@@ -89,17 +89,17 @@ def test_parameters_are_checked_when_a_schedule_is_saved(api):
 
 
 def test_ondemand_runs_at_once_and_a_refused_one_leaves_no_schedule(api, rig):
-    made = ok(api.post(ALL, json={"status": "ONDEMAND", "parameters": {"stages": [7]}}), 201)
+    made = ok(api.post(ALL, json={"status": "ONDEMAND", "parameters": {"stages": [7]}}), 202)
     assert (made["dagId"], made["eventBridgeRuleName"], made["nextRunTime"]) == (None, None, None)
     assert refusal(api.post(ALL, json={"status": "ONDEMAND"})) == (409, "BATCH_JOB_ALREADY_RUNNING")
     rig.airflow.drain()
     run = ok(api.get(f"{JOB}/history/{made['runRequestId']}"))
     assert (run["scheduleId"], run["result"]["successRecords"]) == (made["scheduleId"], 7)
-    assert ok(api.get(ALL))["items"] == [made]
+    assert (made["status"], ok(api.get(ALL))["items"]) == ("INITIATED", [made | {"status": "ONDEMAND"}])
 
 
 def test_an_id_that_two_jobs_use_must_be_qualified(api):
-    make(api), make(api, CATALOG)
+    make(api), make(api, CATALOG, state="PAUSED")
     assert refusal(move(api, "PAUSED")) == (409, "BATCH_SCHEDULE_AMBIGUOUS")
     assert ok(move(api, "PAUSED", jobId="counting"))["batchId"] == "counting"
 
@@ -138,3 +138,52 @@ def test_a_preview_gives_times_or_says_what_is_wrong(api):
     assert found == {"next": ["2027-03-27T01:30:00Z", "2027-03-28T01:30:00Z"]}
     assert ok(preview("cron(0 0 30 2 ? *)")) == {"next": []}
     assert "expression: '61' is no minute" in ok(preview("cron(61 0 * * ? *)"), 422)["message"]
+
+
+def test_a_schedule_says_that_it_will_not_run_and_resuming_switches_its_dag_on(api, rig):
+    def outlook():
+        (one,) = ok(api.get("/schedules"))["items"]
+        return one["blockedBy"], one["nextRunTime"]
+
+    made = make(api)
+    ok(api.patch(JOB, json={"status": "INACTIVE"}))
+    assert outlook() == ("JOB_INACTIVE", None)
+    ok(api.patch(JOB, json={"status": "ACTIVE"}))
+    assert outlook() == (None, made["nextRunTime"])
+
+    rig.airflow.paused_dags.add(made["dagId"])
+    SCHEDULES.table().update_one({"dagId": made["dagId"]}, {"$set": {"nextRunTime": now(-600)}})
+    # Sending back what was read is no order to resume.
+    ok(api.patch(ONE, json={"name": "Renamed", "state": "ACTIVE"}))
+    assert outlook() == ("DAG_PAUSED", None)
+    ok(move(api, "ACTIVE"))
+    assert outlook() == (None, made["nextRunTime"])
+
+
+def test_a_backfill_is_previewed_in_the_schedules_zone_and_ended_by_a_cancel_or_a_pause(api):
+    make(api, timezone="Europe/Paris")
+    period = {"from": "2025-12-28", "to": "2025-12-30"}
+    times = ok(api.post(f"{ONE}/backfills/preview", json=period))["logicalDates"]
+    assert times == [f"2025-12-{day}T01:00:00Z" for day in (28, 29, 30)]
+    assert refusal(api.post(f"{ONE}/backfills/cancel")) == (409, "BATCH_BACKFILL_NOT_RUNNING")
+    for end in (lambda: api.post(f"{ONE}/backfills/cancel"), lambda: move(api, "PAUSED")):
+        assert ok(api.post(f"{ONE}/backfills", json=period), 202)["logicalDates"] == times
+        assert ok(api.get(ONE))["backfill"] == {"backfillId": 1, "total": 3, "ended": 0}
+        assert ok(end())["backfill"] is None
+
+
+def test_the_preview_of_a_saved_rate_keeps_its_rhythm(api):
+    made = make(api, repeatInterval="rate(6 hours)", startDate="2025-01-01T00:17:00Z")
+    assert ok(api.get(f"{ONE}/preview"))["next"][0] == made["nextRunTime"]
+    changed = ok(api.get(f"{ONE}/preview", params={"expression": "rate(7 hours)"}))["next"][0]
+    assert ok(api.patch(ONE, json={"repeatInterval": "rate(7 hours)"}))["nextRunTime"] == changed
+
+
+def test_a_schedule_that_would_fail_at_each_tick_cannot_be_active(api):
+    assert "no file to read" in ok(api.post(f"{CATALOG}/schedules", json=NIGHTLY), 422)["message"]
+    sweep = api.post("/batches/gdpr-delete/jobs/gdpr-delete/schedules", json=NIGHTLY)
+    assert "retentionDays" in ok(sweep, 422)["message"]
+    make(api, CATALOG, state="PAUSED")
+    assert "no file to read" in ok(move(api, "ACTIVE"), 422)["message"]
+    ok(api.patch(CATALOG, json={"jobParams": {"fileUrl": upload(api, b"productId\n")["fileUrl"]}}))
+    ok(move(api, "ACTIVE"))

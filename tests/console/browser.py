@@ -24,9 +24,9 @@ def chromium():
 
 
 class Console:
-    def __init__(self, browser, url, **options):
+    def __init__(self, browser, url, timezone="UTC", **options):
         self.url = f"{url}/v1/console"
-        self.context = browser.new_context(locale="en-US", timezone_id="UTC", **options)
+        self.context = browser.new_context(locale="en-US", timezone_id=timezone, **options)
         self.context.set_default_timeout(PATIENCE)
         self.page = self.context.new_page()
         # Uncaught errors, and whatever the content security policy had to block.

@@ -22,7 +22,7 @@ def ask(stack, path, token):
 
 def test_an_analyst_sees_no_write_control_and_is_refused_without_one(console, visit, merchant, stack, tenant):
     done, held = (merchant.send(FILE, approval=when) for when in ("never", "always"))
-    merchant.post(f"{CATALOG}/schedules", repeatInterval="cron(0 2 1 1 ? *)")
+    merchant.post(f"{CATALOG}/schedules", repeatInterval="cron(0 2 1 1 ? *)", state="PAUSED")
     runs = [f"runs/{run['runRequestId']}" for run in (done, held)]
     visit("overview", PERSONAS["analyst"])
     expect(console.page.locator("nav a")).to_have_text(["Overview", "Runs", "Trace", "Jobs", "Schedules"])

@@ -74,10 +74,10 @@ def test_a_commerce_manager_imports_corrects_approves_undoes_and_exports(console
     expect(console.page.get_by_role("link", name="Open the DAG run")).to_have_count(0)
 
     console.press("Undo")
-    console.sees("restore the old values of 30 records")
-    console.press("Undo")
+    console.sees("Applying this will update 30 records")
+    console.press("Apply")
     console.sees("The undo updated 30 records")
-    console.page.go_back()
+    console.page.locator(".facts div", has_text="Undoes").get_by_role("link").click()
     console.sees("This run has been undone")
     expect(console.button("Undo")).to_have_count(0)
 
@@ -182,9 +182,15 @@ def test_what_an_undo_had_to_leave_can_be_undone_later(console, visit, merchant)
     first = merchant.start("productId,name\nP1,One\nP2,Two\n")
     merchant.wait(first)
     merchant.send("productId,name\nP1,Renamed\n")
-    undo = merchant.wait(f"/runs/{merchant.post(f'{first}/undo')['runRequestId']}")
+    visit(f"runs/{first.rpartition('/')[2]}")
+    console.press("Undo")
+    console.press("Apply")
+    # The run created two, and one has to stay.
+    console.sees("This will delete 1 record")
+    console.sees("It leaves 1 record")
+    console.press("Apply")
+    console.sees("The undo deleted 1 record")
     merchant.send("productId,name\nP1,One\n")
-    visit(f"runs/{undo['runRequestId']}")
     console.press("Check the conflicts again")
     console.sees("Applying this will delete 1 record")
 
@@ -199,3 +205,21 @@ def test_rejected_rows_show_their_cells_and_can_be_narrowed_to_one_cause(console
     console.field("Cause").select_option("1")
     expect(console.rows("Errors by row")).to_contain_text("Required")
     assert console.barriers() == []
+
+
+def test_deleted_jobs_are_not_offered_and_their_runs_cannot_be_retried(console, visit, merchant, tenant):
+    failed = merchant.send("productId,name\nP1,\n")
+    assert failed["status"] == "FAILED"
+    merchant.api.delete("/batches/pim-catalog-import").raise_for_status()
+    merchant.api.delete("/batches/pim-price-import/jobs/pim-price-import").raise_for_status()
+    visit("import")
+    console.sees("There is no active job for Catalog import and Price import")
+    expect(console.field("What to import")).to_have_value("")
+    console.choose_file("stock.csv", b"locationCode,name\nW1,One\n")
+    console.sees("Choose what to import")
+    console.field("What to import").select_option(label="Inventory import")
+    expect(console.button("Check file")).to_be_visible()
+
+    console.open(f"{tenant}/runs/{failed['runRequestId']}")
+    console.sees("(deleted)")
+    expect(console.button("Retry")).to_have_count(0)

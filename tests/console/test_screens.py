@@ -1,8 +1,11 @@
 """Jobs, schedules and GDPR, and how every screen holds up."""
 
+import uuid
+
 import pytest
 from playwright.sync_api import expect
 
+from feedmill.control.runs.history import HISTORY
 from feedmill.stores.mongo import database
 from feedmill_airflow.roles import PERSONAS
 from tests.api.site import CATALOG
@@ -59,10 +62,55 @@ def test_editing_a_job_changes_the_values_that_its_runs_will_use(console, visit,
     expect(console.field("Most bad rows, in percent")).to_have_value("3")
     console.front.get_by_text("Parameters").click()
     console.enter({"Most bad rows, in percent": "0", "Sync scope": "all"})
+    # Someone else's change, while the dialog is open.
+    merchant.api.patch(CATALOG, json={"jobParams": {"approval": "always"}}).raise_for_status()
     console.press("Save")
     expect(console.page.locator("dialog")).to_have_count(0)
     saved = merchant.api.get(CATALOG).json()["jobParams"]
-    assert (saved["errorThreshold"], saved["syncScope"]) == (0, "all")
+    assert (saved["errorThreshold"], saved["syncScope"], saved["approval"]) == (0, "all", "always")
+
+    console.page.locator("section", has_text="Object import").get_by_role("button", name="New job").click()
+    console.enter({"Name": "Catalog import", "ID": "twin"})
+    console.field("Feed").select_option(label="Object import")
+    console.press("Create job")
+    expect(console.page.locator("dialog")).to_have_count(0)
+    assert merchant.api.get("/batches/object-import/jobs/twin").json()["tolerationPolicy"] == "STRICT"
+    console.follow("Schedules")
+    console.press("New schedule")
+    console.field("Job").select_option(label="Catalog import (object-import / twin)")
+    console.enter({"Name": "No file"})
+    console.press("Create schedule")
+    console.sees("This import has no file to read")
+
+
+def test_overview_and_runs_agree_and_back_returns_to_the_same_page(console, visit, merchant, stack_stores):
+    rows = "productId,name\n" + "".join(f"P{n},{'Mug' * (n > 2)}\n" for n in range(40))
+    merchant.send(rows)
+    merchant.send(rows, errorThreshold=0)
+    check = merchant.send(rows, errorThreshold=0, dryRun=True)
+    stored = HISTORY().find_one({"runRequestId": check["runRequestId"]}, {"_id": 0, "outbox": 0})
+    HISTORY().insert_many([stored | {"runRequestId": str(uuid.uuid4())} for _ in range(20)])
+    visit("overview")
+    expect(console.page.locator(".figures div", has_text="Bad rows")).to_have_text("Bad rows3")
+    console.page.locator(".figures").get_by_role("link", name="1").click()
+    expect(console.rows("Runs").locator(".badge")).to_have_text(["Failed"])
+
+    console.field("Kind").select_option("true")
+    console.press("Next")
+    expect(console.rows("Runs").locator(".badge")).to_have_text(["Check failed"])
+    console.follow("catalog.csv")
+    console.page.go_back()
+    console.sees("21–21 of 21")
+
+
+def test_with_large_text_no_button_covers_a_badge(console, visit):
+    visit("jobs")
+    console.loaded()
+    console.page.evaluate("document.documentElement.style.fontSize = '150%'")
+    row = console.rows("Jobs of Catalog import")
+    badge = row.locator(".badge").bounding_box()
+    lefts = [control.bounding_box()["x"] for control in row.locator("button, .button").all()]
+    assert min(lefts) >= badge["x"] + badge["width"]
 
 
 def test_a_person_is_exported_and_erased_with_a_receipt(console, visit, stack_stores, tenant):
@@ -92,9 +140,11 @@ def test_a_person_is_exported_and_erased_with_a_receipt(console, visit, stack_st
     assert users.count_documents({"instanceId": tenant, "firstName": "Ada"}) == 0
 
 
-@pytest.mark.parametrize(("scheme", "width"), [("light", 1280), ("dark", 380)])
+@pytest.mark.parametrize(("scheme", "width"), [("light", 1280), ("dark", 375)])
 def test_no_screen_has_a_serious_barrier_or_is_too_wide(console, visit, merchant, tenant, scheme, width):
-    run = merchant.send("productId,name,status\nP1,One,\nP2,Two,?\n", errorThreshold=50)
+    # Two causes, one of them twice, so that the screen has its filter with their long texts.
+    rows = "P1,One,,\nP2,Two,?,\nP3,Three,?,\nP4,Four,,soon\n"
+    run = merchant.send(f"productId,name,status,launchDate\n{rows}", errorThreshold=90)
     console.page.emulate_media(color_scheme=scheme)
     console.page.set_viewport_size({"width": width, "height": 800})
     visit("overview")

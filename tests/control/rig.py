@@ -11,6 +11,7 @@ from feedmill.control import events
 from feedmill.control.actor import Actor
 from feedmill.control.jobs.batches import BATCHES, JOBS, NewBatch, NewJob
 from feedmill.control.migrate import index
+from feedmill.control.orchestrator import BackfillProgress
 from feedmill.control.reconciler import reconcile
 from feedmill.control.records import Paging, Period, now
 from feedmill.control.runs import start, tasks
@@ -89,6 +90,7 @@ class Threads:
 
     def __init__(self):
         self.states, self.queue, self.failures, self.forgotten, self.lanes = {}, [], {}, [], []
+        self.paused_dags, self.backfilling = set(), {}
 
     def trigger(self, dag_id, dag_run_id, conf):
         if dag_run_id not in self.states:
@@ -105,7 +107,21 @@ class Threads:
         self.forgotten += dag_run_ids
 
     def backfill(self, dag_id, timing, first, last, user):
+        total = len(list(timing.between(first, last)))
+        self.backfilling[dag_id] = BackfillProgress(backfill_id=1, total=total, ended=0)
         return 1
+
+    def backfills(self, dag_ids):
+        return {dag_id: self.backfilling[dag_id] for dag_id in self.backfilling.keys() & dag_ids}
+
+    def cancel_backfill(self, dag_id):
+        self.backfilling.pop(dag_id, None)
+
+    def paused(self, dag_ids):
+        return self.paused_dags.intersection(dag_ids)
+
+    def unpause(self, dag_id):
+        self.paused_dags.discard(dag_id)
 
     def drain(self):
         while self.queue:

@@ -70,20 +70,22 @@ def test_a_tick_that_meets_a_running_job_is_recorded_as_skipped(rig):
 def test_the_days_of_a_backfill_wait_their_turn_even_while_the_schedule_is_paused(rig):
     schedule = make(rig)
     schedules.set_state(rig.actor, schedule, "PAUSED")
-    days = [tick(schedule, day, asked_by="ann") for day in (-30, -29, -28)]
+    days = [tick(schedule, day, asked_by="ann", backfill=True) for day in (-30, -29, -28)]
     assert (follow(days[0], turn=False).kind, runs(rig)) == ("waiting", [])
     for done in range(3):
         assert [follow(day).kind for day in days] == ["completed"] * done + ["waiting"] * (3 - done)
         finish(rig)
     assert [(run["logicalDate"], run["status"]) for run in runs(rig)] == [(d.time, "COMPLETED") for d in days]
+    assert {(run["backfilled"], run["timezone"]) for run in runs(rig)} == {(True, "UTC")}
 
 
-@pytest.mark.parametrize(
-    "parameters", [{}, {"fileUrl": "imports/{}/in/{{date}}.csv"}], ids=["none", "missing"]
-)
-def test_a_tick_without_its_file_leaves_a_failed_record(rig, parameters):
-    given = {name: files().url(key.format(rig.actor.tenant)) for name, key in parameters.items()}
-    schedule = make(rig, ("pim-catalog-import",) * 2, parameters=given)
+@pytest.mark.parametrize("removed", [True, False], ids=["none", "missing"])
+def test_a_tick_without_its_file_leaves_a_failed_record(rig, removed):
+    job, dated = ("pim-catalog-import",) * 2, files().url(f"imports/{rig.actor.tenant}/in/{{date}}.csv")
+    JOBS.update(rig.actor, job, {"jobParams": {"fileUrl": dated}})
+    schedule = make(rig, job)
+    if removed:
+        JOBS.update(rig.actor, job, {"jobParams": {"fileUrl": None}})
     follow(tick(schedule))
     finish(rig)
     assert follow(tick(schedule)).kind == "failed"

@@ -7,16 +7,15 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, Path, Query, Response
 
 from feedmill.control.records import Id, Listing, Record, given, now
-from feedmill.control.scheduling import schedules
-from feedmill.control.scheduling.backfills import Backfill, NewBackfill, backfill
+from feedmill.control.scheduling import backfills, schedules
+from feedmill.control.scheduling.backfills import Backfill, NewBackfill
 from feedmill.control.scheduling.schedules import (
     SCHEDULES,
     NewSchedule,
-    Schedule,
     ScheduleStatus,
-    ShownSchedule,
     State,
 )
+from feedmill.control.scheduling.showing import ShownSchedule, shown, shown_page
 from feedmill.control.scheduling.timing import Expression, Timing, moment
 from feedmill.model.timezones import Zone
 from feedmill_api.access import Airflow, Paged
@@ -31,6 +30,7 @@ SCHEDULE = JOB + "/schedules/{scheduleId}"
 ScheduleId = Annotated[str, Path(alias="scheduleId", examples=["nightly"])]
 InBatch = Annotated[Id | None, Query(alias="batchId")]
 InJob = Annotated[Id | None, Query(alias="jobId")]
+Count = Annotated[int, Query(ge=1, le=1000)]
 SchedulePatch = patch_of(NewSchedule)
 
 
@@ -39,6 +39,10 @@ class StateChange(Record):
     instance_id: Id | None = None
     batch_id: Id | None = None
     job_id: Id | None = None
+
+
+class BackfillPreview(Record):
+    logical_dates: list[datetime]
 
 
 class Preview(Record):
@@ -59,47 +63,55 @@ class StartedSchedule(ShownSchedule):
 )
 def create_schedule(
     actor: Creator, batch: BatchId, job: JobId, airflow: Airflow, body: NewSchedule
-) -> Schedule | Response:
+) -> ShownSchedule | Response:
     """An ONDEMAND schedule starts a run, and answers 202 with the run's `runRequestId` and `status`."""
-    schedule = schedules.create(airflow, actor, batch, job, body)
+    schedule = shown(airflow, schedules.create(airflow, actor, batch, job, body))
     if schedule.status == "SCHEDULED":
         return schedule
     started = StartedSchedule.model_validate(schedule.model_dump() | {"status": "INITIATED"})
     return Response(started.model_dump_json(), 202, media_type="application/json")
 
 
-@router.get(JOB + "/schedules", response_model=Listing[ShownSchedule])
+@router.get(JOB + "/schedules")
 def list_job_schedules(
     actor: Viewer,
     batch: BatchId,
     job: JobId,
+    airflow: Airflow,
     paging: Paged,
     status: ScheduleStatus | None = None,
     state: State | None = None,
-) -> Listing[Schedule]:
-    return SCHEDULES.page(actor.tenant, (batch, job), paging, given(status=status, state=state))
+) -> Listing[ShownSchedule]:
+    return shown_page(
+        airflow, SCHEDULES.page(actor.tenant, (batch, job), paging, given(status=status, state=state))
+    )
 
 
-@router.get(SCHEDULE, response_model=ShownSchedule)
-def get_schedule(actor: Viewer, batch: BatchId, job: JobId, schedule: ScheduleId) -> Schedule:
-    return SCHEDULES.get(actor.tenant, batch, job, schedule)
+@router.get(SCHEDULE)
+def get_schedule(
+    actor: Viewer, batch: BatchId, job: JobId, schedule: ScheduleId, airflow: Airflow
+) -> ShownSchedule:
+    return shown(airflow, SCHEDULES.get(actor.tenant, batch, job, schedule))
 
 
-@router.patch(SCHEDULE, response_model=ShownSchedule)
+@router.patch(SCHEDULE)
 def update_schedule(
     actor: Updater,
     batch: BatchId,
     job: JobId,
     schedule: ScheduleId,
+    airflow: Airflow,
     body: SchedulePatch,  # type: ignore[valid-type]
-) -> Schedule:
+) -> ShownSchedule:
     """`parameters` is merged into what is stored, where a null removes a parameter."""
-    return schedules.update(actor, (batch, job, schedule), body)
+    return shown(airflow, schedules.update(airflow, actor, (batch, job, schedule), body))
 
 
-@router.delete(SCHEDULE, response_model=ShownSchedule)
-def delete_schedule(actor: Deleter, batch: BatchId, job: JobId, schedule: ScheduleId) -> Schedule:
-    return SCHEDULES.delete(actor, batch, job, schedule)
+@router.delete(SCHEDULE)
+def delete_schedule(
+    actor: Deleter, batch: BatchId, job: JobId, schedule: ScheduleId, airflow: Airflow
+) -> ShownSchedule:
+    return shown(airflow, SCHEDULES.delete(actor, batch, job, schedule))
 
 
 @router.post(SCHEDULE + "/backfills", status_code=202)
@@ -107,31 +119,74 @@ def backfill_schedule(
     actor: Executor, batch: BatchId, job: JobId, schedule: ScheduleId, airflow: Airflow, body: NewBackfill
 ) -> Backfill:
     """Run the job for each of the schedule's times in a past period, one after the other."""
-    return backfill(airflow, actor, SCHEDULES.get(actor.tenant, batch, job, schedule), body)
+    return backfills.backfill(airflow, actor, SCHEDULES.get(actor.tenant, batch, job, schedule), body)
 
 
-@router.post("/schedules/{scheduleId}/state", response_model=ShownSchedule)
+@router.post(SCHEDULE + "/backfills/preview")
+def preview_backfill(
+    actor: Viewer, batch: BatchId, job: JobId, schedule: ScheduleId, body: NewBackfill
+) -> BackfillPreview:
+    """The times that such a backfill would run. Nothing is started."""
+    return BackfillPreview(
+        logical_dates=backfills.times_of(SCHEDULES.get(actor.tenant, batch, job, schedule), body)
+    )
+
+
+@router.post(SCHEDULE + "/backfills/cancel")
+def cancel_backfill(
+    actor: Executor, batch: BatchId, job: JobId, schedule: ScheduleId, airflow: Airflow
+) -> ShownSchedule:
+    """Drop the times that have not started. A run that has started goes on."""
+    backfills.cancel(airflow, found := SCHEDULES.get(actor.tenant, batch, job, schedule))
+    return shown(airflow, found)
+
+
+@router.get(SCHEDULE + "/preview")
+def preview_schedule_change(
+    actor: Viewer,
+    batch: BatchId,
+    job: JobId,
+    schedule: ScheduleId,
+    expression: Annotated[Expression | None, Query(description="By default, its own.")] = None,
+    timezone: Zone | None = None,
+    count: Count = 5,
+) -> Preview:
+    """The next times of this schedule while it is active, as it is or with another expression or zone."""
+    found = SCHEDULES.get(actor.tenant, batch, job, schedule)
+    return Preview(next=list(islice(schedules.times_after_change(found, expression, timezone), count)))
+
+
+@router.post("/schedules/{scheduleId}/state")
 def change_schedule_state(
-    actor: Updater, schedule: ScheduleId, body: StateChange, batch: InBatch = None, job: InJob = None
-) -> Schedule:
-    """`batchId` and `jobId` are needed only where several jobs use this id. STOPPED is final."""
+    actor: Updater,
+    schedule: ScheduleId,
+    airflow: Airflow,
+    body: StateChange,
+    batch: InBatch = None,
+    job: InJob = None,
+) -> ShownSchedule:
+    """`batchId` and `jobId` are needed only where several jobs use this id. STOPPED is final.
+
+    Pausing also cancels a backfill, and resuming also switches on a DAG that was paused in Airflow.
+    """
     found = schedules.named(actor.tenant, schedule, body.batch_id or batch, body.job_id or job)
-    return schedules.set_state(actor, found, body.state)
+    return shown(airflow, schedules.change_state(airflow, actor, found, body.state))
 
 
-@router.get("/schedules", response_model=Listing[ShownSchedule])
+@router.get("/schedules")
 def list_schedules(
     actor: Viewer,
+    airflow: Airflow,
     paging: Paged,
     batch: InBatch = None,
     job: InJob = None,
     status: ScheduleStatus | None = None,
     state: State | None = None,
     overdue: bool | None = None,
-) -> Listing[Schedule]:
+) -> Listing[ShownSchedule]:
     """The schedules of all the tenant's jobs."""
     filters = given(batchId=batch, jobId=job, status=status, state=state)
-    return schedules.list_schedules(actor.tenant, filters, overdue, paging)
+    return shown_page(airflow, schedules.list_schedules(actor.tenant, filters, overdue, paging))
 
 
 @router.get("/schedules/preview")
@@ -139,7 +194,7 @@ def preview_schedule(
     _: Viewer,
     expression: Annotated[Expression, Query(examples=["cron(0 2 * * ? *)"])],
     after: Annotated[str | None, Query(max_length=50, description="By default, now.")] = None,
-    count: Annotated[int, Query(ge=1, le=1000)] = 5,
+    count: Count = 5,
     timezone: Zone = "UTC",
 ) -> Preview:
     """The next times of an expression, in UTC. A rate counts from `after`."""

@@ -52,6 +52,8 @@ def follow(client: Client, run: Resource) -> Resource:
             for seen in client.watch(run):
                 done, total = seen.get("processedChunks") or 0, seen.get("totalChunks") or None
                 text = f"{done:,} of {total:,} chunks" if total else plain(seen["status"]).capitalize()
+                if waiting := seen.get("waitingFor"):
+                    text = plain(waiting["message"])
                 bar.update(task, description=text, completed=done, total=total)
     except BaseException:
         say(f"The run goes on without us. To end it: {command('stop', seen)}", err=True)
@@ -102,8 +104,18 @@ def _describe(client: Client, run: Resource, result: Resource) -> None:
     # That error has said what became of the good rows.
     if result.get("message") and run.get("errorCode") != "BATCH_ERROR_THRESHOLD_EXCEEDED":
         say(result["message"])
-    if held:
-        say(*(f"Held: {hold['message']}" for hold in run["holds"]))
+    if waiting := run.get("waitingFor"):
+        say(waiting["message"])
+    why = "Held" if held else "Needs approval" if dry else "Was held"
+    say(*(f"{why}: {hold['message']}" for hold in run["holds"] or result.get("holds") or ()))
+    if approval := run["approval"]:
+        by, comment = (
+            approval["by"] and f"by {approval['by']}",
+            approval["comment"] and f"({approval['comment']})",
+        )
+        say(" ".join(filter(None, [approval["decision"].capitalize(), by, f"at {approval['at']}", comment])))
+    if run["filesRemoved"]:
+        say("Its files are gone: the export expired, or its person was erased.")
     say(*_what_next(client, run))
 
 
@@ -114,8 +126,10 @@ def _what_next(client: Client, run: Resource) -> list[str]:
         return [f"Undone in run {run['undoneIn']}"]
     if run["status"] == "AWAITING_APPROVAL":
         who = "To decide:" if _may_approve(client) else "Someone who may approve runs has to decide:"
+        if run["jobConfig"].get("approval") == "second":
+            who = f"Someone other than {run['triggeredBy']} has to approve it:"
         return [f"Nothing was written. {who}", f"  {command('approve', run)}", f"  {command('reject', run)}"]
-    if run["dryRun"] and run["status"] == "COMPLETED":
+    if run["dryRun"] and run["status"] == "COMPLETED" and not run["approval"]:
         how = command("approve", run) if _may_approve(client) else "run it again without --dry-run"
         return [f"A dry run: nothing was written. To apply it: {how}"]
     return []

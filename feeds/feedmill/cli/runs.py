@@ -12,6 +12,28 @@ from feedmill.cli.output import show_list
 app = typer.Typer(name="runs", help="List, show, stop, retry, approve and undo runs.", no_args_is_help=True)
 
 RunId = Annotated[str, typer.Argument(metavar="RUN", help="The run's id.")]
+Comment = Annotated[str | None, typer.Option(help="Why. It is kept with the decision.")]
+COLUMNS = ("runRequestId", "jobId", "file", "status", "rows", "rejected", "by", "startTime", "duration")
+
+
+def _line(run: Resource) -> Resource:
+    """A run as `list` shows it."""
+    result, decision = run.get("result") or {}, (run["approval"] or {}).get("decision")
+    notes = [
+        run["dryRun"] and "dry run",
+        decision not in (None, "APPROVED") and str(decision).lower(),
+        run.get("waitingFor") and "waits its turn",
+        run["status"] == "RUNNING" and f"{run['progress']:.0f}%",
+        run["backfilled"] and f"for {run['logicalDate']}",
+    ]
+    said = ", ".join(filter(None, notes))
+    return run | {
+        "file": str(run["jobConfig"].get("fileUrl") or "").rpartition("/")[2],
+        "status": f"{run['status']} ({said})" if said else run["status"],
+        "rows": result.get("totalRecords"),
+        "rejected": result.get("failedRecords"),
+        "by": run["triggeredBy"],
+    }
 
 
 def _act(client: Client, run_id: str, action: str, body: Resource | None = None) -> Resource:
@@ -22,15 +44,22 @@ def _act(client: Client, run_id: str, action: str, body: Resource | None = None)
 @app.command("list")
 def list_runs(
     status: Annotated[str | None, typer.Option(help="Such as FAILED or AWAITING_APPROVAL.")] = None,
+    decision: Annotated[str | None, typer.Option(help="APPROVED, REJECTED, EXPIRED or SUPERSEDED.")] = None,
+    dry_run: Annotated[
+        bool | None, typer.Option("--dry-run/--no-dry-run", help="Only dry runs, or none.")
+    ] = None,
     limit: Limit = 20,
     instance: Instance = None,
     as_json: Json = False,
 ) -> None:
     """List the latest runs."""
-    runs = Client(instance).items("/runs", limit, status=status and status.upper())
-    show_list(
-        runs, ("runRequestId", "jobId", "status", "dryRun", "progress", "startTime", "duration"), as_json
-    )
+    filters = {
+        "status": status and status.upper(),
+        "decision": decision and decision.upper(),
+        "dryRun": dry_run,
+    }
+    runs = Client(instance).items("/runs", limit, **filters)
+    show_list(runs if as_json else list(map(_line, runs)), COLUMNS, as_json)
 
 
 @app.command()
@@ -48,24 +77,30 @@ def stop(run_id: RunId, instance: Instance = None, as_json: Json = False) -> Non
 
 
 @app.command()
-def reject(run_id: RunId, instance: Instance = None, as_json: Json = False) -> None:
-    """Drop a held run's plan."""
+def reject(run_id: RunId, comment: Comment = None, instance: Instance = None, as_json: Json = False) -> None:
+    """Drop the plan of a held run or a dry run."""
     client = Client(instance)
-    finish(client, _act(client, run_id, "reject"), as_json, wait=False)
+    finish(client, _act(client, run_id, "reject", {"comment": comment}), as_json, wait=False)
 
 
 @app.command()
 def retry(run_id: RunId, wait: Wait = True, instance: Instance = None, as_json: Json = False) -> None:
-    """Apply what a failed or stopped run left undone."""
+    """Apply what a failed or stopped run left undone. One that wrote nothing starts again."""
     client = Client(instance)
     finish(client, _act(client, run_id, "retry"), as_json, wait=wait)
 
 
 @app.command()
-def approve(run_id: RunId, wait: Wait = True, instance: Instance = None, as_json: Json = False) -> None:
+def approve(
+    run_id: RunId,
+    comment: Comment = None,
+    wait: Wait = True,
+    instance: Instance = None,
+    as_json: Json = False,
+) -> None:
     """Apply the plan of a held run or a dry run."""
     client = Client(instance)
-    finish(client, _act(client, run_id, "approve"), as_json, wait=wait)
+    finish(client, _act(client, run_id, "approve", {"comment": comment}), as_json, wait=wait)
 
 
 @app.command()

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from feedmill.cli import output
-from feedmill.cli.client import Client, job_route, route
+from feedmill.cli.client import Client, Resource, job_route, route
 from feedmill.cli.jobs import File, changes, known_fields, save, with_file
 from feedmill.cli.options import Batch, Fields, Instance, Job, Json, Limit, Parameters, pairs
 
@@ -14,7 +14,27 @@ app = typer.Typer(name="schedules", help="Run jobs at set times.", no_args_is_he
 Schedule = Annotated[str, typer.Argument(metavar="SCHEDULE")]
 Expression = Annotated[str, typer.Argument(help="Such as 'cron(0 2 * * ? *)' or 'rate(6 hours)'.")]
 Timezone = Annotated[str | None, typer.Option(help="Such as Europe/Paris. By default UTC.")]
-COLUMNS = ("batchId", "jobId", "scheduleId", "repeatInterval", "state", "lastRunTime", "nextRunTime")
+COLUMNS = (
+    "batchId",
+    "jobId",
+    "scheduleId",
+    "repeatInterval",
+    "state",
+    "timezone",
+    "lastRunTime",
+    "nextRunTime",
+    "note",
+)
+BLOCKERS = {
+    "JOB_INACTIVE": "Will not run: its job is switched off",
+    "DAG_PAUSED": "Will not run: paused in Airflow",
+}
+
+
+def _note(schedule: Resource) -> str:
+    if backfill := schedule["backfill"]:
+        return f"Backfill: {backfill['ended']:,} of {backfill['total']:,} runs have ended"
+    return BLOCKERS.get(schedule["blockedBy"], "Overdue" if schedule["overdue"] else "")
 
 
 @app.command("list")
@@ -24,7 +44,8 @@ def list_schedules(
     as_json: Json = False,
 ) -> None:
     """List the schedules."""
-    output.show_list(Client(instance).items("/schedules", overdue=overdue or None), COLUMNS, as_json)
+    found = Client(instance).items("/schedules", overdue=overdue or None)
+    output.show_list(found if as_json else [one | {"note": _note(one)} for one in found], COLUMNS, as_json)
 
 
 @app.command()
@@ -91,7 +112,7 @@ def _add_state_command(name: str, state: str, text: str) -> None:
         output.show(Client(instance).post(route("schedules", schedule, "state"), body), as_json)
 
 
-_add_state_command("pause", "PAUSED", "Fire no more until resumed.")
+_add_state_command("pause", "PAUSED", "Fire no more until resumed, and cancel a backfill.")
 _add_state_command("resume", "ACTIVE", "Fire again. Missed times are not made up.")
 _add_state_command("stop", "STOPPED", "End a schedule for good.")
 
@@ -103,12 +124,20 @@ def backfill(
     schedule: Schedule,
     start: Annotated[str, typer.Option("--from", help="An ISO date or time.")],
     end: Annotated[str, typer.Option("--to", help="An ISO date or time, which is included.")],
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="List the times, and start nothing.")] = False,
     instance: Instance = None,
     as_json: Json = False,
 ) -> None:
-    """Run the job for each of the schedule's times in a past period."""
-    path = job_route(batch, job, "schedules", schedule, "backfills")
+    """Run the job for each of the schedule's times in a past period, read in the schedule's zone."""
+    path = job_route(batch, job, "schedules", schedule, "backfills", *["preview"] * dry_run)
     output.show(Client(instance).post(path, {"from": start, "to": end}), as_json)
+
+
+@app.command()
+def cancel_backfill(batch: Batch, job: Job, schedule: Schedule, instance: Instance = None) -> None:
+    """Drop the times of a backfill that have not started."""
+    Client(instance).post(job_route(batch, job, "schedules", schedule, "backfills", "cancel"), None)
+    output.say("Cancelled the backfill. A run that it has started goes on.")
 
 
 @app.command()

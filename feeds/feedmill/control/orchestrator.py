@@ -4,7 +4,14 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import Literal, Protocol
 
+from feedmill.control.records import Record
 from feedmill.control.scheduling.timing import Timing
+
+
+class BackfillProgress(Record):
+    backfill_id: int
+    total: int
+    ended: int
 
 
 class Orchestrator(Protocol):
@@ -25,3 +32,15 @@ class Orchestrator(Protocol):
 
     def backfill(self, dag_id: str, timing: Timing, first: datetime, last: datetime, user: str) -> int:
         """Run a schedule's DAG for these times, one by one, once Airflow has this timing. Returns an id."""
+
+    def backfills(self, dag_ids: Sequence[str]) -> dict[str, BackfillProgress]:
+        """The unfinished backfills of these DAGs, by DAG id."""
+
+    def cancel_backfill(self, dag_id: str) -> None:
+        """Drop what is left of a DAG's backfill, if it has one. A run that it has started goes on."""
+
+    def paused(self, dag_ids: Sequence[str]) -> set[str]:
+        """Those of these DAGs that are switched off in Airflow."""
+
+    def unpause(self, dag_id: str) -> None:
+        """Switch a DAG on."""

@@ -44,6 +44,8 @@ class Run(Generic[P]):
     error_threshold: float = 10
     strict: bool = False
     triggered_by: str | None = None
+    # The past time that a backfill runs it for, in the schedule's zone.
+    backfill_of: datetime | None = None
     # The run's `s3KeyPrefix`: the folder of the file that it imports or exports. By default, the run's own.
     prefix: str | None = None
     # When the file's data was true.

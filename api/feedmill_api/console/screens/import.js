@@ -1,16 +1,17 @@
 // Choose a file, see how it is read, and check it. The run's screen then shows the plan and applies it.
 
-import { every, execute, get, jobPath, post, saveReply, upload } from "../shared/api.js";
+import { every, execute, jobPath, post, saveReply, upload } from "../shared/api.js";
 import { box, fill, h } from "../shared/dom.js";
-import { size } from "../shared/format.js";
+import { list, size } from "../shared/format.js";
 import { button, field, fields, form, values } from "../shared/forms.js";
 import { icon } from "../shared/icons.js";
 import { live } from "../shared/live.js";
 import { parameterFields } from "../shared/parameters.js";
-import { card, failure, folded, muted, page, progress, steps } from "../shared/parts.js";
+import { card, empty, failure, folded, muted, notice, page, progress, steps } from "../shared/parts.js";
 import { filled, openRun } from "../shared/place.js";
 import { feedOf, feedsThat } from "../shared/session.js";
 import { preview } from "./import-preview.js";
+import { batchesWithJobs, jobLabel } from "./jobs.js";
 
 // A change to one of these changes how the file is read.
 const READING = ["profile", "encoding", "entity"];
@@ -93,14 +94,34 @@ function reading(job, file, query) {
   return element;
 }
 
+/** The jobs that take an uploaded file, by their paths. A ready one may be deleted or switched off. */
+async function importJobs() {
+  const types = feedsThat("import").map((feed) => feed.jobType);
+  const jobs = (await batchesWithJobs()).flatMap((batch) => batch.jobs);
+  const usable = jobs.filter((job) => job.status === "ACTIVE" && types.includes(job.jobParams.jobType));
+  return new Map(usable.map((job) => [jobPath(job), job]));
+}
+
+const HEAD = { title: "Import", note: "See what a file will change before anything is written." };
+
 export async function importScreen({ query }) {
-  const feeds = feedsThat("import");
+  const jobs = await importJobs();
+  if (!jobs.size) {
+    return page(HEAD, empty("No job can import a file", "An administrator can add or switch on one under Jobs."));
+  }
   const [about, next] = [box("live"), box("live")];
-  let job = await get(jobPath(query.jobId ? query : feeds[0]));
+  // If that job is gone the user chooses another, since its file may not suit any other.
+  const wanted = jobPath(query.jobId ? query : feedsThat("import")[0]);
+  let job = jobs.get(wanted);
   let latest = null;
   let uploaded = null;
 
   function draw() {
+    if (!job) {
+      const gone = query.jobId && `The job “${query.jobId}” has been deleted or switched off. `;
+      fill(about, muted(gone, "Choose what the file holds."));
+      return fill(next, uploaded && notice("warn", null, "Choose what to import, above."));
+    }
     const { name, description, entities } = feedOf(job.jobParams.jobType);
     const template = () => saveReply(`feeds/${name}/template`, {}, `${name}-template.xlsx`);
     fill(about, muted(description), entities && button("Download template", template));
@@ -121,28 +142,26 @@ export async function importScreen({ query }) {
     }
   }
 
-  async function onchange({ target }) {
-    try {
-      job = await get(target.value);
-      draw();
-    } catch (error) {
-      target.value = jobPath(job);
-      fill(about, failure(error));
-    }
+  function onchange({ target }) {
+    job = jobs.get(target.value);
+    draw();
   }
 
-  const jobs = new Map([...feeds.map((each) => [jobPath(each), each.title]), [jobPath(job), job.name]]);
+  const all = [...jobs.values()];
+  const missing = feedsThat("import").filter((feed) => !all.some((one) => one.jobParams.jobType === feed.jobType));
+  const options = [...(job ? [] : [["", "Choose…"]]), ...all.map((one) => [jobPath(one), jobLabel(one, all)])];
   draw();
   return page(
-    { title: "Import", note: "See what a file will change before anything is written." },
+    HEAD,
     steps(0),
     card(
       {},
       box(
         "lead",
-        field("What to import", null, { options: [...jobs], value: jobPath(job), onchange }),
+        field("What to import", null, { options, value: wanted, onchange }),
         about,
       ),
+      missing.length > 0 && muted(`There is no active job for ${list(missing.map((feed) => feed.title))}.`),
       dropZone(onFile),
     ),
     next,

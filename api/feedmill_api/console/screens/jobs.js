@@ -23,6 +23,12 @@ export async function batchesWithJobs() {
   return Promise.all(batches.map(withJobs));
 }
 
+/** A job's name, with its ids if another of these jobs has the same. */
+export function jobLabel(job, jobs) {
+  const shared = jobs.some((other) => other !== job && other.name === job.name);
+  return shared ? `${job.name} (${job.batchId} / ${job.jobId})` : job.name;
+}
+
 const batchFields = (batch = {}) => [
   field("Description", "description", { value: batch.description }),
   fields(
@@ -47,6 +53,8 @@ function jobFields(job = { errorThreshold: 10 }) {
     jobParams?.[name] == null
       ? field(label, name, { ...how, value: job[name] })
       : field(label, `jobParams.${name}`, { ...how, value: jobParams[name] });
+  // A new job leaves the choice to its feed: an object import is strict.
+  const policies = jobParams ? POLICIES : [["", "As is usual for the feed"], ...POLICIES];
   const feeds = session.feeds.filter((feed) => may(feed.privilege));
   const parameters = box("live");
   const show = (feed) => fill(parameters, feed && storedParameters(feed, jobParams, "jobParams"));
@@ -58,7 +66,7 @@ function jobFields(job = { errorThreshold: 10 }) {
         onchange: ({ target }) => show(feedOf(target.value)),
       }),
     fields(
-      policy("With bad rows", "tolerationPolicy", { options: POLICIES }),
+      policy("With bad rows", "tolerationPolicy", { options: policies }),
       policy("Most bad rows, in percent", "errorThreshold", PERCENT),
     ),
     parameters,

@@ -1,11 +1,11 @@
 // GDPR requests, the exports that they made, and the receipts of erasures.
 
 import { execute } from "../shared/api.js";
-import { box } from "../shared/dom.js";
+import { box, fill, h } from "../shared/dom.js";
 import { count, list, moment, words } from "../shared/format.js";
-import { asking, field } from "../shared/forms.js";
-import { actions, card, empty, link, muted, notice, page, status, twoLines } from "../shared/parts.js";
-import { openRun, runHref } from "../shared/place.js";
+import { asking, field, fields, values } from "../shared/forms.js";
+import { actions, badge, card, empty, link, muted, notice, page, status, twoLines } from "../shared/parts.js";
+import { filled, keepQuery, openRun, runHref } from "../shared/place.js";
 import { feedOf, may } from "../shared/session.js";
 import { pagedTable } from "../shared/table.js";
 import { download } from "./run-actions.js";
@@ -34,9 +34,24 @@ const EXPORTS = [
   ],
   ["File", file, "controls"],
 ];
+
+function outcome({ status: name, reason, guestRecordsLeft: left }) {
+  if (name !== "ERASED" || !left) return twoLines(status(name), reason);
+  const why = `${count(left, "guest record")} left: another user has the same email`;
+  return twoLines(badge("Erased in part", "warn"), why);
+}
+
+const OUTCOMES = [
+  ["", "Any"],
+  ["ERASED", "Erased"],
+  ["STARTED", "Started"],
+  ["FAILED", "Failed"],
+  ["HELD", "Legal hold"],
+  ["RESTORED", "Restored"],
+];
 const RECEIPTS = [
   PERSON,
-  ["Outcome", (one) => twoLines(status(one.status), one.reason)],
+  ["Outcome", outcome],
   [
     "Basis",
     (one) =>
@@ -52,7 +67,7 @@ const RECEIPTS = [
   ["Verified", (one) => twoLines(moment(one.verifiedAt), one.receiptId)],
 ];
 
-const personField = () => field("User ID or email", "person", { required: true });
+const personField = () => field("User ID or email", "person", { required: true, hint: "A name finds nobody." });
 
 function request(jobType, { person, ...rest }) {
   const who = person && { [person.includes("@") ? "email" : "userId"]: person };
@@ -91,12 +106,35 @@ const daysField = () =>
 
 const offer = (title, text, control) => card({ title, note: text }, actions(control));
 
-function records(title, note, path, columns) {
-  const none = empty(`No ${title.toLowerCase()} yet`, "They will be listed here after the first request.");
-  return card({ title, note }, pagedTable({ label: title, path, columns, none }));
+function exportsCard() {
+  const none = empty("No exports yet", "They will be listed here after the first request.");
+  return card({ title: "Exports" }, pagedTable({ label: "Exports", path: "gdpr/exports", columns: EXPORTS, none }));
 }
 
-export const privacyScreen = () =>
+function receiptsCard({ search, status }) {
+  const receipts = (query) => {
+    const none = Object.keys(filled(query)).length
+      ? empty("No receipt matches", "Search by a whole ID. A receipt holds no name or email.")
+      : empty("No receipts yet", "They will be listed here after the first erasure.");
+    return pagedTable({ label: "Receipts", path: "gdpr/receipts", query, columns: RECEIPTS, none });
+  };
+  const found = box("live", receipts({ search, status }));
+  const onchange = () => {
+    keepQuery(values(filters));
+    fill(found, receipts(values(filters)));
+  };
+  const filters = h(
+    "div",
+    { role: "search", onchange },
+    fields(
+      field("User, run or receipt ID", "search", { type: "search", value: search }),
+      field("Outcome", "status", { options: OUTCOMES, value: status }),
+    ),
+  );
+  return card({ title: "Receipts", note: "They hold no personal data, and never expire." }, filters, found);
+}
+
+export const privacyScreen = ({ query }) =>
   page(
     { title: "GDPR", note: "Answer requests for access and erasure, and prove that you did." },
     may("executeBatch") &&
@@ -112,7 +150,6 @@ export const privacyScreen = () =>
           ),
         ],
       ),
-    may("gdprExport") && records("Exports", null, "gdpr/exports", EXPORTS),
-    may("gdprDelete") &&
-      records("Receipts", "They hold no personal data, and never expire.", "gdpr/receipts", RECEIPTS),
+    may("gdprDelete") && receiptsCard(query),
+    may("gdprExport") && exportsCard(),
   );

@@ -2,13 +2,24 @@
 
 import { execute, get, post, runPath, saveLink } from "../shared/api.js";
 import { h } from "../shared/dom.js";
-import { people } from "../shared/format.js";
+import { count, people } from "../shared/format.js";
 import { asking, button, field } from "../shared/forms.js";
 import { bullets, link, notice } from "../shared/parts.js";
 import { href, openRun, refresh } from "../shared/place.js";
-import { awaitsApply, effects, holdsOf, isActive, plannedBy, toErase, tooManyBadRows } from "../shared/runs.js";
-import { may } from "../shared/session.js";
+import {
+  awaitsApply,
+  effects,
+  holdsOf,
+  isActive,
+  isDismissed,
+  needsSecondPerson,
+  plannedBy,
+  toErase,
+  tooManyBadRows,
+} from "../shared/runs.js";
+import { may, session } from "../shared/session.js";
 import { IMPORT_OPTIONS } from "./import.js";
+import { classify } from "./run-classify.js";
 
 const say = (...text) => h("p", null, text);
 const command = (run, verb, body) => post(`${runPath(run)}/${verb}`, body);
@@ -29,17 +40,27 @@ export function download(text, { runRequestId }, name, style) {
 export function importAgain(run, text) {
   const kept = Object.fromEntries(IMPORT_OPTIONS.map((name) => [name, run.jobConfig[name]]));
   const to = href("import", { batchId: run.batchId, jobId: run.jobId, ...kept });
-  return may("executeBatch", "uploadBatchFile") && run.jobConfig.fileUrl && link(to, text, "button");
+  const possible = may("executeBatch", "uploadBatchFile") && run.jobConfig.fileUrl && !run.jobDeleted;
+  return possible && link(to, text, "button");
 }
 
+// Only an undo can do without its job.
+const canRun = (run) => !run.jobDeleted || Boolean(run.undoOf);
 const isErasure = (feed) => feed.direction === "delete";
+
+export const conflictsStay = ({ result }) =>
+  `It leaves ${count(result.conflicts, "record")} that something else has changed or come to need since.`;
 
 /** What the plan does, and why it is held. Every dialog that applies a plan says this. */
 const consequences = (run, feed) => [
   isErasure(feed)
-    ? notice("bad", "This cannot be undone", "Their personal data is removed from every store.")
+    ? [
+        notice("bad", "This cannot be undone", "Their personal data is erased."),
+        run.result.warnings.length > 0 && bullets(run.result.warnings),
+      ]
     : [
         say(`This will ${effects(plannedBy(run)) || "change nothing"}.`),
+        run.undoOf && run.result.conflicts > 0 && say(conflictsStay(run)),
         !feed.undoable && say("This cannot be undone."),
       ],
   holdsOf(run).length > 0 && bullets(holdsOf(run).map((hold) => hold.message)),
@@ -57,18 +78,12 @@ function carryOut(run, decision) {
 }
 
 function apply(run, feed) {
-  const [holds, planned] = [run.result.holds, plannedBy(run)];
-  const approver = may("approveBatch");
-  if (!effects(planned) || !(approver || may("executeBatch"))) return null;
+  const [held, approver] = [holdsOf(run).length > 0, may("approveBatch")];
   const work = (body) => carryOut(run, body);
-  if (holds && !approver) return button("Send for approval", work, "primary");
-  if (!holds && !planned.deleted && feed.undoable) return button("Apply", work, "primary");
-  return asking(holds ? "Approve and apply" : "Apply", {
-    title: "Apply these changes?",
-    content: () => [
-      consequences(run, feed),
-      approver && comment(),
-    ],
+  if (!held && !plannedBy(run).deleted && feed.undoable) return button("Apply", work, "primary");
+  return asking(held ? "Approve and apply" : "Apply", {
+    title: run.undoOf ? "Undo the run?" : "Apply these changes?",
+    content: () => [consequences(run, feed), approver && comment()],
     style: "primary",
     danger: true,
     work,
@@ -76,7 +91,6 @@ function apply(run, feed) {
 }
 
 const erase = (run, feed) =>
-  toErase(run) > 0 &&
   asking("Erase", {
     title: erasureTitle(run),
     content: () => consequences(run, feed),
@@ -85,13 +99,33 @@ const erase = (run, feed) =>
     work: () => carryOut(run),
   });
 
-const decide = (run, feed) => [
+const reject = (run) =>
   asking("Reject", {
-    title: "Reject this run?",
-    content: () => [say("The run ends and nothing is written. It cannot be approved later."), comment()],
+    title: run.dryRun ? "Reject this check?" : "Reject this run?",
+    content: () => [say("Nothing is written, and this plan cannot be applied later."), comment()],
     danger: true,
     work: (body) => command(run, "reject", body).then(refresh),
-  }),
+  });
+
+/** What can become of a check's plan: it is rejected, left to someone else, or applied. */
+function concludeCheck(run, feed) {
+  if (!(isErasure(feed) ? toErase(run) : effects(plannedBy(run)))) return null;
+  const [approver, runner] = [may("approveBatch", feed.privilege), may("executeBatch", feed.privilege)];
+  const mustWait = holdsOf(run).length > 0 && !mayApprove(run);
+  const approval = needsSecondPerson(run) ? "second" : "always";
+  // The sender's own approval only makes a run that waits, and that run stays linked to this check.
+  const send = () => (approver && mustWait ? carryOut(run) : runAgain(run, { dryRun: false, approval }));
+  return [
+    approver && reject(run),
+    canRun(run) && runner && !run.undoOf && button("Send for approval", send, mustWait && "primary"),
+    canRun(run) && (approver || runner) && !mustWait && (isErasure(feed) ? erase : apply)(run, feed),
+  ];
+}
+
+export const mayApprove = (run) =>
+  may("approveBatch") && !(needsSecondPerson(run) && run.triggeredBy === session.me.name);
+
+const approve = (run, feed) =>
   asking(isErasure(feed) ? "Approve and erase" : "Approve", {
     title: isErasure(feed) ? erasureTitle(run) : "Approve this run?",
     content: () => [
@@ -102,8 +136,7 @@ const decide = (run, feed) => [
     style: isErasure(feed) ? "danger" : "primary",
     danger: !feed.undoable,
     work: (body) => command(run, "approve", body).then(refresh),
-  }),
-];
+  });
 
 const stop = (run) =>
   asking("Stop", {
@@ -116,21 +149,16 @@ const stop = (run) =>
 const retry = (run) =>
   asking("Retry", {
     title: "Retry this run?",
-    content: () => say("It carries on with what is left. A run that wrote nothing starts again."),
+    content: () =>
+      say(
+        "A run that has begun to write carries on with what is left. One that wrote nothing starts again, ",
+        "with the job as it is now, and fetches a remote file anew.",
+      ),
     work: () => command(run, "retry").then(refresh),
   });
 
-const undo = (run) =>
-  asking("Undo", {
-    title: "Undo this run?",
-    content: () => [
-      say(`This will ${effects(run.result, ["delete", "restore the old values of", "bring back"])}.`),
-      say("Whatever has changed since then stays, and is reported as a conflict. An undo can be undone."),
-    ],
-    others: () => button("Preview first", () => command(run, "undo", { dryRun: true }).then(openRun)),
-    danger: true,
-    work: () => command(run, "undo").then(openRun),
-  });
+/** Only a check can tell how much is still as the run left it, so an undo starts as one. */
+const undo = (run) => button("Undo", () => command(run, "undo", { dryRun: true }).then(openRun));
 
 const undoTheRest = (run) => button("Check the conflicts again", () => undoAgain(run, { dryRun: true }));
 
@@ -143,18 +171,21 @@ export function runActions(run, feed) {
   const { status, result } = run;
   const runner = may("executeBatch", feed.privilege);
   if (isActive(run)) return runner && stop(run);
-  if (status === "AWAITING_APPROVAL") return may("approveBatch", feed.privilege) && decide(run, feed);
+  if (status === "AWAITING_APPROVAL") {
+    const approver = may("approveBatch", feed.privilege);
+    return approver && [reject(run), canRun(run) && mayApprove(run) && approve(run, feed)];
+  }
   const refused = tooManyBadRows(run);
-  const dismissed = run.approval && run.approval.decision !== "APPROVED";
-  const unfinished = status !== "COMPLETED" && run.dagRunId && !dismissed && !run.undoneIn;
+  const unfinished = status !== "COMPLETED" && run.dagRunId && !isDismissed(run) && !run.undoneIn;
+  const again = runner && canRun(run);
   return [
     status === "FAILED" && !result && importAgain(run, "Change the file or settings"),
-    runner && unfinished && !(refused && run.dryRun) && retry(run),
-    runner && refused && run.dryRun && result?.failedRecords < result?.totalRecords && goodRowsOnly(run),
+    again && unfinished && !(refused && run.dryRun) && retry(run),
+    again && result?.fieldsToClassify && classify(run),
+    again && refused && run.dryRun && result?.failedRecords < result?.totalRecords && goodRowsOnly(run),
     runner && feed.undoable && !run.dryRun && !run.undoneIn && effects(result) && undo(run),
     runner && run.undoOf && !run.dryRun && !run.undoneIn && result?.conflicts > 0 && undoTheRest(run),
-    awaitsApply(run) && plannedBy(run) && apply(run, feed),
-    awaitsApply(run) && runner && isErasure(feed) && erase(run, feed),
+    awaitsApply(run) && concludeCheck(run, feed),
     result?.jsonUrl && download("Download JSON", run, "jsonUrl"),
     result?.downloadUrl && download("Download", run, "downloadUrl", "primary"),
   ];

@@ -2,7 +2,7 @@
 
 import { get, V1 } from "../shared/api.js";
 import { box, h } from "../shared/dom.js";
-import { count, duration, moment, number, words } from "../shared/format.js";
+import { count, duration, moment, number, people, words } from "../shared/format.js";
 import { live } from "../shared/live.js";
 import { choiceText } from "../shared/parameters.js";
 import {
@@ -17,22 +17,31 @@ import {
   progress,
   steps,
 } from "../shared/parts.js";
-import { runHref } from "../shared/place.js";
+import { href, runHref } from "../shared/place.js";
 import {
   awaitsApply,
   effects,
   feedTitle,
+  holdsOf,
   isActive,
+  isDismissed,
+  needsSecondPerson,
   plannedBy,
   runStatus,
   runTitle,
+  scheduledFor,
+  toErase,
   tooManyBadRows,
 } from "../shared/runs.js";
 import { feedOf, may, session } from "../shared/session.js";
-import { runActions } from "./run-actions.js";
+import { conflictsStay, mayApprove, runActions } from "./run-actions.js";
 import { attemptsCard, changesCard, entitiesCard, errorsCard } from "./run-details.js";
 
 function underWay(run) {
+  if (run.waitingFor) {
+    const { message, runRequestId } = run.waitingFor;
+    return notice("info", "Waiting its turn", message, runRequestId && link(runHref(runRequestId), "Open that run"));
+  }
   let text = run.dryRun ? "Checking. Nothing is being written." : "Working out what to do…";
   if (run.status !== "RUNNING") text = "Waiting for a worker…";
   else if (run.totalChunks && !run.dryRun) text = `${number(run.progress)}% done`;
@@ -43,17 +52,52 @@ function underWay(run) {
   return notice("info", text, progress("Progress", share), "You can leave this page. The run carries on.");
 }
 
+const reasons = (run) =>
+  holdsOf(run).flatMap((hold) => [`${hold.message}.`, hold.examples?.length > 0 && bullets(hold.examples)]);
+
 function held(run) {
-  const holds = run.result?.holds ?? run.holds;
   const waits = run.status === "AWAITING_APPROVAL";
-  if (!holds.length || !(waits || awaitsApply(run))) return null;
+  if (!holdsOf(run).length || !(waits || awaitsApply(run))) return null;
+  const second = needsSecondPerson(run) && !mayApprove(run);
   return notice(
     "warn",
     waits ? "Held for approval. Nothing has been written." : "This change needs approval",
-    ...holds.flatMap((hold) => [`${hold.message}.`, hold.examples.length > 0 && bullets(hold.examples)]),
+    ...reasons(run),
     waits && `It expires at ${moment(run.holdExpiresAt)}.`,
-    !may("approveBatch") && "Someone who may approve runs has to release it.",
+    second
+      ? "Someone other than its sender has to approve it."
+      : !may("approveBatch") && "Someone who may approve runs has to release it.",
   );
+}
+
+function dismissal(run) {
+  const { decision, by, at, comment } = run.approval;
+  return notice(
+    "",
+    `${words(decision)}${by ? ` by ${by}` : ""} on ${moment(at)}. Nothing was written.`,
+    comment && `“${comment}”`,
+    decision === "EXPIRED" && "Nobody decided in time.",
+    decision === "SUPERSEDED" && "A later run of its schedule took its place.",
+    holdsOf(run).length > 0 && h("strong", null, "Why it needed approval"),
+    ...reasons(run),
+  );
+}
+
+function erasure(run) {
+  const { successRecords, guestRecordsLeft: left } = run.result;
+  if (run.dryRun) {
+    return notice("info", "Checked. Nobody has been erased yet.", `This would erase ${people(toErase(run))}.`);
+  }
+  return notice(
+    left ? "warn" : "good",
+    `Done. Erased ${people(successRecords)}.`,
+    left > 0 && `${count(left, "guest record")} had to stay, since another user has the same email.`,
+  );
+}
+
+function unclassified({ result }) {
+  const text = "Nobody has said yet whether these fields are personal or must be kept:";
+  return notice("bad", "Nobody was erased", text, bullets(result.fieldsToClassify));
 }
 
 const later = (title, id) => notice("", title, link(runHref(id), "See how that went"));
@@ -63,18 +107,27 @@ function outcome(run, feed) {
   if (isActive(run)) return underWay(run);
   if (run.appliedIn) return later("This plan was applied in a later run", run.appliedIn);
   if (run.undoneIn) return later("This run has been undone", run.undoneIn);
+  if (isDismissed(run)) return dismissal(run);
+  if (run.filesRemoved) {
+    return notice("", "The files have been removed", "The export expired, or its person was erased.");
+  }
+  if (result?.fieldsToClassify) return unclassified(run);
   if (run.status === "FAILED") {
     const title = run.dryRun ? "The check failed" : "The run failed";
     return notice("bad", title, errorMessage, !tooManyBadRows(run) && result?.message);
   }
   if (run.status === "STOPPED") return notice("", errorMessage ?? "Stopped", result?.message);
   if (run.status !== "COMPLETED") return null;
+  if (feed?.direction === "delete") return erasure(run);
+  if (feed?.direction === "export" && !result?.totalRecords) return notice("warn", "Done, but the export has no rows");
   if (!plannedBy(run)) return notice("good", run.dryRun ? "Checked. Nothing has been changed." : "Done");
   const bad = result.failedRecords > 0 && `${count(result.failedRecords, "row")} had errors; see below.`;
   if (run.dryRun) {
     const would = effects(plannedBy(run));
     const text = would ? `Applying this will ${would}.` : "Applying this would change nothing.";
-    return notice("info", "Checked. Nothing has been written yet.", [text, bad].filter(Boolean).join(" "));
+    const title = `Checked. Nothing has been ${run.undoOf ? "undone" : "written"} yet.`;
+    const rest = run.undoOf ? result.conflicts > 0 && conflictsStay(run) : bad;
+    return notice("info", title, [text, rest].filter(Boolean).join(" "));
   }
   const did = effects(result, ["created", "updated", "deleted"]) || "changed nothing";
   return notice(bad ? "warn" : "good", `Done. The ${run.undoOf ? "undo" : feed.direction} ${did}.`, bad);
@@ -122,13 +175,16 @@ function about(run) {
   return card(
     { title: "Details" },
     facts([
-      ["Job", `${run.batchId} / ${run.jobId}`],
+      ["Job", `${run.batchId} / ${run.jobId}${run.jobDeleted ? " (deleted)" : ""}`],
       ["Schedule", run.scheduleId],
+      ["Run for", scheduledFor(run)],
+      ["Data as of", config.fetchFrom && run.asOf && moment(run.asOf)],
       ["Mode", config.mode && choiceText(config.mode)],
       ["Catalog", config.catalogId],
       ["Profile", config.profile],
       ["Took", run.duration != null && duration(run.duration)],
       approval && [words(approval.decision), [approval.by, approval.comment].filter(Boolean).join(": ")],
+      ["Held for", approval?.decision === "APPROVED" && run.holds.length > 0 && run.holds.map((hold) => box("", hold.message))],
       ["Checked in", other(run.approvalOf)],
       ["Undoes", other(run.undoOf)],
       ["Run ID", run.runRequestId],
@@ -137,18 +193,24 @@ function about(run) {
   );
 }
 
+function receiptsLink(run, feed) {
+  const begun = !run.dryRun && run.result.successRecords + run.result.failedRecords > 0;
+  const to = href("privacy", { search: run.runRequestId });
+  return feed.direction === "delete" && begun && link(to, "Receipts", "button");
+}
+
 function draw(run) {
   const feed = feedOf(run.jobConfig.jobType);
-  const settled = !isActive(run) && run.result;
+  const settled = !isActive(run) && run.result && !run.result.fieldsToClassify;
   const readable = settled && feed && may(feed.privilege);
-  const inSteps = run.approvalOf || (run.dryRun && !run.appliedIn);
+  const inSteps = !isDismissed(run) && (run.approvalOf || (run.dryRun && !run.appliedIn));
   const guided = feed?.direction === "import" && !run.undoOf && inSteps;
   const by = run.triggeredBy ? ` by ${run.triggeredBy}` : "";
   return page(
     {
       title: runTitle(run),
       note: box("actions", runStatus(run), `${feedTitle(run)} · started ${moment(run.startTime)}${by}`),
-      controls: feed && runActions(run, feed),
+      controls: feed && [readable && receiptsLink(run, feed), runActions(run, feed)],
     },
     guided && steps(run.dryRun ? 1 : 2 + (run.status === "COMPLETED")),
     held(run),

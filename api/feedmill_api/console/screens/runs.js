@@ -2,16 +2,22 @@
 
 import { get } from "../shared/api.js";
 import { box, fill, h } from "../shared/dom.js";
-import { moment, words } from "../shared/format.js";
+import { instant, moment, words } from "../shared/format.js";
 import { field, fields, values } from "../shared/forms.js";
 import { live } from "../shared/live.js";
 import { card, empty, link, page } from "../shared/parts.js";
-import { filled, href, runHref } from "../shared/place.js";
+import { filled, href, keepQuery, runHref } from "../shared/place.js";
 import { RUN_COLUMNS, runPace } from "../shared/runs.js";
 import { may, session } from "../shared/session.js";
 import { pagedTable, table } from "../shared/table.js";
 
 const STATUSES = ["RUNNING", "AWAITING_APPROVAL", "COMPLETED", "FAILED", "STOPPED"];
+const KINDS = [
+  ["", "Runs and checks"],
+  ["false", "Runs only"],
+  ["true", "Checks only"],
+];
+const DECISIONS = ["APPROVED", "REJECTED", "EXPIRED", "SUPERSEDED"];
 const WAITING = [
   RUN_COLUMNS[0],
   ["Why", (run) => run.holds.map((hold) => box("", hold.message)), "wide"],
@@ -37,11 +43,9 @@ function runTable(query) {
   const none = Object.keys(filled(query)).length
     ? empty("No run matches", "Try a longer period, or fewer filters.")
     : empty("No runs yet", "Every import and export will be listed here.");
-  // The user picks days in their own time zone.
-  const at = (date, time) => date && new Date(`${date}T${time}`).toJSON();
-  const period = { from: at(query.from, "00:00"), to: at(query.to, "23:59:59.999") };
+  const period = { from: instant(query.from), to: instant(query.to, "23:59:59.999") };
   const list = { label: "Runs", path: "runs", columns: RUN_COLUMNS, none, pace: runPace, pageSize: 20 };
-  return pagedTable({ ...list, query: { ...query, ...period } });
+  return pagedTable({ ...list, inAddress: true, query: { ...query, ...period } });
 }
 
 export function runsScreen({ query }) {
@@ -49,15 +53,17 @@ export function runsScreen({ query }) {
   const batches = new Map(session.feeds.map((feed) => [feed.batchId, feed.title]));
   if (query.batchId && !batches.has(query.batchId)) batches.set(query.batchId, query.batchId);
   const onchange = () => {
-    history.replaceState(null, "", href("runs", values(filters)));
+    keepQuery(values(filters));
     fill(found, runTable(values(filters)));
   };
-  const statuses = STATUSES.map((name) => [name, words(name)]);
+  const anyOf = (names) => [["", "Any"], ...names.map((name) => [name, words(name)])];
   const filters = h(
     "div",
     { class: "filters", role: "search", onchange },
     fields(
-      field("Status", "status", { options: [["", "Any"], ...statuses], value: query.status }),
+      field("Status", "status", { options: anyOf(STATUSES), value: query.status }),
+      field("Kind", "dryRun", { options: KINDS, value: query.dryRun }),
+      field("Approval", "decision", { options: anyOf(DECISIONS), value: query.decision }),
       field("Batch", "batchId", { options: [["", "Any"], ...batches], value: query.batchId }),
       field("Job ID", "jobId", { value: query.jobId, placeholder: "Any" }),
       field("From", "from", { type: "date", value: query.from }),
@@ -67,7 +73,7 @@ export function runsScreen({ query }) {
   return page(
     {
       title: "Runs",
-      note: "Every import and export, newest first.",
+      note: "Every import and export, and every check of one, newest first.",
       controls: [link(href("trace"), "Trace a record", "button"), importLink()],
     },
     waitingRuns(),

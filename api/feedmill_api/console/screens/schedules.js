@@ -1,16 +1,17 @@
 // The schedules of all jobs.
 
-import { get, jobPath, post } from "../shared/api.js";
+import { get, jobPath, post, schedulePath } from "../shared/api.js";
 import { createButton, editButton } from "../shared/definitions.js";
 import { box, fill, h } from "../shared/dom.js";
-import { moment } from "../shared/format.js";
+import { moment, OWN_ZONE } from "../shared/format.js";
 import { asking, button, field, fields, values } from "../shared/forms.js";
 import { storedParameters } from "../shared/parameters.js";
 import { actions, badge, card, code, empty, muted, page, status, twoLines } from "../shared/parts.js";
-import { go, refresh } from "../shared/place.js";
+import { refresh } from "../shared/place.js";
 import { feedOf, may } from "../shared/session.js";
 import { pagedTable } from "../shared/table.js";
-import { batchesWithJobs } from "./jobs.js";
+import { batchesWithJobs, jobLabel } from "./jobs.js";
+import { backfillProgress, cancelBackfill, startBackfill } from "./schedule-backfill.js";
 
 const EXAMPLES = {
   "cron(0 2 * * ? *)": "Every day at 02:00",
@@ -19,10 +20,13 @@ const EXAMPLES = {
   "rate(1 hour)": "Every hour",
 };
 const TYPING_PAUSE = 200;
+export const BLOCKERS = {
+  JOB_INACTIVE: "Its job is switched off.",
+  DAG_PAUSED: "It was paused in Airflow.",
+};
 
-const schedulePath = (schedule) => `${jobPath(schedule)}/schedules/${schedule.scheduleId}`;
-
-function timing({ repeatInterval, timezone }) {
+/** A saved schedule is previewed by its own `path`, since its rate does not count from now. */
+function timing({ repeatInterval, timezone }, path = "schedules") {
   const times = h("div", { class: "notice", role: "status" });
   let turn = 0;
   const preview = async () => {
@@ -31,10 +35,10 @@ function timing({ repeatInterval, timezone }) {
     if (mine !== turn) return;
     const { repeatInterval: expression, timezone } = values(inputs);
     const line = (time) => h("li", null, moment(time, timezone ?? "UTC"));
-    const found = await get("schedules/preview", { expression, timezone, count: 5 })
+    const found = await get(`${path}/preview`, { expression, timezone, count: 5 })
       .then(({ next }) => (next.length ? h("ul", null, next.map(line)) : "It will never fire."))
       .catch((error) => (expression ? error.message : "Write when it should run."));
-    if (mine === turn) fill(times, h("strong", null, "Next five times"), found);
+    if (mine === turn) fill(times, h("strong", null, `Next five times, in ${timezone ?? "UTC"}`), found);
   };
   const inputs = h(
     "div",
@@ -74,46 +78,42 @@ async function newFields() {
   if (!allowed.length) throw new Error("Create a job first. A schedule runs one.");
   const parameters = box("live", parametersOf(allowed[0]));
   const onchange = ({ target }) => fill(parameters, parametersOf(allowed[target.selectedIndex]));
-  const { timeZone } = Intl.DateTimeFormat().resolvedOptions();
   return [
-    field("Job", "parent", { options: allowed.map((job) => [jobPath(job), job.name]), onchange }),
-    timing({ repeatInterval: Object.keys(EXAMPLES)[0], timezone: timeZone }),
+    field("Job", "parent", { options: allowed.map((job) => [jobPath(job), jobLabel(job, allowed)]), onchange }),
+    timing({ repeatInterval: Object.keys(EXAMPLES)[0], timezone: OWN_ZONE }),
     parameters,
   ];
 }
 
 const editFields = async (schedule) => [
-  timing(schedule),
+  timing(schedule, schedulePath(schedule)),
   parametersOf(await get(jobPath(schedule)), schedule.parameters),
 ];
 
-function backfill(schedule) {
-  const { batchId, jobId } = schedule;
-  const when = (label, name) => field(label, name, { type: "datetime-local", required: true });
-  return asking("Backfill", {
-    title: `Backfill “${schedule.name}”`,
-    content: () => [
-      h("p", null, "The job runs once for each time at which this schedule falls in the period."),
-      fields(when("From", "from"), when("To", "to")),
-    ],
-    work: async ({ from, to }) => {
-      await post(`${schedulePath(schedule)}/backfills`, { from: new Date(from), to: new Date(to) });
-      go("runs", { batchId, jobId });
-    },
+function pauseOrResume({ batchId, jobId, scheduleId, name, state, blockedBy, backfill }) {
+  const moveTo = (state) => () => post(`schedules/${scheduleId}/state`, { state, batchId, jobId }).then(refresh);
+  if (state === "PAUSED" || blockedBy === "DAG_PAUSED") return button("Resume", moveTo("ACTIVE"));
+  if (!backfill) return button("Pause", moveTo("PAUSED"));
+  return asking("Pause", {
+    title: `Pause “${name}”?`,
+    content: () => h("p", null, "This also cancels its backfill. A run that has started goes on."),
+    work: moveTo("PAUSED"),
   });
 }
 
 function controls(schedule) {
-  const { batchId, jobId, scheduleId } = schedule;
   if (schedule.state === "STOPPED" || !schedule.repeatInterval) return null;
-  const [text, state] = schedule.state === "ACTIVE" ? ["Pause", "PAUSED"] : ["Resume", "ACTIVE"];
-  const toggle = () => post(`schedules/${scheduleId}/state`, { state, batchId, jobId }).then(refresh);
   const loss = "It will not fire again.";
   return actions(
-    may("updateBatch") && button(text, toggle),
-    may("executeBatch") && backfill(schedule),
+    may("updateBatch") && pauseOrResume(schedule),
+    may("executeBatch") && (schedule.backfill ? cancelBackfill : startBackfill)(schedule),
     editButton({ noun: "schedule", path: schedulePath(schedule), record: schedule, more: editFields, loss }),
   );
+}
+
+function state(one) {
+  if (one.blockedBy) return twoLines(badge("Will not run", "warn"), BLOCKERS[one.blockedBy]);
+  return one.overdue ? badge("Overdue", "bad") : status(one.state);
 }
 
 const COLUMNS = [
@@ -123,13 +123,15 @@ const COLUMNS = [
     (one) => (one.repeatInterval ? twoLines(code(one.repeatInterval), one.timezone) : muted("Once")),
     "nowrap",
   ],
-  ["State", (one) => (one.overdue ? badge("Overdue", "bad") : status(one.state))],
+  ["State", (one) => [state(one), backfillProgress(one)]],
   [
     "Next run",
     (one) => twoLines(moment(one.nextRunTime), one.lastRunTime && `Last: ${moment(one.lastRunTime)}`),
     "nowrap",
   ],
 ];
+
+const pace = ({ items }) => (items.some((one) => one.backfill) ? 3 : 10);
 
 export function schedulesScreen() {
   const none = empty(
@@ -143,7 +145,7 @@ export function schedulesScreen() {
   return page(
     {
       title: "Schedules",
-      note: "Jobs that run at set times. Times are shown in your own time zone.",
+      note: `Jobs that run at set times. Next and last runs are shown in your time zone, ${OWN_ZONE}.`,
       controls: createButton({
         noun: "schedule",
         path: (job) => `${job}/schedules`,
@@ -153,7 +155,7 @@ export function schedulesScreen() {
     },
     card(
       { title: "All schedules" },
-      pagedTable({ label: "Schedules", path: "schedules", columns, none, pageSize: 50 }),
+      pagedTable({ label: "Schedules", path: "schedules", columns, none, pace, pageSize: 50, inAddress: true }),
     ),
   );
 }

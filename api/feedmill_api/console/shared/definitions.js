@@ -1,9 +1,9 @@
 // Batches, jobs and schedules are created, edited and deleted alike.
 
-import { post, write } from "./api.js";
-import { h } from "./dom.js";
+import { get, post, write } from "./api.js";
+import { box, h } from "./dom.js";
 import { idFrom } from "./format.js";
-import { asking, field, fields } from "./forms.js";
+import { asking, changed, field, fields, values } from "./forms.js";
 import { filled, refresh } from "./place.js";
 import { may } from "./session.js";
 
@@ -35,7 +35,7 @@ export function createButton({ noun, path, more, style }) {
   );
 }
 
-/** `loss` says what deleting the record does. */
+/** Saves only what the user has changed, so that another user's edit stays. `loss` says what deleting does. */
 export function editButton({ noun, path, record, more, loss }) {
   const remove = () =>
     may("deleteBatch") &&
@@ -45,14 +45,21 @@ export function editButton({ noun, path, record, more, loss }) {
       danger: true,
       work: () => write("DELETE", path).then(refresh),
     });
+  let before;
+  const content = async () => {
+    const present = await get(path);
+    const inside = box("contents", nameField(present.name), await more(present));
+    before = values(inside);
+    return inside;
+  };
   return (
     may("updateBatch") &&
     asking(noun === "batch" ? "Edit batch" : "Edit", {
       title: `Edit ${noun}`,
       submit: "Save",
-      content: async () => [nameField(record.name), await more(record)],
+      content,
       others: remove,
-      work: (given) => write("PATCH", path, given).then(refresh),
+      work: (given) => write("PATCH", path, changed(given, before)).then(refresh),
     })
   );
 }

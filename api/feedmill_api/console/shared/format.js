@@ -8,11 +8,19 @@ export const percent = (value) => (value == null ? NONE : `${number(value)}%`);
 export const count = (value, noun) => `${number(value)} ${noun}${value === 1 ? "" : "s"}`;
 export const people = (value) => `${number(value)} ${value === 1 ? "person" : "people"}`;
 
+export const OWN_ZONE = Intl.DateTimeFormat().resolvedOptions().timeZone;
+
 export function moment(time, timeZone) {
   return time
     ? new Date(time).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short", timeZone })
     : NONE;
 }
+
+/** A time in a schedule's zone, which it names. */
+export const zoned = (time, timeZone) => `${moment(time, timeZone)} (${timeZone ?? OWN_ZONE})`;
+
+/** The first instant of a day such as 2026-08-07 in the user's zone, or another time of it. */
+export const instant = (date, time = "00:00") => date && new Date(`${date}T${time}`).toJSON();
 
 export const day = (date) =>
   new Date(date).toLocaleDateString(undefined, { month: "short", day: "numeric", timeZone: "UTC" });

@@ -75,6 +75,18 @@ export function button(text, work, style) {
   return control;
 }
 
+/** Those of a form's values that differ from what it held at first. */
+export function changed(given, before) {
+  const entries = Object.entries(given).flatMap(([name, value]) => {
+    if (JSON.stringify(value) === JSON.stringify(before[name])) return [];
+    // The server merges one level deep, so a parameter that is an object is sent whole.
+    const differs = ([inner, one]) => JSON.stringify(one) !== JSON.stringify(before[name]?.[inner]);
+    const group = value && typeof value === "object";
+    return [[name, group ? Object.fromEntries(Object.entries(value).filter(differs)) : value]];
+  });
+  return Object.fromEntries(entries);
+}
+
 /** A form that hands its values to `work`, and shows what goes wrong beside its buttons. */
 export function form({ submit, style = "primary", work, others }, ...content) {
   const errors = box("live");

@@ -14,6 +14,7 @@ const CHOICES = {
   keep: "Keep the stored value",
   clear: "Clear the stored value",
   auto: "For sweeping changes",
+  second: "Always, by a second person",
   xlsx: "Excel workbook",
   csv: "CSV files in a zip",
 };

@@ -21,6 +21,9 @@ export function go(...where) {
   location.hash = href(...where);
 }
 
+/** Change the query in the address, without drawing the screen again or adding a step to go back. */
+export const keepQuery = (query) => history.replaceState(null, "", href(place().screen, query));
+
 export const runHref = (id) => href(`runs/${id}`);
 
 export const openRun = (run) => go(`runs/${run.runRequestId}`);

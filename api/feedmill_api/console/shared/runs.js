@@ -1,6 +1,6 @@
 // A run in a few words, as every screen names it.
 
-import { count, duration, list, moment, NONE, number } from "./format.js";
+import { count, duration, list, moment, NONE, number, words, zoned } from "./format.js";
 import { badge, link, status, twoLines } from "./parts.js";
 import { runHref } from "./place.js";
 import { feedOf } from "./session.js";
@@ -9,8 +9,17 @@ export const isActive = (run) => ["INITIATED", "PENDING", "RUNNING"].includes(ru
 
 export const tooManyBadRows = (run) => run.errorCode === "BATCH_ERROR_THRESHOLD_EXCEEDED";
 
-/** A dry run whose plan is ready, and has not been applied. */
-export const awaitsApply = (run) => run.dryRun && run.status === "COMPLETED" && !run.appliedIn;
+/** Its plan was rejected, expired or was superseded, and can no longer be applied. */
+export const isDismissed = (run) => Boolean(run.approval) && run.approval.decision !== "APPROVED";
+
+/** A dry run whose plan is ready, and has been neither applied nor rejected. */
+export const awaitsApply = (run) => run.dryRun && run.status === "COMPLETED" && !run.appliedIn && !isDismissed(run);
+
+/** Whoever starts such a run cannot approve it. */
+export const needsSecondPerson = (run) => run.jobConfig.approval === "second" && !run.undoOf;
+
+/** The schedule's time that a run is for, which for a backfill is long before its start. */
+export const scheduledFor = (run) => run.logicalDate && zoned(run.logicalDate, run.timezone ?? undefined);
 
 export const feedTitle = (run) => feedOf(run.jobConfig.jobType)?.title ?? run.jobId;
 
@@ -22,10 +31,13 @@ export function runTitle(run) {
 export function runStatus(run) {
   if (run.appliedIn) return badge("Checked and applied");
   if (run.undoneIn) return badge("Undone");
+  if (isDismissed(run)) return badge(words(run.approval.decision));
+  if (run.waitingFor) return badge("Waiting its turn", "info");
+  if (run.status === "FAILED" && run.dryRun) return badge("Check failed", "warn");
   if (run.status === "COMPLETED" && run.dryRun) return badge("Checked");
   if (run.status === "COMPLETED" && run.result?.failedRecords) return badge("Completed with errors", "warn");
   if (run.errorCode === "BATCH_SCHEDULE_SKIPPED") return badge("Skipped", "warn");
-  return run.rejectedBy ? badge("Rejected") : status(run.status);
+  return status(run.status);
 }
 
 /** The records that an import set out to create, update and delete. An object import has only its counts. */
@@ -51,8 +63,10 @@ const rows = ({ result }) =>
       )
     : NONE;
 
+const subtitle = (run) => (run.backfilled ? `${run.jobId} · for ${scheduledFor(run)}` : run.jobId);
+
 export const RUN_COLUMNS = [
-  ["Run", (run) => twoLines(link(runHref(run.runRequestId), runTitle(run)), run.jobId)],
+  ["Run", (run) => twoLines(link(runHref(run.runRequestId), runTitle(run)), subtitle(run))],
   ["Status", runStatus],
   ["Rows", rows, "number"],
   ["Started", (run) => twoLines(moment(run.startTime), run.scheduleId ?? run.triggeredBy), "nowrap"],

@@ -5,6 +5,7 @@ import { box, h } from "./dom.js";
 import { number } from "./format.js";
 import { live } from "./live.js";
 import { actions, muted } from "./parts.js";
+import { keepQuery, place } from "./place.js";
 
 export function table(label, columns, items) {
   const shown = columns.filter(Boolean);
@@ -22,12 +23,16 @@ export function table(label, columns, items) {
   );
 }
 
-/** One page of a list at a time, so that a long list costs no more than a short one. */
-export function pagedTable({ label, path, query, columns, none, pace, pageSize = 10 }) {
-  let page = 1;
+/**
+ * One page of a list at a time, so that a long list costs no more than a short one.
+ * With `inAddress` the address holds the page, so that Back returns to it.
+ */
+export function pagedTable({ label, path, query, columns, none, pace, pageSize = 10, inAddress }) {
+  let page = Math.max((inAddress && parseInt(place().query.page)) || 1, 1);
   const turn = (text, by, possible) => {
     const onclick = () => {
       page += by;
+      if (inAddress) keepQuery({ ...place().query, page });
       element.reload();
     };
     return h("button", { type: "button", disabled: !possible, onclick }, text);

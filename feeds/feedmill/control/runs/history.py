@@ -97,6 +97,8 @@ class RunRecord(Record):
     attempt_number: int = 1
     next_retry_at: datetime | None = None
     logical_date: datetime | None = None
+    timezone: str | None = Field(default=None, description="Its schedule's, for reading `logicalDate`.")
+    backfilled: bool = False
     as_of: datetime | None = Field(default=None, description="When the file's data was true.")
     dag_id: str | None = None
     dag_run_id: str | None = None
@@ -221,8 +223,15 @@ class RunState(RunRecord, Terms):
             error_threshold=self.error_threshold,
             strict=self.toleration_policy == "STRICT",
             triggered_by=self.triggered_by,
+            backfill_of=self._backfill_of,
             as_of=self.as_of or self.start_time,
         )
+
+    @property
+    def _backfill_of(self) -> datetime | None:
+        if self.backfilled and self.logical_date:
+            return self.logical_date.astimezone(ZoneInfo(self.timezone or "UTC"))
+        return None
 
     @property
     def must_wait(self) -> bool:

@@ -33,7 +33,7 @@ class Backfill(Record):
     logical_dates: list[datetime] = Field(description="Each gets a run, in this order.")
 
 
-def backfill(orchestrator: Orchestrator, actor: Actor, schedule: Schedule, asked: NewBackfill) -> Backfill:
+def times_of(schedule: Schedule, asked: NewBackfill) -> list[datetime]:
     if schedule.state == "STOPPED" or not (schedule.timing and schedule.dag_id):
         raise Conflict("A STOPPED or ONDEMAND schedule cannot be backfilled", code="BATCH_BACKFILL_REFUSED")
     first = moment(asked.start, "from", schedule.timezone)
@@ -45,7 +45,20 @@ def backfill(orchestrator: Orchestrator, actor: Actor, schedule: Schedule, asked
         raise BadInput(f"from: {schedule.repeat_interval} has no past time in this period")
     if len(times) > MAX_RUNS:
         raise BadInput(f"to: The period is over the limit of {MAX_RUNS:,} runs; split it")
+    return times
+
+
+def backfill(orchestrator: Orchestrator, actor: Actor, schedule: Schedule, asked: NewBackfill) -> Backfill:
+    times = times_of(schedule, asked)
+    assert schedule.timing
+    assert schedule.dag_id
     # What would fail every run is said now.
     draft(actor, schedule.batch_id, schedule.job_id, schedule.parameters)
     made = orchestrator.backfill(schedule.dag_id, schedule.timing, times[0], times[-1], actor.name)
     return Backfill(backfill_id=made, dag_id=schedule.dag_id, logical_dates=times)
+
+
+def cancel(orchestrator: Orchestrator, schedule: Schedule) -> None:
+    if not (schedule.dag_id and orchestrator.backfills([schedule.dag_id])):
+        raise Conflict("This schedule has no unfinished backfill", code="BATCH_BACKFILL_NOT_RUNNING")
+    orchestrator.cancel_backfill(schedule.dag_id)

@@ -3,10 +3,11 @@
 import hashlib
 import re
 import secrets
+from collections.abc import Iterator
 from datetime import datetime, time
 from typing import Any, Literal
 
-from pydantic import ConfigDict, Field, computed_field, model_validator
+from pydantic import ConfigDict, Field, model_validator
 from pymongo import ReturnDocument
 
 from feedmill.control.actor import Actor
@@ -94,23 +95,21 @@ class Schedule(Stamps, _Written):  # type: ignore[misc]
         return SCHEDULES.where(self.instance_id, self.ids)
 
 
-class ShownSchedule(Schedule):
-    timing: Timing | None = Field(default=None, exclude=True)
-
-    @computed_field(description=f"Its next time passed over {OVERDUE_SECONDS} seconds ago, and did not fire.")  # type: ignore[prop-decorator]
-    @property
-    def overdue(self) -> bool:
-        return bool(self.next_run_time and self.next_run_time < now(-OVERDUE_SECONDS))
-
-
 def _check_parameters(actor: Actor, schedule: Schedule) -> None:
-    """What is still missing may be added to the job before the first tick."""
+    """Only a schedule that is not active may still lack something, such as an import's file."""
     own = JOBS.get(actor.tenant, *schedule.ids[:2]).job_params
     config = parameters.merged(own, schedule.parameters)
     parameters.permit(actor, config)
     parameters.keep_type(own, schedule.parameters)
     if BATCHES.get(actor.tenant, schedule.batch_id).on_airflow:
         feed = parameters.check(actor, config, whole=False)
+        if schedule.state == "ACTIVE":
+            if parameters.takes_file(feed) and not (config.get("fileUrl") or config.get("fetchFrom")):
+                raise BadInput(
+                    "fileUrl: This import has no file to read at each time. "
+                    "Give the job or the schedule a fileUrl, or a fetchFrom"
+                )
+            parameters.check(actor, config, whole=True)
         schedule.parameters = feed.conceal(actor.tenant, schedule.parameters)
 
 
@@ -132,6 +131,14 @@ def _retime(schedule: Schedule, expression: str) -> None:
         first = now() if isinstance(parse(expression), At) else EARLIEST
         if not next(timing.between(first), None):
             raise BadInput(f"repeatInterval: {expression} names a time that has passed or does not exist")
+
+
+def times_after_change(schedule: Schedule, expression: str | None, zone: str | None) -> Iterator[datetime]:
+    """What saving would make of its times, if it were active. A rate that stays keeps its rhythm."""
+    changed = schedule.model_copy(update={"state": "ACTIVE", "timezone": zone or schedule.timezone})
+    if expression := expression or schedule.repeat_interval:
+        _retime(changed, expression)
+    return changed.timing.ticks(now()) if changed.timing else iter(())
 
 
 def _prepare(actor: Actor, schedule: Schedule) -> Schedule:
@@ -199,7 +206,7 @@ def create(
     return schedule
 
 
-def update(actor: Actor, ids: tuple[str, str, str], patch: Record) -> Schedule:
+def update(orchestrator: Orchestrator, actor: Actor, ids: tuple[str, str, str], patch: Record) -> Schedule:
     changes = patch.model_dump(exclude_unset=True)
     before = SCHEDULES.get(actor.tenant, *ids)
     if changes.get("status", before.status) != before.status:
@@ -208,7 +215,7 @@ def update(actor: Actor, ids: tuple[str, str, str], patch: Record) -> Schedule:
         _check_move(before, state)
     # A pause alone must work, even if the parameters no longer pass their checks.
     after = SCHEDULES.update(actor, ids, changes) if changes.keys() - {"instanceId"} else before
-    return set_state(actor, after, state) if state else after
+    return change_state(orchestrator, actor, after, state) if state and state != after.state else after
 
 
 def _check_move(schedule: Schedule, state: State) -> None:
@@ -217,6 +224,23 @@ def _check_move(schedule: Schedule, state: State) -> None:
             f"Schedule '{schedule.schedule_id}' is STOPPED, which is final; create another",
             code="BATCH_SCHEDULE_STOPPED",
         )
+
+
+def change_state(orchestrator: Orchestrator, actor: Actor, schedule: Schedule, state: State) -> Schedule:
+    """Set the state, and make Airflow agree: resuming switches the DAG on, and pausing ends a backfill."""
+    if not (dag_id := schedule.dag_id):
+        return set_state(actor, schedule, state)
+    if state != "ACTIVE":
+        schedule = set_state(actor, schedule, state)
+        orchestrator.cancel_backfill(dag_id)
+        return schedule
+    if not orchestrator.paused([dag_id]):
+        return set_state(actor, schedule, state)
+    _check_move(schedule, state)
+    # By way of PAUSED, so that a time that passed while the DAG was off does not fire.
+    schedule = set_state(actor, set_state(actor, schedule, "PAUSED"), state)
+    orchestrator.unpause(dag_id)
+    return schedule
 
 
 def set_state(actor: Actor, schedule: Schedule, state: State) -> Schedule:

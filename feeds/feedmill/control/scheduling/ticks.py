@@ -30,6 +30,7 @@ class Tick:
     seen: datetime
     # Who asked for it, by a backfill or a trigger. Such a tick waits its turn, and is never skipped.
     asked_by: str | None = None
+    backfill: bool = False
 
     @property
     def run_id(self) -> str:
@@ -76,17 +77,17 @@ def _start(schedule: Schedule, timing: Timing, tick: Tick) -> RunState | None:
     # `{date}` is the day in the schedule's own zone.
     local = tick.time.astimezone(timing.zone)
     try:
-        return start(
-            draft(
-                actor,
-                schedule.batch_id,
-                schedule.job_id,
-                schedule.parameters,
-                schedule_id=schedule.schedule_id,
-                logical_date=local,
-                run_id=tick.run_id,
-            )
+        state = draft(
+            actor,
+            schedule.batch_id,
+            schedule.job_id,
+            schedule.parameters,
+            schedule_id=schedule.schedule_id,
+            logical_date=local,
+            run_id=tick.run_id,
         )
+        state.timezone, state.backfilled = schedule.timezone, tick.backfill
+        return start(state)
     except Transient:
         raise
     except NotFound:  # Its job is being deleted, and so is the schedule.
@@ -94,22 +95,24 @@ def _start(schedule: Schedule, timing: Timing, tick: Tick) -> RunState | None:
     except FeedmillError as error:
         if tick.asked_by and error.code in ("BATCH_JOB_ALREADY_RUNNING", "BATCH_CIRCUIT_OPEN"):
             return None
-        return _record(schedule, actor, tick.run_id, local, error)
+        return _record(schedule, actor, tick, local, error)
 
 
 def _record(
-    schedule: Schedule, actor: Actor, run_id: str, time: datetime, error: FeedmillError
+    schedule: Schedule, actor: Actor, tick: Tick, time: datetime, error: FeedmillError
 ) -> RunState | None:
     """The history record of a tick that could start no run."""
     job, skipped = JOBS.get(actor.tenant, *schedule.ids[:2]), isinstance(error, Conflict)
     state = RunState(
         **schedule.model_dump(include={"batch_id", "job_id", "schedule_id", "instance_id", "business_id"}),
-        run_request_id=run_id,
+        run_request_id=tick.run_id,
         status="STOPPED" if skipped else "FAILED",
         error_code=SKIPPED if skipped else error.code,
         error_message=f"Skipped: {error.message}" if skipped else error.message,
         job_config=parameters.dated(parameters.merged(job.job_params, schedule.parameters), time),
         logical_date=time,
+        timezone=schedule.timezone,
+        backfilled=tick.backfill,
         triggered_by=actor.name,
         launch=0,
         start_time=now(),
@@ -125,7 +128,7 @@ def _record(
     )
     with suppress(DuplicateKeyError):
         HISTORY().insert_one(state.model_dump() | {"outbox": [said]})
-    return find({"runRequestId": run_id})
+    return find({"runRequestId": tick.run_id})
 
 
 def _note(schedule: Schedule, timing: Timing, tick: Tick, state: RunState) -> None:
