@@ -29,7 +29,10 @@ class Swept:
 def note_remains(state: RunState) -> None:
     REMAINS(journal=False).update_one(
         {"_id": state.run_request_id},
-        {"$set": {"folder": state.folder}, "$addToSet": {"dagRunIds": state.dag_run_id}},
+        {
+            "$set": {"folder": state.folder, "prefix": state.key_prefix},
+            "$addToSet": {"dagRunIds": state.dag_run_id},
+        },
         upsert=True,
     )
 
@@ -50,6 +53,9 @@ def sweep() -> Swept:
     runs = uploads = 0
     for remains in REMAINS().aggregate(expired):
         files().delete(remains["folder"])
+        # An event may give its run the id of an upload. Their shared folder then goes with the upload.
+        if (prefix := remains.get("prefix")) and not UPLOADS().find_one({"uploadId": remains["_id"]}):
+            files().delete(prefix)
         SLICES(journal=False).delete_many({"run": remains["_id"]})
         REMAINS(journal=False).update_one({"_id": remains["_id"]}, {"$set": {"swept": True}})
         runs += 1

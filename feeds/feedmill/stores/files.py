@@ -1,4 +1,4 @@
-"""Uploads, plans and results, by key: `imports/<tenant>/<upload>/…` and `results/<tenant>/<run>/…`."""
+"""Uploads, exports and plans, by key: `<imports, exports or results>/<tenant>/<upload or run>/…`."""
 
 import os
 import shutil

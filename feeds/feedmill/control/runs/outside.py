@@ -64,7 +64,7 @@ class Launch(Record):
 def _message(state: RunState, name: str) -> Document:
     base = settings().base_url.rstrip("/")
     run = f"{base}/v1/batches/{state.batch_id}/jobs/{state.job_id}/history/{state.run_request_id}"
-    ours = {"instanceId": state.instance_id, "s3KeyPrefix": state.folder, "callbackBaseUrl": base}
+    ours = {"instanceId": state.instance_id, "s3KeyPrefix": state.prefix, "callbackBaseUrl": base}
     ids = {"run_request_id", "batch_id", "job_id", "schedule_id", "attempt_number", "max_runtime"}
     return (
         state.model_dump(include=ids)

@@ -104,7 +104,7 @@ class ExportFeed(Feed[ExportParams]):
         self.schema.migrate()
 
     def _file(self, run: Export) -> str:
-        return run.key(f"{self.name}.{'xlsx' if run.params.format == 'xlsx' else 'zip'}")
+        return f"{run.prefix or run.key()}/{self.name}.{'xlsx' if run.params.format == 'xlsx' else 'zip'}"
 
 
 def _unreadable(found: Extract) -> Iterator[str]:
