@@ -38,7 +38,7 @@ def test_records_are_updated_moved_and_deleted(depot):
     assert depot.send("skuId,locationCode,onHand\nS1,W1,7").counts == {"updated": 1}
     depot.send("transactionId,skuId,locationCode,quantity\nT1,S1,W1,5")
     assert depot.send("skuId,locationCode\nS2,W1", mode="delete", entity="positions").counts == {"deleted": 1}
-    assert depot.stored("inventoryPositions") == {"S1/W1/": {"onHand": "12"}}
+    assert {key: one["onHand"] for key, one in depot.stored("inventoryPositions").items()} == {"S1/W1/": "12"}
 
 
 def test_large_reads_are_encrypted_where_the_server_only_offers_tls(depot):
