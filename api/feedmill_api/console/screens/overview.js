@@ -40,11 +40,11 @@ function trends(found, dates) {
   return [
     figures([
       ["Runs", number(found.totalRuns)],
-      ["Runs completed", percent(found.successRate)],
+      ["Completed", percent(found.successRate)],
       ["Failed", link(failed, number(found.failureCount)), found.failureCount > 0 && "bad"],
       ["Rows", number(found.rows)],
       ["Bad rows", number(found.rejectedRows), found.rejectedRows > 0 && "bad"],
-      ["Average duration", duration(found.averageDuration)],
+      ["Average time", duration(found.averageDuration)],
     ]),
     box(
       "columns",

@@ -102,7 +102,7 @@ const erase = (run, feed) =>
 const reject = (run) =>
   asking("Reject", {
     title: run.dryRun ? "Reject this check?" : "Reject this run?",
-    content: () => [say("Nothing is written, and this plan cannot be applied later."), comment()],
+    content: () => [say("It goes no further, and this plan cannot be applied later."), comment()],
     danger: true,
     work: (body) => command(run, "reject", body).then(refresh),
   });

@@ -55,13 +55,17 @@ function underWay(run) {
 const reasons = (run) =>
   holdsOf(run).flatMap((hold) => [`${hold.message}.`, hold.examples?.length > 0 && bullets(hold.examples)]);
 
+/** A run that was stopped halfway may be held when it is retried. */
+const written = (run) =>
+  !run.dryRun && effects(run.result) ? "Part of it was written earlier." : "Nothing has been written.";
+
 function held(run) {
   const waits = run.status === "AWAITING_APPROVAL";
   if (!holdsOf(run).length || !(waits || awaitsApply(run))) return null;
   const second = needsSecondPerson(run) && !mayApprove(run);
   return notice(
     "warn",
-    waits ? "Held for approval. Nothing has been written." : "This change needs approval",
+    waits ? `Held for approval. ${written(run)}` : "This change needs approval",
     ...reasons(run),
     waits && `It expires at ${moment(run.holdExpiresAt)}.`,
     second
@@ -74,7 +78,7 @@ function dismissal(run) {
   const { decision, by, at, comment } = run.approval;
   return notice(
     "",
-    `${words(decision)}${by ? ` by ${by}` : ""} on ${moment(at)}. Nothing was written.`,
+    `${words(decision)}${by ? ` by ${by}` : ""} on ${moment(at)}. ${written(run)}`,
     comment && `“${comment}”`,
     decision === "EXPIRED" && "Nobody decided in time.",
     decision === "SUPERSEDED" && "A later run of its schedule took its place.",

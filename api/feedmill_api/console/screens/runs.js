@@ -34,7 +34,7 @@ export function waitingRuns() {
     () => get("runs", { status: "AWAITING_APPROVAL", pageSize: 100 }),
     ({ items }) =>
       items.length > 0 &&
-      card({ title, note: "These runs have written nothing yet." }, table(title, WAITING, items)),
+      card({ title, note: "These runs go no further until someone decides." }, table(title, WAITING, items)),
     () => 15,
   );
 }
