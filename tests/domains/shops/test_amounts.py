@@ -16,6 +16,13 @@ def test_a_shop_file_with_no_known_quantity_column_gives_no_stock_and_is_refused
         depot.send(text, locationCode="MAIN")
 
 
+def test_a_blank_quantity_column_is_no_plain_success(depot):
+    text = "Handle,Title,Variant SKU,Variant Price,Variant Inventory Qty,Stock today\nmug,Mug,M1,5,,"
+    assert "The file gave no stock" in depot.send(text)["warnings"][-1]
+    with pytest.raises(BadInput, match="If 'Stock today' holds"):
+        depot.send(text + "12")
+
+
 def test_the_skus_alone_can_still_be_asked_for(depot):
     assert depot.send("Handle,Title,Variant SKU\nmug,Mug,M1", entity="skus").counts == {"created": 1}
 

@@ -258,3 +258,9 @@ def test_a_blank_compare_at_price_ends_a_sale_only_beside_a_price(shop):
         {"amount": "8", "compareAtAmount": "10"},
         {"amount": "7", "compareAtAmount": "10"},
     ]
+
+
+def test_a_spreadsheet_error_in_the_tags_costs_only_the_tags(shop):
+    done = send(shop, FILE.replace('"soft, a;b"', "#NAME?"))
+    assert [row for row, _ in done.errors] == [2]
+    assert "tags" not in shop.stored("products")["tee"] and len(shop.stored("prices")) == 2

@@ -29,6 +29,7 @@ def test_an_export_of_all_states_gives_on_hand_where_stocked(depot):
 def test_a_new_count_wins_over_the_current_one(depot):
     assert positions(depot, CURRENT) == {"MUG-1/Depot/": {"onHand": "12", "reserved": "2", "bin": "A1"}}
     assert positions(depot, CURRENT.replace(",12,", ",12,0"))["MUG-1/Depot/"]["onHand"] == "0"
+    assert positions(depot, CURRENT.replace(",12,", ",,"))["MUG-1/Depot/"]["onHand"] == "10"
 
 
 def test_an_export_of_available_stock_has_a_column_for_each_location(depot):

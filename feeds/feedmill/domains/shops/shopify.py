@@ -155,7 +155,7 @@ PRODUCTS = Format(
                 "name": "Title",
                 "description": "Body (HTML)",
                 "brand": "Vendor",
-                "tags": {"column": "Tags", "split": ","},
+                "tags": {"column": "Tags", "split": ",", "lenient": True},
                 "status": {"column": ["Status", "Published"], "values": STATUS},
                 "categoryCode": "@category",
             },

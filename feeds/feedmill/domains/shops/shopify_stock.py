@@ -21,7 +21,8 @@ DESCRIPTIVE = r"handle|title|option\d.*|variant.*|hscode|coo|location|binname"
 def from_inventory_export(rows: Rows) -> None:
     """The export has either a row for each variant and location, or a column for each location."""
     quantity = rows.any_of(*ON_HAND)
-    if not quantity.headers and (quantity := rows["Available"]).headers:
+    if not quantity.stated.any() and rows["Available"].stated.any():
+        quantity = rows["Available"]
         _warn_of_available(rows)
     if quantity.headers:
         rows["@location"] = rows["Location"].holding(fitted(rows["Location"].text))
