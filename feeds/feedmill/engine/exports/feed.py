@@ -104,7 +104,8 @@ class ExportFeed(Feed[ExportParams]):
         self.schema.migrate()
 
     def _file(self, run: Export) -> str:
-        return f"{run.prefix or run.key()}/{self.name}.{'xlsx' if run.params.format == 'xlsx' else 'zip'}"
+        name = f"{self.name}-{run.backfill_of:%Y-%m-%d-%H%M}" if run.backfill_of else self.name
+        return f"{run.prefix or run.key()}/{name}.{'xlsx' if run.params.format == 'xlsx' else 'zip'}"
 
 
 def _unreadable(found: Extract) -> Iterator[str]:
