@@ -56,8 +56,11 @@ def test_the_stored_count_sent_again_does_not_take_back_later_movements(depot):
 
 def test_a_count_that_waited_gives_way_to_a_newer_one(depot):
     shown = depot.send(count(30, 9), dryRun=True)
+    feed, run, stopped = depot.plan(count(30, 9))
     depot.send(count(10, 11))
     assert (depot.approve(shown).counts, on_hand(depot)) == ({"conflicts": 1}, 10)
+    retried = depot.apply(feed, run, feed.resume(run, stopped.slices))
+    assert (retried.counts, on_hand(depot)) == ({"conflicts": 1}, 10)
 
 
 def test_an_undo_returns_an_older_count_unless_a_newer_one_agrees_with_it(depot):

@@ -140,13 +140,6 @@ def _stored_or_new(records: Records, name: str) -> Column:
     return pc.coalesce(records.before(name), records.stated(name))
 
 
-def holds(planner: Planner, limits: ImportParams) -> list[Hold]:
-    """Those of a file by itself, without the week before it."""
-    plan = Plan(folder="", source=None, sheets=[], rows=0)
-    add_holds(plan, planner, limits, History())
-    return plan.holds
-
-
 def add_holds(plan: Plan, planner: Planner, limits: ImportParams, history: History) -> None:
     plan.holds += limits.holds
     for records in list(planner.records.values()):
