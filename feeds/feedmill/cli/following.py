@@ -107,7 +107,7 @@ def _describe(client: Client, run: Resource, result: Resource) -> None:
     if waiting := run.get("waitingFor"):
         say(waiting["message"])
     why = "Held" if held else "Needs approval" if dry else "Was held"
-    say(*(f"{why}: {hold['message']}" for hold in run["holds"] or result.get("holds") or ()))
+    say(*describe_holds(run, why))
     if approval := run["approval"]:
         by, comment = (
             approval["by"] and f"by {approval['by']}",
@@ -117,6 +117,14 @@ def _describe(client: Client, run: Resource, result: Resource) -> None:
     if run["filesRemoved"]:
         say("Its files are gone: the export expired, or its person was erased.")
     say(*_what_next(client, run))
+
+
+def describe_holds(run: Resource, heading: str) -> list[str]:
+    """Each hold, with its examples below it."""
+    lines = []
+    for hold in run["holds"] or (run.get("result") or {}).get("holds") or ():
+        lines += [f"{heading}: {hold['message']}", *(f"  {each}" for each in hold.get("examples", ()))]
+    return lines
 
 
 def _what_next(client: Client, run: Resource) -> list[str]:

@@ -1,13 +1,14 @@
 """`feedmill runs`."""
 
+import sys
 from typing import Annotated
 
 import typer
 
 from feedmill.cli.client import Client, Resource, run_route
-from feedmill.cli.following import finish, report
+from feedmill.cli.following import describe_holds, finish, report
 from feedmill.cli.options import ErrorFile, Instance, Json, Limit, Wait
-from feedmill.cli.output import show_list
+from feedmill.cli.output import say, show_list
 
 app = typer.Typer(name="runs", help="List, show, stop, retry, approve and undo runs.", no_args_is_help=True)
 
@@ -39,6 +40,10 @@ def _line(run: Resource) -> Resource:
 def _act(client: Client, run_id: str, action: str, body: Resource | None = None) -> Resource:
     """The run that results: the same one, or a new one of the same job."""
     return dict(client.post(run_route(client.run(run_id), action), body))
+
+
+def _at_terminal() -> bool:
+    return sys.stdin.isatty() and sys.stderr.isatty()
 
 
 @app.command("list")
@@ -94,12 +99,19 @@ def retry(run_id: RunId, wait: Wait = True, instance: Instance = None, as_json: 
 def approve(
     run_id: RunId,
     comment: Comment = None,
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask about the plan's holds.")] = False,
     wait: Wait = True,
     instance: Instance = None,
     as_json: Json = False,
 ) -> None:
-    """Apply the plan of a held run or a dry run."""
+    """Apply the plan of a held run or a dry run. Its holds are shown first, and a terminal is asked."""
     client = Client(instance)
+    run = client.run(run_id)
+    undecided = run["status"] == "AWAITING_APPROVAL" or (run["dryRun"] and not run["appliedIn"])
+    if undecided and (holds := describe_holds(run, "Needs approval")):
+        say(*holds, err=as_json)
+        if not yes and _at_terminal():
+            typer.confirm("Apply it?", abort=True, err=True)
     finish(client, _act(client, run_id, "approve", {"comment": comment}), as_json, wait=wait)
 
 

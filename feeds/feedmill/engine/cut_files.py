@@ -6,7 +6,7 @@ Cut inside its last cell, a file still has all its columns, and `12.99` would be
 from contextlib import suppress
 from typing import Any
 
-from feedmill.engine.feed import Run
+from feedmill.engine.feed import Hold, Run
 from feedmill.engine.plan import Summary
 from feedmill.formats.sheet import Sheet, Source
 from feedmill.model.errors import NotFound
@@ -23,7 +23,7 @@ def last_line_ended(source: Source) -> bool | None:
     return None if source.format == "xlsx" else all(sheet.dialect.last_line_ended for sheet in source.sheets)
 
 
-def cut_holds(run: Run[Any], source: Source) -> list[dict[str, Any]]:
+def cut_holds(run: Run[Any], source: Source) -> list[Hold]:
     if last_line_ended(source) is not False or run.params.approval == "never" or not _always_ended(run):
         return []
     message = (

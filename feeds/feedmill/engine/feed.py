@@ -7,10 +7,11 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from typing import Any, ClassVar, Generic, Literal, TypeVar
+from typing import Any, ClassVar, Generic, Literal, NotRequired, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field
 from pydantic.alias_generators import to_camel
+from typing_extensions import TypedDict
 
 from feedmill.engine.history import History
 from feedmill.model.errors import Conflict, FeedmillError
@@ -80,6 +81,16 @@ def cut(stage: int, step: str, records: int, chunk_size: int, round_trip: int) -
         yield Slice(stage, step, start, min(start + size, records))
 
 
+class Hold(TypedDict):
+    """Why a person must approve a plan. It is stored and shown as it is."""
+
+    reason: str
+    entity: NotRequired[str]
+    message: str
+    # Row data, so they stay out of events and logs.
+    examples: list[str]
+
+
 @dataclass(frozen=True)
 class Work:
     slices: Sequence[Slice] = ()
@@ -87,8 +98,7 @@ class Work:
     lanes: int = 1
     # How many records may still fail for good before the rest is stopped.
     tolerated: int = 0
-    # Why a person must approve the plan first: each has `reason`, `message` and `examples`.
-    holds: Sequence[dict[str, Any]] = ()
+    holds: Sequence[Hold] = ()
 
 
 @dataclass(frozen=True)

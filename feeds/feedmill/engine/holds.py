@@ -15,12 +15,13 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from feedmill.engine.deletes import replaced
+from feedmill.engine.feed import Hold
 from feedmill.engine.history import History
 from feedmill.engine.params import ImportParams
 from feedmill.engine.plan import Plan
 from feedmill.engine.planner import Planner
 from feedmill.engine.records import Records
-from feedmill.engine.schema import Hold, Rule
+from feedmill.engine.schema import Rule
 from feedmill.model.cells import Column, Mask, Positions, join, mask
 from feedmill.model.columns import Columns, select
 from feedmill.model.entity import KEY, show_key

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, AliasChoices, BeforeValidator, ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
-from feedmill.engine.feed import Params
+from feedmill.engine.feed import Hold, Params
 from feedmill.model.currencies import currencies_of
 from feedmill.model.names import ListsItsNames
 from feedmill.model.timezones import Zone
@@ -76,9 +76,9 @@ class ApprovalParams(Params):
     )
 
     @property
-    def holds(self) -> list[dict[str, Any]]:
+    def holds(self) -> list[Hold]:
         who = " by a second person" if self.approval == "second" else ""
-        always = {"reason": "always", "message": f"This job always waits for approval{who}", "examples": []}
+        always = Hold(reason="always", message=f"This job always waits for approval{who}", examples=[])
         return [always] if self.approval in ("always", "second") else []
 
 

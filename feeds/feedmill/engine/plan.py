@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from pydantic import BaseModel, Field
 
-from feedmill.engine.feed import Run
+from feedmill.engine.feed import Hold, Run
 from feedmill.engine.problems import NO_ROW, ROW_BITS, SHEET_SHIFT
 from feedmill.engine.schema import Schema
 from feedmill.model.cells import Column, Positions, blank
@@ -90,7 +90,7 @@ class Plan(Summary):
     revision: int = 0
     conflicts: dict[str, int] = Field(default_factory=dict)
     warnings: list[str] = Field(default_factory=list)
-    holds: list[dict[str, Any]] = Field(default_factory=list)
+    holds: list[Hold] = Field(default_factory=list)
     # For each entity that loses records: by part of the store, those deleted less those created.
     shrinkage: dict[str, dict[str, int]] = Field(default_factory=dict)
     # Why nothing may be applied.

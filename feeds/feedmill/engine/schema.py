@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from feedmill.engine.drafts import Draft
-from feedmill.engine.feed import Run
+from feedmill.engine.feed import Hold, Run
 from feedmill.engine.params import ImportParams
 from feedmill.engine.records import Records
 from feedmill.model.cells import Column
@@ -15,8 +15,6 @@ from feedmill.stores.records import Store
 
 if TYPE_CHECKING:
     from feedmill.engine.planner import Planner
-
-Hold = dict[str, Any]
 
 
 @dataclass(frozen=True)

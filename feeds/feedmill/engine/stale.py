@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from feedmill.engine.feed import Run
+from feedmill.engine.feed import Hold, Run
 from feedmill.engine.plan import Plan
 from feedmill.engine.planner import Planner
 from feedmill.model.cells import Column
@@ -14,7 +14,7 @@ from feedmill.model.entity import show_key
 from feedmill.model.errors import NotFound
 
 
-def stale_holds(run: Run[Any], planner: Planner) -> list[dict[str, Any]]:
+def stale_holds(run: Run[Any], planner: Planner) -> list[Hold]:
     """A hold if the run would change a record that a newer file listed or deleted. No limit turns it off."""
     changing = None
     for newer in run.history.newer_files():

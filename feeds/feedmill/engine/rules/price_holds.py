@@ -8,13 +8,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from feedmill.engine.feed import Hold
 from feedmill.engine.holds import Deletes, Limit, count_parts, floats, show_changes
 from feedmill.engine.params import ImportParams
 from feedmill.engine.planner import Planner
 from feedmill.engine.records import Records
 from feedmill.engine.rules.price_sync import is_dated, is_tier
 from feedmill.engine.rules.prices import NEVER
-from feedmill.engine.schema import Hold, Rule
+from feedmill.engine.schema import Rule
 from feedmill.model.cells import Column, Mask, Positions, filled, join, mask
 from feedmill.model.columns import Columns, firsts, locate, pick, select
 from feedmill.model.entity import KEY, SEPARATOR, join_key

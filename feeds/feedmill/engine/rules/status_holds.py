@@ -7,11 +7,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from feedmill.engine.feed import Hold
 from feedmill.engine.holds import Limit, growing_counts, show_changes
 from feedmill.engine.params import ImportParams
 from feedmill.engine.planner import Planner
 from feedmill.engine.records import Records
-from feedmill.engine.schema import Hold, Rule
+from feedmill.engine.schema import Rule
 from feedmill.model.cells import Column, Mask, mask
 
 

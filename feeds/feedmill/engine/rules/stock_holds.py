@@ -7,12 +7,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from feedmill.engine.feed import Hold
 from feedmill.engine.holds import Counts, Limit, floats, growing_counts, show_changes
 from feedmill.engine.params import ImportParams
 from feedmill.engine.planner import Planner
 from feedmill.engine.records import Records
 from feedmill.engine.rules.stock import MOVED
-from feedmill.engine.schema import Hold, Rule
+from feedmill.engine.schema import Rule
 from feedmill.model.cells import Column, Mask, blank, mask
 from feedmill.model.columns import Columns, from_table, select, stack
 from feedmill.model.entity import KEY
