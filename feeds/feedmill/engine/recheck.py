@@ -10,7 +10,7 @@ from feedmill.engine.feed import Run, Slice
 from feedmill.engine.outcome import outcomes
 from feedmill.engine.plan import Plan
 from feedmill.engine.planner import Planner
-from feedmill.engine.problems import Problems
+from feedmill.engine.problems import NO_ROW, Problems
 from feedmill.engine.replay import Replayed, in_store, replay, with_later_writes
 
 
@@ -33,6 +33,8 @@ def recheck(
             written[begun] = in_store(left.take(begun), replace(planner, problems=Problems(old.sheets)))
         if written.any():
             new.keep_applied(step, changes, origin, np.flatnonzero(written))
-        if not written.all():
-            rest.append(left.take(np.flatnonzero(~written)))
+        # What an undo tidies away, such as an emptied position, the rules work out again too.
+        todo = ~written if old.source else ~written & (origin != NO_ROW)
+        if todo.any():
+            rest.append(left.take(np.flatnonzero(todo)))
     replay(with_later_writes(rest, schema, run.history, owner), planner, by_field=False)

@@ -23,6 +23,8 @@ from feedmill.stores.mongo import Document
 
 # The higher the value of each, the fewer runs are held.
 HOLDS = ("approval", *(to_camel(name) for name in ImportParams.model_fields if name.startswith("hold_")))
+# Jobs' own parameters that resemble ours, and are no misspellings of them.
+LOOK_ALIKES = ("model", "locales", "catalogIds", "profiles", "entities", "formats", "timezones")
 
 
 def feed_of(job_type: object) -> Feed[Any]:
@@ -108,11 +110,6 @@ def _known_names(feed: Feed[Any]) -> list[str]:
     return [field.alias for field in fields if field.alias]
 
 
-def _another_word(name: str, known: list[str]) -> bool:
-    """`model` and `locales` are no slips for `mode` and `locale`, though they start with them."""
-    return any(name.startswith(each) for each in known if each != "dryRun")
-
-
 def without_effect(feed: Feed[Any], config: Document) -> list[str]:
     """A warning for each parameter that the feed does not read. An outside job reads its own."""
     known = [*_known_names(feed), "jobType", "instanceId", "businessId"]
@@ -126,8 +123,7 @@ def check(actor: Actor, config: Document, *, whole: bool) -> Feed[Any]:
     feed = feed_of(config.get("jobType"))
     config = dated(config, now())
     # Unknown names are left alone, but a `dryrun` that was ignored would write.
-    known = _known_names(feed)
-    if why := slip([name for name in config if not _another_word(name, known)], known):
+    if why := slip([name for name in config if name not in LOOK_ALIKES], _known_names(feed)):
         raise BadInput(why)
     if config.get("dryRun") and "dry_run" not in feed.params.model_fields:
         raise BadInput(f"dryRun: {feed.title} has no dry run")
