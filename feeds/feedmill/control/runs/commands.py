@@ -2,6 +2,7 @@
 
 import time
 from contextlib import suppress
+from zoneinfo import ZoneInfo
 
 from pymongo.errors import DuplicateKeyError
 
@@ -160,7 +161,7 @@ def _has_begun_to_write(state: RunState) -> bool:
 def _from_present_job(actor: Actor, state: RunState) -> Document:
     """The changes that give a run its job's present settings, and have it take its file again."""
     given = {name: value for name, value in state.job_config.items() if name not in state.inherited}
-    day = state.logical_date or state.start_time
+    day = (state.logical_date or state.start_time).astimezone(ZoneInfo(state.timezone or "UTC"))
     fresh = draft(actor, state.batch_id, state.job_id, given, logical_date=day)
     if fresh.dag_id != state.dag_id:
         raise Conflict("The job now does other work; start a new run", code="BATCH_INVALID_RUN_STATE")

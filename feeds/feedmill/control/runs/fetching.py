@@ -189,7 +189,7 @@ def _as_of(state: RunState, file: Fetched) -> datetime | None:
     """The file's own time. A host's clock may be ahead, and a backfill's file may have been copied since."""
     if state.stated_as_of or not file.modified:
         return state.as_of
-    backfill = state.logical_date if state.triggered_by != "schedule" else None
+    backfill = state.logical_date if state.backfilled else None
     return min(file.modified, backfill or now())
 
 

@@ -51,7 +51,7 @@ def adopt(feed: Feed[Any], dag_run_id: str, conf: Document, user: str | None) ->
     if personal := [name for name in feed.personal if conf.get(name) is not None]:
         raise BadInput(f"{personal[0]}: Airflow keeps a trigger's conf. Give a userId, or use /v1")
     form = checked(_Form, conf)
-    if not JOBS.table().find_one({"instanceId": form.instance_id}, ["_id"]):
+    if not any(table().find_one({"instanceId": form.instance_id}) for table in (JOBS.table, uploads.UPLOADS)):
         raise BadInput(
             f"instanceId: There is no tenant '{form.instance_id}'. A new one starts in the console or /v1"
         )
