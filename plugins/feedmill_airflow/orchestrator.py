@@ -31,6 +31,7 @@ from feedmill.control.scheduling.timing import Timing
 from feedmill.model.errors import Conflict, Transient
 from feedmill_airflow.dags import TAG
 from feedmill_airflow.emails import remove_emails
+from feedmill_airflow.event_log import forget_events
 
 # Airflow notices too, but by default only after five minutes.
 SILENT_SECONDS = 30
@@ -104,6 +105,7 @@ class InProcess:
 
     def forget(self, dag_run_ids: Sequence[str], before: datetime) -> None:
         remove_emails()
+        forget_events(dag_run_ids, before)
         logs = Path(configuration.get("logging", "base_log_folder")).expanduser()
         expired = select(DagRun).where(
             DagRun.dag_id.in_(select(DagTag.dag_id).where(DagTag.name == TAG)),

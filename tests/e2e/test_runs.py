@@ -126,12 +126,17 @@ def test_a_run_from_airflows_form_has_history_and_housekeeping_follows_its_expir
     [run] = ok(api.get("/runs"))["items"]
     assert (run["dagRunId"], run["triggeredBy"], run["totalChunks"]) == (dag_run_id, "admin", 2)
 
+    def events():
+        return ok(operator.get("/api/v2/eventLogs", params={"run_id": dag_run_id}))["total_entries"]
+
+    assert events()
     [result] = HISTORY().find_one_and_delete({"instanceId": tenant})["outputs"]
     sweeps = "/api/v2/dags/feedmill_housekeeping/dagRuns"
     sweep = ok(operator.post(sweeps, json={"logical_date": None}))
     assert dag_run_end(operator, sweep["dag_run_id"], sweeps) == "success"
     assert (files().size(result), slices.every(run["runRequestId"])) == (None, [])
     until(lambda: operator.get(f"{DAG_RUNS}/{dag_run_id}").status_code == 404)
+    until(lambda: not events())
 
 
 def test_an_email_in_a_triggers_raw_conf_does_not_stay_in_airflow(operator, stack, tenant):
