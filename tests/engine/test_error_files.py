@@ -96,3 +96,14 @@ def test_an_uncorrected_duplicate_is_refused_again(stocked):
     assert (again.counts, again["failedRecords"]) == ({"unchanged": 1}, 1)
     corrected = done.file().decode().replace("S9,P2", "S10,P2")
     assert stocked.send(corrected, mode="create").counts == {"created": 1, "unchanged": 1}
+
+
+def test_an_uncorrected_duplicate_in_a_shop_s_file_does_not_move_the_variant(shop):
+    header = "Type,SKU,Name,Parent,Regular price,Attribute 1 name,Attribute 1 value(s)\n"
+    rows = "variable,HAT,Hat,,,Size,M\nvariable,CAP,Cap,,,Size,L\n"
+    rows += "variation,S1,,HAT,5,Size,M\nvariation,S1,,CAP,7,Size,L\n"
+    options = {"currency": "EUR", "profile": "woocommerce"}
+    done = shop.send(header + rows, **options)
+    before = shop.everything()
+    assert shop.send(done.file().decode(), **options)["failedRecords"] == done["failedRecords"] == 1
+    assert shop.everything() == before

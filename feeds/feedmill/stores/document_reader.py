@@ -11,7 +11,7 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 from datetime import datetime
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any
 
 import bson
@@ -96,7 +96,9 @@ def _read(
     texts = [name for name, kind in kinds.items() if _arrow_type(kind) == pa.string()]
     try:
         # The ordinary path: Arrow takes all text from the documents in one pass.
-        found = pa.array(documents, pa.struct({stored_name(name): pa.string() for name in texts}))
+        found = pa.array(
+            documents if texts else [], pa.struct(dict.fromkeys(map(stored_name, texts), pa.string()))
+        )
         columns = {name: kinds[name].from_arrow(found.field(stored_name(name))) for name in texts}
     except (pa.ArrowInvalid, pa.ArrowTypeError):
         columns = {}
@@ -110,6 +112,7 @@ def _read(
     return {name: columns[name] for name in fields}, odd
 
 
+@cache
 def _arrow_type(kind: FieldType) -> Any:
     return kind.to_arrow(blank(0)).type
 
