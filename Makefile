@@ -6,10 +6,13 @@ PINS := pyproject.toml constraints.txt
 install = $(BIN)/uv pip install -q --python $(BIN)/python --compile-bytecode -c constraints.txt -e $(1) \
 	|| $(BIN)/python -m pip install -q -c constraints.txt -e $(1)
 
-.PHONY: demo test lint down bench drills
+.PHONY: demo quick test lint down bench drills
 
 demo: .venv/installed
 	$(BIN)/feedmill demo
+
+quick: lint
+	$(BIN)/pytest -q --store=memory
 
 test: lint
 	$(BIN)/pytest

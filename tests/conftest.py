@@ -1,6 +1,7 @@
 import os
 import uuid
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -8,7 +9,11 @@ import pytest
 from feedmill.local.databases import MongoDB, MySQL
 from feedmill.local.home import Home
 from feedmill.settings import settings
+from feedmill.stores.memory import Memory
+from tests import profiles
 from tests.stack import Stack
+
+pytest_plugins = ["tests.needs"]
 
 # Read before any test changes the environment.
 CONFIGURED = {kind.setting: os.environ.get(kind.setting) for kind in (MongoDB, MySQL)}
@@ -90,14 +95,40 @@ def stage():
 
 
 @pytest.fixture
-def stores(servers, stage, tmp_path, monkeypatch):
-    """Point this process at the servers. Tests share databases, and keep apart by tenant."""
+def own_files(stage, tmp_path, monkeypatch):
+    """Settings with a folder of the test's own, and no database."""
     own = {"STAGE": stage, "FEEDMILL_FILES": str(tmp_path / "files"), "FEEDMILL_SECRET_KEY": uuid.uuid4().hex}
-    for name, value in (servers | own).items():
+    for name, value in own.items():
         monkeypatch.setenv(name, value)
+    for name in CONFIGURED:
+        monkeypatch.delenv(name, raising=False)
     settings.cache_clear()
     yield
     settings.cache_clear()
+
+
+@pytest.fixture
+def stores(servers, own_files, monkeypatch):
+    """Point this process at the servers. Tests share databases, and keep apart by tenant."""
+    for name, value in servers.items():
+        monkeypatch.setenv(name, value)
+    settings.cache_clear()
+
+
+@pytest.fixture
+def catalog_store(request, own_files, monkeypatch):
+    """As `stores`, but in memory with `--store=memory`. A test that needs MongoDB itself adds `stores`."""
+    if request.config.getoption("store") == "real":
+        request.getfixturevalue("stores")
+        return
+    in_memory = cache(lambda service, tenant, catalog: Memory(f"{service}/{catalog}"))
+    monkeypatch.setattr("feedmill.domains.pim.Documents", in_memory)
+    profiles.keep_in_memory(monkeypatch)
+
+
+@pytest.fixture(scope="session")
+def programs():
+    """Ask for this to install or start another program, such as LibreOffice. It only marks the test."""
 
 
 @pytest.fixture

@@ -52,7 +52,7 @@ print(json.dumps(seen))
 
 
 @pytest.fixture(scope="module")
-def seen(tmp_path_factory):
+def seen(programs, tmp_path_factory):
     env = {"AIRFLOW_HOME": str(tmp_path_factory.mktemp("airflow")), "AWS_EC2_METADATA_DISABLED": "true"}
     env |= {"AWS_ACCESS_KEY_ID": "WORKER", "AWS_SECRET_ACCESS_KEY": "testing"}
     done = subprocess.run([sys.executable, "-c", PROBE], env=env, capture_output=True, text=True)

@@ -25,7 +25,7 @@ print(json.dumps({"threads": threading.active_count(), "dags": {
 
 
 @pytest.fixture(scope="module")
-def loaded(tmp_path_factory):
+def loaded(programs, tmp_path_factory):
     file = Path(__file__).parents[2] / "dags" / "feedmill_feeds.py"
     # No store is configured, so a read at parse time would fail.
     env = {"AIRFLOW_HOME": str(tmp_path_factory.mktemp("airflow"))}

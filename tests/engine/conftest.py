@@ -40,7 +40,7 @@ def sql_server(request, stores, monkeypatch):
 
 
 @pytest.fixture
-def shop(stores, tenant):
+def shop(catalog_store, tenant):
     return Shop(tenant)
 
 

@@ -119,7 +119,7 @@ def test_pages_and_full_sheets_lose_nothing(depot, monkeypatch):
 
 
 @pytest.mark.skipif(not shutil.which("apt-get"), reason="LibreOffice is installed from Debian")
-def test_what_libreoffice_saves_of_an_export_imports_as_unchanged(stocked, tmp_path):
+def test_what_libreoffice_saves_of_an_export_imports_as_unchanged(programs, stocked, tmp_path):
     products = [
         ["productId", "name", "description", "launchDate"],
         ["0017", "'quoted 😀", "two\nlines", "2026-04-03"],

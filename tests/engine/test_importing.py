@@ -139,7 +139,7 @@ def test_a_dry_run_counts_but_writes_nothing(stocked):
     assert (done.counts, done.slices, stocked.everything()) == ({"created": 1, "updated": 1}, [], before)
 
 
-def test_tenants_and_catalogs_are_apart(stocked):
+def test_tenants_and_catalogs_are_apart(stores, stocked):
     other = Shop(stocked.tenant + "x")
     assert other.send("skuId,productId\nS9,P1").errors == [(2, "productId: Product 'P1' does not exist")]
     assert stocked.send("productId,name\nP1,Other", catalogId="outlet").counts == {"created": 1}

@@ -33,7 +33,7 @@ CSV = "csv:Text - txt - csv (StarCalc):59,34,76,1,,0,false,true,true,false,false
 
 
 @pytest.fixture(scope="module")
-def saved(tmp_path_factory):
+def saved(programs, tmp_path_factory):
     """A folder with the workbook and its sheets as LibreOffice writes them."""
     folder = tmp_path_factory.mktemp("libreoffice")
     book = openpyxl.Workbook()

@@ -15,6 +15,8 @@ from feedmill.stores.sql.connection import address, connected
 from feedmill.stores.sql.migrations import migrate
 from tests.shop import Shop
 
+pytestmark = pytest.mark.usefixtures("stores")
+
 PRICE = "S1\x1fEUR\x1f\x1f1\x1f"
 
 

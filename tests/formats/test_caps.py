@@ -38,7 +38,7 @@ def workbook_bomb(folder):
     return folder / "bomb.xlsx"
 
 
-def test_the_worst_files_are_refused_within_half_a_gigabyte_and_twenty_seconds(tmp_path):
+def test_the_worst_files_are_refused_within_half_a_gigabyte_and_twenty_seconds(programs, tmp_path):
     cases = {name: PAST_A_LIMIT[name] for name in ("zip bomb", "far cell", "wide header", "sparse")}
     cases["workbook bomb"] = workbook_bomb, "unpacks to 600 MB"
     cases["one line"] = lambda at: save(at, "😀" + "x" * 99 * MB), "row longer than the limit"

@@ -99,7 +99,7 @@ def test_a_cell_too_long_for_a_workbook_fails_with_its_record_s_key(tmp_path):
 
 
 @pytest.mark.skipif(not shutil.which("soffice"), reason="LibreOffice is not installed")
-def test_what_libreoffice_saves_reads_as_unchanged(tmp_path):
+def test_what_libreoffice_saves_reads_as_unchanged(programs, tmp_path):
     records = [*RECORDS, ["'1", "a\x0bb _x000D_", "0.000000123", "1899-01-01", None]]
     write_xlsx([table(records), table([], "empty")], tmp_path / "out.xlsx")
     profile = f"-env:UserInstallation={(tmp_path / 'profile').as_uri()}"

@@ -13,7 +13,7 @@ def folder(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def described(folder):
+def described(programs, folder):
     return services(folder)
 
 

@@ -9,7 +9,7 @@ def examine(server):
     return {each["check"]: each["advice"] for each in json.loads(done.stdout) if each["level"] != "ok"}
 
 
-def test_in_a_plain_airflow_the_doctor_names_each_missing_setting(tmp_path):
+def test_in_a_plain_airflow_the_doctor_names_each_missing_setting(programs, tmp_path):
     settings = {
         "AIRFLOW_HOME": str(tmp_path),
         "HOME": str(tmp_path),
@@ -40,7 +40,7 @@ def test_stores_that_were_never_migrated_and_workers_without_shared_files_are_na
     assert {"S3_BUCKET_NAME", "[database] sql_alchemy_conn"} <= found.keys()
 
 
-def test_migrate_changes_nothing_while_a_store_is_missing(tmp_path):
+def test_migrate_changes_nothing_while_a_store_is_missing(programs, tmp_path):
     done = Stack(
         tmp_path / "no stack", {"AIRFLOW_HOME": str(tmp_path / "airflow"), "HOME": str(tmp_path)}
     ).cli("migrate")

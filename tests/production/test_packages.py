@@ -29,7 +29,7 @@ def wheel(project, folder):
     return next(WheelBuilder(str(project)).build(directory=str(folder), versions=["standard"]))
 
 
-def test_the_wheel_holds_every_file_of_the_packages_and_the_dags(tmp_path):
+def test_the_wheel_holds_every_file_of_the_packages_and_the_dags(programs, tmp_path):
     places = {"feeds": "", "api": "", "plugins": "", "dags": "feedmill_dags"}
     wanted = {
         str(Path(place, file.relative_to(ROOT / source)))

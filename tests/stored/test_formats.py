@@ -47,7 +47,7 @@ def cut_to(old, new):
     return None if old is None and str(new).startswith("http://testserver") else new
 
 
-def test_the_present_formats_have_a_frozen_set(request):
+def test_the_present_formats_have_a_frozen_set(servers, request):
     if not CURRENT.exists():
         site = request.getfixturevalue("site")
         migrate()
