@@ -382,3 +382,9 @@ def test_error_files_in_any_order_end_with_each_item_once(service, tenant):
     risk = 0
     assert shop.send(error_files[0], **options).errors == []
     assert (len(service.objects), service.chains()) == (24, chains_of(8))
+
+
+def test_an_uncorrected_duplicate_in_an_error_file_is_refused_again(send, service):
+    first = send(many(1) + "p0,Another product,size 9,9.5\n")
+    assert first.result["failedRecords"] == 1
+    assert send(first.error_file).result["failedRecords"] == 1
