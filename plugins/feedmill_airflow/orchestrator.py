@@ -159,7 +159,7 @@ class InProcess:
             return {
                 dag_id: BackfillProgress(backfill_id=backfill_id, total=total, ended=ended)
                 for dag_id, backfill_id, total, ended in found
-                if ended < total
+                if backfill_id and ended < total
             }
 
     def cancel_backfill(self, dag_id: str) -> None:

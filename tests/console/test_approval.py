@@ -35,8 +35,8 @@ def test_a_manager_rejects_a_check_and_sends_a_file_that_a_second_person_approve
     console.sees("Why it needed approval")
     console.follow("Runs")
     console.field("Approval").select_option("REJECTED")
-    expect(console.rows("Runs")).to_contain_text(["Rejected", "Rejected"])
-    expect(console.rows("Runs")).to_have_count(2)
+    # Rejecting the run has closed its check too.
+    expect(console.rows("Runs").locator(".badge")).to_have_text(["Rejected"] * 3)
 
     merchant.api.patch(CATALOG, json={"jobParams": {"approval": "second"}}).raise_for_status()
     check()

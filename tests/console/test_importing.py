@@ -64,7 +64,7 @@ def test_a_commerce_manager_imports_corrects_approves_undoes_and_exports(console
     night = Merchant(stack, shop)
     night.send(shopify("1250").decode(), currency="EUR")
     console.follow("Runs")
-    expect(console.rows("Waiting for approval")).to_contain_text("30 of 30 prices")
+    expect(console.rows("Waiting for approval")).to_contain_text("30 of 30 SKUs")
     console.follow("Review")
     expect(console.rows("Changes").first.locator("ins")).to_contain_text("1250")
     console.press("Approve")
@@ -223,3 +223,7 @@ def test_deleted_jobs_are_not_offered_and_their_runs_cannot_be_retried(console, 
     console.open(f"{tenant}/runs/{failed['runRequestId']}")
     console.sees("(deleted)")
     expect(console.button("Retry")).to_have_count(0)
+
+    merchant.api.delete("/batches/pim-catalog-export").raise_for_status()
+    console.follow("Export")
+    console.sees("This export's job has been deleted")

@@ -107,8 +107,11 @@ def test_a_dry_run_prints_a_diff_that_can_be_approved_and_undone(send, feedmill,
 def test_a_held_run_exits_with_4_and_can_be_rejected(send, feedmill):
     held = send(GOOD, "-p", "approval=always")
     assert held.returncode == 4
-    assert "Held: This job always waits for approval" in held.stdout
-    assert record(feedmill(*suggested("reject", held), "--json"))["approval"]["decision"] == "REJECTED"
+    assert "Held: This run is set to wait for approval" in held.stdout
+    rejected = feedmill(*suggested("reject", held), "--comment", "Old list").stdout
+    assert re.search(r"Was held: .*\nRejected by \S+ at \S+ \(Old list\)", rejected)
+    listed = feedmill("runs", "list", "--decision", "rejected").stdout
+    assert re.search(r"\.csv +STOPPED \(rejected\) +20 +0 +\S+ ", listed)
     assert feedmill("runs", "stop", *suggested("reject", held)[2:]).returncode == 1
     another = record(send(GOOD, "-p", "approval=always", "--json"), code=4)
     assert record(feedmill("runs", "stop", another["runRequestId"], "--json"))["status"] == "STOPPED"
@@ -154,6 +157,9 @@ def test_a_schedule_is_made_changed_paused_and_deleted(feedmill):
     assert record(feedmill("schedules", "pause", *job, "yearly", "--json"))["state"] == "PAUSED"
     assert re.search(r"export +yearly +cron\(0 2 29 2 \? \*\) +PAUSED", feedmill("schedules", "list").stdout)
     assert "-02-29T02:00:00" in feedmill("schedules", "preview", "cron(0 2 29 2 ? *)").stdout
+    period = ("--from", "2024-01-01", "--to", "2024-12-31")
+    assert "2024-02-29T02" in feedmill("schedules", "backfill", *job, "yearly", *period, "--dry-run").stdout
+    assert "no unfinished backfill" in feedmill("schedules", "cancel-backfill", *job, "yearly").stderr
 
     changed = record(feedmill("schedules", "update", *job, "yearly", "-p", "format=csv", "--json"))
     assert changed["parameters"] == {"format": "csv"}

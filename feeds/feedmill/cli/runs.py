@@ -27,7 +27,7 @@ def _line(run: Resource) -> Resource:
         run["status"] == "RUNNING" and f"{run['progress']:.0f}%",
         run["backfilled"] and f"for {run['logicalDate']}",
     ]
-    said = ", ".join(filter(None, notes))
+    said = ", ".join(str(note) for note in notes if note)
     return run | {
         "file": str(run["jobConfig"].get("fileUrl") or "").rpartition("/")[2],
         "status": f"{run['status']} ({said})" if said else run["status"],

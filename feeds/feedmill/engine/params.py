@@ -78,7 +78,7 @@ class ApprovalParams(Params):
     @property
     def holds(self) -> list[Hold]:
         who = " by a second person" if self.approval == "second" else ""
-        always = Hold(reason="always", message=f"This job always waits for approval{who}", examples=[])
+        always = Hold(reason="always", message=f"This run is set to wait for approval{who}", examples=[])
         return [always] if self.approval in ("always", "second") else []
 
 

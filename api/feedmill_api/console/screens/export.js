@@ -1,8 +1,8 @@
 // Export a catalog or the inventory.
 
-import { execute } from "../shared/api.js";
+import { execute, get, jobPath } from "../shared/api.js";
 import { box, h } from "../shared/dom.js";
-import { words } from "../shared/format.js";
+import { instant, words } from "../shared/format.js";
 import { field, fields, form, tick } from "../shared/forms.js";
 import { parameterFields } from "../shared/parameters.js";
 import { card, empty, page, tabs } from "../shared/parts.js";
@@ -23,8 +23,7 @@ function exportForm(feed) {
   const work = ({ sheets: ticked = {}, locale, since, ...rest }) => {
     const sheets = Object.keys(ticked).filter((name) => ticked[name]);
     if (!sheets.length) throw new Error("Choose at least one sheet.");
-    const from = since && new Date(`${since}T00:00`).toJSON();
-    return execute(feed, { ...rest, since: from, exportConfig: { sheets, locale } }).then(openRun);
+    return execute(feed, { ...rest, since: instant(since), exportConfig: { sheets, locale } }).then(openRun);
   };
   const translated = entities.some(({ columns }) => columns.some((column) => column.translated));
   return form(
@@ -50,7 +49,17 @@ function exportForm(feed) {
   );
 }
 
-export function exportScreen({ query }) {
+/** The form runs the feed's ready job, which may have been deleted. */
+async function formOrAdvice(feed) {
+  const deleted = await get(jobPath(feed)).then(
+    () => false,
+    (error) => error.status === 404,
+  );
+  const advice = `To bring it back, create a batch and a job under Jobs, both with the ID ${feed.jobId}.`;
+  return deleted ? empty("This export's job has been deleted", advice) : exportForm(feed);
+}
+
+export async function exportScreen({ query }) {
   const feeds = feedsThat("export");
   const feed = feeds.find(({ name }) => name === query.feed) ?? feeds[0];
   const tab = (each) => [words(each.name), href("export", { feed: each.name }), each === feed];
@@ -60,7 +69,7 @@ export function exportScreen({ query }) {
       note: "Every export can be edited and imported again.",
       controls: tabs(feeds.map(tab)),
     },
-    card({ title: feed.title, note: feed.description }, exportForm(feed)),
+    card({ title: feed.title, note: feed.description }, await formOrAdvice(feed)),
     card(
       { title: "Recent exports" },
       pagedTable({

@@ -16,7 +16,16 @@ import { batchesWithJobs, jobLabel } from "./jobs.js";
 // A change to one of these changes how the file is read.
 const READING = ["profile", "encoding", "entity"];
 const USUAL = ["mode", "catalogId"];
-const RARE = ["currency", "locationCode", "locale", "timezone", "encoding", "entity", "blankCells", "approval"];
+const RARE = [
+  "currency",
+  "locationCode",
+  "locale",
+  "timezone",
+  "encoding",
+  "entity",
+  "blankCells",
+  "approval",
+];
 export const IMPORT_OPTIONS = [...USUAL, ...RARE, "profile"];
 
 function dropZone(onFile) {
@@ -107,7 +116,10 @@ const HEAD = { title: "Import", note: "See what a file will change before anythi
 export async function importScreen({ query }) {
   const jobs = await importJobs();
   if (!jobs.size) {
-    return page(HEAD, empty("No job can import a file", "An administrator can add or switch on one under Jobs."));
+    return page(
+      HEAD,
+      empty("No job can import a file", "An administrator can add or switch on one under Jobs."),
+    );
   }
   const [about, next] = [box("live"), box("live")];
   // If that job is gone the user chooses another, since its file may not suit any other.
@@ -148,19 +160,20 @@ export async function importScreen({ query }) {
   }
 
   const all = [...jobs.values()];
-  const missing = feedsThat("import").filter((feed) => !all.some((one) => one.jobParams.jobType === feed.jobType));
-  const options = [...(job ? [] : [["", "Choose…"]]), ...all.map((one) => [jobPath(one), jobLabel(one, all)])];
+  const missing = feedsThat("import").filter(
+    (feed) => !all.some((one) => one.jobParams.jobType === feed.jobType),
+  );
+  const options = [
+    ...(job ? [] : [["", "Choose…"]]),
+    ...all.map((one) => [jobPath(one), jobLabel(one, all)]),
+  ];
   draw();
   return page(
     HEAD,
     steps(0),
     card(
       {},
-      box(
-        "lead",
-        field("What to import", null, { options, value: wanted, onchange }),
-        about,
-      ),
+      box("lead", field("What to import", null, { options, value: wanted, onchange }), about),
       missing.length > 0 && muted(`There is no active job for ${list(missing.map((feed) => feed.title))}.`),
       dropZone(onFile),
     ),

@@ -19,7 +19,8 @@ const FAILING = [
   ["Last error", (job) => job.errorMessage, "wide"],
   ["Failures", (job) => number(job.failureCount), "number"],
 ];
-const why = (tick) => tick.errorMessage ?? BLOCKERS[tick.blockedBy] ?? "It is overdue. Airflow's scheduler may be down.";
+const why = (tick) =>
+  tick.errorMessage ?? BLOCKERS[tick.blockedBy] ?? "It is overdue. Airflow's scheduler may be down.";
 const MISSED = [
   ["Schedule", (tick) => twoLines(tick.scheduleId, tick.jobId)],
   ["Due", (tick) => moment(tick.logicalDate ?? tick.nextRunTime), "nowrap"],
@@ -79,7 +80,9 @@ export function overviewScreen({ query }) {
   const length = PERIODS.find((days) => String(days) === query.days) ?? 30;
   const today = new Date();
   const date = (_, at) =>
-    new Date(Date.UTC(today.getFullYear(), today.getMonth(), today.getDate() - (length - 1 - at))).toJSON().slice(0, 10);
+    new Date(Date.UTC(today.getFullYear(), today.getMonth(), today.getDate() - (length - 1 - at)))
+      .toJSON()
+      .slice(0, 10);
   const dates = Array.from({ length }, date);
   return page(
     {

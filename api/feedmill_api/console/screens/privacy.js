@@ -54,8 +54,7 @@ const RECEIPTS = [
   ["Outcome", outcome],
   [
     "Basis",
-    (one) =>
-      one.basis === "request" ? "On request" : `Deleted over ${count(one.retentionDays, "day")} ago`,
+    (one) => (one.basis === "request" ? "On request" : `Deleted over ${count(one.retentionDays, "day")} ago`),
   ],
   [
     "Records",
@@ -67,7 +66,8 @@ const RECEIPTS = [
   ["Verified", (one) => twoLines(moment(one.verifiedAt), one.receiptId)],
 ];
 
-const personField = () => field("User ID or email", "person", { required: true, hint: "A name finds nobody." });
+const personField = () =>
+  field("User ID or email", "person", { required: true, hint: "A name finds nobody." });
 
 function request(jobType, { person, ...rest }) {
   const who = person && { [person.includes("@") ? "email" : "userId"]: person };
@@ -108,7 +108,10 @@ const offer = (title, text, control) => card({ title, note: text }, actions(cont
 
 function exportsCard() {
   const none = empty("No exports yet", "They will be listed here after the first request.");
-  return card({ title: "Exports" }, pagedTable({ label: "Exports", path: "gdpr/exports", columns: EXPORTS, none }));
+  return card(
+    { title: "Exports" },
+    pagedTable({ label: "Exports", path: "gdpr/exports", columns: EXPORTS, none }),
+  );
 }
 
 function receiptsCard({ search, status }) {
@@ -143,11 +146,7 @@ export const privacyScreen = ({ query }) =>
         may("gdprExport") && offer("Access", "One person's account and orders.", exportRequest()),
         may("gdprDelete") && [
           offer("Erasure", "One person, on their request.", erasure("Erase a person", personField)),
-          offer(
-            "Retention",
-            "Everyone who was deleted long ago.",
-            erasure("Sweep deleted users", daysField),
-          ),
+          offer("Retention", "Everyone who was deleted long ago.", erasure("Sweep deleted users", daysField)),
         ],
       ),
     may("gdprDelete") && receiptsCard(query),

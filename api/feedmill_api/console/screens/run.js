@@ -40,7 +40,12 @@ import { attemptsCard, changesCard, entitiesCard, errorsCard } from "./run-detai
 function underWay(run) {
   if (run.waitingFor) {
     const { message, runRequestId } = run.waitingFor;
-    return notice("info", "Waiting its turn", message, runRequestId && link(runHref(runRequestId), "Open that run"));
+    return notice(
+      "info",
+      "Waiting its turn",
+      message,
+      runRequestId && link(runHref(runRequestId), "Open that run"),
+    );
   }
   let text = run.dryRun ? "Checking. Nothing is being written." : "Working out what to do…";
   if (run.status !== "RUNNING") text = "Waiting for a worker…";
@@ -90,7 +95,11 @@ function dismissal(run) {
 function erasure(run) {
   const { successRecords, guestRecordsLeft: left } = run.result;
   if (run.dryRun) {
-    return notice("info", "Checked. Nobody has been erased yet.", `This would erase ${people(toErase(run))}.`);
+    return notice(
+      "info",
+      "Checked. Nobody has been erased yet.",
+      `This would erase ${people(toErase(run))}.`,
+    );
   }
   return notice(
     left ? "warn" : "good",
@@ -123,7 +132,8 @@ function outcome(run, feed) {
   if (run.status === "STOPPED") return notice("", errorMessage ?? "Stopped", result?.message);
   if (run.status !== "COMPLETED") return null;
   if (feed?.direction === "delete") return erasure(run);
-  if (feed?.direction === "export" && !result?.totalRecords) return notice("warn", "Done, but the export has no rows");
+  if (feed?.direction === "export" && !result?.totalRecords)
+    return notice("warn", "Done, but the export has no rows");
   if (!plannedBy(run)) return notice("good", run.dryRun ? "Checked. Nothing has been changed." : "Done");
   const bad = result.failedRecords > 0 && `${count(result.failedRecords, "row")} had errors; see below.`;
   if (run.dryRun) {
@@ -188,7 +198,12 @@ function about(run) {
       ["Profile", config.profile],
       ["Took", run.duration != null && duration(run.duration)],
       approval && [words(approval.decision), [approval.by, approval.comment].filter(Boolean).join(": ")],
-      ["Held for", approval?.decision === "APPROVED" && run.holds.length > 0 && run.holds.map((hold) => box("", hold.message))],
+      [
+        "Held for",
+        approval?.decision === "APPROVED" &&
+          run.holds.length > 0 &&
+          run.holds.map((hold) => box("", hold.message)),
+      ],
       ["Checked in", other(run.approvalOf)],
       ["Undoes", other(run.undoOf)],
       ["Run ID", run.runRequestId],

@@ -42,7 +42,8 @@ export const cancelBackfill = (schedule) =>
   asking("Cancel backfill", {
     title: `Cancel the backfill of “${schedule.name}”?`,
     submit: "Drop the rest",
-    content: () => h("p", null, "The times that have not started are dropped. A run that has started goes on."),
+    content: () =>
+      h("p", null, "The times that have not started are dropped. A run that has started goes on."),
     danger: true,
     work: () => post(`${schedulePath(schedule)}/backfills/cancel`).then(refresh),
   });
@@ -51,6 +52,9 @@ export const backfillProgress = ({ backfill, batchId, jobId }) =>
   backfill &&
   box(
     "small",
-    link(href("runs", { batchId, jobId }), `Backfill: ${number(backfill.ended)} of ${count(backfill.total, "run")}`),
+    link(
+      href("runs", { batchId, jobId }),
+      `Backfill: ${number(backfill.ended)} of ${count(backfill.total, "run")}`,
+    ),
     progress("Backfill", backfill.ended / backfill.total),
   );

@@ -79,7 +79,10 @@ async function newFields() {
   const parameters = box("live", parametersOf(allowed[0]));
   const onchange = ({ target }) => fill(parameters, parametersOf(allowed[target.selectedIndex]));
   return [
-    field("Job", "parent", { options: allowed.map((job) => [jobPath(job), jobLabel(job, allowed)]), onchange }),
+    field("Job", "parent", {
+      options: allowed.map((job) => [jobPath(job), jobLabel(job, allowed)]),
+      onchange,
+    }),
     timing({ repeatInterval: Object.keys(EXAMPLES)[0], timezone: OWN_ZONE }),
     parameters,
   ];
@@ -91,7 +94,8 @@ const editFields = async (schedule) => [
 ];
 
 function pauseOrResume({ batchId, jobId, scheduleId, name, state, blockedBy, backfill }) {
-  const moveTo = (state) => () => post(`schedules/${scheduleId}/state`, { state, batchId, jobId }).then(refresh);
+  const moveTo = (state) => () =>
+    post(`schedules/${scheduleId}/state`, { state, batchId, jobId }).then(refresh);
   if (state === "PAUSED" || blockedBy === "DAG_PAUSED") return button("Resume", moveTo("ACTIVE"));
   if (!backfill) return button("Pause", moveTo("PAUSED"));
   return asking("Pause", {
@@ -155,7 +159,15 @@ export function schedulesScreen() {
     },
     card(
       { title: "All schedules" },
-      pagedTable({ label: "Schedules", path: "schedules", columns, none, pace, pageSize: 50, inAddress: true }),
+      pagedTable({
+        label: "Schedules",
+        path: "schedules",
+        columns,
+        none,
+        pace,
+        pageSize: 50,
+        inAddress: true,
+      }),
     ),
   );
 }

@@ -35,7 +35,7 @@ export function createButton({ noun, path, more, style }) {
   );
 }
 
-/** Saves only what the user has changed, so that another user's edit stays. `loss` says what deleting does. */
+/** Saves only what was changed, so that another user's edit stays. `loss` says what deleting does. */
 export function editButton({ noun, path, record, more, loss }) {
   const remove = () =>
     may("deleteBatch") &&

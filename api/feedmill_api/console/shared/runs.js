@@ -13,7 +13,8 @@ export const tooManyBadRows = (run) => run.errorCode === "BATCH_ERROR_THRESHOLD_
 export const isDismissed = (run) => Boolean(run.approval) && run.approval.decision !== "APPROVED";
 
 /** A dry run whose plan is ready, and has been neither applied nor rejected. */
-export const awaitsApply = (run) => run.dryRun && run.status === "COMPLETED" && !run.appliedIn && !isDismissed(run);
+export const awaitsApply = (run) =>
+  run.dryRun && run.status === "COMPLETED" && !run.appliedIn && !isDismissed(run);
 
 /** Whoever starts such a run cannot approve it. */
 export const needsSecondPerson = (run) => run.jobConfig.approval === "second" && !run.undoOf;
@@ -57,10 +58,7 @@ export function effects(counts, verbs = ["create", "update", "delete"]) {
 
 const rows = ({ result }) =>
   result
-    ? twoLines(
-        number(result.totalRecords),
-        result.failedRecords > 0 && `${number(result.failedRecords)} bad`,
-      )
+    ? twoLines(number(result.totalRecords), result.failedRecords > 0 && `${number(result.failedRecords)} bad`)
     : NONE;
 
 const subtitle = (run) => (run.backfilled ? `${run.jobId} · for ${scheduledFor(run)}` : run.jobId);

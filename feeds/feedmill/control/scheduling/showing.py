@@ -1,7 +1,7 @@
 """Schedules as users read them: with what keeps each from running, and its backfill's progress."""
 
 from collections.abc import Sequence
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import Field
 
@@ -44,9 +44,10 @@ def _all_shown(orchestrator: Orchestrator, schedules: Sequence[Schedule]) -> lis
     for schedule in schedules:
         blocker = _blocker(schedule, jobs.get(schedule.ids[:2]), paused)
         coming = schedule.next_run_time
+        fields: dict[str, Any] = dict(schedule) | {"next_run_time": None if blocker else coming}
         records.append(
             ShownSchedule.model_construct(
-                **dict(schedule) | {"next_run_time": None if blocker else coming},
+                **fields,
                 overdue=bool(coming and coming < now(-OVERDUE_SECONDS)),
                 blocked_by=blocker,
                 backfill=backfills.get(schedule.dag_id or ""),
