@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# One drives the stack, one starts clusters of its own, and one runs the rest. 0 runs all in one process.
+WORKERS ?= 3
 PINS := pyproject.toml constraints.txt
 
 # uv is many times quicker than pip, but only pip reads pip's own settings, such as a private index.
@@ -12,16 +14,17 @@ demo: .venv/installed
 	$(BIN)/feedmill demo
 
 quick: lint
-	$(BIN)/pytest -q --store=memory
+	$(BIN)/pytest -q --store=memory -n 2
 
 test: lint
-	$(BIN)/pytest
+	$(BIN)/pytest -n $(WORKERS)
 
-lint: .venv/installed-dev
+lint: .venv/installed-dev node_modules/installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(BIN)/node node_modules/eslint/bin/eslint.js
 
 down: .venv/installed
 	$(BIN)/feedmill down
@@ -45,3 +48,7 @@ $(BIN)/uv:
 .venv/installed-dev: $(PINS) | $(BIN)/uv
 	$(call install,'.[dev]')
 	touch .venv/installed $@
+
+node_modules/installed: package.json package-lock.json | .venv/installed-dev
+	$(BIN)/npm ci --ignore-scripts --no-audit --no-fund --loglevel=error
+	touch $@

@@ -13,7 +13,7 @@ from feedmill.stores.memory import Memory
 from tests import profiles
 from tests.stack import Stack
 
-pytest_plugins = ["tests.needs"]
+pytest_plugins = ["tests.needs", "tests.parallel"]
 
 # Read before any test changes the environment.
 CONFIGURED = {kind.setting: os.environ.get(kind.setting) for kind in (MongoDB, MySQL)}
@@ -40,41 +40,35 @@ def own_server(kind, folder, *options):
 
 
 @pytest.fixture(scope="session")
-def own_mongodb(tmp_path_factory):
-    """The address of a MongoDB that this session started, and that takes `configureFailPoint`.
-
-    It is also the one in `servers` unless MONGODB_URI is set, so switch a failpoint off again.
-    """
-    with own_server(
-        MongoDB, tmp_path_factory.mktemp("mongodb"), "--setParameter=enableTestCommands=1"
-    ) as url:
-        yield url
-
-
-@pytest.fixture(scope="session")
 def own_mysql(tmp_path_factory):
-    """The address of a MySQL or MariaDB that this session started, as FEEDMILL_SQL_SERVER chooses."""
+    """The address of a MySQL or MariaDB that no other worker uses, so a test may freeze or reconfigure it."""
     with own_server(MySQL, tmp_path_factory.mktemp("mysql")) as url:
         yield url
 
 
 @pytest.fixture(scope="session")
-def servers(request):
-    """The addresses of a real MongoDB and a real MySQL, as settings."""
-    return {
-        kind.setting: CONFIGURED[kind.setting] or request.getfixturevalue(f"own_{kind.name}")
-        for kind in (MongoDB, MySQL)
-    }
+def servers(shared_server):
+    """The addresses of a real MongoDB and a real MySQL, as settings. All workers share them.
+
+    Unless it is a configured one, that MongoDB takes failpoints. Limit each to a namespace of your own.
+    """
+    options = {MongoDB: ["--setParameter=enableTestCommands=1"], MySQL: []}
+    return {kind.setting: CONFIGURED[kind.setting] or shared_server(kind, *options[kind]) for kind in options}
 
 
 @pytest.fixture(scope="session")
-def stack(request, tmp_path_factory):
+def stack_stage():
+    """A stage of the stack's own, or its reconciler would end the runs that tests make in process."""
+    return f"stack{uuid.uuid4().hex[:8]}"
+
+
+@pytest.fixture(scope="session")
+def stack(request, stack_stage, tmp_path_factory):
     """One real stack for the whole session. FEEDMILL_TEST_HOME names a running one to use and leave up."""
     if running := os.environ.get("FEEDMILL_TEST_HOME"):
         yield Stack(Path(running))
         return
-    # A stage of its own, or its reconciler would end the runs that tests make in process.
-    own = {"STAGE": f"stack{uuid.uuid4().hex[:8]}", "FEEDMILL_MAX_LANES": "4"}
+    own = {"STAGE": stack_stage, "FEEDMILL_MAX_LANES": "4"}
     with Stack(tmp_path_factory.mktemp("stack"), request.getfixturevalue("servers") | own).up() as started:
         yield started
 

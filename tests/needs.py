@@ -6,7 +6,7 @@ import pytest
 NEEDS = {
     "databases": (
         "needs MongoDB or MySQL, even with --store=memory",
-        {"servers", "own_mongodb", "own_mysql", "managed_mysql", "documents", "tables"},
+        {"servers", "own_mysql", "managed_mysql", "documents", "tables"},
     ),
     "stack": ("needs a running Airflow", {"stack", "own_stack"}),
     "browser": ("needs Chromium", {"browser"}),
@@ -32,7 +32,8 @@ def fixtures_of(item):
     """Also those that its parameters name, which `getfixturevalue` asks for only once the test runs."""
     parameters = item.callspec.params if hasattr(item, "callspec") else {}
     named = (parameters.get(name) for name in ("open_store", "sql_server", "server", "store"))
-    return {*item.fixturenames, *(name for name in named if isinstance(name, str))}
+    # pytest lists plain parameters as fixtures too.
+    return set(item.fixturenames) - set(parameters) | {name for name in named if isinstance(name, str)}
 
 
 # Before `-m` selects by the markers.

@@ -74,7 +74,8 @@ def test_lanes_overlap_on_a_slow_store_and_keep_to_their_cap(merchant, failpoint
     writing, progress = [], set()
     for run in merchant.watch(merchant.start(products(20_000), mapMaxConcurrency=3)):
         operations = merchant.mongo.admin.command({"currentOp": 1, "command.insert": "products"})["inprog"]
-        writing.append(len(operations))
+        # Other tests write to the same server.
+        writing.append(sum(each["command"]["$db"] == merchant.products.database.name for each in operations))
         progress.add(run["progress"])
     assert (run["status"], 2 <= max(writing) <= 3, len(progress) > 2) == ("COMPLETED", True, True)
     tasks = stack.login().get(f"/api/v2/dags/{run['dagId']}/dagRuns/{run['dagRunId']}/taskInstances").json()
