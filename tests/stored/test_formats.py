@@ -65,6 +65,10 @@ def test_what_a_release_stored_is_read_traced_exported_approved_and_undone(froze
             ids = {batch["batchId"] for batch in answer["items"]}
             found["items"] = [batch for batch in found["items"] if batch["batchId"] in ids]
             found["total"] = len(found["items"])
+        if path == "/runs":
+            for old, new in zip(answer["items"], found["items"], strict=True):
+                if new["filesRemoved"]:  # The first release still linked to the files of an erased person.
+                    old["result"]["outputFiles"] = [None]
         assert cut_to(answer, found) == answer, path
     runs = site.get("/runs")["items"]
     assert cut_to(expected["exports"], site.exports()) == expected["exports"]

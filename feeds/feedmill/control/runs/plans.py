@@ -47,6 +47,9 @@ def trace(actor: Actor, entity: str, key: dict[str, str], paging: Paging, only: 
         state = RunState.model_validate(found)
         run = state.run
         config = state.job_config | run.params.model_dump(by_alias=True)
+        if not str(state.store).endswith(f"/{config.get('catalogId')}"):
+            # An inventory import names a catalog only to read its SKUs.
+            config.pop("catalogId", None)
         if not actor.may(state.feed.privilege) or any(config.get(name) != one for name, one in only.items()):
             continue
         about = {name: found.get(name) for name in TRACED}
