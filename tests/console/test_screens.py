@@ -106,7 +106,8 @@ def test_overview_and_runs_agree_and_back_returns_to_the_same_page(console, visi
 def test_with_large_text_no_button_covers_a_badge(console, visit):
     visit("jobs")
     console.loaded()
-    console.page.evaluate("document.documentElement.style.fontSize = '150%'")
+    # As a browser's minimum font size does, which leaves the layout's measures as they are.
+    console.page.evaluate("document.body.style.fontSize = '22px'")
     row = console.rows("Jobs of Catalog import")
     badge = row.locator(".badge").bounding_box()
     lefts = [control.bounding_box()["x"] for control in row.locator("button, .button").all()]
