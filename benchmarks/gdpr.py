@@ -16,11 +16,11 @@ from datetime import UTC, datetime
 
 from pymongo import monitoring
 
-from feedmill.control.migrate import index
-from feedmill.domains.privacy import DEFAULT_MAP, GDPR_DELETE
+from feedmill.control.operations.migrate import index
+from feedmill.domains.privacy.declarations import DEFAULT_MAP, GDPR_DELETE
+from feedmill.domains.privacy.params import ErasureParams
 from feedmill.engine.feed import Run
-from feedmill.engine.privacy.params import ErasureParams
-from feedmill.stores.mongo import database
+from feedmill.stores.mongo.connection import database
 
 
 class Commands(monitoring.CommandListener):

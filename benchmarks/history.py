@@ -10,9 +10,9 @@ import uuid
 
 from feedmill.control.actor import Actor
 from feedmill.control.records import Paging, Period, now
-from feedmill.control.runs.history import HISTORY
-from feedmill.control.runs.showing import list_runs
-from feedmill.stores.mongo import database
+from feedmill.control.runs.queries.responses import list_runs
+from feedmill.control.runs.state.record import HISTORY
+from feedmill.stores.mongo.connection import database
 
 JOB = {"batchId": "batch", "jobId": "job"}
 FILTERS = {"all": JOB, "by status": JOB | {"status": "COMPLETED"}, "tenant-wide": {}}

@@ -13,7 +13,7 @@ from feedmill.stores.memory import Memory
 from tests import profiles
 from tests.stack import Stack
 
-pytest_plugins = ["tests.needs", "tests.parallel"]
+pytest_plugins = ["tests.needs", "tests.fixtures", "tests.parallel"]
 
 # Read before any test changes the environment.
 CONFIGURED = {kind.setting: os.environ.get(kind.setting) for kind in (MongoDB, MySQL)}
@@ -116,7 +116,7 @@ def catalog_store(request, own_files, monkeypatch):
         request.getfixturevalue("stores")
         return
     in_memory = cache(lambda service, tenant, catalog: Memory(f"{service}/{catalog}"))
-    monkeypatch.setattr("feedmill.domains.pim.Documents", in_memory)
+    monkeypatch.setattr("feedmill.domains.catalog.declarations.Documents", in_memory)
     profiles.keep_in_memory(monkeypatch)
 
 

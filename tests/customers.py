@@ -8,8 +8,8 @@ from datetime import UTC, datetime, timedelta
 import bson
 from bson import Decimal128
 
-from feedmill.domains.privacy import DEFAULT_MAP
-from feedmill.stores.mongo import database
+from feedmill.domains.privacy.declarations import DEFAULT_MAP
+from feedmill.stores.mongo.connection import database
 
 HOLDERS = {holder.name: holder for holder in DEFAULT_MAP.holders}
 CARD = "4111111111111111"

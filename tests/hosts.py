@@ -156,7 +156,7 @@ def plain_aws(monkeypatch):
         endpoint, config = connection.extra["endpoint_url"], Config(**connection.extra["config_kwargs"])
         return SESSION.client(service, region or "us-east-1", endpoint_url=endpoint, config=config)
 
-    monkeypatch.setattr("feedmill.stores.hosts.aws_clients", lambda: client)
+    monkeypatch.setattr("feedmill.connectors.clients.aws_clients", lambda: client)
 
 
 SESSION = boto3.Session("testing", "testing")

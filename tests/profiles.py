@@ -3,7 +3,7 @@
 from types import SimpleNamespace
 
 from feedmill.control.actor import Actor
-from feedmill.control.profiles import PROFILES, NewProfile
+from feedmill.control.definitions.profiles import PROFILES, NewProfile
 
 
 def save(tenant, **profile):
@@ -23,5 +23,5 @@ def keep_in_memory(monkeypatch):
         return [each for owner, each in kept if owner == tenant and profileId in (None, each.profile_id)]
 
     monkeypatch.setattr("tests.profiles.PROFILES", SimpleNamespace(create=create))
-    monkeypatch.setattr("feedmill.engine.mapping.catalogue.saved", saved)
+    monkeypatch.setattr("feedmill.engine.mapping.profile_registry.saved", saved)
     monkeypatch.setattr("feedmill.engine.inspection.saved", saved)

@@ -10,8 +10,8 @@ from fastapi import FastAPI, Request
 from fastapi_offline import FastAPIOffline
 from pydantic.alias_generators import to_camel
 
+from feedmill.control.operations.reconciler import reconciling
 from feedmill.control.orchestrator import Orchestrator
-from feedmill.control.reconciler import reconciling
 from feedmill_api import routes
 from feedmill_api.bodies import CheckedBodies
 from feedmill_api.caller import Caller

@@ -10,7 +10,7 @@ from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
 
 from feedmill.control.records import Record
-from feedmill.control.runs.ending import OUTAGES
+from feedmill.control.runs.state.ending import OUTAGES
 from feedmill.model.errors import BadInput, Conflict, FeedmillError, Forbidden, NotFound, Transient, explain
 from feedmill_api.access import Unauthenticated
 

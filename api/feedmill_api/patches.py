@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, Field, create_model
 
-from feedmill.control.jobs.definitions import Written
+from feedmill.control.definitions.crud import Written
 
 
 def patch_of(model: type[BaseModel]) -> Any:

@@ -6,7 +6,7 @@ from typing import Any
 from airflow.providers.amazon.aws.hooks.base_aws import AwsBaseHook
 from airflow.sdk import Connection as AirflowConnection
 
-from feedmill.stores.connections import Connection
+from feedmill.connectors.connections import Connection
 
 
 def client(connection: Connection, service: str, region: str | None) -> Any:

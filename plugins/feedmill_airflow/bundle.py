@@ -53,7 +53,7 @@ class ScheduleBundle(BaseDagBundle):
         """If MongoDB is down this raises, and the DAG processor keeps what it has."""
         # Every Airflow process loads this class, and only the DAG processor should pay for these.
         from feedmill.control.scheduling.schedules import timings
-        from feedmill.stores.mongo import translated
+        from feedmill.stores.mongo.connection import translated
         from feedmill_airflow.orchestrator import InProcess
         from feedmill_airflow.schedule_dags import TIMINGS
 

@@ -5,8 +5,8 @@ from typing import Any
 from airflow.sdk import Connection as AirflowConnection
 from airflow.sdk.exceptions import AirflowNotFoundException, ErrorType
 
+from feedmill.connectors.connections import Connection
 from feedmill.model.errors import Transient
-from feedmill.stores.connections import Connection
 
 
 def find(connection_id: str) -> Connection | None:

@@ -9,9 +9,9 @@ from airflow.sdk import DAG, Param, TriggerRule, get_current_context, get_parsin
 from airflow.sdk.exceptions import AirflowFailException
 from structlog.contextvars import bind_contextvars
 
-from feedmill.control import housekeeping
-from feedmill.control.runs import tasks
-from feedmill.control.runs.start import dag_id, run_id_of
+from feedmill.control.operations import housekeeping
+from feedmill.control.runs.commands.start import dag_id, run_id_of
+from feedmill.control.worker import tasks
 from feedmill.domains import feeds
 from feedmill.engine.feed import Feed
 from feedmill.model.errors import FeedmillError, Transient

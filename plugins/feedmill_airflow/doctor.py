@@ -15,15 +15,15 @@ from sqlalchemy import create_engine, make_url, text
 
 from feedmill.cli.options import Json
 from feedmill.cli.output import print_json, run, table
-from feedmill.control import diagnosis, health
 from feedmill.control.declared import declared
-from feedmill.control.diagnosis import Finding, Level, need
-from feedmill.control.runs.start import dag_id
+from feedmill.control.operations import diagnosis, health
+from feedmill.control.operations.diagnosis import Finding, Level, need
+from feedmill.control.runs.commands.start import dag_id
 from feedmill.domains import feeds
 from feedmill.local.airflow import FAB, SCHEDULE_BUNDLE
 from feedmill.model.errors import explain
 from feedmill.settings import settings
-from feedmill.stores.mongo import database
+from feedmill.stores.mongo.connection import database
 from feedmill.stores.sql import migrations
 from feedmill.stores.sql.connection import connected
 from feedmill_airflow import roles

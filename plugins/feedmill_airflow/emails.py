@@ -11,7 +11,7 @@ from airflow.utils.session import create_session
 from airflow.utils.state import State
 from sqlalchemy import Text, cast, event, update
 
-from feedmill.control.runs.start import dag_id
+from feedmill.control.runs.commands.start import dag_id
 from feedmill.domains import feeds
 
 LEFT_OUT = json.dumps({"note": "Left out, since it may name a person"})

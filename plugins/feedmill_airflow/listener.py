@@ -8,7 +8,7 @@ from airflow.listeners import hookimpl
 def _ended(dag_run: Any, msg: str) -> None:
     # Only the API server says this. The scheduler must open no connection, since it forks.
     if "manually set" in msg:
-        from feedmill.control.runs.commands import stop_from_airflow
+        from feedmill.control.runs.commands.actions import stop_from_airflow
 
         stop_from_airflow(dag_run.dag_id, dag_run.run_id)
 

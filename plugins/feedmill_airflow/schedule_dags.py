@@ -9,7 +9,7 @@ from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException
 from pydantic import TypeAdapter
 
 from feedmill.control.records import now
-from feedmill.control.runs.ending import OUTAGES
+from feedmill.control.runs.state.ending import OUTAGES
 from feedmill.control.scheduling import ticks
 from feedmill.control.scheduling.timing import Timing
 from feedmill_airflow.dags import TAG

@@ -18,7 +18,7 @@ from botocore import UNSIGNED
 
 from feedmill.model.errors import Transient
 from feedmill.stores import hosts
-from feedmill.stores.connections import Connection
+from feedmill.connectors.connections import Connection
 from feedmill_airflow.connections import find
 
 def outcome():

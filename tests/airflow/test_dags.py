@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from feedmill.control.runs.start import dag_id
+from feedmill.control.runs.commands.start import dag_id
 from feedmill.domains import feeds
 
 # In a process of its own, since importing Airflow reads settings and changes logging.

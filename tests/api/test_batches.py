@@ -3,9 +3,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from feedmill.control.jobs.batches import BATCHES
+from feedmill.control.definitions.batches import BATCHES
 from feedmill.settings import settings
-from feedmill.stores.mongo import database
+from feedmill.stores.mongo.connection import database
 from tests.api.site import CATALOG, JOB, bearer, ok, refusal, upload
 
 TEMPLATE = {

@@ -30,7 +30,7 @@ def test_it_is_ordinary_where_an_earlier_file_had_none(host, fetch):  # noqa: F8
 
 def test_an_object_import_is_held_too(host, run, service, rig, monkeypatch):  # noqa: F811
     rig.grant("shop_service", "http", {}, host=LOOPBACK, port=service.server_port)
-    monkeypatch.setattr("feedmill.stores.connections.lookup", lambda: rig.connections.get)
+    monkeypatch.setattr("feedmill.connectors.connections.lookup", lambda: rig.connections.get)
     source = {"connection": "drop", "pattern": "a.csv", "settleSeconds": 0}
     host.put("a.csv", many(1).encode())
     assert run(JOB, fetchFrom=source)["status"] == "COMPLETED"

@@ -2,13 +2,13 @@ import time
 
 import pytest
 
-from feedmill.control.events import EVENTS
-from feedmill.control.runs import tasks
+from feedmill.control.events.outbox import EVENTS
 from feedmill.control.scheduling import schedules
-from feedmill.domains.privacy import DEFAULT_MAP, GDPR_EXPORT
-from feedmill.engine.privacy.datamap import DataMap
+from feedmill.control.worker import tasks
+from feedmill.domains.privacy.data_map import DataMap
+from feedmill.domains.privacy.declarations import DEFAULT_MAP, GDPR_EXPORT
 from feedmill.model.errors import BadInput
-from feedmill.stores.mongo import database
+from feedmill.stores.mongo.connection import database
 from feedmill_api.caller import PRIVILEGES
 from tests.api.site import bearer, ok, refusal
 from tests.customers import Customer, traces

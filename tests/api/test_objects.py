@@ -5,9 +5,9 @@ import time
 
 import pytest
 
+from feedmill.connectors.connections import Connection
+from feedmill.connectors.http_services import Result
 from feedmill.settings import settings
-from feedmill.stores.connections import Connection
-from feedmill.stores.services import Result
 from tests.api.site import ok, refusal, upload
 from tests.profiles import save
 from tests.services import EXAMPLE, TYPES, Faulty, chains_of, many
@@ -24,8 +24,8 @@ def service(api, anyone, tenant, monkeypatch):
         found = Connection(
             "shop_service", "http", "127.0.0.1", service.server_port, extra={"instances": [tenant]}
         )
-        monkeypatch.setattr("feedmill.stores.connections.lookup", lambda: {found.id: found}.get)
-        monkeypatch.setattr("feedmill.stores.services.PAUSES", (0, 0))
+        monkeypatch.setattr("feedmill.connectors.connections.lookup", lambda: {found.id: found}.get)
+        monkeypatch.setattr("feedmill.connectors.http_services.PAUSES", (0, 0))
         monkeypatch.setenv("CALLBACK_BASE_URL", "http://testserver")
         settings.cache_clear()
         # The app is in this process, so a callback takes its client.
@@ -223,7 +223,7 @@ def test_a_service_that_is_not_granted_to_the_tenant_is_never_called(send, servi
     theirs = Connection(
         "shop_service", "http", "127.0.0.1", service.server_port, extra={"instances": ["another"]}
     )
-    monkeypatch.setattr("feedmill.stores.connections.lookup", lambda: {theirs.id: theirs}.get)
+    monkeypatch.setattr("feedmill.connectors.connections.lookup", lambda: {theirs.id: theirs}.get)
     assert (send(FILE).run["errorCode"], service.calls) == ("FORBIDDEN", 0)
 
 

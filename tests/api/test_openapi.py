@@ -8,7 +8,7 @@ from schemathesis import GenerationMode
 from schemathesis.checks import not_a_server_error
 from schemathesis.specs.openapi.checks import response_schema_conformance, status_code_conformance
 
-from feedmill.control.runs.callbacks import callback_token
+from feedmill.control.worker.callbacks import callback_token
 from feedmill_api.app import create_app
 from tests.api.site import identify
 

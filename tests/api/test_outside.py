@@ -4,10 +4,10 @@ import threading
 
 import pytest
 
+from feedmill.connectors.job_engines import ENGINES, Verdict
 from feedmill.control.records import now
-from feedmill.control.runs import outside, tasks
-from feedmill.control.runs.history import get_run
-from feedmill.stores.engines import ENGINES, Verdict
+from feedmill.control.runs.state.record import get_run
+from feedmill.control.worker import outside_jobs, tasks
 from tests.api.site import ok, refusal
 from tests.engines import TARGETS, Engines
 from tests.hosts import SESSION, moto, plain_aws, until, web  # noqa: F401
@@ -24,7 +24,7 @@ def kind():
 
 @pytest.fixture
 def engines(api, rig, kind, plain_aws, monkeypatch):  # noqa: F811
-    monkeypatch.setattr(outside, "LONGEST_WAIT_SECONDS", 0.2)
+    monkeypatch.setattr(outside_jobs, "LONGEST_WAIT_SECONDS", 0.2)
     made = Engines()
     with web(made) as server:
         extra = {"targets": [TARGETS[kind]], "endpoint_url": server.url}
@@ -35,7 +35,7 @@ def engines(api, rig, kind, plain_aws, monkeypatch):  # noqa: F811
         yield made
         for job in made.jobs:
             job.ended.set()
-    outside.LAUNCHES().delete_many({})
+    outside_jobs.LAUNCHES().delete_many({})
 
 
 def execute(api, rig):
@@ -55,8 +55,8 @@ def call_back(anyone, job, what, **body):
 
 
 def stop_abandoned():
-    outside.LAUNCHES().update_many({"checkAt": {"$ne": None}}, {"$set": {"checkAt": now(-1)}})
-    outside.stop_abandoned()
+    outside_jobs.LAUNCHES().update_many({"checkAt": {"$ne": None}}, {"$set": {"checkAt": now(-1)}})
+    outside_jobs.stop_abandoned()
 
 
 def assert_no_token(rig, run, job):
@@ -213,12 +213,12 @@ def test_only_what_was_granted_is_run(api, rig, engines, kind):
     ],
 )
 def test_what_a_job_returns_is_its_result_or_its_status(output, status, result):
-    said = outside._report(Verdict("COMPLETED", output=json.dumps(output)))
+    said = outside_jobs._report(Verdict("COMPLETED", output=json.dumps(output)))
     assert (said.status, said.result) == (status, result)
 
 
 def test_a_function_that_returns_plain_text_has_completed():
-    said = outside._report(Verdict("COMPLETED", output=b"All done"))
+    said = outside_jobs._report(Verdict("COMPLETED", output=b"All done"))
     assert (said.status, said.result) == ("COMPLETED", {"output": "All done"})
 
 
@@ -231,7 +231,7 @@ def test_step_functions_on_moto_start_and_stop(api, rig, engines, kind, moto):  
     )
     run, thread = execute(api, rig), rig.background()
     arn = until(lambda: rig.read(run).external_id)
-    assert outside.Launch.model_validate(outside.LAUNCHES().find_one()).engine().find() == arn
+    assert outside_jobs.Launch.model_validate(outside_jobs.LAUNCHES().find_one()).engine().find() == arn
     ok(api.post(f"{JOB}/history/{run.run_request_id}/stop"))
     thread.join()
     stop_abandoned()

@@ -8,10 +8,10 @@ from types import SimpleNamespace
 import asyncssh
 import pytest
 
-from feedmill.control.reconciler import reconcile
-from feedmill.control.runs import fetching
-from feedmill.control.runs.history import HISTORY
-from feedmill.stores import places
+from feedmill.connectors import remote_folders
+from feedmill.control.operations.reconciler import reconcile
+from feedmill.control.runs.state.record import HISTORY
+from feedmill.control.worker import fetching
 from tests.api.site import CATALOG, ok, refusal, upload
 from tests.hosts import LOOPBACK, SESSION, moto, plain_aws, sftp, tls, web  # noqa: F401
 
@@ -187,8 +187,8 @@ def test_a_file_that_grows_is_left_for_a_later_run(host, fetch, monkeypatch, whe
         if when == "waiting":
             writing.setattr(fetching, "time", SimpleNamespace(time=time.time, sleep=lambda _: next(grow())))
         else:
-            writing.setattr(places.Sftp, "read", grow)
-            writing.setattr(places.Https, "read", grow)
+            writing.setattr(remote_folders.Sftp, "read", grow)
+            writing.setattr(remote_folders.Https, "read", grow)
         assert fetch()["result"]["warnings"] == ["'a.csv' is still being written"]
     assert fetch()["result"]["created"] == 2
 

@@ -4,10 +4,10 @@ from datetime import UTC, datetime
 
 import pytest
 
-from feedmill.control.figures.overview import tenants_in_use
-from feedmill.control.runs import tasks
-from feedmill.control.runs.callbacks import callback_token
-from feedmill.control.runs.history import HISTORY
+from feedmill.control.metrics.overview import tenants_in_use
+from feedmill.control.runs.state.record import HISTORY
+from feedmill.control.worker import tasks
+from feedmill.control.worker.callbacks import callback_token
 from feedmill.domains import feeds
 from feedmill.model.errors import BadInput
 from tests.api.site import CATALOG, JOB, bearer, ok, refusal, upload

@@ -2,9 +2,9 @@
 
 import pytest
 
-from feedmill.control import housekeeping
-from feedmill.control.jobs.batches import BATCHES
-from feedmill.control.runs.history import HISTORY, get_run
+from feedmill.control.definitions.batches import BATCHES
+from feedmill.control.operations import housekeeping
+from feedmill.control.runs.state.record import HISTORY, get_run
 from feedmill.formats.limits import Limits
 from feedmill.model.errors import BadInput
 from feedmill.stores.files import files

@@ -1,7 +1,7 @@
 import pytest
 
 from feedmill.control.records import now
-from feedmill.control.uploads import UPLOADS
+from feedmill.control.transfers.uploads import UPLOADS
 from feedmill.stores.files import files
 from tests.api.site import CATALOG, bearer, ok, refusal, upload
 

@@ -9,8 +9,7 @@ import pytest
 from aiosmtpd.smtp import SMTP
 from standardwebhooks import Webhook
 
-from feedmill.control import events
-from feedmill.control.notices import alerts
+from feedmill.control.events import alerts, outbox
 from feedmill.control.records import now
 from feedmill.control.scheduling.schedules import SCHEDULES
 from feedmill.model.errors import BadInput
@@ -27,8 +26,8 @@ def subscribe(api, rig, server, name="ops", **more):
 
 def send(rig, wait=True):
     """As if every retry were due."""
-    events.relay(rig.actor.tenant)
-    events.deliver(alerts.CONSUMERS[0])
+    outbox.relay(rig.actor.tenant)
+    outbox.deliver(alerts.CONSUMERS[0])
     alerts.DELIVERIES().delete_many({"instanceId": {"$ne": rig.actor.tenant}})
     alerts.DELIVERIES().update_many({"status": "PENDING"}, {"$set": {"nextAttemptAt": now(-1)}})
     for sender in alerts.send_due() if wait else ():

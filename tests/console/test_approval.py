@@ -2,7 +2,7 @@
 
 from playwright.sync_api import expect
 
-from feedmill.stores.mongo import database
+from feedmill.stores.mongo.connection import database
 from feedmill_airflow.roles import PERSONAS
 from tests.api.site import CATALOG
 from tests.customers import Customer

@@ -5,8 +5,8 @@ import uuid
 import pytest
 from playwright.sync_api import expect
 
-from feedmill.control.runs.history import HISTORY
-from feedmill.stores.mongo import database
+from feedmill.control.runs.state.record import HISTORY
+from feedmill.stores.mongo.connection import database
 from feedmill_airflow.roles import PERSONAS
 from tests.api.site import CATALOG
 

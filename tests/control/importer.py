@@ -6,10 +6,10 @@ from contextlib import contextmanager
 import pytest
 
 from feedmill.control.records import now
-from feedmill.control.runs import commands, start
-from feedmill.control.runs.ending import halt
-from feedmill.control.runs.history import ACTIVE, Ending, find
-from feedmill.control.runs.queue import dispatch_waiting
+from feedmill.control.runs.commands import actions, start
+from feedmill.control.runs.commands.queue import dispatch_waiting
+from feedmill.control.runs.state.ending import halt
+from feedmill.control.runs.state.record import ACTIVE, Ending, find
 from feedmill.engine.importing import ImportFeed
 from feedmill.model.errors import Transient
 from feedmill.stores.documents import Documents
@@ -53,13 +53,13 @@ class Importer:
         return self.finish(self.start(job, content, **parameters))
 
     def retry(self, state):
-        return self.finish(commands.retry(self.rig.airflow, self.rig.actor, self.rig.read(state)))
+        return self.finish(actions.retry(self.rig.airflow, self.rig.actor, self.rig.read(state)))
 
     def approve(self, state, actor=None):
-        return self.finish(commands.approve(self.rig.airflow, actor or self.rig.actor, self.rig.read(state)))
+        return self.finish(actions.approve(self.rig.airflow, actor or self.rig.actor, self.rig.read(state)))
 
     def undo(self, state):
-        return self.finish(commands.undo(self.rig.airflow, self.rig.actor, self.rig.read(state), {}))
+        return self.finish(actions.undo(self.rig.airflow, self.rig.actor, self.rig.read(state), {}))
 
     @contextmanager
     def interrupted(self, after, how="stop"):

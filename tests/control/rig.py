@@ -7,19 +7,20 @@ from itertools import chain
 
 import pytest
 
-from feedmill.control import events
+from feedmill.connectors.connections import Connection
 from feedmill.control.actor import Actor
-from feedmill.control.jobs.batches import BATCHES, JOBS, NewBatch, NewJob
-from feedmill.control.migrate import index
+from feedmill.control.definitions.batches import BATCHES, JOBS, NewBatch, NewJob
+from feedmill.control.events import outbox
+from feedmill.control.operations.migrate import index
+from feedmill.control.operations.reconciler import reconcile
 from feedmill.control.orchestrator import BackfillProgress
-from feedmill.control.reconciler import reconcile
 from feedmill.control.records import Paging, Period, now
-from feedmill.control.runs import start, tasks
-from feedmill.control.runs.history import HISTORY, get_run
+from feedmill.control.runs.commands import start
+from feedmill.control.runs.state.record import HISTORY, get_run
+from feedmill.control.worker import tasks
 from feedmill.domains import feeds
 from feedmill.engine.feed import Feed, Params, Report, Work, cut
-from feedmill.stores.connections import Connection
-from feedmill.stores.mongo import database
+from feedmill.stores.mongo.connection import database
 
 
 class Counting(Params):
@@ -180,7 +181,7 @@ class Rig:
     def events(self, state=None):
         """Oldest first."""
         about = {"runRequestId": state.run_request_id} if state else {}
-        return events.list_events(self.actor.tenant, None, about, Period(), Paging(1, 1000)).items[::-1]
+        return outbox.list_events(self.actor.tenant, None, about, Period(), Paging(1, 1000)).items[::-1]
 
     def story(self, state):
         return [event.type.rpartition(".")[2] for event in self.events(state)]
@@ -196,13 +197,13 @@ def rig(stores, tenant, monkeypatch):
     monkeypatch.setitem(
         feeds(), "COUNTING", CountingFeed(job_type="COUNTING", params=Counting, script=script, **names)
     )
-    monkeypatch.setattr("feedmill.control.runs.lanes.SECOND_TRY_SECONDS", 0)
+    monkeypatch.setattr("feedmill.control.worker.lanes.SECOND_TRY_SECONDS", 0)
     if database().name not in _indexed:
         index()
         _indexed.add(database().name)
     made = Rig(tenant, script)
     made.grant("hook", "http", {"secret": "whsec_c2VjcmV0"})
-    monkeypatch.setattr("feedmill.stores.connections.lookup", lambda: made.connections.get)
+    monkeypatch.setattr("feedmill.connectors.connections.lookup", lambda: made.connections.get)
     yield made
     # Or the next test's reconciler would take them up.
     HISTORY(journal=False).delete_many({"instanceId": tenant})

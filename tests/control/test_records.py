@@ -2,8 +2,8 @@ from pymongo.collection import Collection
 
 from feedmill.control import records
 from feedmill.control.records import Paging, Period, now
-from feedmill.control.runs.history import HISTORY
-from feedmill.control.runs.showing import list_runs
+from feedmill.control.runs.queries.responses import list_runs
+from feedmill.control.runs.state.record import HISTORY
 
 
 def test_a_long_list_counts_its_old_records_once_and_its_new_ones_each_time(rig, tenant, monkeypatch):

@@ -4,7 +4,7 @@ import re
 
 import bson
 
-from feedmill.control.events import EVENTS, relay
+from feedmill.control.events.outbox import EVENTS, relay
 
 # A signature of ours or of S3, and a bearer token.
 SIGNED = rb"token=[\w.-]{20}|X-Amz-Signature=|eyJ[\w-]{10,}\.eyJ"

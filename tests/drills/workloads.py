@@ -8,8 +8,8 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from functools import cache
 
-from feedmill.engine.privacy.receipts import RECEIPTS
-from feedmill.stores.mongo import database
+from feedmill.domains.privacy.receipts import RECEIPTS
+from feedmill.stores.mongo.connection import database
 from feedmill.stores.sql.connection import connected
 from tests import customers
 from tests.merchant import Merchant

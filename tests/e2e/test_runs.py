@@ -7,10 +7,10 @@ from concurrent.futures import ThreadPoolExecutor
 import psutil
 import pytest
 
-from feedmill.control.runs import slices
-from feedmill.control.runs.history import ACTIVE, HISTORY
+from feedmill.control.runs.state import slices
+from feedmill.control.runs.state.record import ACTIVE, HISTORY
 from feedmill.stores.files import files
-from feedmill.stores.mongo import database
+from feedmill.stores.mongo.connection import database
 from tests.api.site import CATALOG, ok, upload
 
 DAG_RUNS = "/api/v2/dags/pim_catalog_import/dagRuns"

@@ -1,7 +1,7 @@
 import pytest
 
 from feedmill.model.errors import BadInput, ThresholdExceeded
-from feedmill.stores.mongo import database
+from feedmill.stores.mongo.connection import database
 from tests.shop import Shop
 
 THREE_ROWS = """productId,name,status,categoryCode
@@ -233,8 +233,8 @@ def test_a_corrected_error_file_completes_a_row_that_was_partly_created(shop):
 
 
 def test_long_texts_are_written_a_few_at_a_time(shop, monkeypatch):
-    monkeypatch.setattr("feedmill.engine.plan.TRIP_BYTES", 50_000)
-    monkeypatch.setattr("feedmill.engine.plan.GROUP_BYTES", 30_000)
+    monkeypatch.setattr("feedmill.engine.plan.plan.TRIP_BYTES", 50_000)
+    monkeypatch.setattr("feedmill.engine.plan.plan.GROUP_BYTES", 30_000)
     rows = "".join(f"P{n:02},Hat,{n:02}{'x' * 10_000}\n" for n in range(20))
     done = shop.send(f"productId,name,description\n{rows}", chunkSize=2)
     assert [part.stop - part.start for part in done.slices] == [4] * 5

@@ -10,7 +10,7 @@ import pytest
 from bson import DatetimeMS, Decimal128, Int64
 
 from feedmill.settings import settings
-from feedmill.stores.mongo import database
+from feedmill.stores.mongo.connection import database
 from feedmill.stores.sql.connection import address, connected
 from feedmill.stores.sql.migrations import migrate
 from tests.shop import Shop

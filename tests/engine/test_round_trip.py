@@ -9,7 +9,7 @@ import pytest
 from stdnum import ean
 
 from feedmill.domains import feeds
-from feedmill.engine.exports.feed import ExportFeed
+from feedmill.engine.export.feed import ExportFeed
 from feedmill.engine.importing import ImportFeed
 from feedmill.model import types
 from tests.shop import Shop

@@ -5,7 +5,7 @@ import psutil
 import pytest
 import sqlalchemy as sa
 
-from feedmill.domains.inventory import INVENTORY
+from feedmill.domains.inventory.declarations import INVENTORY
 from feedmill.model.errors import Refused, Transient
 from feedmill.settings import settings
 from feedmill.stores.sql import connection

@@ -6,7 +6,7 @@ import numpy as np
 import openpyxl
 import pyarrow as pa
 
-from feedmill.formats.errors import write_errors
+from feedmill.formats.error_file import write_errors
 from feedmill.formats.read import read
 
 KNOWN = {"sku", "name", "price", "_importerrors"}

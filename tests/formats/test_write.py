@@ -8,8 +8,8 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from feedmill.formats import write_xlsx as xlsx
 from feedmill.formats.write import Heading, Table, write_xlsx, write_zip
+from feedmill.formats.xlsx import writer as xlsx
 from feedmill.model.errors import BadInput
 from tests.formats.files import load, parts, rows
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pyarrow as pa
 
-from feedmill.model.cells import Cells, Spelling
+from feedmill.model.arrow.cells import Cells, Spelling
 
 
 def column(*texts):

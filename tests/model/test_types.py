@@ -8,7 +8,7 @@ import pyarrow as pa
 import pytest
 
 from feedmill.model import types
-from feedmill.model.cells import Cells, Spelling
+from feedmill.model.arrow.cells import Cells, Spelling
 from tests.model.reading import column, read
 
 CANONICAL = {

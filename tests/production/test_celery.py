@@ -14,8 +14,8 @@ import boto3
 import httpx
 import pytest
 
-from feedmill.control.runs import slices
-from feedmill.stores.mongo import database
+from feedmill.control.runs.state import slices
+from feedmill.stores.mongo.connection import database
 from tests.api.site import CATALOG, ok
 from tests.console.browser import Console, chromium
 from tests.customers import Customer, unpacked

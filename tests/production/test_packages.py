@@ -14,7 +14,7 @@ from tests.production.topology import ROOT
 # In a process of its own, since feeds are looked for once, and importing Airflow changes logging.
 USE = """
 import json, sys
-from feedmill.stores.mongo import database
+from feedmill.stores.mongo.connection import database
 from feedmill_airflow.dags import all_dags
 from tests.shop import Shop
 

@@ -10,11 +10,11 @@ from importlib.resources import files as resources
 import pytest
 from bson import json_util
 
+from feedmill.connectors.connections import Connection
 from feedmill.control.records import now
-from feedmill.control.runs.history import HISTORY
+from feedmill.control.runs.state.record import HISTORY
 from feedmill.settings import settings
-from feedmill.stores.connections import Connection
-from feedmill.stores.mongo import database
+from feedmill.stores.mongo.connection import database
 from feedmill.stores.sql.connection import address, connected
 from tests.api.site import CATALOG, ok, upload
 from tests.customers import Customer
@@ -112,7 +112,7 @@ def _objects(site):
         own = Connection(
             "shop_service", "http", "127.0.0.1", service.server_port, extra={"instances": [TENANT]}
         )
-        patch.setattr("feedmill.stores.connections.lookup", lambda: {own.id: own}.get)
+        patch.setattr("feedmill.connectors.connections.lookup", lambda: {own.id: own}.get)
         for name, body in TYPES.items():
             ok(site.api.put(f"/object-types/{name}", json=body))
         return site.run("object-import", many(2).encode(), "objects.csv")

@@ -8,11 +8,11 @@ import pytest
 from alembic.script import ScriptDirectory
 from fastapi.testclient import TestClient
 
-from feedmill.control.migrate import migrate
+from feedmill.control.operations.migrate import migrate
 from feedmill.settings import settings
-from feedmill.stores import versions
+from feedmill.stores import format_versions
 from feedmill.stores.files import files
-from feedmill.stores.mongo import database
+from feedmill.stores.mongo.connection import database
 from feedmill.stores.sql import migrations
 from feedmill.stores.sql.connection import address, connected
 from feedmill_api.app import create_app
@@ -22,7 +22,7 @@ from tests.stored.frozen import SERVICES, TENANT, Site, freeze, path_of, thaw
 
 HERE = Path(__file__).parent
 REVISION = ScriptDirectory(str(Path(migrations.__file__).parent)).get_current_head()
-CURRENT = HERE / f"documents{versions.DOCUMENTS}-sql{REVISION}-plans{versions.PLANS}.zip"
+CURRENT = HERE / f"documents{format_versions.DOCUMENTS}-sql{REVISION}-plans{format_versions.PLANS}.zip"
 
 
 @pytest.fixture
@@ -89,16 +89,18 @@ def test_a_newer_format_is_refused_by_name(site, tmp_path):
     for run in answers["/runs"]["items"]:
         if run["batchId"] in ("inventory-import", "gdpr-delete"):
             key = f"results/{TENANT}/{run['runRequestId']}/plan.json"
-            files().write(key, json.dumps({"format": versions.PLANS + 1}).encode())
+            files().write(key, json.dumps({"format": format_versions.PLANS + 1}).encode())
             assert refusal(site.api.get(f"{path_of(run)}/changes")) == (409, "STORED_FORMAT_TOO_NEW")
 
     with connected() as connection:
         connection.exec_driver_sql("UPDATE feedmill_version SET version_num = '999'")
         connection.commit()
-    with pytest.raises(versions.NewerFormat, match=f"MySQL database .* has format 999, .* up to {REVISION}"):
+    with pytest.raises(
+        format_versions.NewerFormat, match=f"MySQL database .* has format 999, .* up to {REVISION}"
+    ):
         migrations.migrate()
 
     for service in reversed(SERVICES):
         database(service)["feedmill_version"].update_one({}, {"$set": {"format": 999}})
-        with pytest.raises(versions.NewerFormat, match=f"{database(service).name} has format 999"):
+        with pytest.raises(format_versions.NewerFormat, match=f"{database(service).name} has format 999"):
             migrate()

@@ -6,11 +6,11 @@ from datetime import UTC, datetime
 import pyarrow as pa
 import pytest
 
-from feedmill.domains.inventory import INVENTORY
+from feedmill.domains.inventory.declarations import INVENTORY
 from feedmill.model.entity import KEY
+from feedmill.stores.contract import Changes
 from feedmill.stores.documents import Documents
 from feedmill.stores.memory import Memory
-from feedmill.stores.records import Changes
 from feedmill.stores.sql.tables import Tables
 
 # A key of two parts, and a date. MySQL holds only entities that have a table.

@@ -3,7 +3,7 @@
 import pytest
 import sqlalchemy as sa
 
-from feedmill.control import diagnosis
+from feedmill.control.operations import diagnosis
 from feedmill.model.errors import FeedmillError, Transient
 from feedmill.settings import settings
 from feedmill.stores.sql import connection

@@ -6,12 +6,12 @@ import pytest
 from pymongo import MongoClient
 from pymongo.errors import PyMongoError
 
-from feedmill.control import diagnosis
+from feedmill.control.operations import diagnosis
 from feedmill.local.home import LOOPBACK, free_port
 from feedmill.local.programs import conda
 from feedmill.local.service import Service
 from feedmill.settings import settings
-from feedmill.stores import mongo
+from feedmill.stores.mongo import connection as mongo
 from tests.hosts import until
 from tests.shop import Shop
 

@@ -7,7 +7,7 @@ from pydantic import ConfigDict, Field
 
 from feedmill.control.actor import Actor
 from feedmill.control.records import Listing, Record
-from feedmill.control.runs.start import dag_id
+from feedmill.control.runs.commands.start import dag_id
 from feedmill.domains import feeds
 from feedmill_api.access import Paged, Who, needs
 

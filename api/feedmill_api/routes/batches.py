@@ -5,7 +5,7 @@ from typing import Annotated
 from fastapi import APIRouter, Query
 
 from feedmill.control.actor import Actor
-from feedmill.control.jobs.batches import (
+from feedmill.control.definitions.batches import (
     BATCHES,
     JOBS,
     Batch,

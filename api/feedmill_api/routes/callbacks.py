@@ -5,10 +5,10 @@ from typing import Annotated
 from fastapi import APIRouter, Depends
 
 from feedmill.control.actor import Actor
-from feedmill.control.runs import callbacks
-from feedmill.control.runs.callbacks import Grant, ProgressReport, StatusReport
-from feedmill.control.runs.history import get_run
-from feedmill.control.runs.showing import ShownRun, shown
+from feedmill.control.runs.queries.responses import ShownRun, shown
+from feedmill.control.runs.state.record import get_run
+from feedmill.control.worker import callbacks
+from feedmill.control.worker.callbacks import Grant, ProgressReport, StatusReport
 from feedmill.model.errors import Forbidden
 from feedmill_api.access import Bearer, Server, Tenant, Unauthenticated
 from feedmill_api.paths import RUN, BatchId, JobId, RunId

@@ -4,11 +4,10 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query
 
-from feedmill.control import events
 from feedmill.control.actor import Actor
-from feedmill.control.events import Event
-from feedmill.control.notices import inbound
-from feedmill.control.notices.inbound import Inbound, Receipt
+from feedmill.control.events import inbound, outbox
+from feedmill.control.events.inbound import Inbound, Receipt
+from feedmill.control.events.outbox import Event
 from feedmill.control.records import Listing, given
 from feedmill_api.access import Airflow, During, Paged, needs
 
@@ -26,7 +25,7 @@ def list_events(
     run: Annotated[str | None, Query(alias="runRequestId")] = None,
 ) -> Listing[Event]:
     """Newest first."""
-    return events.list_events(
+    return outbox.list_events(
         actor.tenant, type, given(batchId=batch, jobId=job, runRequestId=run), period, paging
     )
 

@@ -5,13 +5,13 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Query, Request, Response
 
-from feedmill.control import downloads
 from feedmill.control.actor import Actor
-from feedmill.control.privacy import RECEIPTS, ErasureReceipt, ExportRecord
 from feedmill.control.records import Listing, given, listing
-from feedmill.domains.privacy import GDPR_DELETE
-from feedmill.engine.privacy.datamap import DataMap
-from feedmill.engine.privacy.receipts import Outcome
+from feedmill.control.runs.queries.privacy import RECEIPTS, ErasureReceipt, ExportRecord
+from feedmill.control.transfers import downloads
+from feedmill.domains.privacy.data_map import DataMap
+from feedmill.domains.privacy.declarations import GDPR_DELETE
+from feedmill.domains.privacy.receipts import Outcome
 from feedmill_api.access import Paged, needs
 from feedmill_api.caller import Caller
 from feedmill_api.paths import RunId

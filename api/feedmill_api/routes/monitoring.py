@@ -11,8 +11,8 @@ from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from pydantic import SecretStr
 
-from feedmill.control.figures.gauges import Gauges
-from feedmill.control.health import faults
+from feedmill.control.metrics.gauges import Gauges
+from feedmill.control.operations.health import faults
 from feedmill.control.records import Record
 from feedmill.model.errors import Transient
 from feedmill.settings import Environment

@@ -4,17 +4,23 @@ from typing import Annotated
 
 from fastapi import APIRouter, Depends, Path, Query
 
-from feedmill.control import objects
+from feedmill.connectors.http_services import Results
 from feedmill.control.actor import Actor
-from feedmill.control.objects import OBJECT_TYPES, NewObjectType, Receipt, SavedObjectType, Stage
+from feedmill.control.definitions import object_types
+from feedmill.control.definitions.object_types import (
+    OBJECT_TYPES,
+    NewObjectType,
+    Receipt,
+    SavedObjectType,
+    Stage,
+)
 from feedmill.control.records import Listing
-from feedmill.control.runs.history import RunState
-from feedmill.control.runs.plans import Rows
-from feedmill.engine.objects.sending import CALLBACK
-from feedmill.engine.objects.states import State
-from feedmill.engine.objects.types import TypeName
-from feedmill.engine.objects.views import Search
-from feedmill.stores.services import Results
+from feedmill.control.runs.queries.plans import Rows
+from feedmill.control.runs.state.record import RunState
+from feedmill.domains.objects.sending import CALLBACK
+from feedmill.domains.objects.states import State
+from feedmill.domains.objects.types import TypeName
+from feedmill.domains.objects.views import Search
 from feedmill_api.access import Paged, needs
 from feedmill_api.paths import RUN, RunId
 from feedmill_api.routes.batches import Deleter, Viewer
@@ -31,7 +37,7 @@ def put_object_type(
     actor: Annotated[Actor, needs("createBatch", "updateBatch")], name: Named, body: NewObjectType
 ) -> SavedObjectType:
     """Each run checks that an operator has granted the tenant the connections named as `service`."""
-    return objects.put_type(actor, name, body)
+    return object_types.put_type(actor, name, body)
 
 
 @router.get("/object-types")
@@ -67,30 +73,30 @@ Searched = Annotated[Search, Depends(_search)]
 
 @router.get(RUN + "/stage")
 def get_stage(run: ToView) -> Stage:
-    return objects.stage(run)
+    return object_types.stage(run)
 
 
 @router.get(RUN + "/records")
 def list_raw_records(run: ToView, search: Searched) -> Rows:
-    return objects.find_items(run, "records", search)
+    return object_types.find_items(run, "records", search)
 
 
 @router.get(RUN + "/objects")
 def list_objects(run: ToView, search: Searched) -> Rows:
-    return objects.find_items(run, "objects", search)
+    return object_types.find_items(run, "objects", search)
 
 
 @router.get(RUN + "/links")
 def list_links(run: ToView, search: Searched) -> Rows:
     """A link is found by either of its ends."""
-    return objects.find_items(run, "links", search)
+    return object_types.find_items(run, "links", search)
 
 
 def _admitted(run_id: RunId, token: str = "") -> RunState:
-    return objects.admit(run_id, token)
+    return object_types.admit(run_id, token)
 
 
 @router.post(f"/{CALLBACK}/{{runRequestId}}")
 def post_results(run: Annotated[RunState, Depends(_admitted)], body: Results) -> Receipt:
     """The `callbackUrl` of a service that answered 202."""
-    return objects.take_results(run, body)
+    return object_types.take_results(run, body)

@@ -7,8 +7,8 @@ from fastapi import APIRouter, Query, Request
 from fastapi.responses import RedirectResponse
 
 from feedmill.control.records import given
-from feedmill.control.runs import plans
-from feedmill.control.runs.plans import Action, Rows
+from feedmill.control.runs.queries import plans
+from feedmill.control.runs.queries.plans import Action, Rows
 from feedmill.stores.files import files
 from feedmill_api.access import Paged, Server
 from feedmill_api.paths import RUN

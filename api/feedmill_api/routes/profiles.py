@@ -4,9 +4,9 @@ from typing import Annotated
 
 from fastapi import APIRouter, Path
 
-from feedmill.control import profiles
 from feedmill.control.actor import Actor
-from feedmill.control.profiles import PROFILES, BuiltIn, InspectRequest, NewProfile, SavedProfile
+from feedmill.control.definitions import profiles
+from feedmill.control.definitions.profiles import PROFILES, BuiltIn, InspectRequest, NewProfile, SavedProfile
 from feedmill.control.records import Listing
 from feedmill.engine.inspection import Inspection
 from feedmill_api.access import Paged, needs

@@ -6,12 +6,12 @@ from fastapi import APIRouter, Depends, Header, Query
 from pydantic import ConfigDict, Field
 
 from feedmill.control.actor import Actor
-from feedmill.control.figures.metrics import Metrics, metrics
-from feedmill.control.jobs.batches import JOBS
+from feedmill.control.definitions.batches import JOBS
+from feedmill.control.metrics.job_metrics import Metrics, metrics
 from feedmill.control.records import Id, Listing, Record, given
-from feedmill.control.runs import commands, start
-from feedmill.control.runs.history import RunState, Status, get_run
-from feedmill.control.runs.showing import ShownRun, list_runs, shown
+from feedmill.control.runs.commands import actions, start
+from feedmill.control.runs.queries.responses import ShownRun, list_runs, shown
+from feedmill.control.runs.state.record import RunState, Status, get_run
 from feedmill_api.access import Airflow, During, Paged, Server, needs
 from feedmill_api.paths import JOB, RUN, BatchId, JobId, RunId
 
@@ -128,13 +128,13 @@ def get_metrics(actor: Viewer, batch: BatchId, job: JobId, period: During) -> Me
 @router.post(RUN + "/stop")
 def stop_run(actor: Executor, run: ToExecute, airflow: Airflow, server: Server) -> ShownRun:
     """Replies once the writes in flight have settled, or after ten seconds."""
-    return shown(actor, commands.stop(airflow, actor, run), server)
+    return shown(actor, actions.stop(airflow, actor, run), server)
 
 
 @router.post(RUN + "/retry")
 def retry_run(actor: Executor, run: ToExecute, airflow: Airflow, server: Server) -> ShownRun:
     """Apply what a failed or stopped run left unfinished."""
-    return shown(actor, commands.retry(airflow, actor, run), server)
+    return shown(actor, actions.retry(airflow, actor, run), server)
 
 
 @router.post(RUN + "/approve")
@@ -142,12 +142,12 @@ def approve_run(
     actor: Approver, run: ToApprove, airflow: Airflow, server: Server, body: Decision | None = None
 ) -> ShownRun:
     """Apply a held run's plan. For a dry run, the reply is the new run that applies its plan."""
-    return shown(actor, commands.approve(airflow, actor, run, body.comment if body else None), server)
+    return shown(actor, actions.approve(airflow, actor, run, body.comment if body else None), server)
 
 
 @router.post(RUN + "/reject")
 def reject_run(actor: Approver, run: ToApprove, server: Server, body: Decision | None = None) -> ShownRun:
-    return shown(actor, commands.reject(actor, run, body.comment if body else None), server)
+    return shown(actor, actions.reject(actor, run, body.comment if body else None), server)
 
 
 @router.post(RUN + "/undo", status_code=202)
@@ -156,4 +156,4 @@ def undo_run(
 ) -> ShownRun:
     """Start a run that reverses this one. `dryRun` previews it."""
     parameters = body.parameters | given(dryRun=body.dry_run or None) if body else {}
-    return shown(actor, commands.undo(airflow, actor, run, parameters), server)
+    return shown(actor, actions.undo(airflow, actor, run, parameters), server)

@@ -9,13 +9,13 @@ from fastapi import APIRouter, Path, Query, Response
 from feedmill.control.records import Id, Listing, Record, given, now
 from feedmill.control.scheduling import backfills, schedules
 from feedmill.control.scheduling.backfills import Backfill, NewBackfill
+from feedmill.control.scheduling.responses import ShownSchedule, shown, shown_page
 from feedmill.control.scheduling.schedules import (
     SCHEDULES,
     NewSchedule,
     ScheduleStatus,
     State,
 )
-from feedmill.control.scheduling.showing import ShownSchedule, shown, shown_page
 from feedmill.control.scheduling.timing import Expression, Timing, moment
 from feedmill.model.timezones import Zone
 from feedmill_api.access import Airflow, Paged

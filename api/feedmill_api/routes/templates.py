@@ -15,7 +15,7 @@ XLSX = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
 def get_template(_: Who, name: str) -> Response:
     """An import feed's sheets and columns, with notes and drop-downs. Give its `name` or its `jobType`."""
     # openpyxl is slow to load, and few requests need it.
-    from feedmill.engine.template import template
+    from feedmill.engine.export.template import template
 
     for feed in feeds().values():
         entities = (

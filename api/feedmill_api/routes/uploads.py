@@ -8,10 +8,10 @@ from fastapi.concurrency import contextmanager_in_threadpool
 from fastapi.responses import FileResponse
 from starlette.requests import ClientDisconnect
 
-from feedmill.control import uploads
 from feedmill.control.actor import Actor
 from feedmill.control.records import Listing
-from feedmill.control.uploads import NewUpload, Upload, UploadStatus
+from feedmill.control.transfers import uploads
+from feedmill.control.transfers.uploads import NewUpload, Upload, UploadStatus
 from feedmill.model.errors import BadInput
 from feedmill.stores.files import Folder, attachment, files
 from feedmill_api.access import Paged, Server, needs

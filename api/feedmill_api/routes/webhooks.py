@@ -5,9 +5,9 @@ from typing import Annotated
 from fastapi import APIRouter, Path
 
 from feedmill.control.actor import Actor
-from feedmill.control.notices import alerts
-from feedmill.control.notices.alerts import Delivery, DeliveryStatus
-from feedmill.control.notices.webhooks import WEBHOOKS, NewWebhook, Webhook
+from feedmill.control.events import alerts
+from feedmill.control.events.alerts import Delivery, DeliveryStatus
+from feedmill.control.events.webhooks import WEBHOOKS, NewWebhook, Webhook
 from feedmill.control.records import Listing
 from feedmill_api.access import Paged, needs
 from feedmill_api.patches import patch_of

@@ -10,8 +10,8 @@ import typer
 import feedmill
 from feedmill.cli.client import Client
 from feedmill.cli.exports import save_export
-from feedmill.cli.following import exit_code, follow, report
 from feedmill.cli.output import say
+from feedmill.cli.run_progress import exit_code, follow, report
 from feedmill.cli.stack import local_token, print_addresses
 
 app = typer.Typer()

@@ -6,9 +6,9 @@ from typing import Annotated
 import typer
 
 from feedmill.cli.client import Client
-from feedmill.cli.following import exit_code, follow, report
 from feedmill.cli.options import Catalog, Instance, Json, Parameters, in_a_folder, one_of, pairs
 from feedmill.cli.output import say
+from feedmill.cli.run_progress import exit_code, follow, report
 
 app = typer.Typer()
 
@@ -59,7 +59,7 @@ def template(
 ) -> None:
     """Save an empty workbook with notes and drop-downs. It needs no server."""
     from feedmill.domains import feeds
-    from feedmill.engine.template import template as workbook
+    from feedmill.engine.export.template import template as workbook
 
     ending_of(output, ".xlsx")
     described = {each.name: each.describe() for each in feeds().values() if each.direction == "import"}

@@ -6,9 +6,9 @@ import typer
 
 from feedmill.cli.client import Client, Resource
 from feedmill.cli.exports import Output, ending_of
-from feedmill.cli.following import exit_code, follow, report
 from feedmill.cli.options import Instance, Json, Limit, Parameters, pairs, tenant_id
 from feedmill.cli.output import print_json, say, show_list, table
+from feedmill.cli.run_progress import exit_code, follow, report
 from feedmill.model.errors import Forbidden
 
 app = typer.Typer(name="gdpr", help="Export and erase personal data.", no_args_is_help=True)

@@ -6,8 +6,8 @@ from typing import Annotated
 import typer
 
 from feedmill.cli.client import Client
-from feedmill.cli.following import finish
 from feedmill.cli.options import Catalog, ErrorFile, Instance, Json, Parameters, keep_apart, pairs
+from feedmill.cli.run_progress import finish
 
 app = typer.Typer()
 

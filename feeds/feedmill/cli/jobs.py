@@ -7,7 +7,6 @@ import typer
 
 from feedmill.cli import output
 from feedmill.cli.client import Client, Resource, job_route, route
-from feedmill.cli.following import finish
 from feedmill.cli.options import (
     Batch,
     ErrorFile,
@@ -20,6 +19,7 @@ from feedmill.cli.options import (
     keep_apart,
     pairs,
 )
+from feedmill.cli.run_progress import finish
 from feedmill.model.errors import BadInput
 
 app = typer.Typer(name="jobs", help="Jobs: a feed with saved parameters.", no_args_is_help=True)
@@ -38,7 +38,7 @@ def known_fields(given: list[str] | None, kind: Literal["job", "schedule"]) -> R
     if not (fields := pairs(given)):
         return fields
     # Slow to import, so only on use.
-    from feedmill.control.jobs.batches import NewJob
+    from feedmill.control.definitions.batches import NewJob
     from feedmill.control.scheduling.schedules import NewSchedule
 
     model = NewJob if kind == "job" else NewSchedule

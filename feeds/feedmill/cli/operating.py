@@ -34,8 +34,8 @@ def migrate(
 ) -> None:
     """Create or upgrade all tables, indexes and roles. Safe to repeat."""
     _take_stack_settings()
-    from feedmill.control import health
-    from feedmill.control.migrate import migrate as migrate_stores
+    from feedmill.control.operations import health
+    from feedmill.control.operations.migrate import migrate as migrate_stores
     from feedmill.local.state import AIRFLOW, USERS
     from feedmill.stores.files import Bucket, files
 

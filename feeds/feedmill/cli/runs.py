@@ -6,9 +6,9 @@ from typing import Annotated
 import typer
 
 from feedmill.cli.client import Client, Resource, run_route
-from feedmill.cli.following import describe_holds, finish, report
 from feedmill.cli.options import ErrorFile, Instance, Json, Limit, Wait
 from feedmill.cli.output import say, show_list
+from feedmill.cli.run_progress import describe_holds, finish, report
 
 app = typer.Typer(name="runs", help="List, show, stop, retry, approve and undo runs.", no_args_is_help=True)
 

@@ -5,9 +5,9 @@ from typing import Annotated
 import typer
 
 from feedmill.cli.client import Client
-from feedmill.cli.following import print_changes
 from feedmill.cli.options import Catalog, Instance, Json, Limit, one_of
 from feedmill.cli.output import print_json, say
+from feedmill.cli.run_progress import print_changes
 
 app = typer.Typer()
 

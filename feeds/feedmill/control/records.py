@@ -15,9 +15,9 @@ from pymongo import IndexModel, WriteConcern
 from pymongo.collection import Collection
 
 from feedmill.model.errors import explain
-from feedmill.model.names import ListsItsNames
+from feedmill.model.strict_model import ListsItsNames
 from feedmill.settings import Environment, settings
-from feedmill.stores.mongo import Document, database
+from feedmill.stores.mongo.connection import Document, database
 
 # Ids become parts of file keys, DAG ids and links.
 Id = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]*$", max_length=100)]

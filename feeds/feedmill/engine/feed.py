@@ -13,7 +13,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from pydantic.alias_generators import to_camel
 from typing_extensions import TypedDict
 
-from feedmill.engine.history import History
+from feedmill.engine.other_runs import History
 from feedmill.model.errors import Conflict, FeedmillError
 
 

@@ -9,32 +9,32 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from feedmill.engine import views
-from feedmill.engine.check import check
-from feedmill.engine.drafts import Mapped
+from feedmill.engine.apply.outcome import fallout, outcomes
 from feedmill.engine.feed import Page, Report, Run, Slice, Work
-from feedmill.engine.headers import choose_entities, column_of, has_key, only_named
-from feedmill.engine.holds import add_holds
-from feedmill.engine.intake import FileFeed, FilePlan
-from feedmill.engine.mapping.catalogue import BUILT_IN, Format
-from feedmill.engine.mapping.own import map_source
-from feedmill.engine.mapping.stage import fitting, map_file
+from feedmill.engine.file_feed import FileFeed, FilePlan
+from feedmill.engine.holds.limits import add_holds
+from feedmill.engine.holds.stale import stale_holds
+from feedmill.engine.mapping.drafts import Mapped
+from feedmill.engine.mapping.headers import choose_entities, column_of, has_key, only_named
+from feedmill.engine.mapping.mapped_file import Yield
+from feedmill.engine.mapping.mapper import fitting, map_file
+from feedmill.engine.mapping.native_columns import map_source
+from feedmill.engine.mapping.profile_registry import BUILT_IN, Format
 from feedmill.engine.mapping.suggest import refuse_other_format, suggest, with_suggestion
-from feedmill.engine.mapping.yields import Yield
-from feedmill.engine.outcome import fallout, outcomes
 from feedmill.engine.params import ImportParams, SyncScope
-from feedmill.engine.parse import parse_cells
-from feedmill.engine.planner import Planner
+from feedmill.engine.plan.steps import add_steps, slices
 from feedmill.engine.problems import NO_ROW, Problems
-from feedmill.engine.recheck import recheck
-from feedmill.engine.replay import inverse, replay, with_later_writes
-from feedmill.engine.report import result
+from feedmill.engine.replan.recheck import recheck
+from feedmill.engine.replan.replay import inverse, replay, with_later_writes
+from feedmill.engine.report import views
+from feedmill.engine.report.counts import result
 from feedmill.engine.schema import Schema
-from feedmill.engine.stale import stale_holds
-from feedmill.engine.steps import add_steps, slices
+from feedmill.engine.validate.check import check
+from feedmill.engine.validate.parse import parse_cells
+from feedmill.engine.validate.planner import Planner
 from feedmill.formats.grid import Knows
 from feedmill.formats.sheet import Source
-from feedmill.model.cells import Cells, Spelling, filled
+from feedmill.model.arrow.cells import Cells, Spelling, filled
 from feedmill.model.entity import Entity
 from feedmill.model.errors import BadInput, Conflict
 

@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 
 from feedmill.engine.feed import Run
-from feedmill.engine.headers import choose_entities, column_of, has_key
+from feedmill.engine.file_feed import FileFeed
 from feedmill.engine.importing import ImportFeed
-from feedmill.engine.intake import FileFeed
-from feedmill.engine.mapping.catalogue import BUILT_IN, Format, resolve, saved
+from feedmill.engine.mapping.headers import choose_entities, column_of, has_key
+from feedmill.engine.mapping.mapped_file import Yield, rows_of
+from feedmill.engine.mapping.mapper import fitting, map_sheets
 from feedmill.engine.mapping.profile import Declared, Profile
-from feedmill.engine.mapping.stage import fitting, map_sheets
+from feedmill.engine.mapping.profile_registry import BUILT_IN, Format, resolve, saved
 from feedmill.engine.mapping.suggest import refuse_other_format, suggest
-from feedmill.engine.mapping.yields import Yield, rows_of
 from feedmill.formats.sheet import Sheet
 from feedmill.model.errors import BadInput
 

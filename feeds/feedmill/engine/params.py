@@ -8,8 +8,8 @@ from pydantic import AfterValidator, AliasChoices, BeforeValidator, ConfigDict, 
 from pydantic.alias_generators import to_camel
 
 from feedmill.engine.feed import Hold, Params
-from feedmill.model.currencies import currencies_of
-from feedmill.model.names import ListsItsNames
+from feedmill.model.fields.currencies import currencies_of
+from feedmill.model.strict_model import ListsItsNames
 from feedmill.model.timezones import Zone
 from feedmill.model.types import locale_tag
 

@@ -7,8 +7,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from feedmill.model.cells import Column, Positions, join
-from feedmill.model.columns import text
+from feedmill.model.arrow.cells import Column, Positions, join
+from feedmill.model.arrow.columns import text
 
 # An origin is a source row as one number: its sheet's index, then its row number in the low bits.
 SHEET_SHIFT = 32

@@ -5,16 +5,16 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from feedmill.engine.drafts import Draft
 from feedmill.engine.feed import Hold, Run
+from feedmill.engine.mapping.drafts import Draft
 from feedmill.engine.params import ImportParams
-from feedmill.engine.records import Records
-from feedmill.model.cells import Column
+from feedmill.engine.validate.records import Records
+from feedmill.model.arrow.cells import Column
 from feedmill.model.entity import Entity, Reference
-from feedmill.stores.records import Store
+from feedmill.stores.contract import Store
 
 if TYPE_CHECKING:
-    from feedmill.engine.planner import Planner
+    from feedmill.engine.validate.planner import Planner
 
 
 @dataclass(frozen=True)

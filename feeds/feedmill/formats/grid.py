@@ -13,11 +13,11 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from feedmill.formats.limits import CELL_SIZE, Limits, megabytes
-from feedmill.formats.merged import Ranges, unmerged
 from feedmill.formats.sheet import ERRORS_HEADER, Dialect, Sheet
-from feedmill.model.cells import Cells, Column, Mask, Positions, Spelling, filled
+from feedmill.formats.xlsx.merged_cells import Ranges, unmerged
+from feedmill.model.arrow.cells import Cells, Column, Mask, Positions, Spelling, filled
+from feedmill.model.arrow.strings import SPACE, among, lengths, only, trimmed
 from feedmill.model.errors import BadInput
-from feedmill.model.strings import SPACE, among, lengths, only, trimmed
 
 Knows: TypeAlias = Callable[[str], bool]
 

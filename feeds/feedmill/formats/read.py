@@ -11,13 +11,13 @@ from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile
 
 import pyarrow as pa
 
+from feedmill.formats.csv.reader import read_csv
 from feedmill.formats.grid import Grid, Knows, find_table
 from feedmill.formats.limits import MB, ZIP_ENTRIES, Limits
-from feedmill.formats.read_csv import read_csv
-from feedmill.formats.read_xlsx import read_xlsx
 from feedmill.formats.sheet import Sheet, Source
-from feedmill.formats.workbook import Workbook
-from feedmill.model.cells import release_memory
+from feedmill.formats.xlsx.reader import read_xlsx
+from feedmill.formats.xlsx.workbook import Workbook
+from feedmill.model.arrow.cells import release_memory
 from feedmill.model.errors import BadInput
 
 # By how they start. Many a report named .xls is a web page.

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from feedmill.model.cells import Cells, Column, Positions, Spelling
+from feedmill.model.arrow.cells import Cells, Column, Positions, Spelling
 
 ERRORS_HEADER = "_importErrors"
 EXCEL_ERRORS = ("#N/A", "#DIV/0!", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!")

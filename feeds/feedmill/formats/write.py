@@ -9,13 +9,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from feedmill.formats.csv.writer import fields, header_line, lines, records
 from feedmill.formats.limits import MB
 from feedmill.formats.sheet import Dialect
-from feedmill.formats.write_csv import fields, header_line, lines, records
-from feedmill.formats.write_xlsx import CELL_LENGTH, Page, new_zip, write_workbook
-from feedmill.model.cells import Cells, Column, mask, one_piece
+from feedmill.formats.xlsx.writer import CELL_LENGTH, Page, new_zip, write_workbook
+from feedmill.model.arrow.cells import Cells, Column, mask, one_piece
+from feedmill.model.arrow.strings import among, lengths, matching
 from feedmill.model.errors import BadInput
-from feedmill.model.strings import among, lengths, matching
 
 Kind: TypeAlias = Literal["text", "identifier", "number", "date", "boolean", "mixed"]
 

@@ -9,7 +9,7 @@ import feedmill
 from feedmill.local.home import Home
 from feedmill.local.state import server_environment
 from feedmill.model.errors import Conflict
-from feedmill.stores.mongo import Document, translated
+from feedmill.stores.mongo.connection import Document, translated
 
 SAMPLES = Path(feedmill.__file__).with_name("samples") / "customers.json"
 

@@ -12,7 +12,7 @@ from feedmill.local.state import API_SERVER, DAG_PROCESSOR, GATE, SCHEDULER, SER
 from feedmill.model.errors import FeedmillError
 from feedmill.settings import Settings
 
-MIGRATE = (sys.executable, "-P", "-c", "from feedmill.control.migrate import migrate; migrate()")
+MIGRATE = (sys.executable, "-P", "-c", "from feedmill.control.operations.migrate import migrate; migrate()")
 CLIENT_SETTINGS = ("FEEDMILL_URL", "FEEDMILL_TOKEN", "FEEDMILL_INSTANCE", "FEEDMILL_PASSWORD")
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from feedmill.model.cells import Column
+from feedmill.model.arrow.cells import Column
 from feedmill.model.types import FieldType, Text
 
 # The column that holds a record's key parts as one text.

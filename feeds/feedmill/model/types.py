@@ -1,12 +1,12 @@
 """The field types that entities are declared with."""
 
-from feedmill.model.currencies import Currency, excess_places, wrong_currency
-from feedmill.model.dates import Date, Timestamp
-from feedmill.model.fieldtype import FieldType
-from feedmill.model.keywords import Boolean, Choice, Country, Locale
-from feedmill.model.locales import locale_tag
-from feedmill.model.numbers import Decimal, Integer
-from feedmill.model.text import Gtin, Identifier, Mixed, Text, TextList, Url
+from feedmill.model.fields.currencies import Currency, excess_places, wrong_currency
+from feedmill.model.fields.dates import Date, Timestamp
+from feedmill.model.fields.field_type import FieldType
+from feedmill.model.fields.keywords import Boolean, Choice, Country, Locale
+from feedmill.model.fields.locales import locale_tag
+from feedmill.model.fields.numbers import Decimal, Integer
+from feedmill.model.fields.text import Gtin, Identifier, Mixed, Text, TextList, Url
 
 __all__ = [
     "Boolean",

@@ -13,13 +13,19 @@ from bson import Decimal128, decode_all
 from pymongo import UpdateOne
 from pymongo.errors import BulkWriteError
 
-from feedmill.model.cells import Column, blank, join
-from feedmill.model.columns import Columns, differ
+from feedmill.model.arrow.cells import Column, blank, join
+from feedmill.model.arrow.columns import Columns, differ
 from feedmill.model.entity import FOREIGN, KEY, SEPARATOR, Entity
 from feedmill.model.types import Decimal, FieldType
-from feedmill.stores.document_reader import LENIENT, read_fields, read_whole, stored_name, unpack_foreign
-from feedmill.stores.mongo import Document, database, translated
-from feedmill.stores.records import NO_LIMIT, Action, Changes, Store, read_ahead
+from feedmill.stores.contract import NO_LIMIT, Action, Changes, Store, read_ahead
+from feedmill.stores.mongo.connection import Document, database, translated
+from feedmill.stores.mongo.document_reader import (
+    LENIENT,
+    read_fields,
+    read_whole,
+    stored_name,
+    unpack_foreign,
+)
 
 BATCH = 5000
 DUPLICATE_KEY = 11000

@@ -7,10 +7,10 @@ from typing import Any
 
 import pyarrow as pa
 
-from feedmill.model.cells import Column
-from feedmill.model.columns import Columns
+from feedmill.model.arrow.cells import Column
+from feedmill.model.arrow.columns import Columns
 from feedmill.model.entity import KEY, Entity
-from feedmill.stores.records import NO_LIMIT, Action, Changes, Store
+from feedmill.stores.contract import NO_LIMIT, Action, Changes, Store
 
 # A record's filled cells, with its KEY and the time of its last write.
 Record = dict[str, Any]

@@ -5,7 +5,7 @@ from collections import Counter
 from pydantic import ValidationError
 
 from feedmill.model.errors import BadInput
-from tests.engine.mapping.test_rules import RECORDS
+from tests.engine.mapping.test_record_rules import RECORDS
 from tests.profiles import save
 
 HEADERS = ["Modell", "Nr", "Titel", "Aktiv", "Schlagworte", "Stoff", "Gramm", "Preis", "Bilder", "Pfad"]

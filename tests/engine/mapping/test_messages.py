@@ -1,7 +1,7 @@
 import pytest
 
 from feedmill.control.records import checked
-from feedmill.engine.headers import nearest
+from feedmill.engine.mapping.headers import nearest
 from feedmill.engine.mapping.profile import Profile
 from feedmill.model.errors import BadInput
 from tests.profiles import save

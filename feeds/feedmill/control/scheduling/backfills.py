@@ -8,7 +8,7 @@ from pydantic import ConfigDict, Field
 from feedmill.control.actor import Actor
 from feedmill.control.orchestrator import Orchestrator
 from feedmill.control.records import Id, Record, now
-from feedmill.control.runs.start import draft
+from feedmill.control.runs.commands.start import draft
 from feedmill.control.scheduling.schedules import Schedule
 from feedmill.control.scheduling.timing import moment
 from feedmill.model.errors import BadInput, Conflict

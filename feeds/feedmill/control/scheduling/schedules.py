@@ -11,20 +11,20 @@ from pydantic import ConfigDict, Field, model_validator
 from pymongo import ReturnDocument
 
 from feedmill.control.actor import Actor
-from feedmill.control.events import event, posting
-from feedmill.control.jobs import parameters
-from feedmill.control.jobs.batches import BATCHES, JOBS
-from feedmill.control.jobs.definitions import LIVE, Definition, Kind, Stamps, definition_table, touched
+from feedmill.control.definitions import parameters
+from feedmill.control.definitions.batches import BATCHES, JOBS
+from feedmill.control.definitions.crud import LIVE, Definition, Kind, Stamps, definition_table, touched
+from feedmill.control.events.outbox import event, posting
 from feedmill.control.orchestrator import Orchestrator
 from feedmill.control.records import Id, Listing, Paging, Record, given, listing, now
-from feedmill.control.runs.queue import dispatch
-from feedmill.control.runs.start import requested, runnable, start
+from feedmill.control.runs.commands.queue import dispatch
+from feedmill.control.runs.commands.start import requested, runnable, start
 from feedmill.control.scheduling.expressions import At, parse
 from feedmill.control.scheduling.timing import EARLIEST, Expression, Timing, moment
 from feedmill.model.errors import BadInput, Conflict, FeedmillError, NotFound
 from feedmill.model.timezones import Zone
 from feedmill.settings import settings
-from feedmill.stores.mongo import Document
+from feedmill.stores.mongo.connection import Document
 
 ScheduleStatus = Literal["SCHEDULED", "ONDEMAND"]
 State = Literal["ACTIVE", "PAUSED", "STOPPED"]

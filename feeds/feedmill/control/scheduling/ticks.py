@@ -8,11 +8,11 @@ from typing import Literal
 from pymongo.errors import DuplicateKeyError
 
 from feedmill.control.actor import Actor
-from feedmill.control.jobs import parameters
-from feedmill.control.jobs.batches import JOBS
+from feedmill.control.definitions import parameters
+from feedmill.control.definitions.batches import JOBS
 from feedmill.control.records import now, retention
-from feedmill.control.runs.history import ENDED, HISTORY, RunState, find
-from feedmill.control.runs.start import draft, run_id_of, start
+from feedmill.control.runs.commands.start import draft, run_id_of, start
+from feedmill.control.runs.state.record import ENDED, HISTORY, RunState, find
 from feedmill.control.scheduling.schedules import ON_AIRFLOW, SCHEDULES, Schedule
 from feedmill.control.scheduling.timing import INSTANT, Timing
 from feedmill.model.errors import Conflict, FeedmillError, NotFound, Transient

@@ -8,9 +8,9 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, ConfigDict, Field, PlainSerializer
 from pydantic.alias_generators import to_camel
 
-from feedmill.engine.headers import fold
+from feedmill.engine.mapping.headers import fold
 from feedmill.engine.params import CurrencyCode, Locale
-from feedmill.model.names import ListsItsNames
+from feedmill.model.strict_model import ListsItsNames
 from feedmill.model.timezones import Zone
 
 Name = Annotated[str, Field(min_length=1, max_length=300)]

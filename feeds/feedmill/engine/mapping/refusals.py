@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Collection, Container, Iterable, Sequence
 
-from feedmill.engine.headers import fold, nearest
+from feedmill.engine.mapping.headers import fold, nearest
 from feedmill.formats.sheet import ERRORS_HEADER, Sheet
-from feedmill.model.cells import Cells
+from feedmill.model.arrow.cells import Cells
 from feedmill.model.errors import BadInput
 
 

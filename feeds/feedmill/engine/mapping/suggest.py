@@ -13,18 +13,18 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from feedmill.engine.headers import column_of, fold, has_key
+from feedmill.engine.mapping.headers import column_of, fold, has_key
+from feedmill.engine.mapping.mapped_file import Yield, rows_of
 from feedmill.engine.mapping.profile import FieldRule, Profile, RecordRule
 from feedmill.engine.mapping.synonyms import SYNONYMS, WEIGHT_UNITS
-from feedmill.engine.mapping.yields import Yield, rows_of
-from feedmill.engine.parse import parse_cells
+from feedmill.engine.validate.parse import parse_cells
 from feedmill.formats.sheet import Sheet
-from feedmill.model.cells import Column, filled, mask
-from feedmill.model.columns import differ, locate, pick
-from feedmill.model.currencies import currencies_of
+from feedmill.model.arrow.cells import Column, filled, mask
+from feedmill.model.arrow.columns import differ, locate, pick
+from feedmill.model.arrow.strings import matching, trimmed
 from feedmill.model.entity import Entity
 from feedmill.model.errors import BadInput
-from feedmill.model.strings import matching, trimmed
+from feedmill.model.fields.currencies import currencies_of
 from feedmill.model.types import Boolean, Decimal, FieldType
 
 SAMPLE_ROWS = 2000

@@ -18,7 +18,7 @@ import sqlalchemy as sa
 from pymysql.constants import CLIENT, ER
 from sqlalchemy.exc import DBAPIError, OperationalError
 
-from feedmill.model.columns import Columns
+from feedmill.model.arrow.columns import Columns
 from feedmill.model.errors import FeedmillError, Refused, Transient
 from feedmill.settings import settings
 

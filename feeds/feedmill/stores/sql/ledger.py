@@ -5,11 +5,11 @@ import secrets
 import pyarrow.compute as pc
 import sqlalchemy as sa
 
-from feedmill.model.cells import blank, join
-from feedmill.model.columns import text
+from feedmill.model.arrow.cells import blank, join
+from feedmill.model.arrow.columns import text
 from feedmill.model.entity import Entity
 from feedmill.model.errors import Refused
-from feedmill.stores.records import Action, Changes
+from feedmill.stores.contract import Action, Changes
 from feedmill.stores.sql.connection import duplicates, literal, transact
 from feedmill.stores.sql.tables import Tables, column_of, now, rows_of, stage
 

@@ -11,11 +11,11 @@ import pyarrow.compute as pc
 import sqlalchemy as sa
 from pydantic.alias_generators import to_snake
 
-from feedmill.model.cells import Column, blank
-from feedmill.model.columns import Columns, differ
+from feedmill.model.arrow.cells import Column, blank
+from feedmill.model.arrow.columns import Columns, differ
 from feedmill.model.entity import KEY, Entity, is_foreign, join_key
 from feedmill.model.types import Boolean, FieldType, Timestamp
-from feedmill.stores.records import NO_LIMIT, Action, Changes, Store, read_ahead
+from feedmill.stores.contract import NO_LIMIT, Action, Changes, Store, read_ahead
 from feedmill.stores.sql.connection import Duplicate, insert, listed, literal, select, transact
 from feedmill.stores.sql.foreign_columns import LONG_TEXT, ForeignColumn, foreign_columns
 

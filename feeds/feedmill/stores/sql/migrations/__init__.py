@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
+from feedmill.stores.format_versions import NewerFormat
 from feedmill.stores.sql.connection import address, connected
-from feedmill.stores.versions import NewerFormat
 
 VERSION_TABLE = "feedmill_version"
 

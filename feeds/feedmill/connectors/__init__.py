@@ -1,0 +1,1 @@
+"""Outside hosts and services, reached through the connections that operators grant."""

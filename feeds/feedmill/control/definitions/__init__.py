@@ -1,0 +1,1 @@
+"""What users define: batches, jobs, profiles and object types."""

@@ -1,0 +1,148 @@
+"""Batches and their jobs, and the ready ones that every tenant has for each feed."""
+
+from contextlib import suppress
+from datetime import datetime
+from typing import Any, Literal
+
+from pydantic import ConfigDict, Field
+from pymongo.errors import BulkWriteError
+
+from feedmill.control.actor import Actor
+from feedmill.control.definitions import parameters
+from feedmill.control.definitions.crud import Definition, Kind, Stamps, definition_table
+from feedmill.control.definitions.policy import DAY, RetryPolicy, Threshold, Toleration
+from feedmill.control.records import Id, Record
+from feedmill.domains import feeds
+from feedmill.engine.feed import Feed
+from feedmill.formats.limits import LARGEST_FILE
+from feedmill.stores.mongo.connection import Document
+
+JobStatus = Literal["ACTIVE", "INACTIVE"]
+ExecutionType = Literal["AIRFLOW", "STEP_FUNCTION", "LAMBDA", "SPRING_BATCH", "GLUE"]
+
+
+class NewBatch(Definition):
+    model_config = ConfigDict(
+        json_schema_extra={"examples": [{"batchId": "nightly", "name": "Nightly feeds"}]}
+    )
+
+    batch_id: Id
+    service_type: str | None = Field(default=None, max_length=100)
+    execution_type: ExecutionType = "AIRFLOW"
+    job_endpoint: str | None = Field(default=None, max_length=2048)
+    allow_parallel_execution: bool = False
+    max_runtime: int | None = Field(
+        default=None, ge=1, le=30 * DAY, description="Seconds for one attempt. By default, the feed's own."
+    )
+    max_file_size: int | None = Field(default=None, ge=1, le=LARGEST_FILE, description="Bytes.")
+    execution_cluster: str | None = Field(default=None, max_length=200)
+    job_required_fields: list[str] = Field(default=[], max_length=100)
+    retry_policy: RetryPolicy = RetryPolicy()
+    job_information: dict[str, Any] = Field(default={})
+
+
+class Batch(Stamps, NewBatch):  # type: ignore[misc]
+    # A stored batch may have more than can be set now. Its runs get the largest size that is possible.
+    max_file_size: int | None = Field(default=None, ge=1, description="Bytes.")
+
+    @property
+    def on_airflow(self) -> bool:
+        if self.execution_type == "STEP_FUNCTION":
+            return ":stateMachine:" not in (self.job_endpoint or "")
+        return self.execution_type == "AIRFLOW"
+
+
+class NewJob(Definition):
+    model_config = ConfigDict(
+        json_schema_extra={
+            "examples": [
+                {"jobId": "products", "name": "Products", "jobParams": {"jobType": "CATALOG_IMPORT"}}
+            ]
+        }
+    )
+
+    job_id: Id
+    status: JobStatus = "ACTIVE"
+    job_params: dict[str, Any] = Field(default={})
+    retry_policy: RetryPolicy | None = Field(default=None, description="By default, the batch's.")
+    error_threshold: Threshold = 10
+    toleration_policy: Toleration | None = Field(default=None, description="By default, the feed's own.")
+
+
+class Circuit(Record):
+    failures: int = 0
+    open_until: datetime | None = None
+
+
+class Job(Stamps, NewJob):  # type: ignore[misc]
+    batch_id: Id
+    circuit: Circuit = Circuit()
+
+
+def _prepare_job(actor: Actor, job: Job) -> Job:
+    parameters.permit(actor, job.job_params)
+    job.job_params = job.job_params | {"instanceId": actor.tenant}
+    strict = False
+    if BATCHES.get(actor.tenant, job.batch_id).on_airflow:
+        if own := next((feed for feed in feeds().values() if feed.batch_id == job.batch_id), None):
+            job.job_params.setdefault("jobType", own.job_type)
+        feed = parameters.check(actor, job.job_params, whole=False)
+        job.job_params, strict = feed.conceal(actor.tenant, job.job_params), feed.strict
+    job.toleration_policy = job.toleration_policy or ("STRICT" if strict else "LENIENT")
+    return job
+
+
+def _ready(feed: Feed[Any], tenant: str) -> Document:
+    """The fields of a feed's ready batch and job. Each takes those that it has."""
+    return {
+        "batchId": feed.batch_id,
+        "jobId": feed.batch_id,
+        "name": feed.title,
+        "serviceType": feed.service_type,
+        "allowParallelExecution": feed.parallel,
+        "maxRuntime": feed.max_runtime,
+        "jobRequiredFields": ["jobType", "instanceId", *(["fileUrl"] if parameters.takes_file(feed) else [])],
+        "jobParams": {"jobType": feed.job_type, "instanceId": tenant},
+        "tolerationPolicy": "STRICT" if feed.strict else "LENIENT",
+    }
+
+
+def _seed(tenant: str) -> None:
+    """Make what was never there. What a user has deleted stays deleted."""
+    actor = Actor("feedmill", tenant)
+    wanted = {feed.batch_id: feed for feed in feeds().values()}
+    mine = {"instanceId": tenant, "batchId": {"$in": list(wanted)}}
+    jobs = JOBS.table().find(mine | {"jobId": {"$in": list(wanted)}}, {"batchId": 1, "jobId": 1})
+    if not (new := wanted.keys() - {job["batchId"] for job in jobs if job["batchId"] == job["jobId"]}):
+        return
+    had = set(BATCHES.table().distinct("batchId", mine))
+    # A ready job is made last, and marks its batch as done.
+    for kind, ids in ((BATCHES, new - had), (JOBS, new)):
+        records = [kind.stamped(actor, (), _ready(wanted[one], tenant)) for one in sorted(ids, reverse=True)]
+        if records:
+            with suppress(BulkWriteError):  # Another request has made them.
+                kind.table().insert_many(
+                    [one.model_dump() | {"ready": True} for one in records], ordered=False
+                )
+
+
+BATCHES: Kind[Batch] = Kind(
+    noun="batch",
+    prefix="batch",
+    table=definition_table("batches", "batchId", "instanceId isDeleted"),
+    model=Batch,
+    announced=("name", "serviceType", "executionType"),
+    seed=_seed,
+)
+JOBS: Kind[Job] = Kind(
+    noun="job",
+    prefix="batch.job",
+    table=definition_table("batch_jobs", "batchId jobId", "instanceId status isDeleted"),
+    model=Job,
+    parent=BATCHES,
+    announced=("name", "status"),
+    prepare=_prepare_job,
+    seed=_seed,
+)
+KINDS = [BATCHES, JOBS]
+TABLES = [BATCHES.table, JOBS.table]

@@ -1,0 +1,209 @@
+"""Deliver events to webhooks and mailboxes, with retries and a log, and notice schedules that are late."""
+
+import hashlib
+import logging
+import threading
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Literal
+
+from pydantic import AliasChoices, Field
+from pydantic_core import to_json
+from pymongo import UpdateOne
+
+from feedmill.connectors.connections import granted
+from feedmill.control.actor import Actor
+from feedmill.control.definitions.crud import LIVE
+from feedmill.control.events.outbox import Consumer, Event, event, posting
+from feedmill.control.events.webhooks import WEBHOOKS, Webhook, alert_of
+from feedmill.control.operations.reconciler import Periodic
+from feedmill.control.records import (
+    Listing,
+    Paging,
+    Record,
+    Table,
+    given,
+    index,
+    listing,
+    now,
+    order,
+    retention,
+)
+from feedmill.control.scheduling.schedules import SCHEDULES, overdue
+from feedmill.model.errors import FeedmillError, NotFound
+from feedmill.stores.mongo.connection import Document
+
+log = logging.getLogger(__name__)
+
+DELIVERIES = Table(
+    "webhook_deliveries",
+    [index("instanceId webhookId -createdAt"), index("nextAttemptAt"), index("ttl", expireAfterSeconds=0)],
+)
+TABLES = [DELIVERIES]
+# Seconds before each retry: about three days in all.
+DELAYS = (5, 300, 1800, 7200, 18_000, 36_000, 50_400, 72_000, 86_400)
+# After this long, a sender is taken for dead.
+CLAIM_SECONDS = 120
+DeliveryStatus = Literal["PENDING", "DELIVERED", "FAILED"]
+SAID = {"failed": "has failed", "held": "waits for approval", "late": "is late"}
+
+
+class Attempt(Record):
+    at: datetime = Field(default_factory=now)
+    status_code: int | None = None
+    error: str | None = None
+
+
+class Delivery(Record):
+    delivery_id: str = Field(
+        validation_alias=AliasChoices("_id", "deliveryId"), description="The `webhook-id`."
+    )
+    instance_id: str
+    webhook_id: str
+    connection: str
+    event: Event
+    status: DeliveryStatus
+    attempts: list[Attempt] = Field(default=[], description="The latest 20.")
+    failures: int = Field(default=0, description="Since it was last asked for.")
+    next_attempt_at: datetime | None = None
+    created_at: datetime
+
+
+def _queue(wanted: Sequence[tuple[Webhook, Event]]) -> list[str]:
+    """An event that is offered twice is queued once."""
+    ids, writes = [], []
+    for webhook, one in wanted:
+        ids.append("msg_" + hashlib.sha256(f"{one.id}/{webhook.webhook_id}".encode()).hexdigest()[:32])
+        values = webhook.model_dump(include={"instance_id", "webhook_id", "connection"})
+        values |= {"event": one.model_dump(), "status": "PENDING", "nextAttemptAt": now()}
+        values |= {"createdAt": now(), "ttl": now() + retention()}
+        writes.append(UpdateOne({"_id": ids[-1]}, {"$setOnInsert": values}, upsert=True))
+    if writes:
+        DELIVERIES().bulk_write(writes)
+    return ids
+
+
+def _take(events: Sequence[Event]) -> list[str]:
+    tenants = list({one.instance_id for one in events})
+    for found in WEBHOOKS.table().find({"instanceId": {"$in": tenants}, "status": "ACTIVE"} | LIVE):
+        hook = Webhook.model_validate(found)
+        _queue([(hook, one) for one in events if one.instance_id == hook.instance_id and hook.wants(one)])
+    return [one.id for one in events]
+
+
+def _letter(one: Event) -> tuple[str, str]:
+    data = one.data
+    what = SAID.get(alert_of(one) or "") or one.type
+    subject = " ".join(filter(None, (f"[Feedmill] {one.instance_id}:", data.get("jobId"), what)))
+    lines = [f"{name}: {value}" for name, value in data.items() if isinstance(value, str | int | float)]
+    lines += [f"held: {hold.get('message')}" for hold in data.get("holds", ())]
+    return subject, "\n".join([f"event: {one.type}", *lines])
+
+
+def _attempt(delivery: Delivery, webhook: Webhook) -> tuple[bool, Attempt]:
+    from feedmill.connectors import webhooks_and_mail
+
+    try:
+        connection = granted(webhook.connection, delivery.instance_id)
+        webhooks_and_mail.check(connection, webhook.to)
+        if connection.kind == "smtp":
+            refused = webhooks_and_mail.mail(
+                connection, delivery.delivery_id, webhook.to, *_letter(delivery.event)
+            )
+            return True, Attempt(error=f"Refused for {', '.join(refused)}" if refused else None)
+        body = to_json(delivery.event.model_dump(include={"id", "type", "timestamp", "data"}))
+        status = webhooks_and_mail.post(connection, delivery.delivery_id, body)
+    except FeedmillError as error:
+        return False, Attempt(error=error.message)
+    except Exception as error:
+        return False, Attempt(error=f"The connection cannot be used ({type(error).__name__})")
+    return 200 <= status < 300, Attempt(status_code=status)
+
+
+def _send(delivery: Delivery) -> None:
+    where = WEBHOOKS.where(delivery.instance_id, (delivery.webhook_id,)) | {"status": "ACTIVE"}
+    if found := WEBHOOKS.table().find_one(where):
+        done, attempt = _attempt(delivery, Webhook.model_validate(found))
+    else:
+        done, attempt = False, Attempt(error="The webhook is switched off or deleted")
+    if gone := attempt.status_code == 410:
+        disabled = event("webhook.disabled", delivery.instance_id, webhookId=delivery.webhook_id)
+        off = {"status": "INACTIVE", "updatedAt": now(), "updatedBy": "feedmill"}
+        WEBHOOKS.table().update_one(where, {"$set": off} | posting(disabled))
+    again = found and not done and not gone and delivery.failures < len(DELAYS)
+    values = {
+        "status": "DELIVERED" if done else "PENDING" if again else "FAILED",
+        "nextAttemptAt": now(DELAYS[delivery.failures]) if again else None,
+        "failures": delivery.failures + (not done),
+    }
+    logged = {"attempts": {"$each": [attempt.model_dump()], "$slice": -20}}
+    DELIVERIES().update_one({"_id": delivery.delivery_id}, {"$set": values, "$push": logged})
+
+
+def _drain(destination: Document) -> None:
+    try:
+        while found := DELIVERIES(journal=False).find_one_and_update(
+            destination | {"nextAttemptAt": {"$lte": now()}},
+            {"$set": {"nextAttemptAt": now(CLAIM_SECONDS)}},
+            sort=order("nextAttemptAt"),
+        ):
+            _send(Delivery.model_validate(found))
+    except Exception as error:
+        log.warning("Alerts wait: %s", type(error).__name__)
+
+
+_senders: dict[tuple[str, str], threading.Thread] = {}
+
+
+def send_due() -> list[threading.Thread]:
+    """Each tenant's connection has a thread of its own, so a slow one delays only itself."""
+    due: list[Document] = [
+        {"$match": {"nextAttemptAt": {"$lte": now()}}},
+        {"$group": {"_id": {"instanceId": "$instanceId", "connection": "$connection"}}},
+    ]
+    started = []
+    for destination in (found["_id"] for found in DELIVERIES().aggregate(due)):
+        key = destination["instanceId"], destination["connection"]
+        if key not in _senders or not _senders[key].is_alive():
+            _senders[key] = threading.Thread(target=_drain, args=(destination,), daemon=True)
+            _senders[key].start()
+            started.append(_senders[key])
+    return started
+
+
+def notice_late() -> None:
+    """Once for each time that a schedule misses."""
+    unsaid = overdue() | {"$expr": {"$ne": ["$lateFor", "$nextRunTime"]}}
+    for found in SCHEDULES.table().find(unsaid):
+        ids = {name: found[name] for name in SCHEDULES.id_fields}
+        late = event("batch.schedule.late", found["instanceId"], **ids, dueAt=found["nextRunTime"])
+        SCHEDULES.table().update_one(
+            {"_id": found["_id"]} | unsaid, {"$set": {"lateFor": found["nextRunTime"]}} | posting(late)
+        )
+
+
+def list_deliveries(
+    tenant: str, webhook_id: str, status: DeliveryStatus | None, paging: Paging
+) -> Listing[Delivery]:
+    where = given(instanceId=tenant, webhookId=webhook_id, status=status)
+    where["createdAt"] = {"$gte": WEBHOOKS.get(tenant, webhook_id).created_at}
+    return listing(DELIVERIES, Delivery, where, "-createdAt", paging)
+
+
+def send_again(tenant: str, webhook_id: str, delivery_id: str) -> None:
+    asked = DELIVERIES().update_one(
+        {"_id": delivery_id, "instanceId": tenant, "webhookId": webhook_id},
+        {"$set": {"status": "PENDING", "failures": 0, "nextAttemptAt": now()}},
+    )
+    if not asked.matched_count:
+        raise NotFound(f"Delivery '{delivery_id}' does not exist", code="WEBHOOK_DELIVERY_NOT_FOUND")
+
+
+def send_test(actor: Actor, webhook_id: str) -> Delivery:
+    test = Event.model_validate(event("webhook.test", actor.tenant, requestedBy=actor.name))
+    [queued] = _queue([(WEBHOOKS.get(actor.tenant, webhook_id), test)])
+    return Delivery.model_validate(DELIVERIES().find_one({"_id": queued}))
+
+
+CONSUMERS = [Consumer("alerts", _take)]
+PERIODIC = [Periodic(2, lambda _: send_due()), Periodic(30, lambda _: notice_late())]

@@ -1,0 +1,83 @@
+"""Where a tenant wants to hear of events: a webhook or email, through a connection that it was granted."""
+
+from typing import Annotated, Literal
+
+from pydantic import ConfigDict, Field, StringConstraints
+
+from feedmill.connectors.connections import granted
+from feedmill.control.actor import Actor
+from feedmill.control.definitions.crud import Definition, Kind, Stamps, definition_table
+from feedmill.control.events.outbox import Event
+from feedmill.control.records import Id
+from feedmill.model.errors import BadInput
+
+ALERTS = {
+    "batch.execution.failed": "failed",
+    "batch.execution.awaiting_approval": "held",
+    "batch.schedule.late": "late",
+    "batch.execution.completed": "completed",
+    "batch.execution.stopped": "stopped",
+}
+Wanted = Annotated[str, StringConstraints(max_length=100)]
+Address = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9._+'-]+@[A-Za-z0-9.-]+$", max_length=254)]
+
+
+def alert_of(event: Event) -> str | None:
+    # A tick that found the last run still going is late too.
+    if event.type == "batch.schedule.skipped" and event.data.get("errorCode") == "BATCH_JOB_ALREADY_RUNNING":
+        return "late"
+    return ALERTS.get(event.type)
+
+
+class NewWebhook(Definition):
+    model_config = ConfigDict(
+        extra="forbid", json_schema_extra={"examples": [{"webhookId": "ops", "connection": "ops-hook"}]}
+    )
+
+    webhook_id: Id
+    name: str = Field(default="", max_length=200)
+    connection: Id = Field(description="An HTTP or SMTP connection that an operator granted.")
+    events: list[Wanted] = Field(
+        default=["failed", "held", "late"],
+        min_length=1,
+        max_length=50,
+        description=f"Any of {', '.join(ALERTS.values())}, or types of event.",
+    )
+    to: list[Address] = Field(default=[], max_length=50, description="Who gets the email.")
+    batch_id: Id | None = Field(default=None, description="Only this batch's events.")
+    job_id: Id | None = Field(default=None, description="Only this job's events.")
+    status: Literal["ACTIVE", "INACTIVE"] = "ACTIVE"
+
+
+class Webhook(Stamps, NewWebhook):  # type: ignore[misc]
+    model_config = ConfigDict(extra="ignore")
+
+    def wants(self, event: Event) -> bool:
+        return (
+            (event.type in self.events or alert_of(event) in self.events)
+            and self.batch_id in (None, event.data.get("batchId"))
+            and self.job_id in (None, event.data.get("jobId"))
+            and event.timestamp >= self.created_at
+        )
+
+
+def _prepare(actor: Actor, webhook: Webhook) -> Webhook:
+    from feedmill.connectors import webhooks_and_mail
+
+    if unknown := [name for name in webhook.events if "." not in name and name not in ALERTS.values()]:
+        raise BadInput(f"events: '{unknown[0]}' is not {', '.join(ALERTS.values())} or a type of event")
+    # One whose grant is gone can still be switched off.
+    if webhook.status == "ACTIVE":
+        webhooks_and_mail.check(granted(webhook.connection, actor.tenant), webhook.to)
+    return webhook
+
+
+WEBHOOKS = Kind(
+    noun="webhook",
+    prefix="webhook",
+    table=definition_table("webhooks", "webhookId", "instanceId isDeleted"),
+    model=Webhook,
+    prepare=_prepare,
+)
+KINDS = [WEBHOOKS]
+TABLES = [WEBHOOKS.table]

@@ -1,1 +1,0 @@
-"""How runs have gone: for a job, for a tenant, and for Prometheus."""

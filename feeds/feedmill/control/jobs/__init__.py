@@ -1,1 +1,0 @@
-"""Batches and jobs: their definitions, parameters and policies."""

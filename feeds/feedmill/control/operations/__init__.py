@@ -1,0 +1,1 @@
+"""Keep the platform running: reconciling, housekeeping, migration and health."""

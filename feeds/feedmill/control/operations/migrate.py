@@ -1,0 +1,48 @@
+"""Bring every store up to date. Safe to run at each start."""
+
+from contextlib import suppress
+
+from pymongo.errors import OperationFailure
+
+from feedmill.control.declared import declared
+from feedmill.control.runs.commands.rejection import reject_checks_of
+from feedmill.control.runs.state.record import HISTORY, RunState
+from feedmill.domains import feeds
+from feedmill.model.errors import BadInput
+from feedmill.stores.format_versions import stamp, stored_format
+
+# The other databases hold personal data, whose form is their own services' to choose.
+SERVICES = ("foundation", "pim")
+
+
+def index() -> None:
+    for table in declared("TABLES"):
+        table().create_indexes(list(table.indexes))
+
+
+def migrate() -> None:
+    formats = {service: stored_format(service) for service in SERVICES}
+    index()
+    if formats["foundation"] == 1:
+        _add_write_order()
+    for service in SERVICES:
+        stamp(service)
+    for feed in feeds().values():
+        feed.migrate()
+
+
+def _add_write_order() -> None:
+    """Format 2: a run names its store, the time of its data, and what it waits for."""
+    for state in map(RunState.model_validate, HISTORY().find({"asOf": None})):
+        values: dict[str, object] = {"asOf": min(state.logical_date or state.start_time, state.start_time)}
+        with suppress(BadInput):  # Its feed is no longer installed, or it never had valid parameters.
+            values["store"] = state.store_name()
+        if state.status == "INITIATED" and not state.deadline:
+            values["waiting"] = "quota"
+        HISTORY(journal=False).update_one({"runRequestId": state.run_request_id}, {"$set": values})
+    for state in map(RunState.model_validate, HISTORY().find({"approval.decision": "REJECTED"})):
+        if state.approval:
+            reject_checks_of(state, state.approval)
+    for unused in ("instanceId_1_endTime_1", "deadline_1_instanceId_1"):
+        with suppress(OperationFailure):
+            HISTORY().drop_index(unused)

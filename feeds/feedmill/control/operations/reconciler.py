@@ -1,0 +1,121 @@
+"""The work that the API server repeats, so that every run ends and every event is sent.
+
+Each step is a compare-and-set, so any number of servers may do it at once.
+"""
+
+import logging
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import timedelta
+
+from feedmill.control.declared import declared
+from feedmill.control.events import outbox
+from feedmill.control.operations.housekeeping import forget_dag_runs
+from feedmill.control.orchestrator import Orchestrator
+from feedmill.control.records import now
+from feedmill.control.runs.commands.actions import abort
+from feedmill.control.runs.commands.queue import dispatch, dispatch_waiting
+from feedmill.control.runs.commands.start import dismiss
+from feedmill.control.runs.state.ending import GRACE_SECONDS, OUTAGES, settle
+from feedmill.control.runs.state.record import HISTORY, Approval, Ending, RunState, change
+from feedmill.control.worker import outside_jobs
+from feedmill.control.worker.tasks import CHECK_SECONDS, outage_seconds, recover
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Periodic:
+    """Each has a thread of its own, so a slow one delays no other."""
+
+    seconds: float
+    work: Callable[[Orchestrator], object]
+
+
+def reconcile(orchestrator: Orchestrator) -> None:
+    """Look at every run that is due. With none, this is one indexed query."""
+    due = {"wakeAt": {"$lte": now()}}
+    # The record as it was before, which shows how late this look is.
+    while found := HISTORY(journal=False).find_one_and_update(due, {"$set": {"wakeAt": now(CHECK_SECONDS)}}):
+        state = RunState.model_validate(found)
+        try:
+            _look(orchestrator, state)
+        except Exception:
+            log.exception("Could not reconcile run %s", state.run_request_id)
+
+
+def _look(orchestrator: Orchestrator, state: RunState) -> None:
+    dag_run = str(state.dag_id), str(state.dag_run_id)
+    if state.status == "AWAITING_APPROVAL":
+        dismiss(state, Approval(decision="EXPIRED", at=now()), "Nobody approved the plan in time")
+    elif state.ending:
+        if not settle(state):
+            if state.ending.at < now(-GRACE_SECONDS):
+                orchestrator.cancel(*dag_run)
+            change(state.this_launch(), {"wakeAt": now(1)}, journal=False)
+    elif (outage := outage_seconds(state)) and state.status == "RUNNING" and not state.target:
+        recover(state)
+    elif outage and state.deadline:
+        # Time while the stack was down is no part of maxRuntime.
+        later = {"deadline": state.deadline + timedelta(seconds=outage), "wakeAt": now()}
+        change(state.this_launch() | {"ending": None}, later)
+    elif state.deadline and state.deadline <= now():
+        if state.status == "RUNNING" and orchestrator.state(*dag_run) != "alive":
+            recover(state)
+        elif abort(state, _timeout(state)):
+            orchestrator.cancel(*dag_run)
+    else:
+        if state.deadline and state.deadline < now(CHECK_SECONDS):
+            change(state.this_launch() | {"ending": None}, {"wakeAt": state.deadline}, journal=False)
+        found = orchestrator.state(*dag_run)
+        if found == "missing" and state.status != "RUNNING":
+            dispatch(orchestrator, state)
+        elif found != "alive":
+            orchestrator.cancel(*dag_run)
+            recover(state)
+
+
+def _timeout(state: RunState) -> Ending:
+    limit = f"its maxRuntime of {state.max_runtime:,} seconds"
+    if state.status == "RUNNING":
+        return Ending(code="BATCH_EXECUTION_TIMEOUT", message=f"Timed out: the run took longer than {limit}")
+    # Airflow has no scheduler or no free worker. A run that has begun to write is tried again.
+    message = f"Timed out: Airflow did not start the run within {limit}"
+    return Ending(code="BATCH_EXECUTION_TIMEOUT", message=message, transient=state.planned)
+
+
+PERIODIC = [
+    Periodic(1, reconcile),
+    Periodic(0.5, dispatch_waiting),
+    # Alerts wait for the events of runs. Those of definitions are not worth a look at each table so often.
+    Periodic(2, lambda _: outbox.relay(only=HISTORY)),
+    Periodic(6, lambda _: outbox.relay()),
+    Periodic(5, lambda _: outside_jobs.stop_abandoned()),
+    Periodic(30, forget_dag_runs),
+]
+
+
+@contextmanager
+def reconciling(orchestrator: Orchestrator) -> Iterator[None]:
+    done = threading.Event()
+
+    def repeat(periodic: Periodic) -> None:
+        while not done.wait(periodic.seconds):
+            try:
+                periodic.work(orchestrator)
+            except OUTAGES as error:
+                log.warning("The reconciler waits for a store: %s", type(error).__name__)
+            except Exception:
+                log.exception("The reconciler met an error")
+
+    def feeding(consumer: outbox.Consumer) -> Periodic:
+        return Periodic(1, lambda _: outbox.deliver(consumer))
+
+    for periodic in (*declared("PERIODIC"), *map(feeding, declared("CONSUMERS"))):
+        threading.Thread(target=repeat, args=(periodic,), name="feedmill-reconciler", daemon=True).start()
+    try:
+        yield
+    finally:
+        done.set()

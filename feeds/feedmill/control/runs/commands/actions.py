@@ -1,0 +1,290 @@
+"""What a person can do to a run: stop, retry, approve, reject and undo."""
+
+import time
+from contextlib import suppress
+from zoneinfo import ZoneInfo
+
+from pymongo.errors import DuplicateKeyError
+
+from feedmill.control.actor import Actor
+from feedmill.control.definitions.parameters import needs_second_person
+from feedmill.control.orchestrator import Orchestrator
+from feedmill.control.records import now
+from feedmill.control.runs.commands.queue import dispatch
+from feedmill.control.runs.commands.rejection import reject_check, reject_checks_of
+from feedmill.control.runs.commands.start import (
+    already_running,
+    dismiss,
+    draft,
+    new_run,
+    run_id_of,
+    runnable,
+    start,
+)
+from feedmill.control.runs.state import slices
+from feedmill.control.runs.state.ending import GRACE_SECONDS, end, halt, settle
+from feedmill.control.runs.state.record import ENDED, Approval, Ending, RunState, Terms, change, find, get_run
+from feedmill.control.runs.state.successors import applications, latest_undo, standing_undos
+from feedmill.model.errors import BadInput, Conflict, Forbidden
+from feedmill.stores.mongo.connection import Document
+
+
+def _again(state: RunState) -> RunState:
+    return get_run(state.instance_id, state.run_request_id)
+
+
+def _cannot(verb: str, state: RunState, needs: str) -> Conflict:
+    return Conflict(
+        f"This run is {state.status}, and only {needs} can be {verb}", code="BATCH_INVALID_RUN_STATE"
+    )
+
+
+def _changed() -> Conflict:
+    return Conflict("The run has changed meanwhile; read it again", code="BATCH_INVALID_RUN_STATE")
+
+
+def _because_of(other: RunState, did: str, code: str) -> Conflict:
+    return Conflict(
+        f"Run {other.run_request_id} {did}", code=code, details={"runRequestId": other.run_request_id}
+    )
+
+
+def abort(state: RunState, ending: Ending, values: Document | None = None) -> RunState | None:
+    """End an active run now if no slice is in flight. Otherwise its last lane will."""
+    if not (halted := halt(state, ending, values)):
+        return None
+    # A planner has written nothing yet, so there is nothing to wait for.
+    if (
+        not halted.planned
+        and not ending.transient
+        and (ended := end(halted, ending, {}, where={"planned": False}))
+    ):
+        return ended
+    return settle(halted)
+
+
+def _stopped(by: str) -> Ending:
+    return Ending(status="STOPPED", code="BATCH_STOPPED", message=f"Stopped by {by}")
+
+
+def stop_from_airflow(dag: str, dag_run_id: str) -> None:
+    """Airflow has a transaction open, so the report is left to the last lane or the reconciler."""
+    if state := find({"runRequestId": run_id_of(dag, dag_run_id), "dagRunId": dag_run_id}):
+        halt(state, _stopped("an Airflow operator"), {"stoppedBy": "airflow"})
+
+
+def stop(orchestrator: Orchestrator, actor: Actor, state: RunState) -> RunState:
+    """Waits for the slices in flight, so that the reply says what was applied."""
+    actor.require(state.feed.privilege)
+    if state.status in ENDED:
+        raise _cannot("stopped", state, "an unfinished run")
+    limit = time.monotonic() + GRACE_SECONDS
+    # It may move on meanwhile, to a retry or a hold.
+    while state.status not in ENDED and time.monotonic() < limit:
+        if state.status == "AWAITING_APPROVAL":
+            _reject_held(state, Approval(decision="REJECTED", by=actor.name, at=now()), "Stopped")
+        elif state.ending and not state.ending.transient:
+            time.sleep(0.1)
+        elif abort(state, _stopped(actor.name), {"stoppedBy": actor.name}):
+            with suppress(Exception):  # Its tasks find the run ended anyway.
+                orchestrator.cancel(str(state.dag_id), str(state.dag_run_id))
+        state = _again(state)
+    return state
+
+
+def _relaunch(state: RunState, values: Document, event: Document) -> RunState:
+    """Wake a run that has ended or is held. It takes its job's lock again."""
+    idle = (now() - state.idle_since).total_seconds() if state.idle_since else 0
+    values = (
+        state.next_launch()
+        | {
+            "lock": None if state.parallel else state.job_key,
+            "idleSeconds": state.idle_seconds + idle,
+            "recoveries": 0,
+            "begun": False,
+            "progress": 0,
+            **dict.fromkeys(
+                ("idleSince", "endTime", "duration", "ttl", "holdExpiresAt", "result", "stoppedBy")
+            ),
+            **dict.fromkeys(("errorCode", "errorMessage")),
+        }
+        | values
+    )
+    try:
+        woken = change(state.this_launch(state.status), values, event)
+    except DuplicateKeyError:
+        raise already_running(state) from None
+    if not woken:
+        raise _changed()
+    return woken
+
+
+def retry(orchestrator: Orchestrator, actor: Actor, state: RunState) -> RunState:
+    """Check what is left of the plan again, and apply it. A run that wrote nothing starts afresh."""
+    if not state.launch:
+        raise Conflict("This tick started no run; backfill its time instead", code="BATCH_INVALID_RUN_STATE")
+    actor.require(state.feed.privilege)
+    if state.status not in ("FAILED", "STOPPED"):
+        raise _cannot("retried", state, "a FAILED or STOPPED run")
+    if state.approval and state.approval.decision != "APPROVED":
+        raise Conflict("This run's plan was not approved; start a new run", code="BATCH_INVALID_RUN_STATE")
+    if undone := latest_undo(state):
+        raise _because_of(undone, "has undone this one; start a new run", "BATCH_INVALID_RUN_STATE")
+    if not state.undo_of:
+        runnable(state.instance_id, state.batch_id, state.job_id)
+    elif not state.dry_run:
+        latest = latest_undo(get_run(state.instance_id, state.undo_of))
+        if latest and latest.run_request_id != state.run_request_id:
+            raise _because_of(latest, "has taken the place of this undo", "BATCH_ALREADY_UNDONE")
+    begun = _has_begun_to_write(state)
+    attempt = state.attempt_number + 1
+    values: Document = {
+        "attemptNumber": attempt,
+        "firstAttempt": attempt,
+        "nextRetryAt": now(),
+        "planned": begun,
+        "reopen": begun,
+    }
+    if not (begun or state.approval or state.approval_of or state.undo_of):
+        values |= _from_present_job(actor, state)
+    requested = state.event(
+        "batch.execution.retry_requested", attemptNumber=attempt, retryDelay=0, requestedBy=actor.name
+    )
+    return dispatch(orchestrator, _relaunch(state, values, requested))
+
+
+def _has_begun_to_write(state: RunState) -> bool:
+    parts = slices.parts_of(slices.every(state.run_request_id))
+    return state.rechecking or any(part.state != "pending" for part in parts)
+
+
+def _from_present_job(actor: Actor, state: RunState) -> Document:
+    """The changes that give a run its job's present settings, and have it take its file again."""
+    given = {name: value for name, value in state.job_config.items() if name not in state.inherited}
+    day = (state.logical_date or state.start_time).astimezone(ZoneInfo(state.timezone or "UTC"))
+    fresh = draft(actor, state.batch_id, state.job_id, given, logical_date=day)
+    if fresh.dag_id != state.dag_id:
+        raise Conflict("The job now does other work; start a new run", code="BATCH_INVALID_RUN_STATE")
+    values = fresh.model_dump(include={*Terms.model_fields, "job_config", "inherited", "dry_run", "store"})
+    if fresh.must_fetch or fresh.job_config.get("fileUrl") != state.job_config.get("fileUrl"):
+        values["replacesFile"] = True
+    lock = None if fresh.parallel else state.job_key
+    return values | {"source": None, "holds": [], "lock": lock, "deadline": now(fresh.max_runtime)}
+
+
+def _successor(actor: Actor, state: RunState, given: Document) -> RunState:
+    """A new run with the parameters and terms of an old one."""
+    return new_run(actor, state, state.job_config | {"dryRun": False} | given, state)
+
+
+def approve(
+    orchestrator: Orchestrator, actor: Actor, state: RunState, comment: str | None = None
+) -> RunState:
+    """Apply a held plan, or start a new run from a dry run's."""
+    actor.require(state.feed.privilege)
+    approval = Approval(decision="APPROVED", by=actor.name, at=now(), comment=comment)
+    approved = state.event("batch.execution.approved", approvedBy=actor.name)
+    if not state.undo_of:
+        runnable(state.instance_id, state.batch_id, state.job_id)
+    own = needs_second_person(state.job_config) and not state.undo_of and actor.name == state.triggered_by
+    # Nothing else can write while a run plans, but a dry run takes no turn.
+    shown_at = state.start_time if state.dry_run else state.idle_since
+    stale = any(hold["reason"] == "stale" for hold in state.holds)
+    stale_approved_until = shown_at if stale else state.stale_approved_until
+    if state.status == "AWAITING_APPROVAL":
+        if own:
+            raise Forbidden("This job needs a second person, so whoever started a run cannot approve it")
+        values: Document = {"approval": approval.model_dump(), "approvedBy": actor.name}
+        values |= {"planned": _has_begun_to_write(state), "staleApprovedUntil": stale_approved_until}
+        return dispatch(orchestrator, _relaunch(state, values, approved))
+    if state.status != "COMPLETED" or not state.dry_run:
+        raise _cannot("approved", state, "a run that awaits approval or a completed dry run")
+    if state.approval and state.approval.decision == "REJECTED":
+        message = f"This plan was rejected by {state.approval.by}; check the file again to start anew"
+        raise Conflict(message, code="BATCH_APPROVAL_REJECTED")
+    new = _successor(actor, state, {})
+    new.approval_of, new.as_of = state.run_request_id, state.as_of
+    # Without an approval it is planned afresh, and waits for the second person.
+    if not own:
+        new.approval, new.approved_by, new.stale_approved_until = approval, actor.name, stale_approved_until
+    if not (started := applications([state]).get(state.run_request_id)):
+        events = [] if own else [approved]
+        started = _start_undo(new, _previewed(state), approved) if state.undo_of else start(new, *events)
+    if started.run_request_id != new.run_request_id:
+        raise _because_of(started, "has this plan, which was approved already", "BATCH_ALREADY_APPROVED")
+    return dispatch(orchestrator, new)
+
+
+def _previewed(preview: RunState) -> RunState:
+    """The run that a dry run of an undo would take back."""
+    done = get_run(preview.instance_id, str(preview.undo_of))
+    if not done.end_time or done.end_time > preview.start_time:
+        raise _because_of(done, "was retried after this preview; preview again", "BATCH_INVALID_RUN_STATE")
+    return done
+
+
+def reject(actor: Actor, state: RunState, comment: str | None = None) -> RunState:
+    """Turn down a held run, or a completed dry run that has not been applied."""
+    actor.require(state.feed.privilege)
+    rejection = Approval(decision="REJECTED", by=actor.name, at=now(), comment=comment)
+    rejected = None
+    if state.status == "AWAITING_APPROVAL":
+        rejected = _reject_held(state, rejection, "Rejected")
+    elif state.dry_run:
+        rejected = reject_check(state, rejection)
+    if not rejected:
+        raise _cannot(
+            "rejected", _again(state), "a run that awaits approval or a dry run that is not applied"
+        )
+    return rejected
+
+
+def _reject_held(state: RunState, rejection: Approval, verb: str) -> RunState | None:
+    if ended := dismiss(state, rejection, f"{verb} by {rejection.by}"):
+        reject_checks_of(ended, rejection)
+    return ended
+
+
+def undo(orchestrator: Orchestrator, actor: Actor, state: RunState, given: Document) -> RunState:
+    if reason := state.feed.why_no_undo:
+        raise Conflict(f"{state.feed.title} cannot be undone: {reason}", code="BATCH_UNDO_REFUSED")
+    if state.status not in ENDED:
+        raise _cannot("undone", state, "a run that has ended")
+    if state.dry_run or not state.planned:
+        raise Conflict("This run wrote nothing, so there is nothing to undo", code="BATCH_UNDO_REFUSED")
+    actor.require(state.feed.privilege)
+    actor.owns(given.get("instanceId"))
+    # Another catalog, say, would turn an undo into something else.
+    if others := sorted(given.keys() - {"dryRun", "chunkSize", "mapMaxConcurrency", "instanceId"}):
+        raise BadInput(f"{others[0]}: An undo takes only dryRun, chunkSize and mapMaxConcurrency")
+    new = _successor(actor, state, given)
+    requested = new.event(
+        "batch.execution.undo_requested", undoOf=state.run_request_id, requestedBy=actor.name
+    )
+    return dispatch(orchestrator, _start_undo(new, state, requested))
+
+
+def _undone(undo: RunState) -> Conflict:
+    did = "has undone this run already" if undo.status in ENDED else "is undoing this run"
+    return _because_of(undo, did, "BATCH_ALREADY_UNDONE")
+
+
+def _start_undo(new: RunState, done: RunState, event: Document) -> RunState:
+    """Only one undo of a run goes on at a time, and none follows one that took everything back."""
+    if earlier := latest_undo(done):
+        whole = not (earlier.result or {}).get("conflicts") and not earlier.failed_chunks
+        if earlier.status not in ENDED or (whole and standing_undos([done])):
+            raise _undone(earlier)
+    new.undo_of, new.file_name = done.run_request_id, None
+    if new.dry_run:
+        return start(new, event)
+    new.once = f"{done.job_key}/undo/{done.run_request_id}/{earlier.run_request_id if earlier else ''}"
+    if (started := start(new, event)).run_request_id != new.run_request_id:
+        raise _undone(started)
+    # A retry that looked before this undo was stored now finds its run changed, or else has won.
+    for seen in filter(None, (done, earlier)):
+        if not change(seen.this_launch(seen.status), {"launch": seen.launch + 1}):
+            message = f"Run {seen.run_request_id} was retried meanwhile; nothing was written"
+            abort(new, Ending(code="BATCH_INVALID_RUN_STATE", message=message))
+            raise _changed()
+    return new

@@ -1,0 +1,43 @@
+"""A plan that someone rejected cannot be applied from a dry run of the same file."""
+
+import hashlib
+
+from feedmill.control.runs.state.record import HISTORY, Approval, RunState, change
+from feedmill.control.runs.state.successors import applications
+from feedmill.stores.files import files
+
+
+def reject_check(check: RunState, rejection: Approval) -> RunState | None:
+    """Mark a completed dry run as rejected. None if it is applied or rejected already."""
+    if applications([check]):
+        return None
+    return change(
+        check.this_launch("COMPLETED") | {"approval": None},
+        {"approval": rejection.model_dump(), "rejectedBy": rejection.by},
+        check.event("batch.execution.rejected", rejectedBy=rejection.by),
+    )
+
+
+def reject_checks_of(rejected: RunState, rejection: Approval) -> None:
+    """Pass a rejection on to the earlier dry runs of the same file, however often it was uploaded."""
+    if not (ours := rejected.file):
+        return
+    where = {
+        "instanceId": rejected.instance_id,
+        "store": rejected.store,
+        "status": "COMPLETED",
+        "dryRun": True,
+        "approval": None,
+        "fileName": {"$ne": None},
+        "startTime": {"$lte": rejection.at},
+    }
+    size = files().size(ours)
+    for check in map(RunState.model_validate, HISTORY().find(where)):
+        theirs = str(check.file)
+        if size is not None and files().size(theirs) == size and _digest(theirs) == _digest(ours):
+            reject_check(check, rejection)
+
+
+def _digest(key: str) -> str:
+    with files().reading(key) as path, path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -1,0 +1,115 @@
+"""Runs as users read them: with their progress, fresh links, and the runs that came of them."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from pydantic import Field
+
+from feedmill.control.actor import Actor
+from feedmill.control.definitions.batches import JOBS
+from feedmill.control.records import Listing, Paging, Period, Record, lifetimes, listing
+from feedmill.control.runs.state import turns
+from feedmill.control.runs.state.record import ENDED, HISTORY, RunRecord, RunState
+from feedmill.control.runs.state.successors import applications, standing_undos
+from feedmill.control.transfers import downloads
+from feedmill.domains import feeds
+from feedmill.stores.files import files
+from feedmill.stores.mongo.connection import Document
+
+
+class Wait(Record):
+    """What a queued run waits for. The ids are those of the run that is writing to its store."""
+
+    message: str
+    run_request_id: str | None = None
+    batch_id: str | None = None
+    job_id: str | None = None
+
+
+class ShownRun(RunRecord):
+    waiting_for: Wait | None = None
+    applied_in: str | None = Field(default=None, description="The run that applies this dry run's plan.")
+    undone_in: str | None = Field(
+        default=None, description="The completed undo of this run, unless it was undone in turn."
+    )
+    error_file_url: str | None = Field(default=None, description="The same as `result.errorFileUrl`.")
+    job_deleted: bool = Field(
+        default=False, description="Its job is gone, so it cannot be retried or applied."
+    )
+    files_removed: bool = Field(
+        default=False, description="A GDPR export that has expired, or whose person was erased."
+    )
+
+
+def _links(actor: Actor, state: RunState, server: str, removed: bool) -> dict[str, Any]:
+    """Freshly signed, and only to the files that this reader may fetch."""
+    signed = {}
+    if feed := feeds().get(str(state.job_config.get("jobType"))):
+        for key in state.outputs:
+            if feed.download_privilege and key in state.links.values():
+                if actor.may(feed.download_privilege) and not removed:
+                    signed[key] = downloads.link(actor, state.run_request_id, key, server)
+            elif actor.may(feed.privilege):
+                signed[key] = files().link(key, lifetimes().link_seconds, server)
+    return {name: signed.get(key) for name, key in state.links.items()} | {"outputFiles": [*signed.values()]}
+
+
+def _live_jobs(tenant: str, states: Sequence[RunState]) -> set[tuple[str, str]]:
+    where = JOBS.where(tenant, ()) | {"jobId": {"$in": list({state.job_id for state in states})}}
+    return {(job["batchId"], job["jobId"]) for job in JOBS.table().find(where, {"batchId": 1, "jobId": 1})}
+
+
+def _is_personal_export(state: RunState) -> bool:
+    feed = feeds().get(str(state.job_config.get("jobType")))
+    return bool(state.links and feed and feed.download_privilege)
+
+
+def _wait(state: RunState) -> Wait:
+    if state.waiting == "quota":
+        return Wait(message="Waiting for some of this tenant's other runs to end")
+    if not (writer := turns.holder(str(state.store))):
+        return Wait(message="Waiting for earlier runs that write to the same data")
+    message = (
+        f"Waiting for run {writer.run_request_id} of job '{writer.job_id}', which writes to the same data"
+    )
+    return Wait(message=message, **writer.model_dump(include={"run_request_id", "batch_id", "job_id"}))
+
+
+def _all_shown(actor: Actor, states: Sequence[RunState], server: str) -> list[ShownRun]:
+    ended = [state for state in states if state.status in ENDED and state.planned]
+    applied = applications([state for state in ended if state.dry_run])
+    undone = standing_undos([state for state in ended if not state.dry_run])
+    jobs = _live_jobs(actor.tenant, states)
+    removed = downloads.removed([state.run_request_id for state in states if _is_personal_export(state)])
+    records = []
+    for state in states:
+        record = ShownRun.model_construct(**{name: getattr(state, name) for name in RunRecord.model_fields})
+        record.job_deleted = (state.batch_id, state.job_id) not in jobs
+        record.files_removed = state.run_request_id in removed
+        if state.total_chunks and state.status != "COMPLETED":
+            ended_chunks = state.processed_chunks + state.failed_chunks
+            record.progress = min(100 * ended_chunks // state.total_chunks, 100)
+        if state.result is not None and state.outputs:
+            record.result = state.result | _links(actor, state, server, record.files_removed)
+        if isinstance(link := (record.result or {}).get("errorFileUrl"), str):
+            record.error_file_url = link
+        if state.waiting:
+            record.waiting_for = _wait(state)
+        if application := applied.get(state.run_request_id):
+            record.applied_in = application.run_request_id
+        if undo := undone.get(state.run_request_id):
+            record.undone_in = undo.run_request_id
+        records.append(record)
+    return records
+
+
+def shown(actor: Actor, state: RunState, server: str) -> ShownRun:
+    return _all_shown(actor, [state], server)[0]
+
+
+def list_runs(
+    actor: Actor, filters: Document, period: Period, paging: Paging, server: str
+) -> Listing[ShownRun]:
+    where = filters | {"instanceId": actor.tenant} | period.of("startTime")
+    found = listing(HISTORY, RunState, where, "-startTime", paging)
+    return paging.of(_all_shown(actor, found.items, server), found.total)

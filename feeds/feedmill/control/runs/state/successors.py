@@ -1,0 +1,32 @@
+"""The runs that came of others: a dry run's application, and a run's undo. Only they store the link."""
+
+from collections.abc import Sequence
+
+from feedmill.control.records import order
+from feedmill.control.runs.state.record import HISTORY, RunState, holding
+from feedmill.stores.mongo.connection import Document
+
+
+def _latest(link: str, runs: Sequence[RunState], only: Document | None = None) -> dict[str, RunState]:
+    if not runs:
+        return {}
+    where = holding(link, *(run.run_request_id for run in runs))
+    where |= {"instanceId": runs[0].instance_id, "dryRun": False} | (only or {})
+    return {one[link]: RunState.model_validate(one) for one in HISTORY().find(where, sort=order("createdAt"))}
+
+
+def applications(runs: Sequence[RunState]) -> dict[str, RunState]:
+    """The run that applies each of these dry runs, by the dry run's id."""
+    return _latest("approvalOf", runs)
+
+
+def latest_undo(run: RunState) -> RunState | None:
+    """However it went. A preview is none."""
+    return _latest("undoOf", [run]).get(run.run_request_id)
+
+
+def standing_undos(runs: Sequence[RunState]) -> dict[str, RunState]:
+    """The latest completed undo of each of these runs, if it changed something and still stands."""
+    completed = _latest("undoOf", runs, {"status": "COMPLETED", "processedChunks": {"$gt": 0}})
+    undone = standing_undos(list(completed.values())) if completed else {}
+    return {run: undo for run, undo in completed.items() if undo.run_request_id not in undone}

@@ -1,0 +1,25 @@
+"""Runs write to one store one at a time. A unique index on the history record's `turn` is the lock.
+
+A run takes the turn before it plans. It gives the turn up when it ends, is held, or waits for a retry.
+"""
+
+from pymongo.errors import DuplicateKeyError
+
+from feedmill.control.runs.state.record import HISTORY, RunState, change, find, holding
+
+
+def take(state: RunState) -> RunState | None:
+    """The run, once it has its turn or needs none. None if it must wait, or has moved on meanwhile."""
+    if state.turn or not state.store or state.dry_run or state.must_fetch:
+        return state
+    earlier = {"store": state.store, "startTime": {"$lt": state.start_time}} | holding("waiting", "turn")
+    if HISTORY().find_one(earlier, ["_id"]):
+        return None
+    try:
+        return change(state.this_launch(), {"turn": state.store}, journal=False)
+    except DuplicateKeyError:
+        return None
+
+
+def holder(store: str) -> RunState | None:
+    return find(holding("turn", store))

@@ -1,0 +1,209 @@
+"""The first step of a run with `fetchFrom`: take one whole file that its job has not imported."""
+
+import hashlib
+import posixpath
+import time
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING
+
+from pymongo.errors import DuplicateKeyError
+
+from feedmill.control.actor import Actor
+from feedmill.control.definitions.policy import DAY
+from feedmill.control.records import Table, checked, index, now, order
+from feedmill.control.runs.commands.start import new_run, run_id_of, runnable, start, supersede
+from feedmill.control.runs.state.record import ENDED, HISTORY, RunState, change, find
+from feedmill.control.transfers import uploads
+from feedmill.control.transfers.remote import Fetched, Source
+from feedmill.model.errors import BadInput, Conflict, NotFound, ThresholdExceeded
+from feedmill.stores.files import files
+from feedmill.stores.mongo.connection import Document
+
+if TYPE_CHECKING:
+    from feedmill.connectors.remote_folders import Entry, Place
+
+# What became of each file that a job has taken. It outlives history, as the files on the host do.
+FETCHES = Table("batch_fetches", [index("job outcome"), index("job -at")])
+TABLES = [FETCHES]
+# Not to be taken again: a run has it, it or its like is in, or a person turned it down.
+SETTLED = ("taken", "imported", "repeated", "declined")
+
+
+class NothingNew(Exception):
+    """Its text says why."""
+
+
+def _outcome(state: RunState | None) -> str:
+    if not state or state.status not in ENDED:
+        return "taken" if state else "open"
+    if state.status == "COMPLETED":
+        return "imported"
+    if state.approval and state.approval.decision in ("REJECTED", "SUPERSEDED"):
+        return "declined"
+    return "bad" if state.error_code in (BadInput.code, ThresholdExceeded.code) else "open"
+
+
+def _review(job: str) -> None:
+    """A run that had failed may have been retried since."""
+    for known in FETCHES().find({"job": job, "outcome": {"$in": ["taken", "open", "bad"]}}):
+        state = find({"runRequestId": known["run"]})
+        if (state or known["outcome"] == "taken") and (outcome := _outcome(state)) != known["outcome"]:
+            FETCHES().update_one({"_id": known["_id"], "run": known["run"]}, {"$set": {"outcome": outcome}})
+
+
+def _id(state: RunState, connection: str, path: str) -> str:
+    return f"{state.job_key}/{connection}/{path}"
+
+
+def note(state: RunState, file: Fetched, outcome: str = "taken") -> bool:
+    """False if another run has the file."""
+    if state.dry_run:
+        return True
+    free = {"$or": [{"outcome": {"$ne": "taken"}}, {"run": state.run_request_id}]}
+    values = file.model_dump(include={"sha256", "version"}) | {"job": state.job_key, "outcome": outcome}
+    try:
+        FETCHES().update_one(
+            {"_id": _id(state, file.connection, file.path)} | free,
+            {"$set": values | {"run": state.run_request_id, "at": now()}},
+            upsert=True,
+        )
+    except DuplicateKeyError:
+        return False
+    return True
+
+
+def _queue(
+    state: RunState, source: Source, entries: list["Entry"], known: dict[str, Document]
+) -> list["Entry"]:
+    """The files to try, in order."""
+    queue = []
+    for entry in entries[-1:] if source.pick == "newest" or source.again else entries:
+        before = known.get(entry.path)
+        same = before and entry.version and before["version"] == entry.version
+        # A bad file fails each run, until a newer one makes it history.
+        unsettled = ("open", "bad") if entry is entries[-1] else ("open",)
+        if (
+            source.again
+            or not before
+            or not same
+            or before["run"] == state.run_request_id
+            or before["outcome"] in unsettled
+        ):
+            queue.append(entry)
+    return queue
+
+
+def _unchanged(place: "Place", source: Source, entry: "Entry") -> None:
+    if not place.atomic and entry.size is not None and entry not in place.matching(source.pattern):
+        raise NothingNew(f"'{entry.path}' is still being written")
+
+
+def _download(state: RunState, place: "Place", source: Source, entry: "Entry", key: str) -> Fetched:
+    name, size, digest = posixpath.basename(entry.path), 0, hashlib.sha256()
+    uploads.check_size(name, entry.size or 0, state.max_file_size)
+    if not place.atomic and entry.size is not None:
+        # The host's clock may be hours off, so only a day's age counts.
+        old = 0 < entry.modified < time.time() - DAY
+        time.sleep(min(source.settle_seconds, 1) if old else source.settle_seconds)
+    with files().writing(key) as path, path.open("wb") as file:
+        _unchanged(place, source, entry)
+        for block in place.read(entry):
+            uploads.check_size(name, size := size + len(block), state.max_file_size)
+            file.write(block)
+            digest.update(block)
+        _unchanged(place, source, entry)
+    return Fetched(
+        connection=source.connection,
+        path=entry.path,
+        size=size,
+        sha256=digest.hexdigest(),
+        version=entry.version,
+        modified=datetime.fromtimestamp(entry.modified, UTC) if entry.modified else None,
+    )
+
+
+def _take(state: RunState, source: Source, place: "Place") -> Fetched:
+    entries = place.matching(source.pattern)
+    if not entries:
+        raise NothingNew(f"No file matches '{source.pattern}'")
+    paths = {_id(state, source.connection, entry.path): entry.path for entry in entries}
+    known = {paths[one["_id"]]: one for one in FETCHES().find({"_id": {"$in": list(paths)}})}
+    latest = FETCHES().find_one({"job": state.job_key}, sort=order("-at"))
+    queue = _queue(state, source, entries, known)
+    for at, entry in enumerate(queue):
+        try:
+            file = _download(state, place, source, entry, f"{state.prefix}/source/{_name(entry.path)}")
+        except BadInput:
+            too_large = Fetched(
+                connection=source.connection, path=entry.path, size=0, sha256="", version=entry.version
+            )
+            note(state, too_large)
+            raise
+        file.waiting = len(queue) - at - 1
+        others = (
+            one for one in (known.get(entry.path), latest) if one and one["run"] != state.run_request_id
+        )
+        same = next(
+            (one for one in others if one["outcome"] in SETTLED and one["sha256"] == file.sha256), None
+        )
+        if same and not source.again:
+            if same["_id"] == _id(state, file.connection, file.path):
+                FETCHES().update_one({"_id": same["_id"]}, {"$set": {"version": file.version}})
+            elif same["outcome"] != "taken":
+                note(state, file, "repeated")
+        elif note(state, file):
+            return file
+        files().delete(f"{state.prefix}/source")
+    raise NothingNew(f"Every file that matches '{source.pattern}' has been taken before")
+
+
+def _name(path: str) -> str:
+    return posixpath.basename(path).encode()[-200:].decode(errors="ignore")
+
+
+def fetch(state: RunState) -> RunState | None:
+    """The run with its file, or None if it has ended meanwhile. Raises NothingNew."""
+    from feedmill.connectors.remote_folders import opened  # Other runs need none of its imports.
+
+    source = checked(Source, state.job_config["fetchFrom"])
+    _review(state.job_key)
+    job = {"instanceId": state.instance_id, "batchId": state.batch_id, "jobId": state.job_id}
+    try:
+        # A stale file is out of order already, and must not hold up newer ones.
+        in_order = {"status": "AWAITING_APPROVAL", "holds.reason": {"$ne": "stale"}}
+        if source.pick == "oldest" and (held := HISTORY().find_one(job | in_order)):
+            raise NothingNew(f"Files go in order, and run {held['runRequestId']} waits for approval")
+        with opened(source.connection, state.instance_id) as place:
+            file = _take(state, source, place)
+    except NothingNew as why:
+        if source.required:
+            raise NotFound(f"fetchFrom: {why}", code="BATCH_NO_NEW_FILE") from None
+        raise
+    if state.schedule_id and not state.dry_run:
+        supersede(state)
+    values = {"source": file.model_dump(), "fileName": _name(file.path), "asOf": _as_of(state, file)}
+    return change(state.this_launch(), values)
+
+
+def _as_of(state: RunState, file: Fetched) -> datetime | None:
+    """The file's own time. A host's clock may be ahead, and a backfill's file may have been copied since."""
+    if state.stated_as_of or not file.modified:
+        return state.as_of
+    backfill = state.logical_date if state.backfilled else None
+    return min(file.modified, backfill or now())
+
+
+def go_on(state: RunState) -> None:
+    """After a run that fetched has ended: note how, and start the run for the next file."""
+    _review(state.job_key)
+    if state.status != "COMPLETED" or state.dry_run or not state.source or not state.source.waiting:
+        return
+    actor = Actor(state.triggered_by or "feedmill", state.instance_id)
+    config = state.job_config | {"fetchFrom": state.job_config["fetchFrom"] | {"required": False}}
+    following = new_run(actor, state, config, state, run_id_of("next file", state.run_request_id))
+    following.file_name, following.schedule_id, following.inherited = None, state.schedule_id, state.inherited
+    try:
+        runnable(state.instance_id, state.batch_id, state.job_id)
+        start(following)
+    except (Conflict, NotFound):  # The job is busy, off or gone. Any later run takes the file.
+        return

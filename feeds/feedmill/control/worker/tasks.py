@@ -1,0 +1,255 @@
+"""What the tasks of a feed's DAG do. Each may run twice, and does nothing for a run that has moved on."""
+
+import time
+from dataclasses import replace
+from typing import Any
+
+from pydantic_core import to_jsonable_python
+
+from feedmill.control.actor import Actor
+from feedmill.control.definitions.batches import JOBS
+from feedmill.control.operations.housekeeping import note_remains
+from feedmill.control.records import Id, Record, checked, now
+from feedmill.control.runs.commands.queue import waiting_for
+from feedmill.control.runs.commands.start import dag_id, draft, run_id_of, start
+from feedmill.control.runs.state import lease, slices, tenant_quota, turns
+from feedmill.control.runs.state.ending import conclude, end, ending_for, halt, settle
+from feedmill.control.runs.state.record import ACTIVE, HISTORY, Ending, RunState, change, find, get_run
+from feedmill.control.transfers import remote, uploads
+from feedmill.control.worker import fetching
+from feedmill.control.worker.lanes import Lane
+from feedmill.control.worker.outside_jobs import follow
+from feedmill.control.worker.store_history import StoreHistory
+from feedmill.engine.feed import Feed, Work
+from feedmill.model.errors import BadInput
+from feedmill.stores.files import files
+from feedmill.stores.mongo.connection import Document
+
+# A run that kills its worker every time must end too.
+MAX_RECOVERIES = 5
+# How often the reconciler asks Airflow about a run in progress.
+CHECK_SECONDS = 10
+# A run that the reconciler has not looked at for this much longer has been through an outage.
+OUTAGE_SECONDS = 20
+
+
+def _current(run_id: str, dag_run_id: str) -> RunState | None:
+    return find({"runRequestId": run_id, "dagRunId": dag_run_id, "status": {"$in": ACTIVE}})
+
+
+class _Form(Record):
+    instance_id: Id
+    batch_id: Id | None = None
+    job_id: Id | None = None
+
+
+def adopt(feed: Feed[Any], dag_run_id: str, conf: Document, user: str | None) -> None:
+    """Give a history record to a DAG run that an operator triggered in Airflow."""
+    run_id = run_id_of(dag_id(feed), dag_run_id)
+    if dag_run_id.startswith(run_id) or find({"runRequestId": run_id}):
+        return
+    if personal := [name for name in feed.personal if conf.get(name) is not None]:
+        raise BadInput(f"{personal[0]}: Airflow keeps a trigger's conf. Give a userId, or use /v1")
+    form = checked(_Form, conf)
+    if not any(table().find_one({"instanceId": form.instance_id}) for table in (JOBS.table, uploads.UPLOADS)):
+        raise BadInput(
+            f"instanceId: There is no tenant '{form.instance_id}'. A new one starts in the console or /v1"
+        )
+    batch_id = form.batch_id or feed.batch_id
+    given = {name: value for name, value in conf.items() if name not in ("batchId", "jobId", "runRequestId")}
+    actor = Actor((user or "airflow").strip(), form.instance_id)
+    if feed is not remote.OUTSIDE:
+        given["jobType"] = feed.job_type
+    state = draft(actor, batch_id, form.job_id or batch_id, given, run_id=run_id)
+    if state.dag_id != dag_id(feed):
+        raise BadInput(f"batchId: This batch's jobs run in the DAG {state.dag_id}")
+    state.dag_run_id = dag_run_id
+    start(state)
+
+
+def plan(run_id: str, dag_run_id: str) -> int:
+    """Plan the run, unless that is done. Returns how many lanes to start."""
+    owner = f"{dag_run_id}/plan"
+    if not (state := _begin(run_id, dag_run_id, owner)):
+        return 0
+    where = {"runRequestId": run_id}
+    with lease.kept(HISTORY, where, owner):
+        note_remains(state)
+        if state.target and not state.ending:
+            try:
+                follow(state, state.target)
+            except Exception as error:
+                halt(state, ending_for(error))
+            state = _current(run_id, dag_run_id)
+        elif not state.ending and (state.processed_chunks or not state.must_wait):
+            state = _plan(state) or _current(run_id, dag_run_id)
+        # It may have failed, be held, or have nothing to apply.
+        if state and (state.ending or state.must_wait or not state.total_chunks) and conclude(state):
+            return 0
+    lease.release(HISTORY, where, owner)
+    if not state:
+        return 0
+    if state.lanes and not state.ending and (left := len(slices.ahead(run_id))):
+        return min(state.lanes, left)
+    Lane(state, owner).work()
+    return 0
+
+
+def _begin(run_id: str, dag_run_id: str, owner: str) -> RunState | None:
+    """Mark the run as RUNNING and take its lease, once no earlier planner can write to its folder."""
+    while state := _current(run_id, dag_run_id):
+        values, events = lease.taken_by(owner), []
+        if state.status != "RUNNING":
+            values |= {
+                "status": "RUNNING",
+                "begun": True,
+                "waiting": None,
+                "deadline": now(state.max_runtime),
+            }
+            values |= dict.fromkeys(("nextRetryAt", "errorCode", "errorMessage"))
+            values["wakeAt"] = now(min(state.max_runtime, CHECK_SECONDS))
+            if state.next_retry_at:
+                events = [state.event("batch.execution.retry_started", attemptNumber=state.attempt_number)]
+            elif not state.begun:
+                events = [state.event("batch.execution.started", status="RUNNING")]
+        if begun := change(state.this_launch() | lease.free_for(owner), values, *events, journal=False):
+            return begun
+        time.sleep(0.5)
+    return None
+
+
+def _plan(state: RunState) -> RunState | None:
+    """Make the run's plan, or check again one that has waited. None if the run has moved on."""
+    try:
+        if not (ready := _prepare(state)):
+            return None
+        state = ready
+        work = _work(state)
+    except fetching.NothingNew as why:
+        counts = dict.fromkeys(("totalRecords", "successRecords", "failedRecords", "skippedRecords"), 0)
+        result = counts | {"noNewFile": True, "warnings": [str(why)]}
+        end(state, None, {"result": result} | lease.RELEASED, where={"ending": None})
+        return None
+    except Exception as error:
+        return halt(state, ending_for(error))
+    values = _save(state, work) if work else _reopen(state)
+    return change(state.this_launch(), values | {"planned": True, "rechecking": False, "reopen": False})
+
+
+def _prepare(state: RunState) -> RunState | None:
+    """The run with its file and its turn, and with no lane of an earlier DAG run still writing."""
+    if state.replaces_file:
+        files().delete(f"{state.prefix}/source")
+        change(state.this_launch(), {"replacesFile": False})
+    if state.must_fetch:
+        if not (fetched := fetching.fetch(state)):
+            return None
+        state = fetched
+    if not turns.take(state):
+        queued = state.next_launch() | waiting_for("turn") | {"queuedIn": state.dag_run_id}
+        change(state.this_launch() | {"ending": None, "turn": None}, queued)
+        return None
+    if not state.planned:
+        return state
+    while any(one.holder for one in slices.every(state.run_request_id)):
+        time.sleep(0.25)
+    return change(state.this_launch() | {"ending": None}, {"rechecking": True})
+
+
+def _save(state: RunState, work: Work) -> Document:
+    params = state.run.params
+    parts = remote.with_delivery(work, state.job_config)
+    slices.save_plan(state.run_request_id, parts)
+    caps = (
+        params.map_max_concurrency,
+        state.feed.max_lanes,
+        tenant_quota.spare_lanes(state),
+        len(work.slices),
+    )
+    values: Document = {"lanes": min(work.lanes, *caps), "tolerated": int(work.tolerated)}
+    values["chunkSize"] = params.chunk_size
+    holds = to_jsonable_python(list(work.holds))
+    if any(hold["reason"] == "stale" for hold in holds):
+        # An approval counts only for the holds that were shown with it.
+        values |= {"holds": holds, "approval": None, "approvedBy": None}
+    elif not state.approval and not state.undo_of:
+        values["holds"] = holds
+    return values | slices.tally(parts, params.chunk_size)
+
+
+def _reopen(state: RunState) -> Document:
+    if state.reopen:
+        slices.reopen(state.run_request_id)
+    # A lane that died may not have published its progress.
+    return slices.tally(slices.parts_of(slices.every(state.run_request_id)), state.chunk_size)
+
+
+def _work(state: RunState) -> Work | None:
+    """None if the run goes on with the slices that it has."""
+    feed, run = state.feed, replace(state.run, history=StoreHistory(state))
+    if state.planned:
+        return feed.resume(run, slices.parts_of(slices.every(run.id)))
+    if state.approval_of and not state.held_in:
+        dry = get_run(run.tenant, state.approval_of)
+        shown = dry.run
+        if dry.source:
+            fetching.note(state, dry.source)
+            change(state.this_launch(), {"source": dry.source.model_dump() | {"waiting": 0}})
+        if run.file and shown.file and files().size(run.file) is None:
+            files().copy(shown.file, run.file)
+        if state.approval:
+            return feed.confirm(run, shown)
+    elif state.approval:
+        return feed.confirm(run, run)
+    if state.undo_of:
+        done = get_run(run.tenant, state.undo_of).run
+        return feed.undo(run, done, slices.parts_of(slices.every(done.id)))
+    # An upload's link can be used again, so the run keeps a copy of its own.
+    if run.file and files().size(run.file) is None:
+        source = uploads.key_of(run.tenant, state.job_config["fileUrl"])
+        uploads.check_size(str(state.file_name), uploads.size_of(source), run.max_file_size)
+        files().copy(source, run.file)
+    return feed.plan(run)
+
+
+def apply(run_id: str, dag_run_id: str, lane: int) -> None:
+    """After an outage it does nothing, so that `finalize` has the plan checked again."""
+    if (state := _current(run_id, dag_run_id)) and not outage_seconds(state):
+        Lane(state, f"{dag_run_id}/{lane}").work()
+
+
+def outage_seconds(state: RunState) -> float:
+    """For how long the reconciler has been unable to look at an active run."""
+    late = (now() - state.wake_at).total_seconds() if state.wake_at else 0
+    return late if late > OUTAGE_SECONDS else 0
+
+
+def finalize(run_id: str, dag_run_id: str) -> str | None:
+    """End or hand on a run that its lanes left unfinished. Returns why this DAG run has failed, if it has."""
+    if state := _current(run_id, dag_run_id):
+        recover(state)
+    if not (state := find({"runRequestId": run_id})):
+        return "This DAG run has no history record"
+    if state.job_config.get("fetchFrom"):
+        fetching.go_on(state)
+    completed = dag_run_id == state.dag_run_id and state.status == "COMPLETED"
+    if completed or dag_run_id in (state.held_in, state.queued_in):
+        return None
+    if dag_run_id != state.dag_run_id:
+        return f"Run {run_id} goes on in the DAG run {state.dag_run_id}"
+    # The message may quote the file, so it stays in the history record.
+    return f"Run {run_id} is {state.status} ({state.error_code}); its history record says why"
+
+
+def recover(state: RunState) -> None:
+    """Its DAG run will do no more. Going on in a new one is no attempt, and waits for no delay."""
+    if settle(state) or state.ending:
+        return
+    if state.recoveries < MAX_RECOVERIES:
+        change(
+            state.this_launch() | {"ending": None}, state.next_launch() | {"recoveries": state.recoveries + 1}
+        )
+        return
+    message = f"The run lost its worker {MAX_RECOVERIES + 1} times; it may need more memory than a worker has"
+    if halted := halt(state, Ending(code="BATCH_WORKER_LOST", message=message)):
+        settle(halted)

@@ -1,0 +1,1 @@
+"""Products, SKUs, categories, attributes, prices and media."""

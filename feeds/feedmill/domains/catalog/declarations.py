@@ -1,0 +1,241 @@
+"""The catalog: its entities, and the feeds that import and export them."""
+
+from feedmill.domains.catalog.rules.attributes import TYPES, AttributeTypes, AttributeValues
+from feedmill.domains.catalog.rules.price_holds import PriceDeletes, PriceSwings
+from feedmill.domains.catalog.rules.price_sync import PriceSync
+from feedmill.domains.catalog.rules.prices import InOrder, Money, Windows
+from feedmill.domains.catalog.rules.skus import SkuMoves, SkuOfProduct
+from feedmill.domains.catalog.rules.status_holds import Deactivation
+from feedmill.domains.catalog.rules.tree import Tree
+from feedmill.engine.export.feed import ExportFeed
+from feedmill.engine.export.selection import ExportParams
+from feedmill.engine.importing import ImportFeed
+from feedmill.engine.params import CatalogId, ImportParams
+from feedmill.engine.schema import Schema
+from feedmill.model.entity import Entity, Field, Reference, Spread
+from feedmill.model.types import (
+    Choice,
+    Currency,
+    Date,
+    Decimal,
+    Gtin,
+    Identifier,
+    Integer,
+    Locale,
+    Mixed,
+    Text,
+    TextList,
+    Timestamp,
+    Url,
+)
+from feedmill.stores.documents import Documents
+
+ID = Identifier()
+NAME = Text(1000)
+LONG_TEXT = Text(1_000_000)
+AMOUNT = Decimal(4, minimum=0, money=True)
+STATUS = Choice("ACTIVE", "INACTIVE", "DRAFT")
+SHOP_ID = Field(
+    "shopId", ID, "The shop's own number for it, by which a later file may name it.", derived=True
+)
+ATTRIBUTE_COLUMNS = Spread("attr", "productAttributes", name="attributeCode", value="value")
+
+CATEGORIES = Entity(
+    "categories",
+    "Category",
+    key=("categoryCode",),
+    fields=(
+        Field("categoryCode", ID, required=True),
+        Field("name", NAME, required=True, translated=True),
+        Field("parentCode", ID, "Blank for a top-level category."),
+        Field("position", Integer(), "Order among its siblings."),
+        Field("status", STATUS),
+        Field("description", LONG_TEXT, translated=True),
+        Field("path", LONG_TEXT, "The codes from the top level down.", derived=True),
+    ),
+    references=(Reference("categories", ("parentCode",)),),
+)
+ATTRIBUTES = Entity(
+    "attributes",
+    "Attribute",
+    key=("attributeCode",),
+    fields=(
+        Field("attributeCode", ID, required=True),
+        Field("name", NAME, required=True, translated=True),
+        Field("type", Choice(*TYPES), required=True),
+        Field("options", TextList(), "What a SELECT or MULTISELECT allows. With none, any value is allowed."),
+    ),
+)
+PRODUCTS = Entity(
+    "products",
+    "Product",
+    key=("productId",),
+    fields=(
+        Field("productId", ID, required=True),
+        Field("name", NAME, required=True, translated=True),
+        Field("status", STATUS, default="DRAFT"),
+        Field("categoryCode", ID, "The main category."),
+        Field("brand", NAME),
+        Field("description", LONG_TEXT, translated=True),
+        Field("tags", TextList()),
+        Field("launchDate", Date()),
+        SHOP_ID,
+    ),
+    references=(Reference("categories", ("categoryCode",)),),
+    spread=ATTRIBUTE_COLUMNS,
+)
+SKUS = Entity(
+    "skus",
+    "SKU",
+    key=("skuId",),
+    fields=(
+        Field("skuId", ID, required=True),
+        Field("productId", ID, required=True),
+        Field("name", NAME, translated=True),
+        Field("gtin", Gtin()),
+        Field("weight", Decimal(4, minimum=0, rounded=True), "In kilograms."),
+        Field("status", STATUS),
+        Field("options", Text(2000), "What sets it apart within its product, such as `Size=M|Color=Red`."),
+        SHOP_ID,
+    ),
+    references=(Reference("products", ("productId",)),),
+    spread=ATTRIBUTE_COLUMNS,
+)
+PRICES = Entity(
+    "prices",
+    "Price",
+    key=("skuId", "currency", "priceListId", "minQuantity", "startDate"),
+    fields=(
+        Field("skuId", ID, required=True),
+        Field("currency", Currency(), required=True),
+        Field("priceListId", ID, "Blank for the default list."),
+        Field("minQuantity", Decimal(4, minimum=0), "Where this quantity tier starts.", default="1"),
+        Field("startDate", Timestamp(), "A price with no dates is the base price."),
+        Field("amount", AMOUNT, required=True),
+        Field("compareAtAmount", AMOUNT, "The regular price, while `amount` is reduced."),
+        Field("endDate", Timestamp(end_of_day=True)),
+        Field("source", ID, "The profile of the shop whose sale this is.", derived=True),
+    ),
+    references=(Reference("skus", ("skuId",)),),
+    scope="priceListId",
+)
+MEDIA = Entity(
+    "media",
+    "Media",
+    key=("productId", "url"),
+    fields=(
+        Field("productId", ID, required=True),
+        Field("url", Url(), required=True),
+        Field("skuId", ID, "The SKU that it shows, if only one."),
+        Field("position", Integer()),
+        Field("altText", Text(2000), translated=True),
+    ),
+    references=(Reference("products", ("productId",)), Reference("skus", ("skuId",))),
+)
+PRODUCT_ATTRIBUTES = Entity(
+    "productAttributes",
+    "Attribute value",
+    key=("productId", "attributeCode", "skuId", "locale"),
+    fields=(
+        Field("productId", ID, required=True),
+        Field("attributeCode", ID, required=True),
+        Field("skuId", ID, "Blank for a value of the whole product."),
+        Field("locale", Locale()),
+        Field("value", Mixed(LONG_TEXT.max_length), "Of the attribute's type.", required=True),
+    ),
+    references=(
+        Reference("products", ("productId",), owned=True),
+        Reference("attributes", ("attributeCode",)),
+        Reference("skus", ("skuId",), owned=True),
+    ),
+)
+CATEGORY_ASSOCIATIONS = Entity(
+    "categoryAssociations",
+    "Category association",
+    key=("productId", "categoryCode"),
+    fields=(
+        Field("productId", ID, required=True),
+        Field("categoryCode", ID, required=True),
+        Field("position", Integer(), "The product's place within the category."),
+    ),
+    references=(Reference("products", ("productId",)), Reference("categories", ("categoryCode",))),
+)
+
+PIM = Schema(
+    (PRODUCTS, CATEGORIES, ATTRIBUTES, SKUS, PRICES, MEDIA, PRODUCT_ATTRIBUTES, CATEGORY_ASSOCIATIONS),
+    store=lambda run: Documents("pim", run.tenant, run.params.catalog_id),
+    rules=(
+        Tree("categories", parent="parentCode", path="path"),
+        AttributeTypes("attributes"),
+        SkuMoves("skus", part="media"),
+        SkuMoves("skus", part="productAttributes"),
+        Money("prices", currency="currency", amounts=("amount", "compareAtAmount")),
+        InOrder("prices", start="startDate", end="endDate"),
+        Windows("prices", start="startDate", end="endDate"),
+        PriceSync("prices"),
+        PriceDeletes("prices"),
+        PriceSwings("prices"),
+        *map(Deactivation, ("categories", "products", "skus")),
+        SkuOfProduct("media"),
+        AttributeValues("productAttributes"),
+        SkuOfProduct("productAttributes"),
+    ),
+)
+
+
+class CatalogParams(ImportParams):
+    catalog_id: CatalogId = "master"
+
+
+class CatalogExportParams(ExportParams):
+    catalog_id: CatalogId = "master"
+
+
+CATALOG_IMPORT = ImportFeed(
+    job_type="CATALOG_IMPORT",
+    batch_id="pim-catalog-import",
+    name="catalog",
+    title="Catalog import",
+    doc="Imports products, categories, attributes, SKUs, prices and media.",
+    service_type="pim-import",
+    params=CatalogParams,
+    schema=PIM,
+    entities=PIM.entities,
+)
+CATEGORY_IMPORT = ImportFeed(
+    job_type="CATEGORY_IMPORT",
+    batch_id="pim-category-import",
+    name="categories",
+    title="Category import",
+    doc="Imports a category tree in any row order, parents first.",
+    service_type="pim-import",
+    params=CatalogParams,
+    max_lanes=1,
+    max_runtime=1800,
+    schema=PIM,
+    entities=(CATEGORIES,),
+)
+PRICE_IMPORT = ImportFeed(
+    job_type="PRICE_IMPORT",
+    batch_id="pim-price-import",
+    name="prices",
+    title="Price import",
+    doc="Imports prices of stored SKUs, with price lists, quantity tiers and dated windows.",
+    service_type="pim-import",
+    params=CatalogParams,
+    max_runtime=1800,
+    schema=PIM,
+    entities=(PRICES,),
+)
+CATALOG_EXPORT = ExportFeed(
+    job_type="PIM_CATALOG_EXPORT",
+    batch_id="pim-catalog-export",
+    name="catalog",
+    title="Catalog export",
+    doc="Exports a catalog as a workbook or a zip of CSV files, which imports back as it is.",
+    service_type="pim-export",
+    params=CatalogExportParams,
+    parallel=True,
+    schema=PIM,
+)
+FEEDS = (CATALOG_IMPORT, CATEGORY_IMPORT, PRICE_IMPORT, CATALOG_EXPORT)

@@ -1,0 +1,238 @@
+"""Shopify's product CSV and inventory CSV, with their current and their older headers."""
+
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from feedmill.domains.catalog.shops import matrixify, prices, shopify_stock, variants
+from feedmill.domains.catalog.shops.variants import KILOGRAMS, declare, stock
+from feedmill.engine.mapping import implied_records
+from feedmill.engine.mapping.drafts import CLEAR
+from feedmill.engine.mapping.field_values import Values, fitted, slug
+from feedmill.engine.mapping.headers import fold
+from feedmill.engine.mapping.profile_registry import Format
+from feedmill.engine.mapping.sheet_rows import Rows
+from feedmill.engine.validate.parse import MISSING
+from feedmill.model.arrow.cells import Mask, filled, join, mask
+from feedmill.model.arrow.columns import differ, locate, pick
+from feedmill.model.arrow.strings import only
+from feedmill.model.entity import KEY, SEPARATOR, join_key
+
+OPTIONS = [(f"Option{number} Name", f"Option{number} Value") for number in (1, 2, 3)]
+OF_VARIANT = [
+    "Variant SKU",
+    "Variant Price",
+    "Variant Compare At Price",
+    "Variant Inventory Qty",
+    "Option1 Value",
+]
+NAME = {"column": "@name", "defaultColumn": "@title"}
+STATUS = {"archived": "INACTIVE", "unlisted": "INACTIVE", "true": "ACTIVE", "false": "DRAFT"}
+# The attribute that keeps a SKU which several variants have in the shop.
+SHARED_SKU = "shared_sku"
+METAFIELD = (
+    r"(?:.*\()?product\.metafields\.([^.]+)\.([^.)]+)\)?|metafield:\s*([^.\s]+)\.([^.\s]+)(?:\s*\[.*)?"
+)
+
+
+def _identify(rows: Rows) -> None:
+    sku, title = variants.unguarded(rows["Variant SKU"]), rows["Title"]
+    product = rows["Handle"].otherwise(rows.fixed(fitted(slug(title.text))))
+    if not product.stated.all():
+        product = product.otherwise(rows.fixed(rows.file.stored("skus", "productId", sku.text)))
+    pairs = _options(rows, product)
+    variants.options(rows, pairs)
+    sold = np.any([rows[name].stated for name in (*OF_VARIANT, "Variant Barcode", "Variant Grams")], axis=0)
+    # A product with only a title has one default variant, unless the file is not about variants.
+    if any(rows[name].headers for name in OF_VARIANT):
+        sold |= title.stated & (locate(product.text, product.text.filter(sold)) < 0)
+    shared = _shared(rows, product, sku)
+    unique = sku.only(~shared)
+    ids = unique.otherwise(variants.made_up(rows, product, unique, sold))
+    ids = ids.faulted(shared & ~product.stated, "Several variants have this SKU. Give the handle and options")
+    variants.settle(rows, product, ids, sold, "Variant Inventory Qty")
+    if shared.any():
+        variants.attribute(rows, SHARED_SKU, sku.only(shared), rows.all)
+        rows.warn(
+            shared,
+            f"{sku.label}: variants that share a SKU are identified by their handle and options. "
+            f"The catalog keeps the SKU as the attribute '{SHARED_SKU}'",
+        )
+    rows["@listed"] = product.faulted(~product.stated & ~sold, MISSING)
+    for names, values in pairs:
+        variants.attribute(rows, names, values, rows.all)
+    title = title.carried(product.text)
+    if (untitled := sold & ~title.stated).any() and rows["Option1 Value"].headers:
+        stored = rows.file.stored("products", "name", pc.if_else(untitled, product.text, None))
+        title = title.otherwise(rows.fixed(stored))
+    choices = variants.joined([values.text for _, values in pairs], " / ", len(sold))
+    rows["@title"] = title.holding(pc.coalesce(join(title.text, " - ", choices), title.text))
+    # Without its options, the name of a stored variant would be cut short.
+    rows["@name"] = rows["@title"].only(title.stated & bool(rows["Option1 Value"].headers))
+
+
+def _shared(rows: Rows, product: Values, sku: Values) -> Mask:
+    """The rows whose SKU several variants have, in this file or in an earlier one."""
+    variant = join_key([product.text, rows["@choices"].text.fill_null("")])
+    first = pick(variant, locate(sku.text, only(filled(variant), sku.text)))
+    codes = sku.text.filter(filled(variant) & differ(variant, first))
+    if code := rows.file.attribute_codes.get(fold(SHARED_SKU)):
+        found = rows.file.find("productAttributes", ["value"], "attributeCode", pa.array([code]))
+        ours = pc.match_substring(found[KEY], f"{SEPARATOR}{code}{SEPARATOR}")
+        codes = pa.concat_arrays([codes, found["value"].filter(ours)])
+    return locate(sku.text, codes) >= 0
+
+
+def _options(rows: Rows, product: Values) -> list[tuple[Values, Values]]:
+    """Only a product's first row names its options. Without that row, its stored SKUs do."""
+    pairs, stored = [], None
+    for at, (name, value) in enumerate(OPTIONS):
+        names = rows[name].carried(product.text)
+        values = rows[value].only(~mask(pc.equal(pc.utf8_lower(rows[value].text), "default title")))
+        if (values.stated & ~names.stated).any():
+            if stored is None:
+                found = rows.file.find("skus", ["productId", "options"], "productId", product.text)
+                known = pc.if_else(filled(found["options"]), found["productId"], None)
+                stored = pick(found["options"], locate(product.text, known))
+            pattern = rf"^(?:[^|]*\|){{{at}}}(?P<name>[^=|]+)="
+            names = names.otherwise(rows.fixed(pc.struct_field(pc.extract_regex(stored, pattern), "name")))
+        pairs.append((names, values))
+    return pairs
+
+
+def _details(rows: Rows) -> None:
+    price, compared = variants.of_sku(rows, rows["Variant Price"], rows["Variant Compare At Price"])
+    # Beside a price, a blank is how the shop says that a sale is over.
+    rows["@price"] = price
+    rows["@compareAt"] = compared.otherwise(rows.fixed(CLEAR).only(compared.said & price.stated))
+    variants.categories(
+        rows,
+        implied_records.categories(
+            rows, rows["Product Category"].filter(rows["Product Category"].stated), ">"
+        ),
+    )
+    if not rows.file.wants("products"):
+        return
+    matrixify.delete_whole_products(rows)
+    matrixify.apply_tags_command(rows)
+    variants.barcodes(rows, rows["Variant Barcode"])
+    rows["@kilograms"] = rows["Variant Grams"].scaled(KILOGRAMS["g"], rows.spelling)
+    # Matrixify adds images unless it is told to replace them.
+    command = rows["Image Command"]
+    replaces = command.matches("(?i)^replace$") | (not command.headers and not rows["Command"].headers)
+    variants.images(
+        rows,
+        (rows["Image Src"], None),
+        (rows["Variant Image"], rows.all),
+        whole=rows["Title"].stated & rows["Image Src"].given & replaces,
+        position=[rows["Image Position"], rows.nothing],
+        altText=[rows["Image Alt Text"], rows.nothing],
+    )
+    rows.found["products"]["attr.product_type"] = replace(
+        rows["Type"], said=rows["Type"].said & rows["Title"].stated
+    )
+    _metafields(rows)
+
+
+def _metafields(rows: Rows) -> None:
+    """An attribute's code is the metafield's key, after its namespace unless that is the merchant's own."""
+    for match in rows.named(METAFIELD):
+        namespace, key = filter(None, match.groups())
+        own = namespace == "custom" and fold(key) != fold("product_type")
+        values = rows[match[0]]
+        code = key if own else f"{namespace}_{key}"
+        rows.found["products"][f"attr.{code}"] = values.only(values.stated & rows["@product"].stated)
+
+
+PRODUCTS = Format(
+    declare(
+        "shopify",
+        {
+            "entity": "products",
+            "when": "@listed",
+            "merge": True,
+            "fields": {
+                "productId": "@listed",
+                "name": "Title",
+                "description": "Body (HTML)",
+                "brand": "Vendor",
+                "tags": {"column": "Tags", "split": ",", "lenient": True},
+                "status": {"column": ["Status", "Published"], "values": STATUS},
+                "categoryCode": "@category",
+            },
+        },
+        variants.skus(name=NAME),
+        prices.base("@price", "@compareAt"),
+        *stock("@stock", NAME),
+        headers={
+            "URL handle": "Handle",
+            "Description": "Body (HTML)",
+            "Body HTML": "Body (HTML)",
+            "Standardized Product Type": "Product Category",
+            "Standard Product Type": "Product Category",
+            "Custom Product Type": "Type",
+            "Published on online store": "Published",
+            "SKU": "Variant SKU",
+            "Barcode": "Variant Barcode",
+            "Barcodes": "Variant Barcode",
+            "Variant Barcodes": "Variant Barcode",
+            "Price": "Variant Price",
+            "Compare-at price": "Variant Compare At Price",
+            "Inventory tracker": "Variant Inventory Tracker",
+            "Inventory quantity": "Variant Inventory Qty",
+            "Weight value (grams)": "Variant Grams",
+            "Product image URL": "Image Src",
+            "Variant image URL": "Variant Image",
+        },
+    ),
+    "Shopify products",
+    signs=[
+        ["(url)?handle", "title|(variant)?(sku|price)|option1value|imagesrc|productimageurl"],
+        ["variantsku", "variant(price|compareatprice|inventoryqty|barcode|grams)"],
+        ["title", "bodyhtml|variantprice|option1name|publishedononlinestore"],
+    ],
+    reads=[
+        *OF_VARIANT,
+        *(name for pair in OPTIONS for name in pair),
+        *("Handle", "Product Category", "Type", "Variant Barcode", "Variant Grams"),
+        "Variant Inventory Tracker",
+        *("Image Src", "Image Position", "Image Alt Text", "Variant Image"),
+    ],
+    steps=[matrixify.refuse_unsupported_commands, _identify, _details, shopify_stock.from_product_file],
+)
+
+STATES = ("Available", "Committed")
+INVENTORY = Format(
+    declare(
+        "shopify-inventory",
+        *stock(
+            "@stock",
+            NAME,
+            reserved={"column": "@committed", "lenient": True},
+            bin={"column": "Bin name", "lenient": True},
+        ),
+        headers={
+            "URL handle": "Handle",
+            "SKU": "Variant SKU",
+            "On hand (current)": "On hand",
+            **{f"{state} (not editable)": state for state in STATES},
+        },
+    ),
+    "Shopify inventory",
+    signs=[
+        ["(url)?handle", "hscode|coo|onhand|available(noteditable)?"],
+        ["(url)?handle|sku", "onhand(current|new)"],
+    ],
+    # A file of products may have some of these columns too.
+    header=r"(?i)(?!\W*(variant (price|inventory)|price|body|description|vendor)\b).*",
+    reads=[
+        *("Handle", "Title", "Variant SKU", "Location", *STATES, *shopify_stock.ON_HAND),
+        *(name for pair in OPTIONS for name in pair),
+    ],
+    steps=[_identify, shopify_stock.from_inventory_export],
+    feed="inventory",
+)
+# The inventory export comes first, since it also has the signs of a product file.
+FORMATS = [INVENTORY, PRODUCTS]

@@ -1,0 +1,207 @@
+"""What all shop formats share: products with variants, their images, barcodes and categories."""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from feedmill.engine.mapping import implied_records
+from feedmill.engine.mapping.drafts import CLEAR
+from feedmill.engine.mapping.field_values import Values, fitted, stacked
+from feedmill.engine.mapping.mapped_file import Part
+from feedmill.engine.mapping.profile import Profile
+from feedmill.engine.mapping.sheet_rows import Rows
+from feedmill.engine.validate.parse import parse_cells
+from feedmill.model.arrow.cells import Column, Mask, blank, filled, join, mask
+from feedmill.model.arrow.columns import differ, firsts, locate, pick, text
+from feedmill.model.arrow.strings import only
+from feedmill.model.entity import KEY, SEPARATOR, join_key
+from feedmill.model.types import Gtin, TextList
+
+KILOGRAMS = {"kg": "1", "g": "0.001", "mg": "0.000001", "lb": "0.45359237", "oz": "0.028349523125"}
+# The product's attribute that lists other ids by which later files may name it.
+ALIASES = "aliases"
+
+
+def declare(name: str, *records: dict[str, Any], **more: Any) -> Profile:
+    return Profile.model_validate({"profileId": name, "records": records} | more)
+
+
+def skus(**fields: object) -> dict[str, Any]:
+    own: dict[str, object] = {"skuId": "@sku", "productId": "@product", "options": "@options"}
+    own |= {"gtin": {"column": "@gtin", "lenient": True}, "weight": {"column": "@kilograms", "lenient": True}}
+    return {"entity": "skus", "feeds": "catalog", "when": "@sku", "fields": own | fields}
+
+
+def stock(quantity: str, name: object, location: str = "@location", **more: object) -> list[dict[str, Any]]:
+    """What the inventory feed takes from a shop's file. `more` are further fields of a position."""
+    place = {"column": location, "parameter": "locationCode"}
+    position = {"skuId": "@item", "locationCode": place, "onHand": quantity} | more
+    return [
+        {"entity": "skus", "feeds": "inventory", "when": "@item", "fields": {"skuId": "@item", "name": name}},
+        {
+            "entity": "locations",
+            "when": quantity,
+            "implied": True,
+            "fields": {"locationCode": place, "name": place},
+        },
+        {"entity": "inventoryPositions", "when": quantity, "fields": position},
+    ]
+
+
+def unguarded(ids: Values) -> Values:
+    return ids.replacing("^'", "")
+
+
+def joined(parts: list[Column], mark: str, size: int) -> Column:
+    """The filled parts side by side; null where there is none."""
+    whole = blank(size)
+    for part in parts:
+        whole = pc.coalesce(join(whole, mark, part), whole, part)
+    return whole
+
+
+def options(rows: Rows, pairs: list[tuple[Values, Values]]) -> None:
+    """`@options` as `Size=M|Color=Red`, and `@choices` as `M:Red`."""
+    size, sources = len(rows.nothing.at), [each for pair in pairs for each in pair]
+    written = [pc.coalesce(join(name.text, "=", value.text), value.text) for name, value in pairs]
+    rows["@options"] = rows.fixed(joined(written, "|", size), *sources)
+    rows["@choices"] = rows.fixed(joined([value.text for _, value in pairs], ":", size))
+
+
+def made_up(rows: Rows, product: Values, sku: Values, where: Mask) -> Values:
+    """An id for a variant without a SKU: that of the stored one with its options, or else a new, stable one.
+
+    It leaves the options' names out, since only a product's first row may have them.
+    """
+    choices = rows["@choices"].replacing(r"\p{Cc}+", " ").text
+    ids = rows.fixed(fitted(pc.coalesce(join(product.text, ":", choices), product.text)))
+    if (where := where & ~sku.stated).any():
+        found = rows.file.find("skus", ["productId", "options"], "productId", product.text.filter(where))
+        free = pc.if_else(locate(found[KEY], sku.text) < 0, found["productId"], None)
+        theirs = join_key([free, found["options"].fill_null("")])
+        ours = join_key([product.text, rows["@options"].text.fill_null("")])
+        stored = rows.fixed(pick(found[KEY], locate(ours, theirs)))
+        vague = ~stored.stated & (locate(product.text, free) >= 0) & (not rows["@options"].headers)
+        ids = stored.otherwise(ids).faulted(vague, "The product has variants. Give this one's SKU or options")
+    return ids.only(where)
+
+
+def settle(rows: Rows, product: Values, sku: Values, sold: Mask, quantity: str | None = None) -> None:
+    """Set `@product`, `@sku` in the rows that are `sold`, and `@item` in those and any that hold stock."""
+    file, held = rows.file, sold | (rows[quantity].stated if quantity else False)
+    lost = held & ~product.stated & (~sku.stated | file.wants("products"))
+    sku = sku.faulted(lost, f"The row names no product in {product.label}, and no stored SKU").only(held)
+    # Shops let two variants share a SKU. The second one's price and stock must not land on the first.
+    first = locate(sku.text, sku.text)
+    clash = differ(product.text, pick(product.text, first)) | differ(
+        rows["@choices"].text, pick(rows["@choices"].text, first)
+    )
+    clash &= first >= 0
+    if clash.any() and (file.wants("skus") or file.wants("prices") or file.wants("inventoryPositions")):
+        where = text(rows.sheet.rows[first])
+        why = join("SKU '", sku.text, "' is already in row ", where, " for another variant (duplicate key). ")
+        rows.report(
+            sku, pc.if_else(clash, join(why, "Give each variant its own SKU"), None), "skus", first=first
+        )
+    rows["@product"], rows["@item"], rows["@sku"] = product, sku.only(~clash), sku.only(sold & ~clash)
+    if quantity:
+        rows["@stock"] = rows[quantity].only(~clash)
+
+
+def of_sku(rows: Rows, *columns: Values) -> list[Values]:
+    return [each.only(rows["@sku"].stated) for each in columns]
+
+
+def attribute(rows: Rows, names: Values | str, values: Values, variant: Mask) -> None:
+    """Values of their row's SKU where that is a `variant`, and elsewhere of its product."""
+    product, sku, own = rows["@product"].take(values.at), rows["@sku"].take(values.at), variant[values.at]
+    implied_records.attributes(
+        rows, "skus", {"productId": product, "skuId": sku}, names, values.only(own & sku.stated)
+    )
+    implied_records.attributes(rows, "products", {"productId": product}, names, values.only(~own))
+
+
+def barcodes(rows: Rows, written: Values) -> None:
+    """A shop's barcode need not be a GTIN, and then becomes an attribute. One that is ruined is an error."""
+    if not rows.file.wants("products"):
+        return
+    written = unguarded(written).only(rows["@sku"].stated)
+    first = written.replacing(r"^[A-Za-z]+:\s*|\s*;.*", "")
+    problems = parse_cells(Gtin(), first.cells, rows.spelling).problems
+    other = filled(first.text) & ~first.matches(r"^\d([.,]\d+)?[eE]\+\d+$") & ~filled(first.faults)
+    other &= False if problems is None else filled(problems)
+    rows["@gtin"] = first.only(~other)
+    attribute(rows, "barcode", written.only(other | written.matches(";")), rows.all)
+    rows.warn(other, f"{written.label}: values that are no valid GTIN were kept as the attribute 'barcode'")
+
+
+def images(
+    rows: Rows, *parts: tuple[Values, Mask | None], whole: Mask | None = None, **details: list[Values]
+) -> None:
+    """One media record for each product and address. It names a SKU if it shows that one alone.
+
+    A part is some addresses, and the rows in which they are a variant's own. With None they are only listed.
+    Each of the `details` has a column for each part. `whole` are the rows whose product has no images but
+    those in the file. By default: products' own rows, if the file has every column of a gallery.
+    """
+    if not rows.file.wants("media"):
+        return
+    urls = stacked([each for each, _ in parts])
+    product, skus = rows["@product"].take(urls.at), rows["@sku"].take(urls.at)
+    own = np.concatenate([(~rows.all if where is None else where)[each.at] for each, where in parts])
+    claims = np.concatenate([np.full(len(each.at), where is not None) for each, where in parts])
+    keys = only(urls.given, join_key([product.text, urls.text]))
+    skus = only(own, skus.text)
+    shown = pick(skus, locate(keys, only(claims, keys)))
+    unlinked = locate(keys, keys.filter(claims & differ(skus, shown))) >= 0
+    if rows.file.syncing and rows["@sku"].stated.any() and not rows.corrected:
+        # Or the image would keep a variant that the shop has dropped.
+        linked = rows.file.stored("media", "skuId", only(~filled(shown), keys))
+        unlinked |= filled(linked) & (locate(linked, rows["@sku"].text) < 0)
+    link = urls.only(~urls.given).holding(pc.if_else(unlinked, CLEAR, shown))
+    fields = {"url": urls, "productId": product, "skuId": link}
+    fields |= {name: stacked(columns).carried(keys) for name, columns in details.items()}
+    rows.add("media", {name: each.filter(urls.given & firsts(keys)) for name, each in fields.items()})
+    rows.lack("media", {"productId": rows["@product"]})
+    if whole is None:
+        gallery = "position" in details and all(each.headers for each, _ in parts)
+        whole = rows["@listed"].stated & np.isin(rows.nothing.at, urls.at[urls.given]) & gallery
+    # A product's images may be spread over rows, so none of its rows may be missing.
+    if rows.file.wants("skus") and rows.sheet.faults is None and not rows.corrected:
+        _whole_list(rows, "media", whole, needs_variants=True)
+
+
+def _whole_list(rows: Rows, name: str, where: Mask, *, needs_variants: bool = False) -> None:
+    """The products in these rows have no records of this entity but those in the file."""
+    file, products, entity = rows.file, rows["@product"], rows.file.entity(name)
+    if not entity or not file.wants(name) or not (where := where & filled(products.text)).any():
+        return
+    if needs_variants and not file.syncing:
+        stored = file.find("skus", ["productId"], "productId", products.text.filter(where))
+        absent = stored["productId"].filter(locate(stored[KEY], rows["@sku"].text) < 0)
+        where &= locate(products.text, absent) < 0
+    file.whole_lists.append(Part(entity, rows.index, {"productId": products.filter(where)}))
+
+
+def categories(rows: Rows, codes: Values) -> None:
+    """Put products in these categories. `@category` is the first that a row lists."""
+    rows["@category"] = rows.nothing.using(codes).first(codes)
+    codes = codes.filter(codes.given)
+    product = rows["@product"].take(codes.at)
+    once = firsts(join_key([product.text, codes.text])) & product.stated
+    rows.add("categoryAssociations", {"productId": product.filter(once), "categoryCode": codes.filter(once)})
+    rows.lack("categoryAssociations", {"productId": rows["@product"]})
+    # A variant's row adds to its product's categories. Only the product's own row gives them all.
+    listing = np.isin(rows.nothing.at, codes.at)
+    _whole_list(rows, "categoryAssociations", listing & rows["@listed"].stated)
+
+
+def aliases(rows: Rows) -> dict[str, str]:
+    """The stored products by their other ids, in lower case, and those of this file."""
+    found = rows.file.find("productAttributes", ["productId", "value"], "attributeCode", pa.array([ALIASES]))
+    ours = mask(pc.match_substring(found[KEY], f"{SEPARATOR}{ALIASES}{SEPARATOR}"))
+    lists = TextList().items(pc.utf8_lower(found["value"].filter(ours)))
+    owners = found["productId"].filter(ours).take(pc.list_parent_indices(lists))
+    return dict(zip(lists.flatten().to_pylist(), owners.to_pylist(), strict=True)) | rows.file.aliases

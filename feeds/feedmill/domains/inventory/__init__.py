@@ -1,0 +1,1 @@
+"""Locations, stock positions and movements."""

@@ -1,0 +1,119 @@
+"""What an inventory import takes from outside its file: the catalog's SKUs, and the job's location."""
+
+from dataclasses import dataclass, replace
+from typing import cast
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pydantic import Field
+
+from feedmill.domains.catalog.declarations import PIM
+from feedmill.engine.file_feed import FilePlan, Intake
+from feedmill.engine.importing import Import, ImportFeed
+from feedmill.engine.mapping.drafts import Draft, Mapped
+from feedmill.engine.mapping.headers import column_of
+from feedmill.engine.mapping.mapped_file import Yield
+from feedmill.engine.params import CatalogId, ImportParams
+from feedmill.engine.validate.parse import parse_cells
+from feedmill.engine.validate.planner import Planner
+from feedmill.formats.sheet import Sheet, Source
+from feedmill.model.arrow.cells import Cells, Column, Spelling, blank, filled
+from feedmill.model.arrow.columns import firsts, locate, pick
+from feedmill.model.arrow.strings import trimmed
+from feedmill.model.entity import KEY
+
+
+class InventoryParams(ImportParams):
+    location_code: str | None = Field(
+        default=None, description="Where the stock is, in rows that name no location. Created if missing."
+    )
+    catalog_id: CatalogId = Field(default="master", description="Its SKUs can be given stock at once.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class InventoryImport(ImportFeed):
+    def intake(self, run: Import, plan: FilePlan | None = None) -> Intake:
+        intake = super().intake(run, plan)
+        location = cast(InventoryParams, run.params).location_code
+        if intake.formats or not location:
+            return intake
+        sheets = [self._at_location(sheet, location) for sheet in intake.source.sheets]
+        return replace(intake, source=replace(intake.source, sheets=sheets))
+
+    def _at_location(self, sheet: Sheet, location: str) -> Sheet:
+        """A sheet of positions with its locations written out, so that its error file has them too."""
+        names = [column_of(self.schema["inventoryPositions"], header) for header in sheet.headers]
+        if "onHand" not in names:
+            return sheet
+        headers, columns = list(sheet.headers), list(sheet.columns)
+        if "locationCode" in names:
+            cells = columns[at := names.index("locationCode")]
+            columns[at] = replace(cells, text=pc.fill_null(trimmed(cells.text), location))
+        else:
+            # A column such as `Location` must be reported as a misnamed key, and not be overruled.
+            if any("location" in header.lower() for header in headers):
+                return sheet
+            headers.insert(at := len(headers) - sheet.overflow, "locationCode")
+            columns.insert(at, Cells(pa.repeat(location, len(sheet.rows))))
+        return replace(sheet, headers=headers, columns=columns)
+
+    def yields(self, run: Import, source: Source) -> Yield:
+        """A shop's variant must get the id that the catalog has given it."""
+        catalog = Yield([], self.name, (), PIM.entities, PIM.store(run), run.params)
+        return replace(super().yields(run, source), related=catalog)
+
+    def checked(self, run: Import, source: Source, mapped: Mapped, params: ImportParams) -> Planner:
+        """Only a file with errors can lack a SKU or location, so an ordinary one pays for no search."""
+        planner = super().checked(run, source, mapped, params)
+        if params.mode in ("update", "delete") or not planner.problems.table().num_rows:
+            return planner
+        completed = self._completed(mapped, self.yields(run, source))
+        grown = len(completed.drafts) > len(mapped.drafts)
+        return super().checked(run, source, completed, params) if grown else planner
+
+    def _completed(self, mapped: Mapped, file: Yield) -> Mapped:
+        """Create the SKUs that are in the catalog, and the job's location, if rows refer to them."""
+        drafts, warnings = list(mapped.drafts), list(mapped.warnings)
+        if (skus := self._missing(mapped, file, "skus")) and file.related:
+            keys = skus.cells["skuId"].text
+            found = file.related.find("skus", ["name"], among=keys)
+            at = locate(keys, found[KEY])
+            named = replace(skus, cells=skus.cells | {"name": Cells(pick(found["name"], at))})
+            if (at >= 0).any():
+                drafts.append(named.take(np.flatnonzero(at >= 0)))
+        location = cast(InventoryParams, file.params).location_code
+        if location and (places := self._missing(mapped, file, "locations")):
+            codes = places.cells["locationCode"]
+            at = np.flatnonzero(locate(codes.text, trimmed(pa.array([location]))) >= 0)
+            if len(at):
+                drafts.append(replace(places, cells=places.cells | {"name": codes}).take(at))
+                warnings.append(f"The location '{location}' did not exist and is created")
+        return replace(mapped, drafts=drafts, warnings=warnings)
+
+    def _missing(self, mapped: Mapped, file: Yield, name: str) -> Draft | None:
+        """The records that rows refer to, but that are neither stored nor in the file."""
+        entity = self.schema[name]
+        (key,) = entity.key
+
+        def ids(draft: Draft, field: str) -> Column:
+            cells = draft.cells.get(field, Cells(blank(len(draft.origin))))
+            return parse_cells(entity.field(key).type, cells, draft.spelling).values
+
+        referring = [
+            (draft.origin, ids(draft, reference.fields[0]))
+            for draft in mapped.drafts
+            for reference in draft.entity.references
+            if reference.target == name
+        ]
+        if not referring:
+            return None
+        named = pa.concat_arrays([keys for _, keys in referring])
+        listed = [ids(draft, key) for draft in mapped.drafts if draft.entity is entity]
+        missing = filled(named) & firsts(named) & (locate(named, pa.concat_arrays([blank(0), *listed])) < 0)
+        if missing.any():
+            missing &= locate(named, file.find(name, [], among=named.filter(missing))[KEY]) < 0
+        if not missing.any():
+            return None
+        origin = np.concatenate([origin for origin, _ in referring])[missing]
+        return Draft(entity, origin, {key: Cells(named.filter(missing))}, Spelling(), owner=name)

@@ -1,0 +1,1 @@
+"""Checks and holds that span inventory records."""

@@ -1,0 +1,1 @@
+"""The import of linked objects into outside services."""

@@ -1,0 +1,208 @@
+"""The import of linked objects: raw records become objects and links, which go to their services."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from feedmill.connectors.connections import granted
+from feedmill.domains.objects.graph import Graph
+from feedmill.domains.objects.plan import TABLES, ObjectPlan
+from feedmill.domains.objects.resubmission import earlier_runs, senders
+from feedmill.domains.objects.sending import MAX_BATCH, ObjectParams, send
+from feedmill.domains.objects.states import Items, items, tally
+from feedmill.domains.objects.tables import tables
+from feedmill.domains.objects.types import columns, object_types, own_format
+from feedmill.domains.objects.views import Looked
+from feedmill.engine.feed import Page, Report, Run, Slice, Work, cut
+from feedmill.engine.file_feed import FileFeed
+from feedmill.engine.mapping.headers import fold, nearest
+from feedmill.engine.mapping.mapped_file import Yield
+from feedmill.engine.mapping.mapper import map_file
+from feedmill.engine.mapping.profile import folded
+from feedmill.engine.mapping.profile_registry import Format
+from feedmill.engine.problems import origins
+from feedmill.engine.report.counts import COUNTS
+from feedmill.formats.grid import Knows
+from feedmill.formats.sheet import Source
+from feedmill.model.arrow.cells import filled, mask
+from feedmill.model.entity import Entity
+from feedmill.model.errors import BadInput, Conflict, Refused
+from feedmill.settings import settings
+from feedmill.stores.files import files
+
+Import = Run[ObjectParams]
+
+
+@dataclass(frozen=True, kw_only=True)
+class ObjectFeed(FileFeed[ObjectParams]):
+    why_no_undo: ClassVar[str | None] = (
+        "the objects belong to outside services, which are never asked to delete"
+    )
+
+    def targets(self, tenant: str) -> Sequence[Entity]:
+        return [kind.entity(name) for name, kind in object_types(tenant).items()]
+
+    def knows(self, run: Import) -> Knows:
+        known = folded(columns(object_types(run.tenant)))
+        return lambda header: fold(header) in known
+
+    def recognise(self, run: Import, source: Source) -> dict[int, Format]:
+        types = object_types(run.tenant)
+        return {
+            at: found for at, sheet in enumerate(source.sheets) if (found := own_format(sheet.headers, types))
+        }
+
+    def yields(self, run: Import, source: Source) -> Yield:
+        entities = self.targets(run.tenant)
+        return Yield(source.sheets, self.name, entities, entities, None, run.params)
+
+    def plan(self, run: Import) -> Work:
+        if not (types := object_types(run.tenant)):
+            raise BadInput("There are no object types yet. Declare each with PUT /v1/object-types/{type}")
+        intake = self.intake(run)
+        source, found = intake.source, self.yields(run, intake.source)
+        if not intake.formats:
+            known = columns(types)
+            listed = ", ".join(f"'{name}'{nearest(name, known)}" for name in source.sheets[0].headers[:20])
+            raise BadInput(
+                f"No column is named <type>.<field> after an object type. Unknown columns: {listed}"
+            )
+        mapped = map_file(found, intake.formats)
+        earlier = earlier_runs(run, source, mapped.warnings)
+        graph, rows = Graph(types, found.problems, earlier, mapped.warnings), []
+        for at in sorted(mapped.sheets):
+            sheet = source.sheets[at]
+            origin = origins(at, sheet.rows)
+            if sheet.faults is not None:
+                graph.problems.add(origin[filled(sheet.faults)], None, None, "row", sheet.faults.drop_null())
+            cells = {str(place): each.text for place, each in enumerate(sheet.columns)}
+            rows.append(pa.table({"origin": origin, "lineage": earlier.lineage(origin)} | cells))
+        for name in types:
+            if drafts := [each for each in mapped.drafts if each.entity.name == name]:
+                graph.add_objects(name, drafts)
+        graph.add_links()
+        kept, sends = tables(graph)
+        for name in dict.fromkeys(each.service for each in sends):
+            granted(name, run.tenant)
+
+        if not settings().base_url:
+            graph.warnings.append("CALLBACK_BASE_URL is not set, so services must answer at once")
+        kept |= {"checked": graph.problems.table(), "rows": pa.concat_tables(rows, promote_options="default")}
+        plan = self.new_plan(run, intake, mapped.sheets, kept["checked"], graph.warnings, ObjectPlan)
+        plan.types, plan.sends, plan.first, plan.earlier = types, sends, earlier.first, earlier.runs
+        plan.headers = [sheet.headers for sheet in source.sheets]
+        plan.holds += [] if plan.refusal else run.params.holds
+        for name, table in kept.items():
+            plan.write(name, table)
+        return self._finish(run, plan)
+
+    def confirm(self, run: Import, shown: Import) -> Work:
+        old = ObjectPlan.load(shown)
+        if old.refusal:
+            raise Conflict(f"This plan cannot be approved: {old.refusal}")
+        first = old.first or shown.id
+        if since := [each for each in senders(run, first) if each not in old.earlier]:
+            raise Conflict(f"This plan cannot be approved: run {since[0]} has since sent rows of its file")
+        plan = old.model_copy(update={"folder": ObjectPlan.new_folder(run), "first": first, "holds": []})
+        for name in TABLES:
+            files().copy(f"{old.folder}/{name}.parquet", f"{plan.folder}/{name}.parquet")
+        self.keep_problems(run, plan, plan.read("checked"))
+        return self._finish(run, plan)
+
+    def _finish(self, run: Import, plan: ObjectPlan) -> Work:
+        plan.save(run)
+        if plan.refusal:
+            return Work()
+        if run.params.dry_run or plan.holds:
+            return Work(holds=plan.holds)
+        slices: list[Slice] = []
+        for each in plan.sends:
+            stage = int(each.kind == "links")
+            slices += cut(stage, each.name, each.records, run.params.chunk_size, MAX_BATCH)
+        return Work(slices, lanes=sum(each.records for each in plan.sends) // (2 * MAX_BATCH))
+
+    def apply(self, run: Import, part: Slice, failed: Sequence[Slice]) -> dict[str, int]:
+        send(run, ObjectPlan.load(run), part)
+        return {}
+
+    def look(self, run: Import, slices: Sequence[Slice] = (), *, ended: bool = True) -> Looked:
+        plan = ObjectPlan.load(run)
+        return Looked(plan, items(run, plan, slices, ended=ended))
+
+    def report(self, run: Import, slices: Sequence[Slice]) -> Report:
+        looked = self.look(run, slices)
+        plan, found, problems = looked.plan, looked.items, looked.problems()
+        # Worked out afresh at each report, since a retry may have brought more answers.
+        if not problems.equals(plan.read("problems")):
+            self.keep_problems(run, plan, problems)
+            plan.save(run)
+        dry_run = run.params.dry_run and not plan.refusal
+        skipped = 0 if dry_run else len(looked.unfinished(problems))
+        entities = {} if plan.refusal else _counts(found)
+        totals = {name: sum(counts[name] for counts in entities.values()) for name in COUNTS}
+        result: dict[str, Any] = {
+            "stage": "error" if plan.refusal or skipped else "complete",
+            "totalRecords": plan.rows,
+            "successRecords": plan.rows - plan.failed_rows - skipped,
+            "failedRecords": plan.failed_rows,
+            "skippedRecords": skipped,
+            **totals,
+            "entities": entities,
+            "objects": tally(found.objects),
+            "links": tally(found.links),
+            "dryRun": run.params.dry_run,
+            "warnings": plan.warnings,
+            "errorCauses": plan.causes,
+        }
+        if plan.refusal:
+            return plan.report(result)
+        if plan.holds:
+            planned = {"created": sum(each.records for each in plan.sends), "updated": 0, "deleted": 0}
+            stage = "complete" if dry_run else "processingObjects"
+            result |= {"holds": plan.holds, "planned": planned, "stage": stage}
+        elif skipped:
+            result["message"] = (
+                f"{skipped:,} good rows are unfinished. Retry the run: a new one would create objects twice."
+            )
+        elif plan.sends and plan.failed_rows and not totals["created"]:
+            failure = Refused(f"The services created nothing. {plan.causes[0]['example']}")
+            return replace(plan.report(result | {"stage": "error"}), failure=failure)
+        return plan.report(result)
+
+    def changes(
+        self, run: Import, page: int, size: int, entity: str | None = None, action: str | None = None
+    ) -> Page:
+        plan = ObjectPlan.load(run)
+        sends = [each for each in plan.sends if each.kind == "objects" and entity in (None, each.object_type)]
+        if not sends or action not in (None, "create"):
+            return Page()
+        start, total = sends[0].offset + (page - 1) * size, sum(each.records for each in sends)
+        rows = plan.read("objects", start, min(start + size, sends[0].offset + total)).to_pylist()
+        found = [
+            {"entity": each["type"], "action": "create", "key": {"referenceId": each["referenceId"]}}
+            | plan.place(each["origin"])
+            | {
+                "fields": [
+                    {"name": n, "before": None, "after": v}
+                    for n, v in plan.fields(each["type"], each).items()
+                ]
+            }
+            for each in rows
+        ]
+        return Page(found, total)
+
+
+def _counts(found: Items) -> dict[str, dict[str, int]]:
+    """By type. In a dry run, what is pending counts as created."""
+    entities: dict[str, dict[str, int]] = {}
+    links = pa.repeat("links", len(found.links["state"]))
+    for table, names in ((found.objects, found.objects["type"]), (found.links, links)):
+        sound = mask(pc.is_in(table["state"], pa.array(["done", "pending"])))
+        existing = mask(table["existing"])
+        for count, where in (("created", sound & ~existing), ("unchanged", sound & existing)):
+            for each in pc.value_counts(names.filter(where)).to_pylist():
+                entities.setdefault(each["values"], dict.fromkeys(COUNTS, 0))[count] = each["counts"]
+    return entities

@@ -1,0 +1,1 @@
+"""GDPR export and erasure."""

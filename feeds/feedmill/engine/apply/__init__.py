@@ -1,0 +1,1 @@
+"""Apply a plan, and tell what became of each record."""

@@ -1,0 +1,1 @@
+"""Write stored records, or an empty template, as a file."""

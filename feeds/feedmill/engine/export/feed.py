@@ -1,0 +1,134 @@
+"""An export: lanes read one entity each, and a last slice writes them as one file."""
+
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, Literal, cast
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from feedmill.engine.export.extract import Extract, extract, leave_out, reunite
+from feedmill.engine.export.selection import ExportParams, filters, serves, sheets
+from feedmill.engine.feed import Feed, Report, Run, Slice, Work
+from feedmill.engine.schema import Schema
+from feedmill.formats.write import Heading, Kind, Table, write_xlsx, write_zip
+from feedmill.model.arrow.cells import join
+from feedmill.model.entity import KEY, UNREADABLE, show_key
+from feedmill.stores.files import files
+
+FILE = "file"
+# How many records with an unreadable value the warnings name.
+NAMED = 100
+# Fewer records than this are read sooner than a lane starts.
+LANE_RECORDS = 2000
+Export = Run[ExportParams]
+
+
+@dataclass(frozen=True, kw_only=True)
+class ExportFeed(Feed[ExportParams]):
+    schema: Schema
+
+    direction: ClassVar[Literal["export"]] = "export"
+
+    def plan(self, run: Export) -> Work:
+        entities, store = sheets(self.schema, run.params), self.schema.store(run)
+        filters(self.schema, run.params)  # refuses a bad one before anything is read
+        # Counting them all would take a third as long as reading them.
+        counts = {entity.name: store.count(entity, run.params.since, LANE_RECORDS) for entity in entities}
+        reads = [
+            Slice(0, name, 0, 1) for name in sorted(counts, key=lambda name: -counts[name]) if counts[name]
+        ]
+        return Work([*reads, Slice(1, FILE, 0, 1)], lanes=list(counts.values()).count(LANE_RECORDS))
+
+    def apply(self, run: Export, part: Slice, failed: Sequence[Slice]) -> dict[str, int]:
+        store, entities = self.schema.store(run), sheets(self.schema, run.params)
+        if part.step != FILE:
+            extract(run, self.schema[part.step], store.scan(self.schema[part.step], run.params.since))
+            return {}
+        extracts = {entity.name: Extract.open(run, entity) for entity in entities}
+        # What has changed lately may well have a parent that has not.
+        if run.params.since is None:
+            reunite(extracts, self.schema, store)
+        for each in filters(self.schema, run.params):
+            found = store.find(each.entity, [each.field])
+            unwanted = found[KEY].filter(~each.keeps(pc.fill_null(found[each.field], "")))
+            leave_out(extracts, self.schema, store, each.entity, unwanted)
+
+        counts = dict.fromkeys(extracts, 0)
+        write = write_xlsx if run.params.format == "xlsx" else write_zip
+        with files().writing(self._file(run)) as path:
+            write((_table(each, run.params.export_config.locale, counts) for each in extracts.values()), path)
+        unreadable = [message for each in extracts.values() for message in _unreadable(each)]
+        if not unreadable:
+            return counts
+        more = [f"{len(unreadable) - NAMED:,} more records have such values"] * (len(unreadable) > NAMED)
+        files().write(run.key("unreadable.json"), json.dumps(unreadable[:NAMED] + more).encode())
+        return counts | {UNREADABLE: len(unreadable)}
+
+    def report(self, run: Export, slices: Sequence[Slice]) -> Report:
+        counts = next((part.counts for part in slices if part.step == FILE and part.state == "done"), None)
+        exported = dict(counts or {})
+        failed = exported.pop(UNREADABLE, 0)
+        total = sum(exported.values())
+        result = {
+            "totalRecords": total,
+            "successRecords": total - failed,
+            "failedRecords": failed,
+            "skippedRecords": 0,
+        }
+        if counts is None:
+            return Report(result)
+        files().delete(run.key("extract"))
+        entities = {name: {"exported": count} for name, count in exported.items()}
+        warnings = json.loads(files().read(run.key("unreadable.json"))) if failed else []
+        warnings += run.params.export_config.warnings()
+        if not total:
+            warnings += self._why_empty(run)
+        return Report(result | {"entities": entities, "warnings": warnings}, {"downloadUrl": self._file(run)})
+
+    def _why_empty(self, run: Export) -> list[str]:
+        """An export of changes may well be empty. Otherwise a name was probably mistyped."""
+        store = self.schema.store(run)
+        if any(store.count(entity, limit=1) for entity in self.schema.entities):
+            filtered = run.params.export_config.filters and not run.params.since
+            return ["The export is empty, because no record matches its filters"] if filtered else []
+        if catalog := getattr(run.params, "catalog_id", None):
+            return [f"The export is empty, because the catalog '{catalog}' has no records. Check catalogId"]
+        return [f"The export is empty, because the {self.name} has no records"]
+
+    def describe(self) -> dict[str, Any]:
+        return {"entities": [entity.describe() for entity in self.schema.entities]}
+
+    def migrate(self) -> None:
+        self.schema.migrate()
+
+    def _file(self, run: Export) -> str:
+        name = f"{self.name}-{run.backfill_of:%Y-%m-%d-%H%M}" if run.backfill_of else self.name
+        return f"{run.prefix or run.key()}/{name}.{'xlsx' if run.params.format == 'xlsx' else 'zip'}"
+
+
+def _unreadable(found: Extract) -> Iterator[str]:
+    """A warning for each record that is exported with a blank in place of a value."""
+    for page in found.pages([UNREADABLE]) if UNREADABLE in found.listing.columns else ():
+        name = join(f"{found.entity.label} '", show_key(page[KEY]), "'")
+        why = ": another application has stored a value there that cannot be read"
+        yield from join(name, " was exported without its ", page[UNREADABLE], why).drop_null().to_pylist()
+
+
+def _table(found: Extract, locale: str | None, counts: dict[str, int]) -> Table:
+    entity, names = found.entity, []
+    for field in entity.columns:
+        translations = sorted(name for name in found.listing.columns if name.startswith(f"{field.name}."))
+        names += [
+            field.name,
+            *(each for each in translations if not locale or serves(each.partition(".")[2], locale)),
+        ]
+
+    def batches() -> Iterator[Any]:
+        for page in found.pages(names):
+            counts[entity.name] += len(page.pop(KEY))
+            yield pa.record_batch(page)
+
+    headings = [Heading(name, cast(Kind, entity.field(name).type.kind), name in entity.key) for name in names]
+    return Table(entity.name, headings, batches())

@@ -1,0 +1,1 @@
+"""Reasons for a plan to wait for approval."""

@@ -1,0 +1,195 @@
+"""Changes so sweeping that a person should look before anything is written.
+
+A rule counts the records that one kind of change affects. A `Limit` compares that with each part of the
+store by itself, so that damage to one part is not hidden by the size of the others.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime, timedelta
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from feedmill.engine.feed import Hold
+from feedmill.engine.other_runs import History
+from feedmill.engine.params import ImportParams
+from feedmill.engine.plan.plan import Plan
+from feedmill.engine.schema import Rule
+from feedmill.engine.validate.deletes import replaced
+from feedmill.engine.validate.planner import Planner
+from feedmill.engine.validate.records import Records
+from feedmill.model.arrow.cells import Column, Mask, Positions, join, mask
+from feedmill.model.arrow.columns import Columns, select
+from feedmill.model.entity import KEY, show_key
+
+# How long the deletes that nobody approved keep adding up.
+WEEK = timedelta(days=7)
+EXAMPLES = 5
+# Stands for all parts together.
+WHOLE = None
+
+# Numbers of records, by part of the store.
+Counts = Counter[str | None]
+
+
+def count_parts(parts: Column) -> Counts:
+    """Takes each record's part."""
+    counts = Counts({each["values"]: each["counts"] for each in pc.value_counts(parts).to_pylist()})
+    counts[WHOLE] = len(parts)
+    return counts
+
+
+def growing_counts(in_file: Column, stored_pages: Iterable[Column]) -> Iterator[Counts]:
+    """Ever closer lower bounds on the parts' sizes. The file's own records usually settle the matter."""
+    yield (known := count_parts(in_file))
+    stored = Counts()
+    for parts in stored_pages:
+        stored += count_parts(parts)
+        yield known | stored
+
+
+def floats(numbers: Column) -> NDArray[np.float64]:
+    """Good enough to measure a change. A blank is NaN, which fails every comparison."""
+    return np.asarray(numbers.cast(pa.float64()).to_numpy(zero_copy_only=False))
+
+
+def show_changes(keys: Column, before: Column, after: Column) -> Column:
+    return join(show_key(keys), ": ", before.fill_null("(none)"), " → ", after.fill_null("(none)"))
+
+
+@dataclass(frozen=True)
+class Limit:
+    reason: str
+    entity: str
+    # Follows "The run would", with `{}` for "20 of 50".
+    change: str
+    percent: float
+    minimum: int
+    # Follows that, with `{}` for the part.
+    place: str = ""
+
+    def judge(
+        self,
+        parts: Column,
+        sizes: Iterable[Counts],
+        examples: Callable[[Positions], Column],
+        affected: Counts | None = None,
+    ) -> Iterator[Hold]:
+        """A hold if the affected records, whose parts are given, are too large a share of a part or of all.
+
+        `sizes` are lower bounds that end with the true sizes. No more of them are read than it takes to pass.
+        `affected` takes the place of the records' own number.
+        """
+        if len(parts) < self.minimum:
+            return
+        ours = count_parts(parts)
+        affected = ours if affected is None else affected
+        over, size = [part for part in ours if ours[part] >= self.minimum], Counts()
+        for size in sizes:
+            if not (over := [part for part in over if affected[part] * 100 > self.percent * size[part]]):
+                return
+        named = [part for part in over if part is not WHOLE] if self.place else []
+        worst = max(named, key=affected.__getitem__, default=WHOLE if WHOLE in over else over[0])
+        message = f"The run would {self.change.format(f'{affected[worst]:,} of {size[worst]:,}')}"
+        message += f"{self.place.format(worst) if named else ''}, which is more than {self.percent:g}%"
+        if len(named) > 1:
+            message += f". The same goes for {len(named) - 1:,} more"
+        at = np.flatnonzero(mask(pc.equal(parts, worst))) if named else np.arange(len(parts))
+        shown = examples(at[:EXAMPLES]).to_pylist()
+        yield {"reason": self.reason, "entity": self.entity, "message": message, "examples": shown}
+
+
+@dataclass(frozen=True)
+class Deletes(Rule):
+    """How an entity's deletes are measured. One that lists no such rule is divided by its `scope`, if any."""
+
+    def fields(self, records: Records) -> list[str]:
+        """Those that tell a record's part."""
+        return [records.entity.scope] if records.entity.scope else []
+
+    def parts(self, values: Columns) -> Column:
+        scope = [column for name, column in values.items() if name != KEY]
+        return scope[0].fill_null("") if scope else pa.repeat("", len(values[KEY]))
+
+    def place(self, records: Records) -> str:
+        return f" with {records.entity.scope} '{{}}'" if records.entity.scope else ""
+
+    def lost(self, records: Records, planner: Planner) -> Mask:
+        """The deletes that count."""
+        return records.going & ~replaced(records)
+
+    def parts_of(self, records: Records, where: Mask) -> Column:
+        values = {name: _stored_or_new(records, name) for name in self.fields(records)}
+        return self.parts(select({KEY: records.key} | values, np.flatnonzero(where)))
+
+    def sizes(self, records: Records) -> Iterator[Counts]:
+        store, entity = records.store, records.entity
+        if fields := self.fields(records):
+            pages = map(self.parts, store.pages(entity, fields))
+            yield from growing_counts(self.parts_of(records, records.exists), pages)
+        else:
+            yield Counts(dict.fromkeys(("", WHOLE), store.count(entity)))
+
+
+def _stored_or_new(records: Records, name: str) -> Column:
+    if name in records.entity.key:
+        return records.given[name]
+    return pc.coalesce(records.before(name), records.stated(name))
+
+
+def add_holds(plan: Plan, planner: Planner, limits: ImportParams, history: History) -> None:
+    plan.holds += limits.holds
+    for records in list(planner.records.values()):
+        rules = planner.schema.rules_of(records.entity)
+        if records.going.any():
+            deletes = next(
+                (rule for rule in rules if isinstance(rule, Deletes)), Deletes(records.entity.name)
+            )
+            plan.holds += _judge_deletes(deletes, plan, records, planner, limits, history)
+        if limits.approval != "never":
+            plan.holds += [hold for rule in rules for hold in rule.holds(records, planner, limits)]
+
+
+def _judge_deletes(
+    rule: Deletes, plan: Plan, records: Records, planner: Planner, limits: ImportParams, history: History
+) -> list[Hold]:
+    """Also notes the plan's `shrinkage`, for the runs of the coming week."""
+    name, lost = records.entity.name, rule.lost(records, planner)
+    if not lost.any():
+        return []
+    parts, keys = rule.parts_of(records, lost), records.key.filter(lost)
+    shrinkage = count_parts(parts)
+    shrinkage.subtract(count_parts(rule.parts_of(records, records.kept & ~records.exists)))
+    plan.shrinkage[name] = {part: count for part, count in shrinkage.items() if part is not WHOLE}
+    if limits.approval == "never" or len(keys) < limits.hold_minimum:
+        return []
+
+    def examples(at: Positions) -> Column:
+        return show_key(keys.take(at))
+
+    change, percent = f"delete {{}} stored {name}", limits.hold_delete_percent
+    limit = Limit("deletes", name, change, percent, limits.hold_minimum, rule.place(records))
+    found = list(limit.judge(parts, rule.sizes(records), examples))
+    if not found and (earlier := _shrinkage_of_week(name, history)):
+        limit = replace(limit, change=f"bring the {name} lost within {WEEK.days} days to {{}}")
+        sizes = (size + earlier for size in rule.sizes(records))
+        found += limit.judge(parts, sizes, examples, affected=earlier + shrinkage)
+    return found
+
+
+def _shrinkage_of_week(entity: str, history: History) -> Counts:
+    """By how many records each part has shrunk, through runs that deleted there and that nobody approved.
+
+    Whoever approves deletes accepts the part as it then is, so the count starts again.
+    """
+    total = Counts()
+    for run, approved in history.deleters_since(datetime.now(UTC) - WEEK, entity):
+        for part, count in Plan.load(run).shrinkage.get(entity, {}).items():
+            accepted = approved or run.params.approval == "never"
+            total[part] = 0 if accepted else max(total[part] + count, 0)
+    total[WHOLE] = total.total()
+    return +total

@@ -1,0 +1,187 @@
+"""A column on its way from the file to a field, and what a profile can do to it."""
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property, reduce
+from operator import or_
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from feedmill.engine.mapping.drafts import CLEAR
+from feedmill.engine.validate.parse import cleared, parse_cells
+from feedmill.model.arrow.cells import Cells, Column, Mask, Positions, Spelling, blank, filled, mask, typed
+from feedmill.model.arrow.columns import locate, pick
+from feedmill.model.arrow.strings import changed, each_distinct, matching, rewritten, trimmed
+from feedmill.model.types import Boolean, Decimal, Identifier
+
+NUMBER = Decimal(12, digits=30, rounded=True)
+# Stands in for an escaped separator while a list is split.
+_HELD = "\x1e"
+
+
+@dataclass(frozen=True)
+class Values:
+    # Trimmed, with null for blank.
+    cells: Cells
+    # Each value's row, as a position in its sheet.
+    at: Positions
+    # False where the file says nothing, so that not even `blankCells=clear` removes the stored value.
+    said: Mask
+    # What a message calls the column, and the file's columns that went into it.
+    label: str = ""
+    headers: frozenset[str] = frozenset()
+
+    @property
+    def text(self) -> Column:
+        return self.cells.text
+
+    @property
+    def faults(self) -> Column:
+        return blank(len(self.at)) if self.cells.faults is None else self.cells.faults
+
+    @cached_property
+    def stated(self) -> Mask:
+        """Where there is a value, or a fault in place of one."""
+        return filled(self.text) if self.cells.faults is None else filled(self.text) | filled(self.faults)
+
+    @property
+    def given(self) -> Mask:
+        """The same, without the cells that ask to remove a value."""
+        return self.stated & ~cleared(self.text)
+
+    def matches(self, pattern: str) -> Mask:
+        return matching(self.text, pattern)
+
+    def take(self, at: Positions) -> "Values":
+        return replace(self, cells=self.cells.take(at), at=self.at[at], said=self.said[at])
+
+    def filter(self, where: Mask) -> "Values":
+        return self if where.all() else self.take(np.flatnonzero(where))
+
+    def only(self, where: Mask) -> "Values":
+        """Silent everywhere else."""
+        if where.all():
+            return self
+        faults = None if self.cells.faults is None else pc.if_else(where, self.faults, None)
+        cells = replace(self.cells, text=pc.if_else(where, self.text, None), faults=faults)
+        return replace(self, cells=cells, said=self.said & where)
+
+    def holding(self, text: Column | str, *sources: "Values", canonical: bool = False) -> "Values":
+        """Other text for the same rows. No locale applies to text that is `canonical`."""
+        text = pa.repeat(text, len(self.at)) if isinstance(text, str) else text
+        cells = replace(self.cells, text=text, typed=filled(text) if canonical else self.cells.typed)
+        return replace(self, cells=cells, said=self.said | filled(text)).using(*sources)
+
+    def using(self, *sources: "Values") -> "Values":
+        return replace(self, headers=self.headers.union(*(each.headers for each in sources)))
+
+    def faulted(self, where: Mask, why: Any) -> "Values":
+        return replace(self, cells=self.cells.faulted(pc.if_else(where, why, None))) if where.any() else self
+
+    def otherwise(self, other: "Values") -> "Values":
+        """Ours where stated, and else theirs."""
+        ours = self.stated
+        faultless = self.cells.faults is None and other.cells.faults is None
+        cells = Cells(
+            pc.if_else(ours, self.text, other.text),
+            np.where(ours, typed(self.cells), typed(other.cells)),
+            None if faultless else pc.if_else(ours, self.faults, other.faults),
+            self.cells.logs | other.cells.logs,
+        )
+        label = self.label if self.label and (self.headers or not other.headers) else other.label
+        return Values(cells, self.at, self.said | other.said, label, self.headers | other.headers)
+
+    def carried(self, groups: Column) -> "Values":
+        """Blanks take the first value of their group."""
+        first = locate(groups, pc.if_else(self.stated, groups, None))
+        source = np.where(self.stated | (first < 0), np.arange(len(first)), first)
+        return replace(self.take(source), at=self.at)
+
+    def replacing(self, pattern: str, replacement: str) -> "Values":
+        def change(text: Column) -> Column:
+            return trimmed(pc.replace_substring_regex(text, pattern, replacement))
+
+        return self.holding(changed(self.text, self.matches(pattern), change))
+
+    def mapped(self, values: Mapping[str, str]) -> "Values":
+        """Values that the map lacks stay. Its `true` and `false` stand for all their spellings."""
+        known = {key.strip().casefold(): value.strip() or None for key, value in values.items()}
+        listed = mask(pc.is_in(pc.utf8_lower(self.text), pa.array([key.strip().lower() for key in values])))
+        text = self.text
+        if {"true", "false"} & set(known):
+            truths = pc.if_else(listed, None, Boolean().parse(Cells(text), Spelling()).values)
+            text = pc.if_else(pc.is_in(truths, pa.array(list(known))), truths, text)
+        return self.holding(each_distinct(text, lambda value: known.get(value.casefold(), value)))
+
+    def number(self, spelling: Spelling) -> "Values":
+        """Canonical numbers, with a fault for any other text."""
+        parsed = parse_cells(NUMBER, self.cells, spelling)
+        text = pc.if_else(cleared(self.text), CLEAR, parsed.values)
+        return replace(self, cells=Cells(text, filled(text), parsed.problems))
+
+    def scaled(self, factor: Column | str, spelling: Spelling) -> "Values":
+        numbers = self.number(spelling)
+        clear, exact = cleared(numbers.text), pa.decimal256(30, 12)
+        factors = pa.scalar(factor) if isinstance(factor, str) else factor
+        product = pc.multiply(pc.if_else(clear, None, numbers.text).cast(exact), factors.cast(exact))
+        return numbers.holding(pc.if_else(clear, CLEAR, product.cast(pa.string())), canonical=True)
+
+    def items(self, mark: str) -> "Values":
+        """Each item of each list. A backslash before the mark makes it a part of the item."""
+        lists = pc.split_pattern(pc.replace_substring(self.text, f"\\{mark}", _HELD), mark)
+        # A cell with a fault stays as one item, so that the fault is reported.
+        lists = pc.if_else(filled(self.faults), pa.scalar([""], lists.type), lists)
+        owners = np.asarray(pc.list_parent_indices(lists))
+        text = trimmed(pc.replace_substring(lists.flatten(), _HELD, mark))
+        # The lists' own text is not repeated for every item.
+        items = self.holding(blank(len(self.at))).take(owners).holding(text)
+        return items.filter(items.stated)
+
+    def numbered(self) -> "Values":
+        """With positions in place of rows, to keep the items of each value apart where rows repeat."""
+        return replace(self, at=np.arange(len(self.at)))
+
+    def places(self) -> Positions:
+        """Each item's place in its row's list, from 0."""
+        return np.arange(len(self.at)) - np.searchsorted(self.at, self.at)
+
+    def gathered(self, items: "Values", mark: str) -> "Values":
+        """In each of our rows, its items as one text."""
+        edges = np.searchsorted(items.at, np.append(self.at, np.iinfo(np.int64).max))
+        lists = pa.ListArray.from_arrays(edges, pc.fill_null(items.text, ""))
+        return self.holding(trimmed(pc.binary_join(lists, mark)), items)
+
+    def first(self, items: "Values") -> "Values":
+        """In each of our rows, its first item."""
+        return self.holding(pick(items.text, locate(pa.array(self.at), pa.array(items.at))))
+
+
+def stacked(parts: list[Values]) -> Values:
+    faultless = all(each.cells.faults is None for each in parts)
+    cells = Cells(
+        pa.concat_arrays([each.text for each in parts]),
+        np.concatenate([typed(each.cells) for each in parts]),
+        None if faultless else pa.concat_arrays([each.faults for each in parts]),
+        reduce(or_, (each.cells.logs for each in parts)),
+    )
+    at, said = np.concatenate([each.at for each in parts]), np.concatenate([each.said for each in parts])
+    return Values(cells, at, said, parts[0].label).using(*parts)
+
+
+def slug(text: Column, gap: str = "-") -> Column:
+    """Lower case, with no spaces. Other marks stay, so that C++ and C# remain two things."""
+    return pc.replace_substring_regex(pc.utf8_lower(text), r"[\s\p{Z}\p{Cc}/]+", gap)
+
+
+def fitted(ids: Column) -> Column:
+    """Made-up identifiers, those that are too long ending in a digest."""
+    limit = Identifier().max_length
+
+    def shorten(text: str) -> str:
+        return f"{text[: limit - 13]}~{hashlib.sha256(text.encode()).hexdigest()[:12]}"
+
+    return rewritten(ids, mask(pc.greater(pc.utf8_length(ids), limit)), shorten)

@@ -1,0 +1,107 @@
+"""Records that a cell implies without listing them: the categories of a path, the attribute of a value."""
+
+from dataclasses import replace
+from zlib import crc32
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from feedmill.engine.mapping.field_values import Values, fitted, slug
+from feedmill.engine.mapping.headers import fold
+from feedmill.engine.mapping.mapped_file import Fields
+from feedmill.engine.mapping.sheet_rows import Rows
+from feedmill.engine.validate.parse import cleared
+from feedmill.model.arrow.cells import Cells, Column, filled, join
+from feedmill.model.arrow.columns import Columns, differ, firsts, locate, pick
+from feedmill.model.arrow.strings import each_distinct, only, rewritten
+from feedmill.model.entity import KEY
+from feedmill.model.types import locale_tag
+
+# More levels than a tree may have, so that a longer path is refused for its depth.
+LEVELS = 40
+
+
+def categories(rows: Rows, paths: Values, mark: str) -> Values:
+    """Yield every level of each path, and give the last one's code. A code is made of the whole path."""
+    texts = only(paths.given, paths.text)
+    distinct = paths.filter(filled(texts) & firsts(texts))
+    names = distinct.numbered().items(mark)
+    depth, above = names.places(), np.maximum(np.arange(len(names.at)) - 1, 0)
+    codes = slug(names.text)
+    stored = rows.file.find("categories", ["name"]) if len(codes) else {}
+    for level in range(min(int(depth.max(initial=-1)), LEVELS) + 1):
+        here = depth == level
+        joined = join(codes.take(above), "/", codes) if level else codes
+        codes = pc.if_else(here, _kept_apart(only(here, joined), names.text, stored), codes)
+    codes = fitted(codes)
+    last = np.diff(names.at, append=len(distinct.at)) > 0
+    leaves = pick(codes.filter(last), locate(texts, distinct.text.take(names.at[last])))
+
+    names = replace(names, at=distinct.at[names.at])
+    parents = names.holding(only(depth > 0, codes.take(above)))
+    fields = {"categoryCode": names.holding(codes), "name": names, "parentCode": parents}
+    rows.add("categories", fields, implied=True)
+    return paths.holding(pc.if_else(paths.given, leaves, paths.text))
+
+
+def _kept_apart(codes: Column, names: Column, stored: Columns) -> Column:
+    """`1/2 in` and `1-2 in` give one code. The stored name, or else the first, keeps it."""
+    spellings, keys = _spelling(names), fitted(codes)
+    holders = _spelling(pick(stored["name"], locate(keys, stored[KEY])))
+    # A stored category that has been renamed no longer tells which name it was made from.
+    holders = only(~differ(slug(holders), slug(spellings)), holders)
+    holders = pc.coalesce(holders, pick(spellings, locate(keys, keys)))
+    digests = each_distinct(only(filled(codes), spellings), lambda name: f"{crc32(name.encode()):08x}")
+    suffixed = join(codes, "~", digests)
+    apart = differ(holders, spellings) | (locate(fitted(suffixed), stored[KEY]) >= 0)
+    return pc.if_else(apart, suffixed, codes)
+
+
+def _spelling(names: Column) -> Column:
+    """Case and the width of a gap make no other category."""
+    spaced = pc.replace_substring_regex(pc.utf8_lower(names), r"[\s\p{Z}\p{Cc}]+", " ")
+    return pc.replace_substring_regex(spaced, " ?/ ?", "/")
+
+
+def attributes(rows: Rows, owner: str, key: Fields, names: Values | str, values: Values) -> None:
+    """Yield attribute values of the products or SKUs in their rows, and any attribute that is missing.
+
+    One name for all may end in a locale. Only then does a blank say anything.
+    """
+    file = rows.file
+    if not file.wants("productAttributes") or not file.wants(owner):
+        return
+    removes = cleared(values.text)
+    if isinstance(names, str):
+        base, _, ending = names.rpartition(".")
+        if base and (locale := locale_tag(ending)):
+            names, key = base, key | {"locale": values.holding(locale)}
+        removes |= values.said & ~values.stated & file.blank_clears
+        names = replace(values, cells=Cells(pa.repeat(names, len(values.at))))
+    rows.note(values.using(names), "productAttributes.value")
+    kept = np.flatnonzero((values.stated | removes) & filled(names.text) & filled(key["productId"].text))
+    names = names.take(kept)
+    codes = _codes(names, file.attribute_codes)
+    new = firsts(only(~removes[kept], codes)) & ~removes[kept]
+    definitions = {"attributeCode": names.holding(codes), "name": names, "type": names.holding("TEXT")}
+    rows.add("attributes", {name: each.filter(new) for name, each in definitions.items()}, implied=True)
+
+    # An attribute that does not exist has no value to remove.
+    defined = set(codes.filter(new).to_pylist())
+    if removes.any():
+        defined |= set(file.stored("attributes", KEY, pc.unique(codes)).to_pylist())
+    groups = pa.table({"code": codes, "at": kept}).group_by("code", use_threads=False)
+    listed = groups.aggregate([("at", "list")])
+    for code, places in zip(listed["code"].to_pylist(), listed["at_list"], strict=True):
+        if code in defined:
+            at = np.asarray(places.values)
+            fields = {name: each.take(at) for name, each in (key | {"value": values}).items()}
+            fields["attributeCode"] = replace(fields["value"], cells=Cells(pa.repeat(code, len(at))))
+            rows.add("productAttributes", fields, owner=owner, removes=removes[at])
+
+
+def _codes(names: Values, known: dict[str, str]) -> Column:
+    # C++ and C# fold alike, so only a name of plain words is matched loosely.
+    plain = names.matches(r"^[\pL\pN\s_-]+$")
+    return rewritten(fitted(slug(names.text, "_")), plain, lambda code: known.setdefault(fold(code), code))

@@ -1,0 +1,139 @@
+"""The mapping stage: which profile each sheet follows, and the drafts that it then gives."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+import numpy as np
+import pyarrow.compute as pc
+
+from feedmill.engine.mapping.drafts import Mapped
+from feedmill.engine.mapping.field_values import Values
+from feedmill.engine.mapping.headers import fold
+from feedmill.engine.mapping.mapped_file import Yield
+from feedmill.engine.mapping.profile import folded
+from feedmill.engine.mapping.profile_registry import Format
+from feedmill.engine.mapping.record_rules import apply_rules
+from feedmill.engine.mapping.refusals import refuse_columns, require_rows, unused_columns, unused_sheets
+from feedmill.engine.mapping.sheet_rows import Rows
+from feedmill.engine.mapping.sync_exclusions import spared
+from feedmill.engine.mapping.whole_lists import remove_unlisted_items
+from feedmill.formats.sheet import Sheet, Source
+from feedmill.model.arrow.columns import text
+from feedmill.model.arrow.strings import trimmed
+from feedmill.model.errors import BadInput
+
+
+def fitting(source: Source, formats: Sequence[Format]) -> dict[int, Format]:
+    """For each sheet, the first format that its headers fit, in the order of the formats."""
+    chosen: dict[int, Format] = {}
+    for each in formats:
+        sheets = enumerate(source.sheets)
+        chosen |= {at: each for at, sheet in sheets if at not in chosen and each.fits(sheet.headers)}
+    return chosen
+
+
+def closest(source: Source, formats: Sequence[Format]) -> dict[int, Format]:
+    """Where a job names its profile, the file need not have all of its columns."""
+    pairs = [(at, each) for each in formats for at in range(len(source.sheets))]
+    return dict([max(pairs, key=lambda pair: sum(map(pair[1].knows, source.sheets[pair[0]].headers)))])
+
+
+def carried_down(source: Source, chosen: dict[int, Format]) -> Source:
+    """The file with its carried values written out, so that a row of the error file stands alone."""
+    sheets = [
+        _carried(sheet, chosen[at]) if at in chosen else sheet for at, sheet in enumerate(source.sheets)
+    ]
+    return replace(source, sheets=sheets)
+
+
+def _carried(sheet: Sheet, form: Format) -> Sheet:
+    names, wanted = [fold(form.rename(header)) for header in sheet.headers], folded(form.profile.carry_down)
+    group = fold(form.profile.group_by or "")
+    if not wanted or not group or group not in names:
+        return sheet
+    at = np.arange(len(sheet.rows))
+    columns = [Values(replace(each, text=trimmed(each.text)), at, at >= 0) for each in sheet.columns]
+    leader = columns[names.index(group)]
+    if group in wanted:
+        leader = leader.take(np.maximum.accumulate(np.where(leader.stated, at, 0)))
+        columns[names.index(group)] = leader
+    # A cell such as #N/A starts a group too.
+    groups = pc.coalesce(leader.text, pc.if_else(leader.faults.is_valid(), text(leader.at), None))
+    if sheet.faults is not None:
+        groups = pc.if_else(sheet.faults.is_valid(), None, groups)
+    filled = [
+        each.carried(groups).cells if name in wanted else own
+        for name, each, own in zip(names, columns, sheet.columns, strict=True)
+    ]
+    return replace(sheet, columns=filled)
+
+
+def map_sheets(file: Yield, chosen: dict[int, Format]) -> list[Rows]:
+    mapped = []
+    for at, form in chosen.items():
+        profile = form.translated(file.sheets[at].headers)
+        mapped.append(rows := Rows(file, at, profile, form.clear))
+        for step in form.steps:
+            step(rows)
+        apply_rules(rows)
+    return mapped
+
+
+def map_file(file: Yield, chosen: dict[int, Format]) -> Mapped:
+    broken = any(file.sheets[at].faults is not None for at in chosen)
+    if not broken:
+        require_rows(file.sheets[at] for at in chosen)
+    file.warnings += unused_sheets(file.sheets, chosen, lambda sheet: _misfit(sheet, chosen.values()))
+    sheets = map_sheets(file, chosen)
+    if file.needed:
+        raise BadInput(". ".join(file.needed.values()), details={"missingParameters": list(file.needed)})
+    for rows, form in zip(sheets, chosen.values(), strict=True):
+        # A shop's format has many columns that we do not take. Elsewhere one may be a slip.
+        if names := unused_columns(rows.sheet, _not_lost(rows), () if form.title else form.columns):
+            file.warnings.append(f"These columns{rows.place} were not carried over: {', '.join(names)}")
+    if not broken:
+        _require_content(file, sheets[0], chosen[sheets[0].index])
+    for verify in {form.verify for form in chosen.values() if form.verify}:
+        verify(sheets)
+    if not any(form.partial for form in chosen.values()):
+        remove_unlisted_items(file)
+    drafts = file.drafts() + (spared(file) if file.syncing else [])
+    return Mapped(drafts, list(chosen), file.warnings)
+
+
+def _not_lost(rows: Rows) -> set[str]:
+    """The headers of the columns that were used, or that hold nothing."""
+    columns = zip(rows.sheet.headers, rows.sheet.columns, strict=True)
+    holding = {header for header, cells in columns if cells.text.null_count < len(cells.text)}
+    return {*rows.targets, *rows.consulted, *(set(rows.sheet.headers) - holding)}
+
+
+def _misfit(sheet: Sheet, formats: Iterable[Format]) -> str:
+    """Why a sheet follows none of the profiles that other sheets do."""
+    form = max(formats, key=lambda each: sum(map(each.knows, sheet.headers)))
+    present = folded(map(form.rename, sheet.headers))
+    lacking = [f"'{name}'" for name in form.columns if fold(name) not in present]
+    if not lacking or not any(map(form.knows, sheet.headers)):
+        return ": its columns fit no profile"
+    listed = ", ".join(lacking[:5]) + (" …" if len(lacking) > 5 else "")
+    return f": the profile '{form.profile.profile_id}' has columns that it lacks: {listed}"
+
+
+def _require_content(file: Yield, rows: Rows, form: Format) -> None:
+    """A run that could only report success and change nothing has met the wrong file."""
+    fields = [
+        (part, name, each) for part in file.parts for name, each in (part.defaults | part.fields).items()
+    ]
+    unknown = unused_columns(
+        rows.sheet, {*rows.targets, *filter(form.knows, rows.sheet.headers)}, form.columns
+    )
+    stated = any(each.headers and name not in part.entity.key for part, name, each in fields)
+    if stated or file.problems.table().num_rows or (fields and (file.deleting or not unknown)):
+        return
+    wanted = ", ".join(entity.name for entity in file.wanted)
+    name = form.profile.profile_id
+    message = f"Read with the profile '{name}', the file" if name else "The file"
+    message += f" holds no values for {wanted}"
+    if form.title and form.feed != file.feed:
+        raise BadInput(f"{message}. Send it to the {form.feed} feed")
+    raise refuse_columns(message, unknown)

@@ -1,0 +1,208 @@
+"""Carries out a profile's record rules on one sheet."""
+
+from dataclasses import replace
+
+import numpy as np
+import pyarrow.compute as pc
+
+from feedmill.engine.mapping.drafts import CLEAR
+from feedmill.engine.mapping.field_values import NUMBER, Values
+from feedmill.engine.mapping.headers import is_spread
+from feedmill.engine.mapping.implied_records import attributes, categories
+from feedmill.engine.mapping.mapped_file import Fields, Part
+from feedmill.engine.mapping.profile import FieldRule, RecordRule
+from feedmill.engine.mapping.sheet_rows import Rows
+from feedmill.engine.validate.parse import MISSING, cleared, parse_cells
+from feedmill.model.arrow.cells import Cells, Mask, Positions, filled, join
+from feedmill.model.arrow.columns import firsts, locate
+from feedmill.model.entity import KEY, Entity, show_key
+from feedmill.model.fields.currencies import rounded_to_currency, wrong_currency
+from feedmill.model.types import Currency, Decimal, TextList
+
+
+def apply_rules(rows: Rows) -> None:
+    earlier: set[str] = set()
+    for rule in rows.profile.records:
+        columns = [name for each in rule.fields.values() for name in each.column]
+        entity = rows.file.entity(rule.entity)
+        if entity and (not rule.feeds or rows.file.feed in rule.feeds):
+            present = _present(rows, entity, rule, [name for name in columns if name not in earlier])
+            if rows.file.wants(entity.name):
+                rows.consulted.update(rows.any_of(*rule.when).headers)
+            _apply(rows, entity, rule, np.flatnonzero(present))
+            if rows.file.syncing and not rule.implied:
+                rows.lack(entity.name, _known_key(rows, entity, rule, np.flatnonzero(~present)))
+        earlier.update(columns)
+
+
+def _present(rows: Rows, entity: Entity, rule: RecordRule, own: list[str]) -> Mask:
+    """A row holds a record if it fills a column that no earlier record takes, or all that it needs."""
+    stated = np.any([~rows.all, *(rows[name].stated for name in rule.when or own)], axis=0)
+    required = {each.name for each in entity.columns if each.required}
+    # An object has no key to go by.
+    if rule.when or (own and not (rows.file.store and required <= set(rule.fields))):
+        return np.asarray(stated)
+    needed = {*entity.key, *(required if own else ())}
+    columns = [each.column for name, each in rule.fields.items() if name in needed and each.column]
+    return np.asarray(stated | np.all([rows.all, *(rows.any_of(*each).stated for each in columns)], axis=0))
+
+
+def _known_key(rows: Rows, entity: Entity, rule: RecordRule, at: Positions) -> Fields:
+    """What rows without the record say of its key. They create no category and need no parameter."""
+    key = {}
+    for name, each in rule.fields.items():
+        if name in entity.key and not each.split and not each.path:
+            if each.parameter and not rows.given(each.parameter):
+                each = each.model_copy(update={"parameter": None})
+            key[name] = _values(rows, entity, name, each, at).otherwise(_default(rows, each, at))
+    return key
+
+
+def _apply(rows: Rows, entity: Entity, rule: RecordRule, at: Positions) -> None:
+    wanted = rows.file.wants(entity.name)
+    # A feed that takes only categories still finds them in the paths of other records.
+    rules = {
+        name: each for name, each in rule.fields.items() if takes(entity, name) and (wanted or each.path)
+    }
+    fields, defaults = _fields(rows, entity, rules, at)
+    if not wanted or not fields:
+        return
+    at = next(iter(fields.values())).at
+    if not rule.implied:
+        found = rows.found[entity.name].items()
+        fields |= {name: each.take(at) for name, each in found if takes(entity, name) and name not in fields}
+    spread = {name: fields.pop(name) for name in list(fields) if is_spread(entity, name)}
+    for name, values in spread.items():
+        key = {each: fields.get(each, rows.nothing.take(at)) for each in ("productId", *entity.key)}
+        own = key[entity.key[0]].text
+        if not key["productId"].stated.any() and entity.name != "products":
+            key["productId"] = values.holding(rows.file.stored(entity.name, "productId", own))
+        if default := defaults.pop(name, None):
+            new = ~filled(rows.file.stored(entity.name, KEY, own))
+            values = (values.carried(own) if rule.merge else values).otherwise(default.only(new))
+        attributes(rows, entity.name, key, name.partition(".")[2], values)
+    if rule.merge and len(at):
+        others = np.any([np.zeros(len(at), dtype=bool), *(each.stated for each in spread.values())], axis=0)
+        _add_merged(rows, Part(entity, rows.index, fields, defaults), others)
+    else:
+        rows.add(entity.name, fields, defaults, implied=rule.implied, announced=rule.implied)
+
+
+def _fields(rows: Rows, entity: Entity, rules: dict[str, FieldRule], at: Positions) -> tuple[Fields, Fields]:
+    """The values of the records in these rows, and their defaults. A list in the key repeats its row."""
+    fields: Fields = {}
+    defaults: Fields = {}
+    # Money is scaled last, once its currency is known.
+    factors = {
+        name: format(rule.scale, "f")
+        for name, rule in rules.items()
+        if rule.scale and "currency" in rules and _is_money(entity, name)
+    }
+    rules = rules | {name: rules[name].model_copy(update={"scale": None}) for name in factors}
+    for name, rule in rules.items():
+        if rule.split and name in entity.key:
+            items = rows.any_of(*rule.column).take(at).items(rule.split)
+            fields[name] = _converted(rows, items.filter(items.given), rule)
+            at = fields[name].at
+            break
+    for name, rule in rules.items():
+        if name not in fields:
+            fields[name] = _values(rows, entity, name, rule, at)
+        if rule.default_column or rule.default:
+            if name in entity.key or not rows.file.store:
+                fields[name] = fields[name].otherwise(_default(rows, rule, at))
+            else:
+                defaults[name] = _default(rows, rule, at)
+    for name, factor in factors.items():
+        fields[name] = _scaled_money(rows, fields[name], factor, fields["currency"])
+    return fields, defaults
+
+
+def _is_money(entity: Entity, name: str) -> bool:
+    kind = None if is_spread(entity, name) else entity.field(name).type
+    return isinstance(kind, Decimal) and kind.money
+
+
+def _scaled_money(rows: Rows, amounts: Values, factor: str, currencies: Values) -> Values:
+    """Amounts times a factor, rounded to their currencies. A cell may bear its currency's sign."""
+    codes = parse_cells(Currency(), currencies.cells, rows.spelling).values
+    cells = amounts.cells.faulted(wrong_currency(amounts.text, codes))
+    parsed = parse_cells(replace(NUMBER, money=True), cells, rows.spelling)
+    numbers = pc.if_else(cleared(amounts.text), None, parsed.values)
+    scaled = replace(amounts, cells=Cells(numbers, filled(numbers), parsed.problems))
+    rounded = rounded_to_currency(scaled.scaled(factor, rows.spelling).text, codes)
+    return scaled.holding(rounded, canonical=True).otherwise(amounts)
+
+
+def _default(rows: Rows, rule: FieldRule, at: Positions) -> Values:
+    default = rows.any_of(*rule.default_column)
+    return (default.otherwise(rows.fixed(rule.default)) if rule.default else default).take(at)
+
+
+def takes(entity: Entity, name: str) -> bool:
+    """Whether a rule's field, or translation, is one of this entity's. Two stores may share a name."""
+    base, dot, _ = name.partition(".")
+    fits = (each.name == name or (each.name == base and each.translated and dot) for each in entity.fields)
+    return is_spread(entity, name) or any(fits)
+
+
+def _values(rows: Rows, entity: Entity, name: str, rule: FieldRule, at: Positions) -> Values:
+    values = rows.any_of(*rule.column).take(at)
+    kind = None if is_spread(entity, name) else entity.field(name).type
+    if not rule.split:
+        values = _converted(rows, values, rule)
+    else:
+        placed = values.numbered()
+        items = placed.items(rule.split)
+        converted = _converted(rows, replace(items, at=values.at[items.at]), rule)
+        items = replace(converted, at=items.at)
+        if kind is None or isinstance(kind, TextList):
+            text = placed.gathered(items, "|").text
+            # A lone item ends in the separator, so that a comma in it stays.
+            values = values.holding(pc.if_else(cleared(text) | (kind is None), text, join(text, "|")))
+        else:
+            values = values.holding(placed.first(items).text)
+    if rule.when:
+        unmet = values.stated & ~rows.any_of(*rule.when).take(values.at).given
+        values = values.holding(CLEAR).only(unmet).otherwise(values)
+    if rule.constant is not None:
+        values = values.otherwise(rows.fixed(rule.constant).take(values.at))
+    if rule.parameter:
+        values = rows.parameter(rule.parameter, values)
+    if rule.lenient and kind and name not in entity.key and not rows.file.deleting:
+        problems = parse_cells(kind, values.cells, rows.spelling).problems
+        if problems is not None:
+            rows.report(values, join(problems, ". The rest of the row was taken"))
+            values = values.only(~filled(problems))
+    return values
+
+
+def _converted(rows: Rows, values: Values, rule: FieldRule) -> Values:
+    if rule.values:
+        values = values.mapped(rule.values)
+    if rule.scale:
+        values = values.scaled(format(rule.scale, "f"), rows.spelling)
+    return categories(rows, values, rule.path) if rule.path else values
+
+
+def _add_merged(rows: Rows, part: Part, states_more: Mask) -> None:
+    """Rows that contradict each other stay apart, and become an error. A bare key is only a reference."""
+    entity, keys = part.entity, rows.file.keys(part)
+    others = {name: each for name, each in part.fields.items() if name not in entity.key}
+    states = np.any([states_more, *(each.stated for each in others.values())], axis=0)
+    bare = firsts(keys) & ~states & (locate(keys, keys.filter(states)) < 0)
+    required = [name for name in others if entity.field(name).required and "." not in name]
+    # With no column that could make a record, blanks are meant, and a list of keys is the records to delete.
+    meant = rows.file.blank_clears or (rows.file.deleting and len(rows.profile.records) == 1)
+    if meant and not any(others[name].headers for name in required):
+        states, bare = states | bare, np.zeros_like(bare)
+    whole = replace(part, fields=part.fields | {name: each.carried(keys) for name, each in others.items()})
+    stating, naming = whole.filter(states), whole.filter(bare)
+    rows.add(entity.name, stating.fields, stating.defaults)
+    why = join(
+        f"{MISSING}: {entity.label} '", show_key(keys.filter(bare)), "' is not stored, and no row gives it"
+    )
+    lacking = {
+        name: each.faulted(filled(why), why) for name, each in naming.fields.items() if name in required
+    }
+    rows.add(entity.name, naming.fields, lacking | naming.defaults, implied=True)

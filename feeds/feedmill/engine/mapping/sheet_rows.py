@@ -1,0 +1,161 @@
+"""One sheet as a profile's rules and steps see it: columns by name in, records out."""
+
+import re
+from collections import defaultdict
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pyarrow.compute as pc
+
+from feedmill.engine.mapping.drafts import CLEAR
+from feedmill.engine.mapping.field_values import Values
+from feedmill.engine.mapping.headers import fold
+from feedmill.engine.mapping.mapped_file import Fields, Part, Yield
+from feedmill.engine.mapping.profile import Profile, Renamer
+from feedmill.engine.mapping.refusals import one_column
+from feedmill.engine.problems import origins
+from feedmill.formats.sheet import ERRORS_HEADER
+from feedmill.model.arrow.cells import Cells, Column, Mask, Positions, blank, filled
+from feedmill.model.arrow.strings import trimmed
+
+
+class Rows:
+    def __init__(self, file: Yield, index: int, profile: Profile, clear: str | None = None) -> None:
+        """`clear` is the format's own word for removing a value."""
+        self.file, self.index, self.profile, self._clear = file, index, profile, clear
+        self.sheet = file.sheets[index]
+        self.spelling = self.sheet.spelling
+        # What a message adds to a row or a column.
+        self.place = f" of '{self.sheet.name}'" if len(file.sheets) > 1 else ""
+        self.names = list(map(Renamer(profile.headers), self.sheet.headers))
+        size = len(self.sheet.rows)
+        self.nothing = Values(Cells(blank(size)), np.arange(size), np.zeros(size, dtype=bool))
+        self.all = np.ones(size, dtype=bool)
+        # By header, the fields that it went into.
+        self.targets: dict[str, list[str]] = defaultdict(list)
+        # Headers that fill no field, but say how other columns are read.
+        self.consulted = {
+            header
+            for header, name in zip(self.sheet.headers, self.names, strict=True)
+            if profile.group_by and fold(name) == fold(profile.group_by)
+        }
+        # Fields that a step found in the headers, such as translations, by entity.
+        self.found: dict[str, Fields] = defaultdict(dict)
+        self._columns: dict[str, Values] = {}
+        self._maps = {fold(name): values for name, values in profile.values.items()}
+        self._places: dict[str, list[int]] = defaultdict(list)
+        for at, name in enumerate(self.names):
+            self._places[name].append(at)
+        self._loose = {fold(name): name for name in reversed(self.names)}
+
+    @property
+    def corrected(self) -> bool:
+        """Whether this is an error file, which holds only some of the rows."""
+        return fold(ERRORS_HEADER) in self._loose
+
+    def __getitem__(self, name: str) -> Values:
+        """A column of the file, or with @ one that a step has worked out. An absent one says nothing."""
+        if (name := self._spelt(name)) not in self._columns:
+            self._columns[name] = self._read(name)
+        return self._columns[name]
+
+    def __setitem__(self, name: str, values: Values) -> None:
+        self._columns[self._spelt(name)] = values
+
+    def _spelt(self, name: str) -> str:
+        """As the file has it, in whatever case and spacing."""
+        return name if name.startswith("@") or name in self._places else self._loose.get(fold(name), name)
+
+    def _read(self, name: str) -> Values:
+        if name.startswith("@") or not (places := self._places.get(name)):
+            return replace(self.nothing, label=name.removeprefix("@"))
+        cells, header = one_column(self.sheet, places, name), self.sheet.headers[places[0]]
+        text = trimmed(cells.text)
+        if self._clear:
+            text = pc.if_else(pc.equal(text, self._clear), CLEAR, text)
+        headers = frozenset(self.sheet.headers[at] for at in places)
+        values = Values(replace(cells, text=text), self.nothing.at, self.all, header, headers)
+        return values.mapped(self._maps[fold(name)]) if self._maps.get(fold(name)) else values
+
+    def any_of(self, *names: str) -> Values:
+        """The first of these columns that is filled."""
+        found = self[names[0]] if names else self.nothing
+        for name in names[1:]:
+            found = found.otherwise(self[name])
+        return found
+
+    def named(self, pattern: str) -> list[re.Match[str]]:
+        """The names of columns that fit a pattern, in any case."""
+        found = (re.fullmatch(pattern, name, re.I) for name in dict.fromkeys(self.names))
+        return [match for match in found if match and fold(match[0]) not in ("", fold(ERRORS_HEADER))]
+
+    def fixed(self, text: Column | str, *sources: Values) -> Values:
+        return self.nothing.holding(text, *sources)
+
+    def given(self, parameter: str) -> str | None:
+        return self.file.params.model_dump(by_alias=True).get(parameter) or getattr(
+            self.profile, parameter, None
+        )
+
+    def parameter(self, name: str, blanks: Values) -> Values:
+        """The blanks filled with a parameter of the job, which must then be given."""
+        if given := self.given(name):
+            return blanks.otherwise(replace(self.fixed(given).take(blanks.at), label=name))
+        if not blanks.stated.all():
+            what, example = ("currency", "USD") if name == "currency" else ("location", "WAREHOUSE-1")
+            self.file.needed[name] = (
+                f"The file names no {what}. Set the {name} parameter, such as {name}={example}"
+            )
+        return blanks
+
+    def warn(self, where: Mask, what: str) -> None:
+        if len(numbers := self.sheet.rows[where]):
+            listed = ", ".join(map(str, numbers[:5])) + (" …" if len(numbers) > 5 else "")
+            count = f"{len(numbers):,} rows: " if len(numbers) > 1 else "row "
+            self.file.warnings.append(f"{what} ({count}{listed}{self.place})")
+
+    def report(
+        self, values: Values, why: Column, entity: str | None = None, *, first: Positions | None = None
+    ) -> None:
+        """Fail the rows for which there is a reason. With no entity, they have lost no record.
+
+        For duplicates, `first` has the position of the row that each value repeats.
+        """
+        origin = origins(self.index, self.sheet.rows[values.at[filled(why)]])
+        first = None if first is None else origins(self.index, self.sheet.rows[first[filled(why)]])
+        self.file.problems.add(origin, entity, None, values.label, why.drop_null(), first=first)
+
+    def add(self, name: str, fields: Fields, defaults: Fields | None = None, **options: Any) -> None:
+        """Yield records, if the feed takes their entity. The options are those of a Part."""
+        entity = self.file.entity(name)
+        if entity is None or not self.file.wants(name):
+            return
+        defaults = defaults or {}
+        for target, values in (*fields.items(), *defaults.items()):
+            self.note(values, f"{name}.{target}")
+        if options.get("implied"):
+            defaults = defaults | {
+                field: each.otherwise(defaults[field]) if field in defaults else each
+                for field, each in fields.items()
+                if field not in entity.key
+            }
+            fields = {field: each for field, each in fields.items() if field in entity.key}
+        if fields and len(next(iter(fields.values())).at):
+            self.file.parts.append(Part(entity, self.index, fields, defaults, **options))
+
+    def remove(self, name: str, key: Fields) -> None:
+        """Delete stored records that their rows replace, unless what replaces them is rejected."""
+        self.add(name, key, owner=name, removes=np.ones(len(next(iter(key.values())).at), dtype=bool))
+
+    def lack(self, name: str, key: Fields, *, meant: bool = False) -> None:
+        """Tell `sync` which records these rows would hold but for blank cells. The key may be incomplete."""
+        file, entity = self.file, self.file.entity(name)
+        if file.syncing and entity and file.wants(name) and entity.key[0] in key:
+            part = Part(entity, self.index, key).filter(key[entity.key[0]].stated)
+            (file.emptied if meant or file.blank_clears else file.gaps).append(part)
+
+    def note(self, values: Values, target: str) -> None:
+        for header in values.headers:
+            if target not in self.targets[header]:
+                self.targets[header].append(target)

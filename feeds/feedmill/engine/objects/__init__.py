@@ -1,1 +1,0 @@
-"""Linked objects, created in outside services."""

@@ -1,0 +1,1 @@
+"""The saved plan: what a run will write."""

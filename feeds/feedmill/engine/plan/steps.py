@@ -1,0 +1,95 @@
+"""Turns checked records into a plan's steps, and those into slices of work."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from feedmill.engine.feed import Slice, cut
+from feedmill.engine.plan.plan import Plan
+from feedmill.engine.problems import NO_ROW
+from feedmill.engine.schema import Schema
+from feedmill.engine.validate.planner import Planner
+from feedmill.engine.validate.records import Records
+from feedmill.model.arrow.cells import Mask, Positions, filled
+from feedmill.model.arrow.columns import Columns, differ, pick
+from feedmill.stores.contract import Changes, Store
+
+
+def add_steps(plan: Plan, planner: Planner, *, shown: bool) -> None:
+    """Parents are written before their children, and deleted after them.
+
+    A plan that is `shown` to a person keeps each updated record whole, to notice any change before approval.
+    """
+    every = [
+        planner.records[each.name] for each in planner.schema.in_load_order if each.name in planner.records
+    ]
+    for records in every:
+        entity = records.entity
+        changed = records.changed(*records.fields)
+        same = (
+            ~records.bad & (records.origin != NO_ROW) & np.where(records.removes, ~records.exists, ~changed)
+        )
+        plan.unchanged[entity.name] = plan.unchanged.get(entity.name, 0) + int(np.count_nonzero(same))
+        if plan.source and same.any() and not entity.append_only:
+            plan.add_unchanged(entity.name, records.key.filter(same))
+        if len(at := _in_order(records, records.kept & ~records.exists)):
+            plan.add(_creates(records, at), records.origin, at)
+        if len(at := _in_order(records, records.kept & records.exists & changed)):
+            plan.add(_updates(records, at, shown), records.origin, at)
+        for changes in planner.upkeep:
+            if changes.entity is entity:
+                size = len(changes.keys)
+                plan.add(changes, np.full(size, NO_ROW), np.arange(size), upkeep=True)
+    for records in reversed(every):
+        if len(at := _in_order(records, records.going)):
+            at = at[::-1].copy() if records.entity.is_tree else at
+            plan.add(
+                Changes(records.entity, "delete", records.key, _whole(records, at), {}), records.origin, at
+            )
+
+
+def _in_order(records: Records, where: Mask) -> Positions:
+    """Stores write fastest in key order. A tree is already in depth order."""
+    if records.entity.is_tree or not where.any():
+        return np.flatnonzero(where)
+    ordered: Positions = records.index.order[where[records.index.order]]
+    return ordered
+
+
+def _creates(records: Records, at: Positions) -> Changes:
+    entity = records.entity
+    defaults = [each.name for each in entity.fields if each.default and each.name not in entity.key]
+    after = {name: records.after(name) for name in dict.fromkeys(records.fields + defaults)}
+    after = {name: column for name, column in after.items() if filled(column)[at].any()}
+    return Changes(entity, "create", records.key, {}, after)
+
+
+def _updates(records: Records, at: Positions, shown: bool) -> Changes:
+    before = _whole(records, at) if shown else {}
+    after = dict(before)
+    for name in records.fields:
+        old, new = records.before(name), records.after(name)
+        if differ(old, new)[at].any():
+            before[name], after[name] = old, new
+    return Changes(records.entity, "update", records.key, before, after)
+
+
+def _whole(records: Records, at: Positions) -> Columns:
+    """All that is stored of the records at these positions; blank for the others."""
+    place = np.full(len(records), -1)
+    place[at] = np.arange(len(at))
+    found = records.whole(records.key.take(at))
+    return {name: pick(found.pop(name), place) for name in list(found)}
+
+
+def slices(plan: Plan, schema: Schema, store: Store, chunk_size: int) -> Iterator[Slice]:
+    """Steps of one level share a stage. Each slice of a tree has its own, as it may need the one before."""
+    stage, last = -1, None
+    for step in plan.steps:
+        entity = schema[step.entity]
+        # A movement may count on its file's balance, so the ledger has a later stage of its own.
+        level = (schema.level(entity), entity.append_only, step.action == "delete")
+        for part in cut(0, step.name, step.records, chunk_size, step.round_trip(schema, store)):
+            stage += entity.is_tree or level != last
+            last = level
+            yield Slice(stage, part.step, part.start, part.stop, "done" if step.applied else "pending")

@@ -1,0 +1,1 @@
+"""Plan again from an earlier plan: approval, retry and undo."""

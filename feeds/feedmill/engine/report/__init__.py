@@ -1,0 +1,1 @@
+"""Counts, changes and errors, as people read them."""

@@ -1,0 +1,1 @@
+"""Check mapped records against each other and against the store."""

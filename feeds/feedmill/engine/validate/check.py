@@ -1,0 +1,145 @@
+"""Takes a mapped file through every check, under the import's mode."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from feedmill.engine.mapping.drafts import Draft, Mapped
+from feedmill.engine.mapping.headers import entity_named, fold
+from feedmill.engine.params import ImportParams, SyncScope
+from feedmill.engine.problems import NO_ROW, Problems, origins
+from feedmill.engine.schema import Schema
+from feedmill.engine.validate.deletes import settle_deletes
+from feedmill.engine.validate.parse import drop_repeats, parse
+from feedmill.engine.validate.planner import Planner, Veto
+from feedmill.engine.validate.records import Records
+from feedmill.formats.sheet import ERRORS_HEADER, Source
+from feedmill.model.arrow.cells import Positions, filled
+from feedmill.model.arrow.columns import locate
+from feedmill.model.entity import KEY, Entity
+from feedmill.model.errors import BadInput
+from feedmill.stores.contract import Store
+
+
+def check(source: Source, mapped: Mapped, schema: Schema, store: Store, params: ImportParams) -> Planner:
+    headers = (name for at in mapped.sheets for name in source.sheets[at].headers)
+    corrected = any(fold(name) == fold(ERRORS_HEADER) for name in headers)
+    warnings, synced, vetoes = list(mapped.warnings), set[Entity](), list[Veto]()
+    if params.mode == "sync" and corrected:
+        warnings.append("sync deleted nothing, because an error file lists only some of the records")
+    elif params.mode == "sync":
+        synced = _synced(mapped, params.sync_scope)
+
+    # What is learned late starts the checks again, since each relies on the ones before it.
+    while True:
+        problems = Problems([sheet.name for sheet in source.sheets])
+        planner = Planner(schema, store, problems, warnings=list(warnings), vetoes=list(vetoes))
+        broken = _broken_rows(source, mapped, planner)
+        for entity in schema.in_load_order:
+            if drafts := [draft for draft in mapped.drafts if draft.entity is entity]:
+                _check_entity(entity, drafts, broken, planner, params, entity in synced, corrected)
+        if synced and (len(broken) or any(each.key.null_count for each in planner.records.values())):
+            warnings.append("sync deleted nothing, because the key of a row could not be read")
+            synced = set()
+            continue
+        ruled = [
+            (rule, planner.records[rule.entity]) for rule in schema.rules if rule.entity in planner.records
+        ]
+        for rule, records in ruled:
+            rule.follow(records, planner)
+        settle_deletes(planner)
+        for rule, records in ruled:
+            rule.finish(records, planner)
+        if len(planner.vetoes) == len(vetoes):
+            planner.warnings += [
+                f"sync kept {count:,} {name} that other records still refer to"
+                for name, records in planner.records.items()
+                if (count := np.count_nonzero(records.removes & records.bad & (records.origin == NO_ROW)))
+            ]
+            return planner
+        vetoes = planner.vetoes
+
+
+def _broken_rows(source: Source, mapped: Mapped, planner: Planner) -> Positions:
+    """Rows whose cells cannot be trusted to stand under the right headers."""
+    found = [np.empty(0, dtype=np.int64)]
+    for at in mapped.sheets:
+        sheet = source.sheets[at]
+        if sheet.faults is not None:
+            found.append(origins(at, sheet.rows[filled(sheet.faults)]))
+            planner.problems.add(found[-1], None, None, "row", sheet.faults.drop_null())
+    return np.concatenate(found)
+
+
+def _check_entity(
+    entity: Entity,
+    drafts: list[Draft],
+    broken: Positions,
+    planner: Planner,
+    params: ImportParams,
+    sync: bool,
+    corrected: bool,
+) -> None:
+    for rule in planner.schema.rules_of(entity):
+        drafts = rule.prepare(drafts, planner)
+    records = parse(drafts, planner.store, planner.problems, blank_clears=params.blank_cells == "clear")
+    fallen = np.isin(records.origin, broken)
+    for owner in set(filter(None, records.owners)):
+        theirs = np.array([each == owner for each in records.owners])[records.draft]
+        fallen |= theirs & np.isin(records.origin, planner.problems.rows_of(owner))
+    if fallen.any():
+        # A record that falls with its row makes way for another row's record of the same key.
+        records.bad |= fallen
+        records.keep(np.flatnonzero(~fallen | (locate(records.key, records.key.filter(~fallen)) < 0)))
+    drop_repeats(records)
+
+    if sync:
+        _remove_unlisted(records, drafts, planner, params.sync_scope)
+    else:
+        records.load(records.fields)
+    _apply_mode(records, planner, params.mode, corrected)
+    planner.check(records)
+
+
+def _remove_unlisted(records: Records, drafts: list[Draft], planner: Planner, limits: SyncScope) -> None:
+    scope = None if limits.all else records.entity.scope
+    unlisted = records.load_all(list(dict.fromkeys(filter(None, [*records.fields, scope]))))
+    gone = unlisted[KEY]
+    if scope:
+        asked = limits.model_dump(by_alias=True).get(scope)
+        named = records.after(scope) if asked is None else pa.array(asked, pa.string())
+        gone = gone.filter(locate(pc.fill_null(unlisted[scope], ""), pc.fill_null(named, "")) >= 0)
+    if len(gone) and not limits.all:
+        for rule in planner.schema.rules_of(records.entity):
+            gone = rule.sync_deletes(gone, drafts, records, planner)
+    records.remove_stored(gone)
+
+
+def _apply_mode(records: Records, planner: Planner, mode: str, corrected: bool) -> None:
+    entity, own = records.entity, ~records.owned & filled(records.key)
+    if mode == "create":
+        # A row of an error file may repeat a record that went in beside the one that did not.
+        again = ~records.changed(*records.fields) if corrected else False
+        records.refuse(own & records.exists & np.logical_not(again), "already exists, and the mode is create")
+    elif mode == "update":
+        records.refuse(own & ~records.exists, "does not exist, and the mode is update")
+    elif mode == "delete":
+        records.removes[:] = True
+        if absent := np.count_nonzero(~records.exists & ~records.bad):
+            planner.warnings.append(f"{absent:,} of the {entity.name} to delete did not exist")
+    if entity.append_only:
+        records.refuse(own & records.removes, "cannot be deleted: undo its run, or post the opposite")
+
+
+def _synced(mapped: Mapped, scope: SyncScope) -> set[Entity]:
+    """The entities in which `sync` deletes."""
+    drafts = [draft for draft in mapped.drafts if not draft.owner and not draft.entity.append_only]
+    if scope.entities is None:
+        return {draft.entity for draft in drafts if len(draft.origin) or scope.all}
+    present = list({draft.entity for draft in drafts})
+    named = {name: entity_named(present, name) for name in scope.entities}
+    if absent := [name for name, entity in named.items() if entity is None]:
+        raise BadInput(
+            f"syncScope names '{absent[0]}', but the file has no such table that sync can delete from"
+        )
+    return {entity for entity in named.values() if entity}

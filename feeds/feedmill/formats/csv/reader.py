@@ -1,0 +1,207 @@
+"""Delimited text as a grid."""
+
+import codecs
+import csv
+import io
+import re
+from array import array
+from collections import Counter
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import PurePosixPath
+from typing import IO, Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from feedmill.formats.csv.formula_guard import unguard
+from feedmill.formats.grid import HEADER_ROWS, Grid, Knows, count_known, find_header, header_names
+from feedmill.formats.limits import MB, ROW_SIZE, Limits, long_row
+from feedmill.formats.sheet import Dialect
+from feedmill.model.arrow.cells import Column, Mask, blank, join, release_memory
+from feedmill.model.arrow.strings import content, from_bytes
+from feedmill.model.errors import BadInput
+
+DELIMITERS = ",;\t|"
+# Just under the longest field that the csv module takes.
+SAMPLE_SIZE = 131_000
+# PHP's fputcsv does not double a quote that follows a backslash. Both characters are part of the value.
+PHP_QUOTED = r'(?:[^"\\]|\\+[^\\]|"")*'
+OPENING = re.compile(rb'(?:\xef\xbb\xbf)*(?:"?sep=([,;\t|:^~])"?[,;\t ]*(?:\r\n?|\n))?', re.IGNORECASE)
+
+
+def read_csv(file: IO[bytes], name: str, knows: Knows, encoding: str, limits: Limits) -> Grid:
+    data = _as_utf8(file, name, encoding)
+    opening = OPENING.match(bytes(data[:SAMPLE_SIZE]))
+    assert opening  # all of it is optional
+    stated, prefix = opening[1], opening[0].decode()
+    del data[: opening.end()]
+    ended = data[-200:].rstrip(b" ").endswith((b"\n", b"\r", b"\x1a"))
+    if data.endswith(b"\x1a"):  # how older systems mark the end of a file
+        del data[-1]
+    sample = data[:SAMPLE_SIZE].decode(errors="ignore")
+    samples = {mark: _first_records(sample, mark) for mark in (stated.decode() if stated else DELIMITERS)}
+    delimiter = max(samples, key=lambda mark: _fit(samples[mark], knows))
+    # The parser is quickest with the records that have the width that it expects.
+    width = max(Counter(map(len, samples[delimiter])).most_common(1), default=(1, 0))[0]
+    limits.check_extent(name, 1, width)
+
+    data = _settle_quotes(data, name, delimiter)
+    records = _count_lines(data)
+    if b'"' in data and (records > limits.rows or records * width > limits.cells.limit - limits.cells.spent):
+        quoted = re.escape(delimiter) + '"(?:[^"]|"")*"'  # line breaks inside cells start no row
+        records = _count_lines(pc.replace_substring_regex(_one_cell(data), quoted, "")[0].as_py())
+    limits.check_extent(name, records, width)
+    uneven = _Uneven()
+    even = _parse(data, name, delimiter, width, uneven.add)
+    del data
+    release_memory()
+    widths = np.full(len(even[0]) + len(uneven.counts), width, np.int32)
+    widths[np.asarray(uneven.numbers) - 1] = uneven.counts
+    widest = max(width, int(widths.max(initial=0)))
+    limits.check_extent(name, len(widths), widest)
+    limits.cells.spend(name, len(widths) * widest)
+    others = _parse(uneven.padded(delimiter, widest), name, delimiter, widest, None) if uneven.counts else []
+    del uneven
+    columns = [unguard(text) for text in _interleave(even, others, widths == width)]
+    newline = re.search(r"\r\n?|\n", sample)
+    dialect = Dialect(delimiter, newline[0] if newline else "\n", prefix, ended)
+    # A spreadsheet does not show the sep= line, so it has no number.
+    return Grid(PurePosixPath(name).stem, name, columns, np.arange(1, len(widths) + 1), widths, dialect)
+
+
+def _as_utf8(file: IO[bytes], name: str, encoding: str) -> bytearray:
+    advice = "Save it as CSV UTF-8, or set the encoding parameter (such as windows-1252, utf-16 or utf-16-le)"
+    data = bytearray()
+    try:
+        # In pieces, since one emoji makes Python take four bytes for each character of a text.
+        for text in codecs.iterdecode(iter(lambda: file.read(MB), b""), encoding):
+            data += text.encode()
+    except UnicodeDecodeError as error:
+        line = _count_lines(data + error.object[: error.start].decode(encoding, "replace").encode())
+        found = f"byte 0x{error.object[error.start]:02X}"
+        raise BadInput(f"{name}, line {line}: {found} is not valid {encoding} text. {advice}") from None
+    except (LookupError, ValueError):
+        raise BadInput(f"The encoding parameter {encoding!r} cannot be used for {name}. {advice}") from None
+    if re.match(rb"[^\n\r]{0,200}\0", data):
+        raise BadInput(f"{name}, line 1: this is not {encoding} text, nor an XLSX workbook. {advice}")
+    return data
+
+
+def _count_lines(data: bytes | bytearray) -> int:
+    return 1 + data.count(b"\n") + (data.count(b"\r") - data.count(b"\r\n") if b"\r" in data else 0)
+
+
+def _first_records(sample: str, delimiter: str) -> list[list[str]]:
+    records = csv.reader(io.StringIO(sample, newline=""), delimiter=delimiter, skipinitialspace=True)
+    return list(islice(filter(any, map(header_names, records)), HEADER_ROWS))
+
+
+def _fit(records: list[list[str]], knows: Knows) -> tuple[int, int, int]:
+    """How well a delimiter explains the first records: by known names, then by even rows."""
+    if not records:
+        return 0, HEADER_ROWS + 1, 0  # nothing but this delimiter, so it explains them all
+    header = records[find_header(records, knows)]
+    even = sum(len(record) == len(header) > 1 for record in records)
+    return count_known(header, knows), even, len(header)
+
+
+def _one_cell(data: bytearray) -> Any:
+    """The whole text as Arrow's patterns take it, uncopied."""
+    buffers = [None, pa.py_buffer(np.array([0, len(data)], np.int64)), pa.py_buffer(data)]
+    return pa.Array.from_buffers(pa.large_binary(), 1, buffers)
+
+
+def _is_quoted_as(data: bytearray, ends: str, inside: str) -> bool:
+    """Whether every quoted cell holds what `inside` matches, and ends at its closing quote."""
+    field = rf'(?:"{inside}"| *(?:[^" {ends}][^{ends}]*)?)'
+    return bool(pc.match_substring_regex(_one_cell(data), rf"\A{field}(?:[{ends}]{field})*\z")[0].as_py())
+
+
+def _settle_quotes(data: bytearray, name: str, delimiter: str) -> bytearray:
+    """Strict CSV. Left to itself, the parser would let a stray quote swallow the rows after it."""
+    ends = re.escape(delimiter) + r"\r\n"
+    if b'"' not in data or _is_quoted_as(data, ends, '(?:[^"]|"")*'):
+        return data
+    if b'\\"' in data and _is_quoted_as(data, ends, PHP_QUOTED):
+        quoted = rf'(?<![^{ends}])"({PHP_QUOTED})"'.encode()
+        return bytearray(re.sub(quoted, lambda cell: b'"%b"' % cell[1].replace(b'\\"', b'\\""'), data))
+    settled, done = bytearray(), 0
+    for found in re.finditer(rf'(?<![^{ends}]) *+"((?:[^"]++|"")*+)("?)([^{ends}]*+)'.encode(), data):
+        inside, closed, after = found.groups()
+        if closed and not after.strip():
+            text = inside
+        elif closed and not inside.endswith(b"\\") and not re.search(f"[{ends}]".encode(), inside):
+            text = found[0].replace(b'"', b'""')  # the quotes are part of the text: "Slim" jeans
+        else:
+            raise BadInput(
+                f"{name}, line {_count_lines(data[: found.start()])}: a quote opens a cell and is not closed "
+                'at the end of it. Close it, and write a quote inside a quoted cell twice (""), not as \\"'
+            )
+        settled += data[done : found.start()] + b'"%b"' % text
+        done = found.end()
+    settled += data[done:]
+    return settled
+
+
+class _Uneven:
+    """The records of another width than the parser expects, kept compactly to be parsed apart."""
+
+    def __init__(self) -> None:
+        self.numbers, self.counts, self.bounds = array("i"), array("i"), array("i", [0])
+        self.texts = bytearray()
+
+    def add(self, record: Any) -> str:
+        self.numbers.append(record.number)
+        self.counts.append(record.actual_columns)
+        self.texts += record.text.encode()
+        self.bounds.append(len(self.texts))
+        return "skip"
+
+    def padded(self, delimiter: str, width: int) -> bytes:
+        texts = from_bytes(self.texts, self.bounds).fill_null("")
+        return content(join(texts, pc.binary_repeat(delimiter, width - np.asarray(self.counts)), "\n"))
+
+
+def _interleave(even: list[Any], others: list[Any], is_even: Mask) -> Iterator[Column]:
+    """Both kinds of record in the file's order. It empties its lists, so that no column is held twice."""
+    count = int(is_even.sum())
+    order = np.where(is_even, is_even.cumsum() - 1, (~is_even).cumsum() + (count - 1)) if others else None
+    while even or others:
+        text = even.pop(0) if even else pa.chunked_array([blank(count)])
+        if others:
+            yield pa.concat_arrays([*text.chunks, *others.pop(0).chunks]).take(order)
+        else:
+            yield text.combine_chunks()
+        if text.nbytes > ROW_SIZE:
+            del text
+            release_memory()
+
+
+def _parse(data: bytes | bytearray, name: str, delimiter: str, width: int, on_other_width: Any) -> list[Any]:
+    names = [str(n) for n in range(width)]
+    try:
+        table = pyarrow.csv.read_csv(
+            pa.BufferReader(pa.py_buffer(data or b"\n")),
+            # With threads, the parser cannot number the records that it sets aside.
+            pyarrow.csv.ReadOptions(column_names=names, block_size=ROW_SIZE, use_threads=False),
+            pyarrow.csv.ParseOptions(
+                delimiter=delimiter,
+                newlines_in_values=True,
+                ignore_empty_lines=False,
+                invalid_row_handler=on_other_width,
+            ),
+            pyarrow.csv.ConvertOptions(
+                column_types=dict.fromkeys(names, pa.string()),
+                null_values=[""],
+                strings_can_be_null=True,
+                check_utf8=False,
+            ),
+        )
+    except pa.ArrowInvalid as error:
+        if "straddl" in str(error):
+            raise long_row(name) from None
+        raise BadInput(f"{name} cannot be read as CSV. Save it again as CSV UTF-8") from None
+    return list(table.columns)

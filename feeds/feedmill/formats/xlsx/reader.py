@@ -1,0 +1,201 @@
+"""A workbook's sheets as grids."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from feedmill.formats.grid import Grid
+from feedmill.formats.limits import COLUMNS, Limits
+from feedmill.formats.sheet import column_letters, column_number, error_fault
+from feedmill.formats.xlsx.column_builder import GrowingCells
+from feedmill.formats.xlsx.merged_cells import merged_ranges
+from feedmill.formats.xlsx.number_formats import Format, show
+from feedmill.formats.xlsx.workbook import Tab, Workbook
+from feedmill.formats.xlsx.xml_scanner import Block, blocks
+from feedmill.model.arrow.cells import Cells, Column, Positions, filled
+from feedmill.model.arrow.strings import among, changed, each_distinct, lengths, only, rewritten
+from feedmill.model.errors import BadInput
+
+TYPES = NUMBER, SHARED, INLINE, TEXT, BOOLEAN, DATE, ERROR = range(7)
+TYPE_NAMES = dict(zip(["n", "s", "inlineStr", "str", "b", "d", "e"], TYPES, strict=True))
+ATTRIBUTE = re.compile(r"""(?:^|\s)([rst])\s*=\s*["']([^"']*)""")
+UNCALCULATED = "The formula has no stored result; open the workbook in a spreadsheet and save it again"
+IMPOSSIBLE = "The cell holds a number or date that does not exist; type the value again"
+
+
+def read_xlsx(book: Workbook, limits: Limits) -> Iterator[Grid]:
+    reader = _Reader(book, limits)
+    return (reader.grid(tab) for tab in book.tabs if not tab.hidden)
+
+
+class _Reader:
+    def __init__(self, book: Workbook, limits: Limits) -> None:
+        self.book, self.limits = book, limits
+        self.strings = book.strings(limits)
+        styles = book.formats()
+        self.formats = list(dict.fromkeys([Format(), *styles]))
+        numbers = {shape: n for n, shape in enumerate(self.formats)}
+        self.format_of = {str(style): numbers[shape] for style, shape in enumerate(styles)}
+
+    def grid(self, tab: Tab) -> Grid:
+        where = f"Sheet '{tab.name}' of {self.book.name}"
+        columns: dict[int, GrowingCells] = defaultdict(GrowingCells)
+        numbers, length, last_row, tail = [np.empty(0, np.int64)], 0, 0, bytearray()
+        with self.book.open(tab.part) as part:
+            for block in blocks(part, where, "sheetData", "row", tail):
+                rows, tags = block.find("row"), block.find("c")
+                row_numbers = _row_numbers(block, rows, last_row)
+                last_row = row_numbers[-1] if len(rows) else last_row
+                row_of = block.owners(rows, tags)
+                column_of, types, formats = self._attributes(block, tags, row_of)
+                cells = self._cells(block, tags, types, formats, where)
+                kept = np.flatnonzero(
+                    filled(cells.text) | (cells.faults is not None and filled(cells.faults))
+                )
+                if not len(kept):
+                    continue
+                if column_of[far := kept[column_of[kept].argmax()]] >= COLUMNS:
+                    raise BadInput(
+                        f"{where} has a cell at {column_letters(column_of[far])}{row_numbers[row_of[far]]}, "
+                        f"past the limit of {COLUMNS:,} columns. Delete the cells outside the table"
+                    )
+                (used_rows, down), (used_columns, across) = _rank(row_of[kept]), _rank(column_of[kept])
+                width = len(columns.keys() | set(used_columns.tolist()))
+                self.limits.check_extent(where, length + len(used_rows), width)
+                places = np.full((len(used_columns), len(used_rows)), -1)
+                places[across, down] = kept
+                if np.count_nonzero(places >= 0) < len(kept):
+                    raise ValueError("two cells have one address")
+                for column, at in zip(used_columns.tolist(), places, strict=True):
+                    columns[column].put(length, _gather(cells, at))
+                numbers.append(row_numbers[used_rows])
+                length += len(used_rows)
+        self.limits.cells.spend(where, length * len(columns))
+        order, ranges = sorted(columns), merged_ranges(tail)
+        merged = {place: ranges[n] for place, n in enumerate(order) if n in ranges}
+        table = [columns.pop(n).cells(length) for n in order]
+        return Grid(tab.name, where, table, np.concatenate(numbers), merged=merged)
+
+    def _attributes(self, block: Block, tags: Positions, row_of: Positions) -> tuple[Positions, ...]:
+        """Each cell's column, type and number format."""
+        # Nearly every writer starts with the address. What follows it has few distinct values.
+        at = block.starts[tags] + 3
+        usual = (block.bytes[at] == ord("r")) & (block.bytes[at + 2] == ord('"'))
+        columns, going = np.zeros(len(tags), np.int64), usual.copy()
+        at += 3
+        for _ in range(3):
+            letter = block.bytes[at] - np.uint8(ord("A"))
+            going &= letter < 26
+            columns = np.where(going, columns * 26 + letter + 1, columns)
+            at += going
+        going = usual.copy()
+        for _ in range(7):
+            going &= block.bytes[at] - np.uint8(ord("0")) < 10
+            at += going
+        usual &= block.bytes[at] == ord('"')
+        rest = block.attributes(tags, np.where(usual, at + 1 - block.starts[tags], 2)).dictionary_encode()
+        distinct = np.array([self._parse(text) for text in rest.dictionary.to_pylist()], np.int64)
+        stated, types, formats = (values[rest.indices.to_numpy()] for values in distinct.reshape(-1, 3).T)
+        columns = np.where(usual, columns, stated)
+        columns[(columns == 0) & (np.diff(row_of, prepend=-1) > 0)] = 1
+        return _count_on(columns) - 1, types, formats
+
+    def _parse(self, attributes: str) -> tuple[int, int, int]:
+        found = dict(ATTRIBUTE.findall(attributes))
+        column = column_number("".join(re.findall("[A-Z]", found.get("r", "").upper())[:4]))
+        return column, TYPE_NAMES[found.get("t") or "n"], self.format_of.get(found.get("s", "0"), 0)
+
+    def _cells(
+        self, block: Block, tags: Positions, types: Positions, formats: Positions, where: str
+    ) -> Cells:
+        """The block's cells in one column, in the order of the file."""
+        stored = text = block.text(tags, block.find("v"))
+        present = filled(stored)
+        numeric = present & (types == NUMBER)
+        for shape in np.flatnonzero(np.bincount(formats[numeric])):
+            rewrite = partial(show, shape=self.formats[shape], epoch=self.book.epoch)
+            text = changed(text, numeric & (formats == shape), rewrite)
+        impossible = numeric & ~filled(text)
+        text = rewritten(text, present & (types == BOOLEAN), _boolean)
+        text = rewritten(text, present & (types == DATE), _iso_date)
+        text = changed(text, present & (types == SHARED), partial(self._look_up, where=where))
+        if (types == INLINE).any():
+            text = pc.if_else(pa.array(types == INLINE), pc.coalesce(block.strings(tags), text), text)
+        self.limits.text.spend(where, int(lengths(text).sum()))
+
+        uncalculated = np.zeros(len(tags), bool)
+        uncalculated[block.owners(tags, block.find("f"))] = True
+        if uncalculated.any():
+            # A formula whose result is the empty text has a value element, with nothing in it.
+            answered = np.zeros(len(tags), bool)
+            answered[block.owners(tags, block.find("v"))] = True
+            missing = ~filled(text) & ~(answered & (types == TEXT))
+            uncalculated &= missing | (numeric & among(stored, ["0"]) & self.book.uncalculated)
+        errors = types == ERROR
+        typed = present & ((types == NUMBER) | (types == BOOLEAN) | (types == DATE))
+        if not (faulty := errors | uncalculated | impossible).any():
+            return Cells(text, typed)
+        reasons = each_distinct(only(errors, stored.fill_null("#N/A")), error_fault)
+        faults = pc.coalesce(reasons, only(impossible, IMPOSSIBLE), only(uncalculated, UNCALCULATED))
+        return Cells(only(~uncalculated, text), typed & ~faulty, faults)
+
+    def _look_up(self, indexes: Column, where: str) -> Column:
+        at = pc.ascii_trim_whitespace(indexes).cast(pa.uint32()).to_numpy()
+        # One long string, used in every cell, would otherwise fill the memory.
+        self.limits.text.check(where, int(self.strings.sizes[at].sum()))
+        return self.strings.take(at)
+
+
+def _boolean(stored: str) -> str:
+    return "false" if stored.strip().lower() in ("0", "false") else "true"
+
+
+def _iso_date(stored: str) -> str:
+    found = re.fullmatch(r"(\d{4}-\d\d-\d\dT)?(\d\d:\d\d:\d\d(?:\.\d{1,6})?)\d*Z?", stored)
+    if not found:
+        return stored
+    moment = np.datetime64((found[1] or "1970-01-01T") + found[2], "us") + np.timedelta64(500, "ms")
+    text = str(moment.astype("datetime64[s]"))
+    return text.removesuffix("T00:00:00") if found[1] else text[-8:]
+
+
+def _row_numbers(block: Block, rows: Positions, before: int) -> Positions:
+    def stated(tags: Positions) -> Positions:
+        found = pc.extract_regex(block.attributes(tags), r"""\sr=["'](?P<number>\d+)""")
+        numbers: Positions = pc.struct_field(found, "number").cast(pa.int64()).fill_null(0).to_numpy()
+        return numbers
+
+    if len(rows) > 1:
+        first, last = stated(rows[[0, -1]])
+        if first and last - first == len(rows) - 1:  # no row is missing, as is usual
+            return np.arange(first, last + 1)
+    return _count_on(np.concatenate([[before], stated(rows)]))[1:]
+
+
+def _count_on(stated: Positions) -> Positions:
+    """A row or cell with no number (zero here) follows the one before it."""
+    if stated.all():
+        return stated
+    at = np.arange(len(stated))
+    last = np.maximum.accumulate(np.where(stated > 0, at, 0))
+    counted: Positions = stated[last] + at - last
+    return counted
+
+
+def _rank(values: Positions) -> tuple[Positions, Positions]:
+    """The distinct values, and each value's place among them, without a sort."""
+    seen = np.bincount(values) > 0
+    return np.flatnonzero(seen), (seen.cumsum() - 1)[values]
+
+
+def _gather(cells: Cells, at: Positions) -> Cells:
+    """A position of -1 gives a blank."""
+    assert cells.typed is not None
+    indexes = pa.array(at, mask=at < 0)
+    faults = None if cells.faults is None else cells.faults.take(indexes)
+    return Cells(cells.text.take(indexes), cells.typed[at] & (at >= 0), faults)

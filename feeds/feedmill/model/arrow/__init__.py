@@ -1,0 +1,1 @@
+"""Helpers that work on whole Arrow columns."""

@@ -1,0 +1,100 @@
+"""Whole-column steps that records, plans and stores all take."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from feedmill.model.arrow.cells import Column, Mask, Positions, blank, filled, mask, release_memory
+
+# Columns of one length, by name.
+Columns: TypeAlias = dict[str, Column]
+
+
+def differ(left: Column, right: Column) -> Mask:
+    """Where two columns disagree, a blank being unlike any value."""
+    return mask(pc.not_equal(left, right)) | (filled(left) ^ filled(right))
+
+
+def locate(wanted: Column, among: Column) -> Positions:
+    """Where each wanted value first stands in `among`, or -1."""
+    if not len(wanted) or not len(among):
+        return np.full(len(wanted), -1)
+    found = pc.fill_null(pc.index_in(wanted, value_set=among, skip_nulls=True), -1)
+    return np.asarray(found, dtype=np.int64)
+
+
+def firsts(keys: Column) -> Mask:
+    """The first use of each key, and every blank."""
+    first = locate(keys, keys)
+    found: Mask = (first < 0) | (first == np.arange(len(first)))
+    return found
+
+
+class Index:
+    """Keys in order. For a whole file, one sort is quicker and smaller than a hash table for each use."""
+
+    def __init__(self, keys: Column) -> None:
+        self.keys = keys
+        # The sort is stable, and puts nulls last.
+        self.order: Positions = np.asarray(pc.sort_indices(keys), dtype=np.int64)[
+            : len(keys) - keys.null_count
+        ]
+        self.sorted = keys.take(self.order)
+
+    def repeats(self) -> tuple[Positions, Positions]:
+        """Where a key stands again, and for each of those where it first stood."""
+        again = np.append(False, mask(pc.equal(self.sorted[1:], self.sorted[:-1])))[: len(self.order)]
+        if not again.any():
+            return self.order[:0], self.order[:0]
+        starts = np.maximum.accumulate(np.where(again, 0, np.arange(len(again))))
+        later, first = self.order[again], self.order[starts[again]]
+        return np.sort(later), first[np.argsort(later)]
+
+    def locate(self, wanted: Column) -> Positions:
+        """As the function `locate`, for keys that are not null."""
+        if not len(self.order) or not len(wanted):
+            return np.full(len(wanted), -1)
+        # A store's page is usually a run of the same keys.
+        first = pc.search_sorted(self.sorted, wanted[:1])[0].as_py()
+        if self.sorted[first : first + len(wanted)].equals(wanted):
+            return self.order[first : first + len(wanted)]
+        near = np.minimum(np.asarray(pc.search_sorted(self.sorted, wanted)), len(self.order) - 1)
+        return np.where(mask(pc.equal(self.sorted.take(near), wanted)), self.order[near], -1)
+
+
+def pick(column: Column, at: Positions) -> Column:
+    """The values at these positions; null for -1."""
+    return column.take(pa.array(at, mask=at < 0))
+
+
+def select(columns: Mapping[str, Column], at: Positions) -> Columns:
+    return {name: column.take(at) for name, column in columns.items()}
+
+
+def stack(pages: Iterable[Mapping[str, Column]], names: Iterable[str] = ()) -> Columns:
+    """Pages end to end, blank where one lacks a column. Of a generator's, only one column is held twice."""
+    parts = [dict(page) for page in pages]
+    sizes = [len(next(iter(part.values()), ())) for part in parts]
+    names = dict.fromkeys([*names, *(name for part in parts for name in part)])
+    pieces = [(part, size) for part, size in zip(parts, sizes, strict=True) if size] or [({}, 0)]
+    found = {}
+    for name in names:
+        found[name] = whole([part.pop(name) if name in part else blank(size) for part, size in pieces])
+        if found[name].nbytes > 2**23:
+            release_memory()
+    return found
+
+
+def whole(chunks: Sequence[Column]) -> Column:
+    return chunks[0] if len(chunks) == 1 else pa.concat_arrays(chunks)
+
+
+def from_table(table: Any) -> Columns:
+    return {name: table[name].combine_chunks() for name in table.column_names}
+
+
+def text(numbers: Any) -> Column:
+    return pa.array(numbers).cast(pa.string())

@@ -1,0 +1,48 @@
+"""A column's bytes, and its shapes: `31.01.2026` and `01.02.2026` are both `99.99.9999`.
+
+A million numbers or dates have few shapes. Python works out each shape once, and NumPy then picks the
+digits out of every cell by position.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from feedmill.model.arrow.cells import Column, Mask
+from feedmill.model.arrow.strings import INVISIBLE, Bytes, from_bytes, matching, rewritten
+
+LONGEST = 100  # characters; a longer shape is no number or date, and is never put to a pattern
+_NINES = bytes.maketrans(b"012345678", b"999999999")
+_NARROW = {code + 0xFEE0: code for code in range(0x21, 0x7F)} | str.maketrans("‐‑", "--", INVISIBLE)
+
+
+def narrowed(column: Column) -> Column:
+    """Wide characters and hyphens as ASCII, with no invisible marks. Unicode's folding makes 52 of 5²."""
+    odd = matching(column, f"[！-～‐‑{INVISIBLE}]", Bytes(column).holding(b"\xe2\xef"))
+    return rewritten(column, odd, lambda text: text.translate(_NARROW))
+
+
+class Shapes(Bytes):
+    def __init__(self, column: Column) -> None:
+        super().__init__(column.fill_null(""))
+        encoded = (
+            from_bytes(self.data.tobytes().translate(_NINES), self.edges).fill_null("").dictionary_encode()
+        )
+        self.distinct: list[str] = encoded.dictionary.to_pylist()
+        self._codes = encoded.indices.to_numpy().astype(np.intp)
+
+    def spread(self, facts: Sequence[int], dtype: type = np.int16) -> NDArray[Any]:
+        """A fact about each distinct shape, as a fact about each cell."""
+        table: NDArray[Any] = np.array(facts, dtype)
+        same = len(table) and (table == table[0]).all()
+        spread: NDArray[Any] = np.full(len(self._codes), table[0]) if same else table.take(self._codes)
+        return spread
+
+    def where(self, facts: Sequence[bool]) -> Mask:
+        return self.spread(facts, np.bool_)
+
+
+def byte_position(shape: str, position: int) -> int:
+    return len(shape[:position].encode())

@@ -1,0 +1,1 @@
+"""Field types: how each reads what people write, and writes it back."""

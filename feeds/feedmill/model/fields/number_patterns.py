@@ -1,0 +1,157 @@
+"""The ways to write a number, and how a column shows which of its marks is the decimal one."""
+
+import re
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from feedmill.model.arrow.cells import Cells, Column, Mask, Spelling, join, typed
+from feedmill.model.arrow.shapes import LONGEST, Shapes, byte_position
+from feedmill.model.arrow.strings import changed, from_bytes
+from feedmill.model.fields.currencies import currencies_of
+from feedmill.model.fields.field_type import Review
+from feedmill.model.fields.locales import conventions, settle, unsettled
+
+ZERO, DOT, MINUS = b"0.-"
+_ON_ONE_CELLS_WORD = 20  # cells whose mark a single other cell can turn into a thousands mark
+_EXAMPLES = "en-US for 1,234.5 or de-DE for 1.234,5"
+_PLAIN = re.compile(r"-?9+(\.9+)?")
+# The dot in Rs.5 ends an abbreviation, and `12,-` is twelve with no cents.
+_PARTS = re.compile(
+    r"(?P<before>(?:[^9.,]|(?<=(?i:rs|rp|fr|kr))\.)*+)"
+    r"(?P<body>[.,]?9(?:[9.,'’\s]*9)?(?:[.,](?![-–—]))?)(?:[.,][-–—]{1,2})?(?P<after>[^9]*)"
+)
+_SIGN = re.compile(r"([^\s()+\-.,]+)\.?")
+_NEGATIVE = {"#": False, "+#": False, "-#": True, "#-": True, "(#)": True}
+DASHES = str.maketrans("−–", "--")
+
+
+def _body(mark: str, other: str) -> re.Pattern[str]:
+    """Digits with this decimal mark, and thousands in the Western or the Indian way."""
+    grouped = rf"9{{1,3}}(?P<gap>[{other}'’ \xa0\u2009\u202f])999(?:(?P=gap)999)*|99?(?:{other}99)+{other}999"
+    return re.compile(rf"(?:9*|(?P<grouped>{grouped}))(?:(?P<mark>{mark})9*)?")
+
+
+_BODIES = _body(r"\.", ","), _body(",", r"\.")
+
+
+class _Reading(NamedTuple):
+    """A shape as read with one decimal mark."""
+
+    fits: bool = False
+    grouped: bool = False
+    mark: int = -1
+
+
+class _Form(NamedTuple):
+    negative: bool = False
+    first_digit: int = 0
+    dot: _Reading = _Reading()
+    comma: _Reading = _Reading()
+
+
+_NO_NUMBER = _Form()
+
+
+def _form(shape: str, money: bool) -> _Form:
+    parts = _PARTS.fullmatch(shape) if len(shape) <= LONGEST else None
+    if not parts:
+        return _NO_NUMBER
+    around = f"{parts['before']} # {parts['after']}".translate(DASHES)
+    signs = [sign for sign in _SIGN.findall(around) if sign != "#"]
+    if signs and not (money and all(map(currencies_of, signs))):
+        return _NO_NUMBER
+    around = _SIGN.sub(lambda sign: "#" if sign[0] == "#" else "", around)
+    negative = _NEGATIVE.get("".join(around.split()))
+    if negative is None:
+        return _NO_NUMBER
+    start = parts.start("body")
+
+    def reading(body: re.Pattern[str]) -> _Reading:
+        match = body.fullmatch(parts["body"])
+        if not match:
+            return _Reading()
+        mark = byte_position(shape, start + match.start("mark")) if match["mark"] else -1
+        return _Reading(True, bool(match["grouped"]), mark)
+
+    return _Form(negative, byte_position(shape, start), *map(reading, _BODIES))
+
+
+class Marks:
+    """A column's cells as read with each decimal mark."""
+
+    def __init__(self, shapes: Shapes, cells: Cells, money: bool) -> None:
+        self.shapes = shapes
+        self.cells = cells
+        self.forms = [_form(shape, money) for shape in shapes.distinct]
+        # No group of thousands starts with a zero: 0,125 is an eighth.
+        zero_first = shapes.at(shapes.spread([form.first_digit for form in self.forms])) == ZERO
+        self.by_dot, self.dot_at = self._read([form.dot for form in self.forms], zero_first)
+        self.by_comma, self.comma_at = self._read([form.comma for form in self.forms], zero_first)
+        # We wrote the typed cells' text, so it says nothing of the others.
+        self.only_dot = self.by_dot & ~self.by_comma & ~typed(cells)
+        self.by_comma &= ~typed(cells)
+        self.doubtful = self.by_dot & self.by_comma & (self.dot_at != self.comma_at)
+
+    def _read(self, readings: list[_Reading], zero_first: Mask) -> tuple[Mask, Any]:
+        fits = self.shapes.where([each.fits for each in readings])
+        fits &= ~(zero_first & self.shapes.where([each.grouped for each in readings]))
+        return fits, self.shapes.spread([each.mark for each in readings])
+
+    def for_dot(self, spelling: Spelling) -> bool | str:
+        """Decide and log whether the dot is the doubtful cells' decimal mark, or say why that is open."""
+        only_comma = self.by_comma & ~self.by_dot
+        # Cells with one reading: 9.99 and 1,234,567; 4,20 and 1.234,5. Cells with two: 1.234; 1,234.
+        dots, commas = int(self.only_dot.sum()), int(only_comma.sum())
+        lone_dots, lone_commas = (
+            int((self.doubtful & (at >= 0)).sum()) for at in (self.dot_at, self.comma_at)
+        )
+        by_locale, told = None, bool(spelling.locale)
+        if spelling.locale:
+            by_locale = conventions(spelling.locale).number_symbols["latn"]["decimal"] != ","
+        elif spelling.delimiter == "," and not told:
+            grouped = only_comma & self.shapes.where(["9.999" in shape for shape in self.shapes.distinct])
+            dots += 0 if grouped.any() and commas > lone_dots else lone_dots
+        verdict = settle(dots, commas, lone_dots + lone_commas, by_locale)
+        one_cells_word = not told and dots + commas == 1
+        if verdict is None or (
+            one_cells_word and (lone_commas if verdict else lone_dots) > _ON_ONE_CELLS_WORD
+        ):
+            contradicted = told or bool(dots and commas)
+            self.cells.log(self.doubtful & contradicted, "open number")
+            return unsettled(contradicted, spelling.locale, _EXAMPLES)
+        is_decimal = (self.dot_at if verdict else self.comma_at) >= 0
+        self.cells.log(self.doubtful & is_decimal, "decimal")
+        self.cells.log(self.doubtful & ~is_decimal, "thousands")
+        return verdict
+
+
+def plain(cells: Cells, spelling: Spelling, money: bool, review: Review) -> Column:
+    """Each cell as digits, with perhaps a minus and a decimal point."""
+    shapes = Shapes(cells.text)
+    if all(not shape or _PLAIN.fullmatch(shape) for shape in shapes.distinct):
+        dots_are_points = not spelling.locale and spelling.delimiter == ","
+        if dots_are_points or not any(_form(shape, money).comma.grouped for shape in shapes.distinct):
+            review.refuse(shapes.lengths == 0, "is not a number")
+            return cells.text
+
+    marks = Marks(shapes, cells, money)
+    review.refuse(~marks.by_dot & ~marks.by_comma, "is not a number")
+    dot = marks.for_dot(spelling) if marks.doubtful.any() else True
+    if isinstance(dot, str):
+        review.refuse(marks.doubtful, f"could have a decimal mark or a thousands mark, and {dot}")
+    use_dot = marks.by_dot if dot else marks.by_dot & ~marks.doubtful
+    digits = _digits(shapes, np.where(use_dot, marks.dot_at, marks.comma_at))
+    return changed(
+        digits, shapes.where([form.negative for form in marks.forms]), lambda text: join("-", text)
+    )
+
+
+def _digits(cells: Shapes, mark_at: Any) -> Column:
+    """Only the digits of each cell, and a point in place of its decimal mark."""
+    data = cells.data.copy()
+    keep = data - ZERO < 10
+    marks = (cells.edges[:-1] + mark_at)[mark_at >= 0]
+    data[marks], keep[marks] = DOT, True
+    dropped = np.searchsorted(np.flatnonzero(~keep), cells.edges)
+    return from_bytes(data[keep], cells.edges - dropped)

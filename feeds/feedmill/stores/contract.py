@@ -1,0 +1,79 @@
+"""What the engine asks of a store. Values pass as canonical text; a store sees one tenant's records."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Literal, TypeVar
+
+from feedmill.model.arrow.cells import Column, Positions
+from feedmill.model.arrow.columns import Columns, select, stack
+from feedmill.model.entity import KEY, Entity
+
+Action = Literal["create", "update", "delete"]
+NO_LIMIT = 2**62
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Changes:
+    """Planned records of one entity. `before` and `after` hold the fields outside the key."""
+
+    entity: Entity
+    action: Action
+    keys: Column
+    # Empty for a create.
+    before: Columns
+    # Empty for a delete. An update has the same columns in both, and writes the cells that differ.
+    after: Columns
+
+    def take(self, at: Positions) -> "Changes":
+        return Changes(
+            self.entity, self.action, self.keys.take(at), select(self.before, at), select(self.after, at)
+        )
+
+
+def read_ahead(pages: Iterator[T]) -> Iterator[T]:
+    """The same pages, with the server working on the next while this one is converted."""
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(next, pages, None)
+        while (page := coming.result()) is not None:
+            coming = pool.submit(next, pages, None)
+            yield page
+
+
+class Store(ABC):
+    # Tells it from the tenant's other stores. Runs write to one store one at a time.
+    name = "default"
+
+    @abstractmethod
+    def pages(
+        self, entity: Entity, fields: Sequence[str] | None, by: str = KEY, among: Column | None = None
+    ) -> Iterator[Columns]:
+        """KEY and these fields (None: all outside the key, translations too) of the stored records.
+
+        With `among`, only those whose `by` is one of its values are needed, though more may come.
+        Whole records also have FOREIGN columns, and others UNREADABLE, in the pages that need them.
+        """
+
+    def find(
+        self, entity: Entity, fields: Sequence[str] | None, by: str = KEY, among: Column | None = None
+    ) -> Columns:
+        """The same in one piece."""
+        return stack(self.pages(entity, fields, by, among), [KEY, *(fields or ())])
+
+    @abstractmethod
+    def scan(self, entity: Entity, since: datetime | None) -> Iterator[Columns]:
+        """All declared fields, for an export. No record comes twice, whatever is written meanwhile."""
+
+    @abstractmethod
+    def count(self, entity: Entity, since: datetime | None = None, limit: int = NO_LIMIT) -> int: ...
+
+    @abstractmethod
+    def write(self, changes: Changes) -> None:
+        """Apply changes durably. Applying them again, or beside another run, loses and doubles nothing."""
+
+    @abstractmethod
+    def round_trip(self, entity: Entity, action: Action) -> int:
+        """How many records to write at once: enough to be fast, and few enough to stop within seconds."""

@@ -1,0 +1,1 @@
+"""The MongoDB connection, and reading its documents as columns."""
