@@ -12,10 +12,10 @@ from pydantic import Field
 
 from feedmill.engine.feed import Feed, Page, Report, Run
 from feedmill.engine.holds.cut_files import LineEnds, cut_holds, last_line_ended
-from feedmill.engine.mapping.mapped_file import Yield
-from feedmill.engine.mapping.mapper import carried_down, closest, fitting
+from feedmill.engine.mapping.mapped_file import MappedFile
+from feedmill.engine.mapping.mapper import carry_down, closest_layout, match_layouts
 from feedmill.engine.mapping.profile import Profile
-from feedmill.engine.mapping.profile_registry import BUILT_IN, Format, named, resolve
+from feedmill.engine.mapping.profile_registry import BUILT_IN, Layout, named, resolve
 from feedmill.engine.params import FileParams
 from feedmill.engine.plan.plan import Plan
 from feedmill.engine.problems import NO_ROW
@@ -41,7 +41,7 @@ class Intake:
     # What the job's `profile` stood for.
     asked: list[Profile]
     # By sheet; empty for a file in our own columns.
-    formats: dict[int, Format]
+    formats: dict[int, Layout]
 
     @property
     def profile(self) -> str | None:
@@ -94,11 +94,11 @@ class FileFeed(Feed[F]):
         """Whether a header is one of the feed's own columns."""
 
     @abstractmethod
-    def recognise(self, run: Run[F], source: Source) -> dict[int, Format]:
+    def recognise(self, run: Run[F], source: Source) -> dict[int, Layout]:
         """Each sheet's format, where the job names none."""
 
     @abstractmethod
-    def yields(self, run: Run[F], source: Source) -> Yield:
+    def start_mapping(self, run: Run[F], source: Source) -> MappedFile:
         """Where a profile's records will gather."""
 
     def intake(self, run: Run[F], plan: FilePlan | None = None) -> Intake:
@@ -122,9 +122,11 @@ class FileFeed(Feed[F]):
             sheets = [replace(each, spelling=replace(each.spelling, timezone=zone)) for each in source.sheets]
             source = replace(source, sheets=sheets)
         chosen = (
-            (fitting(source, formats) or closest(source, formats)) if formats else self.recognise(run, source)
+            (match_layouts(source, formats) or closest_layout(source, formats))
+            if formats
+            else self.recognise(run, source)
         )
-        return Intake(carried_down(source, chosen), asked, chosen)
+        return Intake(carry_down(source, chosen), asked, chosen)
 
     def new_plan(
         self, run: Run[F], intake: Intake, used: list[int], problems: Any, warnings: list[str], kind: type[P]

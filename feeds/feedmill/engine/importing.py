@@ -14,12 +14,12 @@ from feedmill.engine.feed import Page, Report, Run, Slice, Work
 from feedmill.engine.file_feed import FileFeed, FilePlan
 from feedmill.engine.holds.limits import add_holds
 from feedmill.engine.holds.stale import stale_holds
-from feedmill.engine.mapping.drafts import Mapped
+from feedmill.engine.mapping.drafts import MappingResult
 from feedmill.engine.mapping.headers import choose_entities, column_of, has_key, only_named
-from feedmill.engine.mapping.mapped_file import Yield
-from feedmill.engine.mapping.mapper import fitting, map_file
+from feedmill.engine.mapping.mapped_file import MappedFile
+from feedmill.engine.mapping.mapper import map_file, match_layouts
 from feedmill.engine.mapping.native_columns import map_source
-from feedmill.engine.mapping.profile_registry import BUILT_IN, Format
+from feedmill.engine.mapping.profile_registry import BUILT_IN, Layout
 from feedmill.engine.mapping.suggest import refuse_other_format, suggest, with_suggestion
 from feedmill.engine.params import ImportParams, SyncScope
 from feedmill.engine.plan.steps import add_steps, slices
@@ -54,7 +54,7 @@ class ImportFeed(FileFeed[ImportParams]):
 
     def plan(self, run: Import) -> Work:
         intake = self.intake(run)
-        source, params, found = intake.source, run.params, self.yields(run, intake.source)
+        source, params, found = intake.source, run.params, self.start_mapping(run, intake.source)
         mapped = map_file(found, intake.formats) if intake.formats else self._map_own(source, params, found)
         if any(each.partial for each in intake.formats.values()) and params.sync_scope == SyncScope():
             params = params.model_copy(update={"sync_scope": SyncScope(entities=[])})
@@ -70,10 +70,10 @@ class ImportFeed(FileFeed[ImportParams]):
             plan.holds += stale_holds(run, planner)
         return self._finish(run, plan, planner)
 
-    def checked(self, run: Import, source: Source, mapped: Mapped, params: ImportParams) -> Planner:
+    def checked(self, run: Import, source: Source, mapped: MappingResult, params: ImportParams) -> Planner:
         return check(source, mapped, self.schema, self.schema.store(run), params)
 
-    def _map_own(self, source: Source, params: ImportParams, file: Yield) -> Mapped:
+    def _map_own(self, source: Source, params: ImportParams, file: MappedFile) -> MappingResult:
         if not any(has_key(entity, each) for each in source.sheets for entity in self.entities):
             try:
                 return map_source(source, self.schema, self.entities, params)
@@ -90,14 +90,14 @@ class ImportFeed(FileFeed[ImportParams]):
     def knows(self, run: Import) -> Knows:
         return lambda header: any(column_of(entity, header) for entity in self.schema.entities)
 
-    def recognise(self, run: Import, source: Source) -> dict[int, Format]:
+    def recognise(self, run: Import, source: Source) -> dict[int, Layout]:
         if any(has_key(entity, sheet) for sheet in source.sheets for entity in self.schema.entities):
             return {}
-        return fitting(source, list(BUILT_IN.values()))
+        return match_layouts(source, list(BUILT_IN.values()))
 
-    def yields(self, run: Import, source: Source) -> Yield:
+    def start_mapping(self, run: Import, source: Source) -> MappedFile:
         params = run.params
-        return Yield(
+        return MappedFile(
             source.sheets,
             self.name,
             only_named(self.entities, params.entity),

@@ -9,10 +9,10 @@ from feedmill.engine.feed import Run
 from feedmill.engine.file_feed import FileFeed
 from feedmill.engine.importing import ImportFeed
 from feedmill.engine.mapping.headers import choose_entities, column_of, has_key
-from feedmill.engine.mapping.mapped_file import Yield, rows_of
-from feedmill.engine.mapping.mapper import fitting, map_sheets
-from feedmill.engine.mapping.profile import Declared, Profile
-from feedmill.engine.mapping.profile_registry import BUILT_IN, Format, resolve, saved
+from feedmill.engine.mapping.mapped_file import MappedFile, take_rows
+from feedmill.engine.mapping.mapper import map_sheets, match_layouts
+from feedmill.engine.mapping.profile import CamelCaseModel, Profile
+from feedmill.engine.mapping.profile_registry import BUILT_IN, Layout, resolve, saved
 from feedmill.engine.mapping.suggest import refuse_other_format, suggest
 from feedmill.formats.sheet import Sheet
 from feedmill.model.errors import BadInput
@@ -23,14 +23,14 @@ SHOWN_LENGTH = 300
 MAPPED_ROWS = 2000
 
 
-class Header(Declared):
+class Header(CamelCaseModel):
     header: str
     # As `entity.field`. Empty for a column that would be left out.
     maps_to: list[str]
     suggestion: list[str]
 
 
-class SheetView(Declared):
+class SheetView(CamelCaseModel):
     name: str
     rows: int
     profile: str | None
@@ -40,7 +40,7 @@ class SheetView(Declared):
     first_row_numbers: list[int]
 
 
-class Inspection(Declared):
+class Inspection(CamelCaseModel):
     file_name: str
     format: str
     recognised: bool
@@ -58,7 +58,7 @@ def inspect(feed: FileFeed[Any], run: Run[Any]) -> Inspection:
     intake = feed.intake(run)
     source, formats, problem = intake.source, intake.formats, None
     some = replace(source, sheets=[_first(sheet, MAPPED_ROWS) for sheet in source.sheets])
-    file = feed.yields(run, some)
+    file = feed.start_mapping(run, some)
     entities = {}
     if not formats and isinstance(feed, ImportFeed):
         try:
@@ -70,7 +70,7 @@ def inspect(feed: FileFeed[Any], run: Run[Any]) -> Inspection:
     if not formats and not entities:
         # A run never picks a saved profile by itself, but a person may be offered the one that fits best.
         own = sorted(map(resolve, saved(run.tenant)), key=lambda each: -len(each.columns))
-        formats = fitting(
+        formats = match_layouts(
             source, [each for each in own if any(file.wants(r.entity) for r in each.profile.records)]
         )
     targets = _targets(file, formats)
@@ -87,7 +87,7 @@ def inspect(feed: FileFeed[Any], run: Run[Any]) -> Inspection:
     if not formats:
         at = max(range(len(source.sheets)), key=lambda at: len(source.sheets[at].headers))
         if not entities and (suggested := suggest(source.sheets[at], file)):
-            hints = _targets(feed.yields(run, some), {at: resolve(suggested)})
+            hints = _targets(feed.start_mapping(run, some), {at: resolve(suggested)})
     names = list(dict.fromkeys(filter(None, (each.profile.profile_id for each in formats.values()))))
     several = len(names) > 1 and all(name in BUILT_IN for name in names)
     return Inspection(
@@ -121,12 +121,12 @@ def inspect(feed: FileFeed[Any], run: Run[Any]) -> Inspection:
     )
 
 
-def _targets(file: Yield, formats: dict[int, Format]) -> dict[int, dict[str, list[str]]]:
+def _targets(file: MappedFile, formats: dict[int, Layout]) -> dict[int, dict[str, list[str]]]:
     return {rows.index: dict(rows.targets) for rows in map_sheets(file, formats)}
 
 
 def _first(sheet: Sheet, count: int) -> Sheet:
-    return rows_of(sheet, np.arange(min(count, len(sheet.rows))))
+    return take_rows(sheet, np.arange(min(count, len(sheet.rows))))
 
 
 def _cells(sheet: Sheet) -> list[list[str | None]]:

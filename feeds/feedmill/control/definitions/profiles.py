@@ -16,7 +16,7 @@ from feedmill.engine.inspection import Inspection, inspect
 from feedmill.engine.mapping.headers import is_spread, nearest
 from feedmill.engine.mapping.profile import Profile, RecordRule
 from feedmill.engine.mapping.profile_registry import BUILT_IN, SAVED, resolve
-from feedmill.engine.mapping.record_rules import takes
+from feedmill.engine.mapping.record_rules import has_field
 from feedmill.model.entity import Entity
 from feedmill.model.errors import BadInput
 from feedmill.model.types import locale_tag
@@ -83,7 +83,7 @@ def _check_record(where: str, record: RecordRule, entities: list[Entity], *, who
         raise BadInput(f"{where}.entity: '{record.entity}' is no entity or object type{hint}")
     derived = {field.name for each in named for field in each.fields if field.derived}
     for name, rule in record.fields.items():
-        if name in derived or not any(takes(each, name) for each in named):
+        if name in derived or not any(has_field(each, name) for each in named):
             hint = nearest(name, [field.name for each in named for field in each.columns])
             raise BadInput(f"{where}.fields: {record.entity} has no field '{name}'{hint}")
         _, dot, ending = name.partition(".")

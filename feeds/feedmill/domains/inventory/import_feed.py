@@ -11,9 +11,9 @@ from pydantic import Field
 from feedmill.domains.catalog.declarations import PIM
 from feedmill.engine.file_feed import FilePlan, Intake
 from feedmill.engine.importing import Import, ImportFeed
-from feedmill.engine.mapping.drafts import Draft, Mapped
+from feedmill.engine.mapping.drafts import Draft, MappingResult
 from feedmill.engine.mapping.headers import column_of
-from feedmill.engine.mapping.mapped_file import Yield
+from feedmill.engine.mapping.mapped_file import MappedFile
 from feedmill.engine.params import CatalogId, ImportParams
 from feedmill.engine.validate.parse import parse_cells
 from feedmill.engine.validate.planner import Planner
@@ -58,21 +58,21 @@ class InventoryImport(ImportFeed):
             columns.insert(at, Cells(pa.repeat(location, len(sheet.rows))))
         return replace(sheet, headers=headers, columns=columns)
 
-    def yields(self, run: Import, source: Source) -> Yield:
+    def start_mapping(self, run: Import, source: Source) -> MappedFile:
         """A shop's variant must get the id that the catalog has given it."""
-        catalog = Yield([], self.name, (), PIM.entities, PIM.store(run), run.params)
-        return replace(super().yields(run, source), related=catalog)
+        catalog = MappedFile([], self.name, (), PIM.entities, PIM.store(run), run.params)
+        return replace(super().start_mapping(run, source), related=catalog)
 
-    def checked(self, run: Import, source: Source, mapped: Mapped, params: ImportParams) -> Planner:
+    def checked(self, run: Import, source: Source, mapped: MappingResult, params: ImportParams) -> Planner:
         """Only a file with errors can lack a SKU or location, so an ordinary one pays for no search."""
         planner = super().checked(run, source, mapped, params)
         if params.mode in ("update", "delete") or not planner.problems.table().num_rows:
             return planner
-        completed = self._completed(mapped, self.yields(run, source))
+        completed = self._completed(mapped, self.start_mapping(run, source))
         grown = len(completed.drafts) > len(mapped.drafts)
         return super().checked(run, source, completed, params) if grown else planner
 
-    def _completed(self, mapped: Mapped, file: Yield) -> Mapped:
+    def _completed(self, mapped: MappingResult, file: MappedFile) -> MappingResult:
         """Create the SKUs that are in the catalog, and the job's location, if rows refer to them."""
         drafts, warnings = list(mapped.drafts), list(mapped.warnings)
         if (skus := self._missing(mapped, file, "skus")) and file.related:
@@ -91,7 +91,7 @@ class InventoryImport(ImportFeed):
                 warnings.append(f"The location '{location}' did not exist and is created")
         return replace(mapped, drafts=drafts, warnings=warnings)
 
-    def _missing(self, mapped: Mapped, file: Yield, name: str) -> Draft | None:
+    def _missing(self, mapped: MappingResult, file: MappedFile, name: str) -> Draft | None:
         """The records that rows refer to, but that are neither stored nor in the file."""
         entity = self.schema[name]
         (key,) = entity.key

@@ -19,10 +19,10 @@ from feedmill.domains.objects.views import Looked
 from feedmill.engine.feed import Page, Report, Run, Slice, Work, cut
 from feedmill.engine.file_feed import FileFeed
 from feedmill.engine.mapping.headers import fold, nearest
-from feedmill.engine.mapping.mapped_file import Yield
+from feedmill.engine.mapping.mapped_file import MappedFile
 from feedmill.engine.mapping.mapper import map_file
 from feedmill.engine.mapping.profile import folded
-from feedmill.engine.mapping.profile_registry import Format
+from feedmill.engine.mapping.profile_registry import Layout
 from feedmill.engine.problems import origins
 from feedmill.engine.report.counts import COUNTS
 from feedmill.formats.grid import Knows
@@ -49,21 +49,21 @@ class ObjectFeed(FileFeed[ObjectParams]):
         known = folded(columns(object_types(run.tenant)))
         return lambda header: fold(header) in known
 
-    def recognise(self, run: Import, source: Source) -> dict[int, Format]:
+    def recognise(self, run: Import, source: Source) -> dict[int, Layout]:
         types = object_types(run.tenant)
         return {
             at: found for at, sheet in enumerate(source.sheets) if (found := own_format(sheet.headers, types))
         }
 
-    def yields(self, run: Import, source: Source) -> Yield:
+    def start_mapping(self, run: Import, source: Source) -> MappedFile:
         entities = self.targets(run.tenant)
-        return Yield(source.sheets, self.name, entities, entities, None, run.params)
+        return MappedFile(source.sheets, self.name, entities, entities, None, run.params)
 
     def plan(self, run: Import) -> Work:
         if not (types := object_types(run.tenant)):
             raise BadInput("There are no object types yet. Declare each with PUT /v1/object-types/{type}")
         intake = self.intake(run)
-        source, found = intake.source, self.yields(run, intake.source)
+        source, found = intake.source, self.start_mapping(run, intake.source)
         if not intake.formats:
             known = columns(types)
             listed = ", ".join(f"'{name}'{nearest(name, known)}" for name in source.sheets[0].headers[:20])

@@ -10,8 +10,8 @@ from pydantic import Field as Setting
 from pydantic import model_validator
 
 from feedmill.engine.mapping.headers import fold
-from feedmill.engine.mapping.profile import Declared, FieldRule, Profile, RecordRule
-from feedmill.engine.mapping.profile_registry import Format
+from feedmill.engine.mapping.profile import CamelCaseModel, FieldRule, Profile, RecordRule
+from feedmill.engine.mapping.profile_registry import Layout
 from feedmill.engine.params import AnyCase
 from feedmill.engine.validate.parse import parse_cells
 from feedmill.model.arrow.cells import Cells, Column, Spelling
@@ -35,7 +35,7 @@ FieldName = Annotated[str, Setting(pattern=r"^\w[\w -]*$", max_length=100)]
 ServiceName = Annotated[str, Setting(pattern=r"^[\w.-]+$", max_length=250, description="A connection's id.")]
 
 
-class ObjectField(Declared):
+class ObjectField(CamelCaseModel):
     type: Annotated[Literal["text", "integer", "decimal", "boolean", "date"], AnyCase] = "text"
     required: bool = False
     default: bool | int | float | str | None = None
@@ -60,11 +60,11 @@ class ObjectField(Declared):
         return int(value) if self.type == "integer" else value == "true" if self.type == "boolean" else value
 
 
-class ObjectLink(Declared):
+class ObjectLink(CamelCaseModel):
     service: ServiceName | None = Setting(default=None, description="By default, the type's own.")
 
 
-class ObjectType(Declared):
+class ObjectType(CamelCaseModel):
     service: ServiceName
     identifier: list[FieldName] = Setting(default=[], max_length=10, description="Filled, it exists already.")
     fields: dict[FieldName, ObjectField] = Setting(default={}, max_length=500)
@@ -122,7 +122,7 @@ def link_column(pairs: Column) -> Column:
     return pc.replace_substring(pairs, ".", f".{LINK}.")
 
 
-def own_format(headers: Sequence[str], types: ObjectTypes) -> Format | None:
+def own_format(headers: Sequence[str], types: ObjectTypes) -> Layout | None:
     """The profile that headers such as `product.name` spell out."""
     known = columns(types)
     # `offer.priceAmount` and `offerPrice.amount` differ only in their dots.
@@ -138,4 +138,4 @@ def own_format(headers: Sequence[str], types: ObjectTypes) -> Format | None:
         elif len(parts) == 3 and parts[1] == LINK:
             raise BadInput(f"Column '{header}': there are no two such object types with a link between them")
     records = [RecordRule(entity=name, fields=each) for name, each in fields.items()]
-    return Format(Profile(profile_id="", records=records), reads=known) if records else None
+    return Layout(Profile(profile_id="", records=records), reads=known) if records else None

@@ -8,7 +8,7 @@ from bson import DatetimeConversion
 from pydantic import Field, StringConstraints, model_validator
 from pymongo.collection import Collection
 
-from feedmill.engine.mapping.profile import Declared
+from feedmill.engine.mapping.profile import CamelCaseModel
 from feedmill.model.errors import BadInput
 from feedmill.stores.mongo.connection import Document, database
 
@@ -17,7 +17,7 @@ TENANT, STATUS, DELETED_AT, HOLD, ERASED_AT = "instanceId", "status", "deletedAt
 FieldPath = Annotated[str, StringConstraints(pattern=r"^[^.$\x00]+(\.[^.$\x00]+)*$")]
 
 
-class Keep(Declared):
+class Keep(CamelCaseModel):
     keep: str = Field(min_length=1, description="Why an erasure leaves this field.")
 
 
@@ -27,7 +27,7 @@ Rule = Literal["export", "mask", "erase"] | Keep
 INTERNAL = Keep(keep="internal")
 
 
-class Holder(Declared):
+class Holder(CamelCaseModel):
     """A collection that holds people."""
 
     service: str = Field(pattern=r"^\w+$", description="`user` is the database `userdb_<stage>`.")
@@ -93,7 +93,7 @@ class Holder(Declared):
             yield path, None
 
 
-class DataMap(Declared):
+class DataMap(CamelCaseModel):
     users: Holder
     orders: Holder
     others: list[Holder] = Field(default=[])

@@ -42,7 +42,7 @@ class Draft:
 
 
 @dataclass(frozen=True)
-class Mapped:
+class MappingResult:
     drafts: list[Draft]
     # The indexes of the sheets that were used. Each of their rows is counted.
     sheets: list[int]

@@ -24,7 +24,7 @@ _HELD = "\x1e"
 
 
 @dataclass(frozen=True)
-class Values:
+class FieldValues:
     # Trimmed, with null for blank.
     cells: Cells
     # Each value's row, as a position in its sheet.
@@ -56,13 +56,13 @@ class Values:
     def matches(self, pattern: str) -> Mask:
         return matching(self.text, pattern)
 
-    def take(self, at: Positions) -> "Values":
+    def take(self, at: Positions) -> "FieldValues":
         return replace(self, cells=self.cells.take(at), at=self.at[at], said=self.said[at])
 
-    def filter(self, where: Mask) -> "Values":
+    def filter(self, where: Mask) -> "FieldValues":
         return self if where.all() else self.take(np.flatnonzero(where))
 
-    def only(self, where: Mask) -> "Values":
+    def only(self, where: Mask) -> "FieldValues":
         """Silent everywhere else."""
         if where.all():
             return self
@@ -70,19 +70,19 @@ class Values:
         cells = replace(self.cells, text=pc.if_else(where, self.text, None), faults=faults)
         return replace(self, cells=cells, said=self.said & where)
 
-    def holding(self, text: Column | str, *sources: "Values", canonical: bool = False) -> "Values":
+    def holding(self, text: Column | str, *sources: "FieldValues", canonical: bool = False) -> "FieldValues":
         """Other text for the same rows. No locale applies to text that is `canonical`."""
         text = pa.repeat(text, len(self.at)) if isinstance(text, str) else text
         cells = replace(self.cells, text=text, typed=filled(text) if canonical else self.cells.typed)
         return replace(self, cells=cells, said=self.said | filled(text)).using(*sources)
 
-    def using(self, *sources: "Values") -> "Values":
+    def using(self, *sources: "FieldValues") -> "FieldValues":
         return replace(self, headers=self.headers.union(*(each.headers for each in sources)))
 
-    def faulted(self, where: Mask, why: Any) -> "Values":
+    def faulted(self, where: Mask, why: Any) -> "FieldValues":
         return replace(self, cells=self.cells.faulted(pc.if_else(where, why, None))) if where.any() else self
 
-    def otherwise(self, other: "Values") -> "Values":
+    def otherwise(self, other: "FieldValues") -> "FieldValues":
         """Ours where stated, and else theirs."""
         ours = self.stated
         faultless = self.cells.faults is None and other.cells.faults is None
@@ -93,21 +93,21 @@ class Values:
             self.cells.logs | other.cells.logs,
         )
         label = self.label if self.label and (self.headers or not other.headers) else other.label
-        return Values(cells, self.at, self.said | other.said, label, self.headers | other.headers)
+        return FieldValues(cells, self.at, self.said | other.said, label, self.headers | other.headers)
 
-    def carried(self, groups: Column) -> "Values":
+    def carried(self, groups: Column) -> "FieldValues":
         """Blanks take the first value of their group."""
         first = locate(groups, pc.if_else(self.stated, groups, None))
         source = np.where(self.stated | (first < 0), np.arange(len(first)), first)
         return replace(self.take(source), at=self.at)
 
-    def replacing(self, pattern: str, replacement: str) -> "Values":
+    def replacing(self, pattern: str, replacement: str) -> "FieldValues":
         def change(text: Column) -> Column:
             return trimmed(pc.replace_substring_regex(text, pattern, replacement))
 
         return self.holding(changed(self.text, self.matches(pattern), change))
 
-    def mapped(self, values: Mapping[str, str]) -> "Values":
+    def mapped(self, values: Mapping[str, str]) -> "FieldValues":
         """Values that the map lacks stay. Its `true` and `false` stand for all their spellings."""
         known = {key.strip().casefold(): value.strip() or None for key, value in values.items()}
         listed = mask(pc.is_in(pc.utf8_lower(self.text), pa.array([key.strip().lower() for key in values])))
@@ -117,20 +117,20 @@ class Values:
             text = pc.if_else(pc.is_in(truths, pa.array(list(known))), truths, text)
         return self.holding(each_distinct(text, lambda value: known.get(value.casefold(), value)))
 
-    def number(self, spelling: Spelling) -> "Values":
+    def number(self, spelling: Spelling) -> "FieldValues":
         """Canonical numbers, with a fault for any other text."""
         parsed = parse_cells(NUMBER, self.cells, spelling)
         text = pc.if_else(cleared(self.text), CLEAR, parsed.values)
         return replace(self, cells=Cells(text, filled(text), parsed.problems))
 
-    def scaled(self, factor: Column | str, spelling: Spelling) -> "Values":
+    def scaled(self, factor: Column | str, spelling: Spelling) -> "FieldValues":
         numbers = self.number(spelling)
         clear, exact = cleared(numbers.text), pa.decimal256(30, 12)
         factors = pa.scalar(factor) if isinstance(factor, str) else factor
         product = pc.multiply(pc.if_else(clear, None, numbers.text).cast(exact), factors.cast(exact))
         return numbers.holding(pc.if_else(clear, CLEAR, product.cast(pa.string())), canonical=True)
 
-    def items(self, mark: str) -> "Values":
+    def items(self, mark: str) -> "FieldValues":
         """Each item of each list. A backslash before the mark makes it a part of the item."""
         lists = pc.split_pattern(pc.replace_substring(self.text, f"\\{mark}", _HELD), mark)
         # A cell with a fault stays as one item, so that the fault is reported.
@@ -141,7 +141,7 @@ class Values:
         items = self.holding(blank(len(self.at))).take(owners).holding(text)
         return items.filter(items.stated)
 
-    def numbered(self) -> "Values":
+    def numbered(self) -> "FieldValues":
         """With positions in place of rows, to keep the items of each value apart where rows repeat."""
         return replace(self, at=np.arange(len(self.at)))
 
@@ -149,18 +149,18 @@ class Values:
         """Each item's place in its row's list, from 0."""
         return np.arange(len(self.at)) - np.searchsorted(self.at, self.at)
 
-    def gathered(self, items: "Values", mark: str) -> "Values":
+    def gathered(self, items: "FieldValues", mark: str) -> "FieldValues":
         """In each of our rows, its items as one text."""
         edges = np.searchsorted(items.at, np.append(self.at, np.iinfo(np.int64).max))
         lists = pa.ListArray.from_arrays(edges, pc.fill_null(items.text, ""))
         return self.holding(trimmed(pc.binary_join(lists, mark)), items)
 
-    def first(self, items: "Values") -> "Values":
+    def first(self, items: "FieldValues") -> "FieldValues":
         """In each of our rows, its first item."""
         return self.holding(pick(items.text, locate(pa.array(self.at), pa.array(items.at))))
 
 
-def stacked(parts: list[Values]) -> Values:
+def stacked(parts: list[FieldValues]) -> FieldValues:
     faultless = all(each.cells.faults is None for each in parts)
     cells = Cells(
         pa.concat_arrays([each.text for each in parts]),
@@ -169,7 +169,7 @@ def stacked(parts: list[Values]) -> Values:
         reduce(or_, (each.cells.logs for each in parts)),
     )
     at, said = np.concatenate([each.at for each in parts]), np.concatenate([each.said for each in parts])
-    return Values(cells, at, said, parts[0].label).using(*parts)
+    return FieldValues(cells, at, said, parts[0].label).using(*parts)
 
 
 def slug(text: Column, gap: str = "-") -> Column:

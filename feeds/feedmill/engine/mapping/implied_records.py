@@ -7,10 +7,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from feedmill.engine.mapping.field_values import Values, fitted, slug
+from feedmill.engine.mapping.field_values import FieldValues, fitted, slug
 from feedmill.engine.mapping.headers import fold
 from feedmill.engine.mapping.mapped_file import Fields
-from feedmill.engine.mapping.sheet_rows import Rows
+from feedmill.engine.mapping.sheet_rows import SheetRows
 from feedmill.engine.validate.parse import cleared
 from feedmill.model.arrow.cells import Cells, Column, filled, join
 from feedmill.model.arrow.columns import Columns, differ, firsts, locate, pick
@@ -22,7 +22,7 @@ from feedmill.model.types import locale_tag
 LEVELS = 40
 
 
-def categories(rows: Rows, paths: Values, mark: str) -> Values:
+def categories(rows: SheetRows, paths: FieldValues, mark: str) -> FieldValues:
     """Yield every level of each path, and give the last one's code. A code is made of the whole path."""
     texts = only(paths.given, paths.text)
     distinct = paths.filter(filled(texts) & firsts(texts))
@@ -64,7 +64,9 @@ def _spelling(names: Column) -> Column:
     return pc.replace_substring_regex(spaced, " ?/ ?", "/")
 
 
-def attributes(rows: Rows, owner: str, key: Fields, names: Values | str, values: Values) -> None:
+def attributes(
+    rows: SheetRows, owner: str, key: Fields, names: FieldValues | str, values: FieldValues
+) -> None:
     """Yield attribute values of the products or SKUs in their rows, and any attribute that is missing.
 
     One name for all may end in a locale. Only then does a blank say anything.
@@ -101,7 +103,7 @@ def attributes(rows: Rows, owner: str, key: Fields, names: Values | str, values:
             rows.add("productAttributes", fields, owner=owner, removes=removes[at])
 
 
-def _codes(names: Values, known: dict[str, str]) -> Column:
+def _codes(names: FieldValues, known: dict[str, str]) -> Column:
     # C++ and C# fold alike, so only a name of plain words is matched loosely.
     plain = names.matches(r"^[\pL\pN\s_-]+$")
     return rewritten(fitted(slug(names.text, "_")), plain, lambda code: known.setdefault(fold(code), code))

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from feedmill.engine.mapping.drafts import Draft
-from feedmill.engine.mapping.field_values import Values
+from feedmill.engine.mapping.field_values import FieldValues
 from feedmill.engine.mapping.headers import fold
 from feedmill.engine.params import FileParams
 from feedmill.engine.problems import Problems, origins
@@ -20,11 +20,11 @@ from feedmill.model.arrow.columns import Columns, firsts, locate, pick
 from feedmill.model.entity import KEY, Entity, show_key
 from feedmill.stores.contract import Store
 
-Fields = dict[str, Values]
+Fields = dict[str, FieldValues]
 
 
 @dataclass(frozen=True)
-class Part:
+class RecordSet:
     """Records of one entity from one sheet."""
 
     entity: Entity
@@ -49,7 +49,7 @@ class Part:
         """Whether the import's mode applies to these records."""
         return not self.implied and not self.owner
 
-    def filter(self, where: Mask) -> "Part":
+    def filter(self, where: Mask) -> "RecordSet":
         fields, defaults = (
             {name: each.filter(where) for name, each in side.items()} for side in (self.fields, self.defaults)
         )
@@ -57,7 +57,7 @@ class Part:
 
 
 @dataclass
-class Yield:
+class MappedFile:
     sheets: Sequence[Sheet]
     # The feed's name, the entities that it takes, and all those of its store.
     feed: str
@@ -68,15 +68,15 @@ class Yield:
     deleting: bool = False
     syncing: bool = False
     blank_clears: bool = False
-    parts: list[Part] = field(default_factory=list)
+    parts: list[RecordSet] = field(default_factory=list)
     # For `sync`: the keys, or their first parts, of records that rows lack for blank cells. In `emptied`,
     # the blanks mean that there is no such record.
-    gaps: list[Part] = field(default_factory=list)
-    emptied: list[Part] = field(default_factory=list)
+    gaps: list[RecordSet] = field(default_factory=list)
+    emptied: list[RecordSet] = field(default_factory=list)
     # The owners, such as products, for which the file gives every record of an entity.
-    whole_lists: list[Part] = field(default_factory=list)
+    whole_lists: list[RecordSet] = field(default_factory=list)
     # Where to look up what the feed's own store has no place for, as the catalog is to the inventory.
-    related: "Yield | None" = None
+    related: "MappedFile | None" = None
     # By entity, the owners whose records also come in other files.
     shared: dict[str, Column] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
@@ -88,7 +88,7 @@ class Yield:
     def __post_init__(self) -> None:
         # A row whose cells have slipped is reported apart. It must not be the one to bring in a category.
         self.sheets = [
-            sheet if sheet.faults is None else rows_of(sheet, np.flatnonzero(~filled(sheet.faults)))
+            sheet if sheet.faults is None else take_rows(sheet, np.flatnonzero(~filled(sheet.faults)))
             for sheet in self.sheets
         ]
 
@@ -127,13 +127,13 @@ class Yield:
         """The codes in use, by their folded form, so that `Color` fills the attribute `color`."""
         return {fold(code): code for code in self.find("attributes", [])[KEY].to_pylist()}
 
-    def key_columns(self, part: Part) -> Columns:
+    def key_columns(self, part: RecordSet) -> Columns:
         """KEY and its parts, with null for what is unreadable. The import's own checks report that."""
         draft, store = self._draft(part).keys_alone(), cast(Store, self.store)
         records = parse([draft], store, Problems([]), blank_clears=False)
         return records.given | {KEY: records.key}
 
-    def keys(self, part: Part) -> Column:
+    def keys(self, part: RecordSet) -> Column:
         return self.key_columns(part)[KEY]
 
     def drafts(self) -> list[Draft]:
@@ -146,10 +146,10 @@ class Yield:
             listed = [part for part in parts if part.entity is entity]
             first = firsts(pa.concat_arrays([self.keys(part) for part in listed + implied]))
             edges = np.cumsum([len(part.at) for part in listed + implied])
-            parts += map(Part.filter, implied, np.split(first, edges)[len(listed) : -1])
+            parts += map(RecordSet.filter, implied, np.split(first, edges)[len(listed) : -1])
         return [self._draft(self._with_defaults(part)) for part in parts]
 
-    def _with_defaults(self, part: Part) -> Part:
+    def _with_defaults(self, part: RecordSet) -> RecordSet:
         fields = dict(part.fields)
         gaps = {
             name: each.stated & ~fields[name].stated if name in fields else each.stated
@@ -167,7 +167,7 @@ class Yield:
             self.warnings.append(f"{len(made):,} {part.entity.name} did not exist and are created: {listed}")
         return replace(part, fields=fields)
 
-    def _draft(self, part: Part) -> Draft:
+    def _draft(self, part: RecordSet) -> Draft:
         sheet = self.sheets[part.sheet]
         spoken = {
             name: each
@@ -186,7 +186,7 @@ class Yield:
         )
 
 
-def rows_of(sheet: Sheet, at: Positions) -> Sheet:
+def take_rows(sheet: Sheet, at: Positions) -> Sheet:
     faults = None if sheet.faults is None else sheet.faults.take(at)
     return replace(
         sheet, columns=[each.take(at) for each in sheet.columns], rows=sheet.rows[at], faults=faults

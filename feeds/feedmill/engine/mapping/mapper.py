@@ -6,16 +6,16 @@ from dataclasses import replace
 import numpy as np
 import pyarrow.compute as pc
 
-from feedmill.engine.mapping.drafts import Mapped
-from feedmill.engine.mapping.field_values import Values
+from feedmill.engine.mapping.drafts import MappingResult
+from feedmill.engine.mapping.field_values import FieldValues
 from feedmill.engine.mapping.headers import fold
-from feedmill.engine.mapping.mapped_file import Yield
+from feedmill.engine.mapping.mapped_file import MappedFile
 from feedmill.engine.mapping.profile import folded
-from feedmill.engine.mapping.profile_registry import Format
+from feedmill.engine.mapping.profile_registry import Layout
 from feedmill.engine.mapping.record_rules import apply_rules
 from feedmill.engine.mapping.refusals import refuse_columns, require_rows, unused_columns, unused_sheets
-from feedmill.engine.mapping.sheet_rows import Rows
-from feedmill.engine.mapping.sync_exclusions import spared
+from feedmill.engine.mapping.sheet_rows import SheetRows
+from feedmill.engine.mapping.sync_exclusions import sync_exclusions
 from feedmill.engine.mapping.whole_lists import remove_unlisted_items
 from feedmill.formats.sheet import Sheet, Source
 from feedmill.model.arrow.columns import text
@@ -23,22 +23,22 @@ from feedmill.model.arrow.strings import trimmed
 from feedmill.model.errors import BadInput
 
 
-def fitting(source: Source, formats: Sequence[Format]) -> dict[int, Format]:
+def match_layouts(source: Source, formats: Sequence[Layout]) -> dict[int, Layout]:
     """For each sheet, the first format that its headers fit, in the order of the formats."""
-    chosen: dict[int, Format] = {}
+    chosen: dict[int, Layout] = {}
     for each in formats:
         sheets = enumerate(source.sheets)
         chosen |= {at: each for at, sheet in sheets if at not in chosen and each.fits(sheet.headers)}
     return chosen
 
 
-def closest(source: Source, formats: Sequence[Format]) -> dict[int, Format]:
+def closest_layout(source: Source, formats: Sequence[Layout]) -> dict[int, Layout]:
     """Where a job names its profile, the file need not have all of its columns."""
     pairs = [(at, each) for each in formats for at in range(len(source.sheets))]
     return dict([max(pairs, key=lambda pair: sum(map(pair[1].knows, source.sheets[pair[0]].headers)))])
 
 
-def carried_down(source: Source, chosen: dict[int, Format]) -> Source:
+def carry_down(source: Source, chosen: dict[int, Layout]) -> Source:
     """The file with its carried values written out, so that a row of the error file stands alone."""
     sheets = [
         _carried(sheet, chosen[at]) if at in chosen else sheet for at, sheet in enumerate(source.sheets)
@@ -46,13 +46,13 @@ def carried_down(source: Source, chosen: dict[int, Format]) -> Source:
     return replace(source, sheets=sheets)
 
 
-def _carried(sheet: Sheet, form: Format) -> Sheet:
+def _carried(sheet: Sheet, form: Layout) -> Sheet:
     names, wanted = [fold(form.rename(header)) for header in sheet.headers], folded(form.profile.carry_down)
     group = fold(form.profile.group_by or "")
     if not wanted or not group or group not in names:
         return sheet
     at = np.arange(len(sheet.rows))
-    columns = [Values(replace(each, text=trimmed(each.text)), at, at >= 0) for each in sheet.columns]
+    columns = [FieldValues(replace(each, text=trimmed(each.text)), at, at >= 0) for each in sheet.columns]
     leader = columns[names.index(group)]
     if group in wanted:
         leader = leader.take(np.maximum.accumulate(np.where(leader.stated, at, 0)))
@@ -68,18 +68,18 @@ def _carried(sheet: Sheet, form: Format) -> Sheet:
     return replace(sheet, columns=filled)
 
 
-def map_sheets(file: Yield, chosen: dict[int, Format]) -> list[Rows]:
+def map_sheets(file: MappedFile, chosen: dict[int, Layout]) -> list[SheetRows]:
     mapped = []
     for at, form in chosen.items():
         profile = form.translated(file.sheets[at].headers)
-        mapped.append(rows := Rows(file, at, profile, form.clear))
+        mapped.append(rows := SheetRows(file, at, profile, form.clear))
         for step in form.steps:
             step(rows)
         apply_rules(rows)
     return mapped
 
 
-def map_file(file: Yield, chosen: dict[int, Format]) -> Mapped:
+def map_file(file: MappedFile, chosen: dict[int, Layout]) -> MappingResult:
     broken = any(file.sheets[at].faults is not None for at in chosen)
     if not broken:
         require_rows(file.sheets[at] for at in chosen)
@@ -97,18 +97,18 @@ def map_file(file: Yield, chosen: dict[int, Format]) -> Mapped:
         verify(sheets)
     if not any(form.partial for form in chosen.values()):
         remove_unlisted_items(file)
-    drafts = file.drafts() + (spared(file) if file.syncing else [])
-    return Mapped(drafts, list(chosen), file.warnings)
+    drafts = file.drafts() + (sync_exclusions(file) if file.syncing else [])
+    return MappingResult(drafts, list(chosen), file.warnings)
 
 
-def _not_lost(rows: Rows) -> set[str]:
+def _not_lost(rows: SheetRows) -> set[str]:
     """The headers of the columns that were used, or that hold nothing."""
     columns = zip(rows.sheet.headers, rows.sheet.columns, strict=True)
     holding = {header for header, cells in columns if cells.text.null_count < len(cells.text)}
     return {*rows.targets, *rows.consulted, *(set(rows.sheet.headers) - holding)}
 
 
-def _misfit(sheet: Sheet, formats: Iterable[Format]) -> str:
+def _misfit(sheet: Sheet, formats: Iterable[Layout]) -> str:
     """Why a sheet follows none of the profiles that other sheets do."""
     form = max(formats, key=lambda each: sum(map(each.knows, sheet.headers)))
     present = folded(map(form.rename, sheet.headers))
@@ -119,7 +119,7 @@ def _misfit(sheet: Sheet, formats: Iterable[Format]) -> str:
     return f": the profile '{form.profile.profile_id}' has columns that it lacks: {listed}"
 
 
-def _require_content(file: Yield, rows: Rows, form: Format) -> None:
+def _require_content(file: MappedFile, rows: SheetRows, form: Layout) -> None:
     """A run that could only report success and change nothing has met the wrong file."""
     fields = [
         (part, name, each) for part in file.parts for name, each in (part.defaults | part.fields).items()

@@ -7,7 +7,7 @@ from difflib import get_close_matches
 import numpy as np
 import pyarrow as pa
 
-from feedmill.engine.mapping.drafts import Draft, Mapped
+from feedmill.engine.mapping.drafts import Draft, MappingResult
 from feedmill.engine.mapping.headers import (
     choose_entities,
     column_of,
@@ -36,7 +36,9 @@ from feedmill.model.entity import Entity
 from feedmill.model.errors import BadInput
 
 
-def map_source(source: Source, schema: Schema, entities: Sequence[Entity], params: ImportParams) -> Mapped:
+def map_source(
+    source: Source, schema: Schema, entities: Sequence[Entity], params: ImportParams
+) -> MappingResult:
     """`entities` are those that the feed takes, the likeliest first."""
     chosen = choose_entities(source.sheets, only_named(entities, params.entity))
     names = [entity.name for entity in entities]
@@ -64,7 +66,7 @@ def map_source(source: Source, schema: Schema, entities: Sequence[Entity], param
             drafts.append(own.keys_alone())
         else:
             drafts += [own, *(_spread(own, schema, params, *each) for each in spread.items())]
-    return Mapped(drafts, list(chosen), warnings)
+    return MappingResult(drafts, list(chosen), warnings)
 
 
 def _refuse_misfit(sheet: Sheet, entity: Entity, schema: Schema) -> None:

@@ -24,7 +24,7 @@ Factor = Annotated[Decimal, PlainSerializer(lambda factor: format(factor, "f"))]
 ValueMap = Annotated[dict[Name, str], Field(max_length=10_000)]
 
 
-class Declared(ListsItsNames):
+class CamelCaseModel(ListsItsNames):
     model_config = ConfigDict(
         alias_generator=to_camel,
         validate_by_name=True,
@@ -34,7 +34,7 @@ class Declared(ListsItsNames):
     )
 
 
-class FieldRule(Declared):
+class FieldRule(CamelCaseModel):
     column: Columns = Field(default=[], description="Of several, the first that is filled.")
     constant: str | None = Field(default=None, description="The value wherever no column gives one.")
     parameter: Literal["currency", "locationCode"] | None = Field(
@@ -57,7 +57,7 @@ Rule = Annotated[
 ]
 
 
-class RecordRule(Declared):
+class RecordRule(CamelCaseModel):
     entity: Name
     fields: dict[Name, Rule] = Field(min_length=1, max_length=1000)
     when: Columns = Field(default=[], description="A row holds the record if one of these is filled.")
@@ -66,7 +66,7 @@ class RecordRule(Declared):
     feeds: Columns = Field(default=[], description="The feeds that take it; by default, all that can.")
 
 
-class Profile(Declared):
+class Profile(CamelCaseModel):
     profile_id: str
     extends: str | None = Field(default=None, description="A built-in profile.")
     headers: dict[Name, Name] = Field(
@@ -116,7 +116,7 @@ class Profile(Declared):
                 own = base.records[at].fields
                 alike = {name: rule for name, rule in ours.fields.items() if own.get(name) == first.get(name)}
                 records[at] = records[at].model_copy(update={"fields": records[at].fields | alike})
-        theirs = Renamer(base.headers)
+        theirs = HeaderRenamer(base.headers)
         headers = base.headers | {header: theirs(name) for header, name in self.headers.items()}
         changes: dict[str, Any] = {
             "records": records,
@@ -126,7 +126,7 @@ class Profile(Declared):
         return self.model_copy(update=changes)
 
 
-class Renamer:
+class HeaderRenamer:
     def __init__(self, headers: dict[str, str]) -> None:
         self._names = {fold(header.replace("{n}", "0")): name for header, name in headers.items()}
 

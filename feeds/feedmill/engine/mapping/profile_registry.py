@@ -6,9 +6,9 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from feedmill.engine.mapping.headers import fold, nearest
-from feedmill.engine.mapping.profile import Profile, Renamer, folded
-from feedmill.engine.mapping.sheet_rows import Rows
-from feedmill.engine.mapping.translated_headers import Languages
+from feedmill.engine.mapping.profile import HeaderRenamer, Profile, folded
+from feedmill.engine.mapping.sheet_rows import SheetRows
+from feedmill.engine.mapping.translated_headers import HeaderTranslations
 from feedmill.model.errors import BadInput
 from feedmill.stores.mongo.connection import Document, database, translated
 
@@ -16,7 +16,7 @@ SAVED = "profiles"
 
 
 @dataclass(frozen=True)
-class Format:
+class Layout:
     """A profile, with what only a built-in one can have."""
 
     profile: Profile
@@ -27,9 +27,9 @@ class Format:
     header: str = ".*"
     # The columns that its steps read.
     reads: Sequence[str] = ()
-    steps: Sequence[Callable[[Rows], None]] = ()
+    steps: Sequence[Callable[[SheetRows], None]] = ()
     # Once all sheets are mapped, refuses a file of which too little was read.
-    verify: Callable[[Sequence[Rows]], None] | None = None
+    verify: Callable[[Sequence[SheetRows]], None] | None = None
     # The format's own word for removing a value.
     clear: str | None = None
     # Its files list only a part of each entity, so `sync` would delete what other files brought.
@@ -37,11 +37,11 @@ class Format:
     # Words for the user, should a file be sent to a feed that takes nothing from it.
     feed: str = "catalog"
     # Its headers in other languages.
-    languages: Languages = field(default_factory=Languages)
+    languages: HeaderTranslations = field(default_factory=HeaderTranslations)
 
     @cached_property
-    def rename(self) -> Renamer:
-        return Renamer(self.profile.headers)
+    def rename(self) -> HeaderRenamer:
+        return HeaderRenamer(self.profile.headers)
 
     @cached_property
     def columns(self) -> list[str]:
@@ -81,12 +81,12 @@ class Format:
 
 
 # Filled by `domains`, in the order in which the sheets of one file are mapped.
-BUILT_IN: dict[str, Format] = {}
+BUILT_IN: dict[str, Layout] = {}
 
 
-def resolve(profile: Profile) -> Format:
+def resolve(profile: Profile) -> Layout:
     if profile.extends is None:
-        return BUILT_IN.get(profile.profile_id) or Format(profile)
+        return BUILT_IN.get(profile.profile_id) or Layout(profile)
     if profile.extends not in BUILT_IN:
         raise BadInput(f"extends: '{profile.extends}' is not one of {', '.join(BUILT_IN)}")
     base = BUILT_IN[profile.extends]

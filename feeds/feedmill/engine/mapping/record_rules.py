@@ -6,12 +6,12 @@ import numpy as np
 import pyarrow.compute as pc
 
 from feedmill.engine.mapping.drafts import CLEAR
-from feedmill.engine.mapping.field_values import NUMBER, Values
+from feedmill.engine.mapping.field_values import NUMBER, FieldValues
 from feedmill.engine.mapping.headers import is_spread
 from feedmill.engine.mapping.implied_records import attributes, categories
-from feedmill.engine.mapping.mapped_file import Fields, Part
+from feedmill.engine.mapping.mapped_file import Fields, RecordSet
 from feedmill.engine.mapping.profile import FieldRule, RecordRule
-from feedmill.engine.mapping.sheet_rows import Rows
+from feedmill.engine.mapping.sheet_rows import SheetRows
 from feedmill.engine.validate.parse import MISSING, cleared, parse_cells
 from feedmill.model.arrow.cells import Cells, Mask, Positions, filled, join
 from feedmill.model.arrow.columns import firsts, locate
@@ -20,7 +20,7 @@ from feedmill.model.fields.currencies import rounded_to_currency, wrong_currency
 from feedmill.model.types import Currency, Decimal, TextList
 
 
-def apply_rules(rows: Rows) -> None:
+def apply_rules(rows: SheetRows) -> None:
     earlier: set[str] = set()
     for rule in rows.profile.records:
         columns = [name for each in rule.fields.values() for name in each.column]
@@ -35,7 +35,7 @@ def apply_rules(rows: Rows) -> None:
         earlier.update(columns)
 
 
-def _present(rows: Rows, entity: Entity, rule: RecordRule, own: list[str]) -> Mask:
+def _present(rows: SheetRows, entity: Entity, rule: RecordRule, own: list[str]) -> Mask:
     """A row holds a record if it fills a column that no earlier record takes, or all that it needs."""
     stated = np.any([~rows.all, *(rows[name].stated for name in rule.when or own)], axis=0)
     required = {each.name for each in entity.columns if each.required}
@@ -47,7 +47,7 @@ def _present(rows: Rows, entity: Entity, rule: RecordRule, own: list[str]) -> Ma
     return np.asarray(stated | np.all([rows.all, *(rows.any_of(*each).stated for each in columns)], axis=0))
 
 
-def _known_key(rows: Rows, entity: Entity, rule: RecordRule, at: Positions) -> Fields:
+def _known_key(rows: SheetRows, entity: Entity, rule: RecordRule, at: Positions) -> Fields:
     """What rows without the record say of its key. They create no category and need no parameter."""
     key = {}
     for name, each in rule.fields.items():
@@ -58,11 +58,11 @@ def _known_key(rows: Rows, entity: Entity, rule: RecordRule, at: Positions) -> F
     return key
 
 
-def _apply(rows: Rows, entity: Entity, rule: RecordRule, at: Positions) -> None:
+def _apply(rows: SheetRows, entity: Entity, rule: RecordRule, at: Positions) -> None:
     wanted = rows.file.wants(entity.name)
     # A feed that takes only categories still finds them in the paths of other records.
     rules = {
-        name: each for name, each in rule.fields.items() if takes(entity, name) and (wanted or each.path)
+        name: each for name, each in rule.fields.items() if has_field(entity, name) and (wanted or each.path)
     }
     fields, defaults = _fields(rows, entity, rules, at)
     if not wanted or not fields:
@@ -70,7 +70,9 @@ def _apply(rows: Rows, entity: Entity, rule: RecordRule, at: Positions) -> None:
     at = next(iter(fields.values())).at
     if not rule.implied:
         found = rows.found[entity.name].items()
-        fields |= {name: each.take(at) for name, each in found if takes(entity, name) and name not in fields}
+        fields |= {
+            name: each.take(at) for name, each in found if has_field(entity, name) and name not in fields
+        }
     spread = {name: fields.pop(name) for name in list(fields) if is_spread(entity, name)}
     for name, values in spread.items():
         key = {each: fields.get(each, rows.nothing.take(at)) for each in ("productId", *entity.key)}
@@ -83,12 +85,14 @@ def _apply(rows: Rows, entity: Entity, rule: RecordRule, at: Positions) -> None:
         attributes(rows, entity.name, key, name.partition(".")[2], values)
     if rule.merge and len(at):
         others = np.any([np.zeros(len(at), dtype=bool), *(each.stated for each in spread.values())], axis=0)
-        _add_merged(rows, Part(entity, rows.index, fields, defaults), others)
+        _add_merged(rows, RecordSet(entity, rows.index, fields, defaults), others)
     else:
         rows.add(entity.name, fields, defaults, implied=rule.implied, announced=rule.implied)
 
 
-def _fields(rows: Rows, entity: Entity, rules: dict[str, FieldRule], at: Positions) -> tuple[Fields, Fields]:
+def _fields(
+    rows: SheetRows, entity: Entity, rules: dict[str, FieldRule], at: Positions
+) -> tuple[Fields, Fields]:
     """The values of the records in these rows, and their defaults. A list in the key repeats its row."""
     fields: Fields = {}
     defaults: Fields = {}
@@ -123,7 +127,7 @@ def _is_money(entity: Entity, name: str) -> bool:
     return isinstance(kind, Decimal) and kind.money
 
 
-def _scaled_money(rows: Rows, amounts: Values, factor: str, currencies: Values) -> Values:
+def _scaled_money(rows: SheetRows, amounts: FieldValues, factor: str, currencies: FieldValues) -> FieldValues:
     """Amounts times a factor, rounded to their currencies. A cell may bear its currency's sign."""
     codes = parse_cells(Currency(), currencies.cells, rows.spelling).values
     cells = amounts.cells.faulted(wrong_currency(amounts.text, codes))
@@ -134,19 +138,19 @@ def _scaled_money(rows: Rows, amounts: Values, factor: str, currencies: Values) 
     return scaled.holding(rounded, canonical=True).otherwise(amounts)
 
 
-def _default(rows: Rows, rule: FieldRule, at: Positions) -> Values:
+def _default(rows: SheetRows, rule: FieldRule, at: Positions) -> FieldValues:
     default = rows.any_of(*rule.default_column)
     return (default.otherwise(rows.fixed(rule.default)) if rule.default else default).take(at)
 
 
-def takes(entity: Entity, name: str) -> bool:
+def has_field(entity: Entity, name: str) -> bool:
     """Whether a rule's field, or translation, is one of this entity's. Two stores may share a name."""
     base, dot, _ = name.partition(".")
     fits = (each.name == name or (each.name == base and each.translated and dot) for each in entity.fields)
     return is_spread(entity, name) or any(fits)
 
 
-def _values(rows: Rows, entity: Entity, name: str, rule: FieldRule, at: Positions) -> Values:
+def _values(rows: SheetRows, entity: Entity, name: str, rule: FieldRule, at: Positions) -> FieldValues:
     values = rows.any_of(*rule.column).take(at)
     kind = None if is_spread(entity, name) else entity.field(name).type
     if not rule.split:
@@ -177,7 +181,7 @@ def _values(rows: Rows, entity: Entity, name: str, rule: FieldRule, at: Position
     return values
 
 
-def _converted(rows: Rows, values: Values, rule: FieldRule) -> Values:
+def _converted(rows: SheetRows, values: FieldValues, rule: FieldRule) -> FieldValues:
     if rule.values:
         values = values.mapped(rule.values)
     if rule.scale:
@@ -185,7 +189,7 @@ def _converted(rows: Rows, values: Values, rule: FieldRule) -> Values:
     return categories(rows, values, rule.path) if rule.path else values
 
 
-def _add_merged(rows: Rows, part: Part, states_more: Mask) -> None:
+def _add_merged(rows: SheetRows, part: RecordSet, states_more: Mask) -> None:
     """Rows that contradict each other stay apart, and become an error. A bare key is only a reference."""
     entity, keys = part.entity, rows.file.keys(part)
     others = {name: each for name, each in part.fields.items() if name not in entity.key}

@@ -9,10 +9,10 @@ import numpy as np
 import pyarrow.compute as pc
 
 from feedmill.engine.mapping.drafts import CLEAR
-from feedmill.engine.mapping.field_values import Values
+from feedmill.engine.mapping.field_values import FieldValues
 from feedmill.engine.mapping.headers import fold
-from feedmill.engine.mapping.mapped_file import Fields, Part, Yield
-from feedmill.engine.mapping.profile import Profile, Renamer
+from feedmill.engine.mapping.mapped_file import Fields, MappedFile, RecordSet
+from feedmill.engine.mapping.profile import HeaderRenamer, Profile
 from feedmill.engine.mapping.refusals import one_column
 from feedmill.engine.problems import origins
 from feedmill.formats.sheet import ERRORS_HEADER
@@ -20,17 +20,17 @@ from feedmill.model.arrow.cells import Cells, Column, Mask, Positions, blank, fi
 from feedmill.model.arrow.strings import trimmed
 
 
-class Rows:
-    def __init__(self, file: Yield, index: int, profile: Profile, clear: str | None = None) -> None:
+class SheetRows:
+    def __init__(self, file: MappedFile, index: int, profile: Profile, clear: str | None = None) -> None:
         """`clear` is the format's own word for removing a value."""
         self.file, self.index, self.profile, self._clear = file, index, profile, clear
         self.sheet = file.sheets[index]
         self.spelling = self.sheet.spelling
         # What a message adds to a row or a column.
         self.place = f" of '{self.sheet.name}'" if len(file.sheets) > 1 else ""
-        self.names = list(map(Renamer(profile.headers), self.sheet.headers))
+        self.names = list(map(HeaderRenamer(profile.headers), self.sheet.headers))
         size = len(self.sheet.rows)
-        self.nothing = Values(Cells(blank(size)), np.arange(size), np.zeros(size, dtype=bool))
+        self.nothing = FieldValues(Cells(blank(size)), np.arange(size), np.zeros(size, dtype=bool))
         self.all = np.ones(size, dtype=bool)
         # By header, the fields that it went into.
         self.targets: dict[str, list[str]] = defaultdict(list)
@@ -42,7 +42,7 @@ class Rows:
         }
         # Fields that a step found in the headers, such as translations, by entity.
         self.found: dict[str, Fields] = defaultdict(dict)
-        self._columns: dict[str, Values] = {}
+        self._columns: dict[str, FieldValues] = {}
         self._maps = {fold(name): values for name, values in profile.values.items()}
         self._places: dict[str, list[int]] = defaultdict(list)
         for at, name in enumerate(self.names):
@@ -54,20 +54,20 @@ class Rows:
         """Whether this is an error file, which holds only some of the rows."""
         return fold(ERRORS_HEADER) in self._loose
 
-    def __getitem__(self, name: str) -> Values:
+    def __getitem__(self, name: str) -> FieldValues:
         """A column of the file, or with @ one that a step has worked out. An absent one says nothing."""
         if (name := self._spelt(name)) not in self._columns:
             self._columns[name] = self._read(name)
         return self._columns[name]
 
-    def __setitem__(self, name: str, values: Values) -> None:
+    def __setitem__(self, name: str, values: FieldValues) -> None:
         self._columns[self._spelt(name)] = values
 
     def _spelt(self, name: str) -> str:
         """As the file has it, in whatever case and spacing."""
         return name if name.startswith("@") or name in self._places else self._loose.get(fold(name), name)
 
-    def _read(self, name: str) -> Values:
+    def _read(self, name: str) -> FieldValues:
         if name.startswith("@") or not (places := self._places.get(name)):
             return replace(self.nothing, label=name.removeprefix("@"))
         cells, header = one_column(self.sheet, places, name), self.sheet.headers[places[0]]
@@ -75,10 +75,10 @@ class Rows:
         if self._clear:
             text = pc.if_else(pc.equal(text, self._clear), CLEAR, text)
         headers = frozenset(self.sheet.headers[at] for at in places)
-        values = Values(replace(cells, text=text), self.nothing.at, self.all, header, headers)
+        values = FieldValues(replace(cells, text=text), self.nothing.at, self.all, header, headers)
         return values.mapped(self._maps[fold(name)]) if self._maps.get(fold(name)) else values
 
-    def any_of(self, *names: str) -> Values:
+    def any_of(self, *names: str) -> FieldValues:
         """The first of these columns that is filled."""
         found = self[names[0]] if names else self.nothing
         for name in names[1:]:
@@ -90,7 +90,7 @@ class Rows:
         found = (re.fullmatch(pattern, name, re.I) for name in dict.fromkeys(self.names))
         return [match for match in found if match and fold(match[0]) not in ("", fold(ERRORS_HEADER))]
 
-    def fixed(self, text: Column | str, *sources: Values) -> Values:
+    def fixed(self, text: Column | str, *sources: FieldValues) -> FieldValues:
         return self.nothing.holding(text, *sources)
 
     def given(self, parameter: str) -> str | None:
@@ -98,7 +98,7 @@ class Rows:
             self.profile, parameter, None
         )
 
-    def parameter(self, name: str, blanks: Values) -> Values:
+    def parameter(self, name: str, blanks: FieldValues) -> FieldValues:
         """The blanks filled with a parameter of the job, which must then be given."""
         if given := self.given(name):
             return blanks.otherwise(replace(self.fixed(given).take(blanks.at), label=name))
@@ -116,7 +116,7 @@ class Rows:
             self.file.warnings.append(f"{what} ({count}{listed}{self.place})")
 
     def report(
-        self, values: Values, why: Column, entity: str | None = None, *, first: Positions | None = None
+        self, values: FieldValues, why: Column, entity: str | None = None, *, first: Positions | None = None
     ) -> None:
         """Fail the rows for which there is a reason. With no entity, they have lost no record.
 
@@ -142,7 +142,7 @@ class Rows:
             }
             fields = {field: each for field, each in fields.items() if field in entity.key}
         if fields and len(next(iter(fields.values())).at):
-            self.file.parts.append(Part(entity, self.index, fields, defaults, **options))
+            self.file.parts.append(RecordSet(entity, self.index, fields, defaults, **options))
 
     def remove(self, name: str, key: Fields) -> None:
         """Delete stored records that their rows replace, unless what replaces them is rejected."""
@@ -152,10 +152,10 @@ class Rows:
         """Tell `sync` which records these rows would hold but for blank cells. The key may be incomplete."""
         file, entity = self.file, self.file.entity(name)
         if file.syncing and entity and file.wants(name) and entity.key[0] in key:
-            part = Part(entity, self.index, key).filter(key[entity.key[0]].stated)
+            part = RecordSet(entity, self.index, key).filter(key[entity.key[0]].stated)
             (file.emptied if meant or file.blank_clears else file.gaps).append(part)
 
-    def note(self, values: Values, target: str) -> None:
+    def note(self, values: FieldValues, target: str) -> None:
         for header in values.headers:
             if target not in self.targets[header]:
                 self.targets[header].append(target)

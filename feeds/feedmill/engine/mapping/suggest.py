@@ -14,7 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from feedmill.engine.mapping.headers import column_of, fold, has_key
-from feedmill.engine.mapping.mapped_file import Yield, rows_of
+from feedmill.engine.mapping.mapped_file import MappedFile, take_rows
 from feedmill.engine.mapping.profile import FieldRule, Profile, RecordRule
 from feedmill.engine.mapping.synonyms import SYNONYMS, WEIGHT_UNITS
 from feedmill.engine.validate.parse import parse_cells
@@ -46,7 +46,7 @@ MONEY = Decimal(4, money=True)
 Rules = dict[str, FieldRule]
 
 
-def suggest(sheet: Sheet, file: Yield) -> Profile | None:
+def suggest(sheet: Sheet, file: MappedFile) -> Profile | None:
     entities = sorted(file.wanted, key=lambda each: (*ORDER, each.name).index(each.name))
     sample = _Sample(sheet)
     rules = _match_columns(sample, entities)
@@ -55,7 +55,7 @@ def suggest(sheet: Sheet, file: Yield) -> Profile | None:
     return Profile(profile_id="my-file", records=records) if records else None
 
 
-def refuse_other_format(chosen: dict[int, Entity], file: Yield) -> None:
+def refuse_other_format(chosen: dict[int, Entity], file: MappedFile) -> None:
     """Refuse to read another system's file as these entities, if that would lose its prices or stock.
 
     A few of its headers, such as `Product ID` and `Name`, may be ours by chance.
@@ -82,7 +82,7 @@ class _Sample:
     """The first rows of the columns that have a header of their own and any cells."""
 
     def __init__(self, sheet: Sheet) -> None:
-        sheet = rows_of(sheet, np.arange(min(SAMPLE_ROWS, len(sheet.rows))))
+        sheet = take_rows(sheet, np.arange(min(SAMPLE_ROWS, len(sheet.rows))))
         self.spelling = sheet.spelling
         self.cells = {
             header: replace(cells, text=text)
@@ -205,7 +205,7 @@ def _complete_prices(rules: Rules, sample: _Sample) -> None:
         rules.setdefault("currency", FieldRule(constant=codes[0]))
 
 
-def _records(rules: Rules, sample: _Sample, entities: Sequence[Entity], file: Yield) -> list[RecordRule]:
+def _records(rules: Rules, sample: _Sample, entities: Sequence[Entity], file: MappedFile) -> list[RecordRule]:
     keys = PARAMETERS | {name: rules[name] for name in ("skuId", "productId") if name in rules}
     records = _product_records(rules, keys, sample, file) if file.store and file.wants("products") else []
     for entity in entities:
@@ -233,7 +233,7 @@ def _records(rules: Rules, sample: _Sample, entities: Sequence[Entity], file: Yi
     return records
 
 
-def _product_records(rules: Rules, keys: Rules, sample: _Sample, file: Yield) -> list[RecordRule]:
+def _product_records(rules: Rules, keys: Rules, sample: _Sample, file: MappedFile) -> list[RecordRule]:
     """The record of products, if the file has any. Takes their fields out of `rules`, and sets their key."""
     entity, sku = file.entity("products"), rules.get("skuId")
     assert entity

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from feedmill.engine.mapping.drafts import Draft
-from feedmill.engine.mapping.mapped_file import Part, Yield
+from feedmill.engine.mapping.mapped_file import MappedFile, RecordSet
 from feedmill.engine.params import ImportParams
 from feedmill.engine.problems import NO_ROW
 from feedmill.model.arrow.cells import Cells, Column, Mask, Spelling, blank, filled
@@ -17,7 +17,7 @@ from feedmill.model.arrow.columns import Columns, locate
 from feedmill.model.entity import KEY, Entity, join_key
 
 
-def spared(file: Yield) -> list[Draft]:
+def sync_exclusions(file: MappedFile) -> list[Draft]:
     """Stored records as bare keys, which change nothing and count as listed."""
     drafts = []
     for entity in dict.fromkeys(part.entity for part in file.parts if part.listed):
@@ -28,13 +28,13 @@ def spared(file: Yield) -> list[Draft]:
     return drafts
 
 
-def _key_headers(file: Yield, entity: Entity) -> dict[str, str]:
+def _key_headers(file: MappedFile, entity: Entity) -> dict[str, str]:
     """The file's columns for key parts, even those that no row fills, such as unused sale dates."""
     parts = (part for part in (*file.gaps, *file.emptied) if part.entity is entity)
     return {name: min(each.headers) for part in parts for name, each in part.fields.items() if each.headers}
 
 
-def _spared(file: Yield, entity: Entity) -> Column:
+def _spared(file: MappedFile, entity: Entity) -> Column:
     parts = [part for part in file.parts if part.entity is entity]
     listed = [part for part in parts if part.listed]
     gaps = [part for part in file.gaps if part.entity is entity]
@@ -57,12 +57,12 @@ def _spared(file: Yield, entity: Entity) -> Column:
     return found[KEY].filter(stays & (locate(found[KEY], _all(file, parts, KEY)) < 0))
 
 
-def _all(file: Yield, parts: list[Part], name: str) -> Column:
+def _all(file: MappedFile, parts: list[RecordSet], name: str) -> Column:
     """One part of the keys of these records, or KEY."""
     return pa.concat_arrays([blank(0), *(file.key_columns(part)[name] for part in parts)])
 
 
-def _alternatives(file: Yield, part: Part, found: Columns) -> Mask:
+def _alternatives(file: MappedFile, part: RecordSet, found: Columns) -> Mask:
     """The stored records that these rows could have listed: they differ only in key parts that cells give."""
     owner, *rest = part.entity.key
     free = {name for name in rest if part.entity.field(name).required and name not in part.fields}
@@ -74,7 +74,7 @@ def _alternatives(file: Yield, part: Part, found: Columns) -> Mask:
     return locate(theirs, ours) >= 0
 
 
-def _in_scope(file: Yield, entity: Entity, listed: list[Part], found: Columns) -> Mask | bool:
+def _in_scope(file: MappedFile, entity: Entity, listed: list[RecordSet], found: Columns) -> Mask | bool:
     """To list a record elsewhere would be to name its price list or location, and have that synced too."""
     assert isinstance(file.params, ImportParams)
     limits, scope = file.params.sync_scope.model_dump(by_alias=True), entity.scope
@@ -83,7 +83,7 @@ def _in_scope(file: Yield, entity: Entity, listed: list[Part], found: Columns) -
     return locate(pc.fill_null(found[scope], ""), pc.fill_null(_all(file, listed, scope), "")) >= 0
 
 
-def _orphaned(file: Yield, entity: Entity, found: Columns) -> Mask:
+def _orphaned(file: MappedFile, entity: Entity, found: Columns) -> Mask:
     """Records of something that the file no longer lists, such as the image of a variant that is gone."""
     orphaned = np.zeros(len(found[KEY]), dtype=bool)
     for reference in entity.references:

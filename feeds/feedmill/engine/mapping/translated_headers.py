@@ -6,22 +6,22 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from feedmill.engine.mapping.headers import fold
-from feedmill.engine.mapping.profile import Renamer, folded
+from feedmill.engine.mapping.profile import HeaderRenamer, folded
 
 
 @dataclass(frozen=True)
-class Languages:
+class HeaderTranslations:
     # For each language, from its headers to the English ones.
-    renamers: Sequence[Renamer] = ()
+    renamers: Sequence[HeaderRenamer] = ()
     # Both are folded, and the data file explains them.
     distinctive: set[str] = field(default_factory=set)
     everyday: set[str] = field(default_factory=set)
 
     @classmethod
-    def load(cls, path: Path) -> "Languages":
+    def load(cls, path: Path) -> "HeaderTranslations":
         data = tomllib.loads(path.read_text(encoding="utf-8"))
         renamers = [
-            Renamer({header: column for column, headers in language.items() for header in headers})
+            HeaderRenamer({header: column for column, headers in language.items() for header in headers})
             for language in data["headers"].values()
         ]
         distinctive = folded(name.replace("{n}", "1") for name in data["distinctive"])

@@ -5,14 +5,14 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
-from feedmill.engine.mapping.field_values import Values
-from feedmill.engine.mapping.mapped_file import Part, Yield
+from feedmill.engine.mapping.field_values import FieldValues
+from feedmill.engine.mapping.mapped_file import MappedFile, RecordSet
 from feedmill.model.arrow.cells import Cells, Column, blank
 from feedmill.model.arrow.columns import locate
 from feedmill.model.entity import KEY
 
 
-def remove_unlisted_items(file: Yield) -> None:
+def remove_unlisted_items(file: MappedFile) -> None:
     """They count as replaced: they hold no run, and they stay if their row's new items are rejected."""
     if file.mode in ("create", "delete"):
         return
@@ -29,10 +29,10 @@ def remove_unlisted_items(file: Yield) -> None:
         going = (at >= 0) & (locate(key[owner], file.shared.get(entity.name, blank(0))) < 0)
         if going.any():
             rows, every = owners.take(at[going]), np.ones(np.count_nonzero(going), dtype=bool)
-            fields: dict[str, Values] = {
+            fields: dict[str, FieldValues] = {
                 name: replace(rows, cells=Cells(each.filter(going), every)) for name, each in key.items()
             }
-            file.parts.append(Part(entity, whole.sheet, fields, owner=entity.name, removes=every))
+            file.parts.append(RecordSet(entity, whole.sheet, fields, owner=entity.name, removes=every))
     if file.mode == "update":
         # The list is a value of the record that is updated, so its new items are created.
         owned = {whole.entity: whole.entity.references[0].target for whole in file.whole_lists}

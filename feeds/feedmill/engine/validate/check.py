@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from feedmill.engine.mapping.drafts import Draft, Mapped
+from feedmill.engine.mapping.drafts import Draft, MappingResult
 from feedmill.engine.mapping.headers import entity_named, fold
 from feedmill.engine.params import ImportParams, SyncScope
 from feedmill.engine.problems import NO_ROW, Problems, origins
@@ -21,7 +21,9 @@ from feedmill.model.errors import BadInput
 from feedmill.stores.contract import Store
 
 
-def check(source: Source, mapped: Mapped, schema: Schema, store: Store, params: ImportParams) -> Planner:
+def check(
+    source: Source, mapped: MappingResult, schema: Schema, store: Store, params: ImportParams
+) -> Planner:
     headers = (name for at in mapped.sheets for name in source.sheets[at].headers)
     corrected = any(fold(name) == fold(ERRORS_HEADER) for name in headers)
     warnings, synced, vetoes = list(mapped.warnings), set[Entity](), list[Veto]()
@@ -60,7 +62,7 @@ def check(source: Source, mapped: Mapped, schema: Schema, store: Store, params: 
         vetoes = planner.vetoes
 
 
-def _broken_rows(source: Source, mapped: Mapped, planner: Planner) -> Positions:
+def _broken_rows(source: Source, mapped: MappingResult, planner: Planner) -> Positions:
     """Rows whose cells cannot be trusted to stand under the right headers."""
     found = [np.empty(0, dtype=np.int64)]
     for at in mapped.sheets:
@@ -131,7 +133,7 @@ def _apply_mode(records: Records, planner: Planner, mode: str, corrected: bool) 
         records.refuse(own & records.removes, "cannot be deleted: undo its run, or post the opposite")
 
 
-def _synced(mapped: Mapped, scope: SyncScope) -> set[Entity]:
+def _synced(mapped: MappingResult, scope: SyncScope) -> set[Entity]:
     """The entities in which `sync` deletes."""
     drafts = [draft for draft in mapped.drafts if not draft.owner and not draft.entity.append_only]
     if scope.entities is None:

@@ -8,9 +8,9 @@ import pyarrow.compute as pc
 
 from feedmill.domains.catalog.shops import akeneo_models, variants
 from feedmill.domains.catalog.shops.variants import KILOGRAMS, declare
-from feedmill.engine.mapping.field_values import Values
-from feedmill.engine.mapping.profile_registry import Format
-from feedmill.engine.mapping.sheet_rows import Rows
+from feedmill.engine.mapping.field_values import FieldValues
+from feedmill.engine.mapping.profile_registry import Layout
+from feedmill.engine.mapping.sheet_rows import SheetRows
 from feedmill.engine.validate.parse import MISSING
 from feedmill.model.arrow.cells import Mask, filled
 from feedmill.model.arrow.columns import differ, firsts
@@ -45,13 +45,15 @@ JOINT_PRICE = r"\d\s*(?P<currency>[A-Z]{3})$"
 IMAGE = r"(?i)\.(jpe?g|png|gif|webp|avif|svg|tiff?)(\?.*)?$"
 
 
-def _translated(rows: Rows, attribute: str, field: str, *entities: str) -> tuple[Values, dict[str, Values]]:
+def _translated(
+    rows: SheetRows, attribute: str, field: str, *entities: str
+) -> tuple[FieldValues, dict[str, FieldValues]]:
     """A text in the job's locale, else in English, else in the first; its translations are noted on the way.
 
     Of several channels the web shop's is taken. Also gives, by column in lower case, what is left over.
     """
     matches = rows.named(rf"{attribute}(?:-({LOCALE}))?(?:-(\w+))?")
-    by_locale: dict[str, Values] = {}
+    by_locale: dict[str, FieldValues] = {}
     rest = {}
     for match in sorted(matches, key=lambda match: match[2] not in (None, "ecommerce")):
         locale, values = locale_tag(match[1] or "") or "", rows[match[0]]
@@ -67,14 +69,14 @@ def _translated(rows: Rows, attribute: str, field: str, *entities: str) -> tuple
     return best, rest
 
 
-def _labels(entity: str) -> Callable[[Rows], None]:
-    def step(rows: Rows) -> None:
+def _labels(entity: str) -> Callable[[SheetRows], None]:
+    def step(rows: SheetRows) -> None:
         rows["@label"], _ = _translated(rows, "label", "name", entity)
 
     return step
 
 
-def _options(rows: Rows) -> None:
+def _options(rows: SheetRows) -> None:
     """An attribute's options are one field, so its first row adds all of the file's to those stored."""
     attribute = rows["attribute"].faulted(~rows["attribute"].stated, MISSING)
     stored = TextList().items(rows.file.stored("attributes", "options", attribute.text)).to_pylist()
@@ -89,12 +91,12 @@ def _options(rows: Rows) -> None:
     )
 
 
-def _models(rows: Rows) -> None:
+def _models(rows: SheetRows) -> None:
     akeneo_models.identify(rows)
     _values(rows, ~rows.all, ~rows["parent"].stated)
 
 
-def _products(rows: Rows) -> None:
+def _products(rows: SheetRows) -> None:
     file, sku = rows.file, variants.unguarded(rows["sku"]).otherwise(rows["uuid"])
     parent = rows["parent"].holding(akeneo_models.roots(rows, rows["parent"].text))
     stored = file.stored("skus", "productId", pc.if_else(parent.stated, None, sku.text))
@@ -115,7 +117,7 @@ def _products(rows: Rows) -> None:
     file.shared |= dict.fromkeys(("media", "categoryAssociations"), product.text.filter(variant))
 
 
-def _values(rows: Rows, variant: Mask, taken: Mask) -> None:
+def _values(rows: SheetRows, variant: Mask, taken: Mask) -> None:
     """Every other column is an attribute, with perhaps a locale, a channel, and a currency or unit."""
     codes = rows["categories"].items(",")
     rows.add("categories", {"categoryCode": codes, "name": codes}, implied=True, announced=True)
@@ -162,7 +164,7 @@ def _values(rows: Rows, variant: Mask, taken: Mask) -> None:
         )
 
 
-def _add_prices(rows: Rows, amounts: Values, currency: str | None, channel: str | None) -> None:
+def _add_prices(rows: SheetRows, amounts: FieldValues, currency: str | None, channel: str | None) -> None:
     if not rows.file.wants("prices"):
         return
     key = {"skuId": rows["@sku"]} | ({"priceListId": rows.fixed(channel)} if channel else {})
@@ -195,7 +197,7 @@ def _product(code: str, **more: object) -> dict[str, object]:
 
 NAMED = {"column": "@label", "defaultColumn": "code"}
 LABEL = "label[a-z]{4,9}"
-CATEGORIES = Format(
+CATEGORIES = Layout(
     declare(
         "akeneo-categories",
         {"entity": "categories", "fields": {"categoryCode": "code", "name": NAMED, "parentCode": "parent"}},
@@ -205,7 +207,7 @@ CATEGORIES = Format(
     steps=[_labels("categories")],
     feed="categories",
 )
-ATTRIBUTES = Format(
+ATTRIBUTES = Layout(
     declare(
         "akeneo-attributes",
         {
@@ -218,7 +220,7 @@ ATTRIBUTES = Format(
     steps=[_labels("attributes")],
     partial=True,
 )
-OPTIONS = Format(
+OPTIONS = Layout(
     declare(
         "akeneo-attribute-options",
         {
@@ -238,7 +240,7 @@ OPTIONS = Format(
     steps=[_options],
     partial=True,
 )
-MODELS = Format(
+MODELS = Layout(
     declare(
         "akeneo-product-models",
         _product("code", status={"default": "ACTIVE"}),
@@ -250,7 +252,7 @@ MODELS = Format(
     steps=[_models],
     partial=True,
 )
-PRODUCTS = Format(
+PRODUCTS = Layout(
     declare(
         "akeneo-products",
         _product("@sku", status=STATUS),

@@ -10,9 +10,9 @@ import pyarrow.compute as pc
 
 from feedmill.domains.catalog.shops import variants
 from feedmill.engine.mapping import implied_records
-from feedmill.engine.mapping.field_values import Values
-from feedmill.engine.mapping.mapped_file import Fields, Part
-from feedmill.engine.mapping.sheet_rows import Rows
+from feedmill.engine.mapping.field_values import FieldValues
+from feedmill.engine.mapping.mapped_file import Fields, RecordSet
+from feedmill.engine.mapping.sheet_rows import SheetRows
 from feedmill.engine.validate.parse import MISSING
 from feedmill.model.arrow.cells import Column, filled
 from feedmill.model.arrow.columns import Columns, differ, locate, pick, select
@@ -20,7 +20,7 @@ from feedmill.model.arrow.strings import each_distinct
 from feedmill.model.entity import KEY
 
 
-def roots(rows: Rows, codes: Column) -> Column:
+def roots(rows: SheetRows, codes: Column) -> Column:
     """The products that models belong to. Akeneo compares codes in any case."""
     known, distinct = variants.aliases(rows), pc.unique(codes).drop_null()
     stored = set(rows.file.stored("products", KEY, distinct).to_pylist())
@@ -34,7 +34,7 @@ def roots(rows: Rows, codes: Column) -> Column:
     return each_distinct(codes, root)
 
 
-def identify(rows: Rows) -> None:
+def identify(rows: SheetRows) -> None:
     """Set `@product` in every row, `@listed` in those of root models, and `@parent` in the others."""
     file, code, parent = rows.file, rows["code"], rows["parent"]
     root = ~parent.stated
@@ -60,7 +60,7 @@ def identify(rows: Rows) -> None:
         _merge_stand_ins(rows, code, product)
 
 
-def _merge_stand_ins(rows: Rows, code: Values, product: Values) -> None:
+def _merge_stand_ins(rows: SheetRows, code: FieldValues, product: FieldValues) -> None:
     """Variants that came before their models made a product of each parent. All of it goes to the root."""
     file = rows.file
     stored = file.find("products", [])[KEY]
@@ -71,7 +71,7 @@ def _merge_stand_ins(rows: Rows, code: Values, product: Values) -> None:
     if not len(stand_ins) or not file.store:
         return
 
-    def in_rows(found: Columns) -> tuple[Fields, Values]:
+    def in_rows(found: Columns) -> tuple[Fields, FieldValues]:
         """Stored records in the rows of their models, and the root that each goes to."""
         found = select(found, np.flatnonzero(locate(found["productId"], stand_ins) >= 0))
         at = locate(pc.utf8_lower(found["productId"]), pc.utf8_lower(code.text))
@@ -85,7 +85,7 @@ def _merge_stand_ins(rows: Rows, code: Values, product: Values) -> None:
         if entity.name == "skus":
             fields, root = in_rows(found)
             file.parts.append(
-                Part(entity, rows.index, {"skuId": fields["skuId"], "productId": root}, implied=True)
+                RecordSet(entity, rows.index, {"skuId": fields["skuId"], "productId": root}, implied=True)
             )
             continue
         # A SKU's own images follow it.

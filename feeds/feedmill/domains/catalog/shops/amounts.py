@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from feedmill.engine.mapping.profile_registry import BUILT_IN
-from feedmill.engine.mapping.sheet_rows import Rows
+from feedmill.engine.mapping.sheet_rows import SheetRows
 from feedmill.model.errors import BadInput
 
 PRICE = r".*(price|preis|prix|tarif|precio|preço|prezzo|prijs|cena|цена|fiyat).*"
@@ -13,7 +13,7 @@ NUMBER = r"^\D{0,4}\d[\d\s.,]*\D{0,4}$"
 IDENTITY = ("productId", "skuId", "name", "options", "attributeCode")
 
 
-def require_amounts(sheets: Sequence[Rows]) -> None:
+def require_amounts(sheets: Sequence[SheetRows]) -> None:
     file = sheets[0].file
     # An error file, or one whose rows are all unreadable, may lack what the whole file had.
     if file.deleting or any(rows.corrected or not len(rows.all) for rows in sheets):
@@ -25,7 +25,7 @@ def require_amounts(sheets: Sequence[Rows]) -> None:
         _explain_no_prices(sheets)
 
 
-def _explain_no_stock(sheets: Sequence[Rows]) -> None:
+def _explain_no_stock(sheets: Sequence[SheetRows]) -> None:
     """A known column may rightly give no stock, as where nothing is tracked."""
     known = any("inventoryPositions.onHand" in each for rows in sheets for each in rows.targets.values())
     left_out = _left_out(sheets, QUANTITY, unknown=True)
@@ -40,7 +40,7 @@ def _explain_no_stock(sheets: Sequence[Rows]) -> None:
     )
 
 
-def _explain_no_prices(sheets: Sequence[Rows]) -> None:
+def _explain_no_prices(sheets: Sequence[SheetRows]) -> None:
     """Products need no prices, so a file passes unless it holds some, or holds nothing but stock."""
     file = sheets[0].file
     if left_out := _left_out(sheets, PRICE):
@@ -58,7 +58,7 @@ def _explain_no_prices(sheets: Sequence[Rows]) -> None:
         raise BadInput(f"The file holds stock in {left_out}, not catalog data. Send it to the inventory feed")
 
 
-def _left_out(sheets: Sequence[Rows], pattern: str, *, unknown: bool = False) -> str:
+def _left_out(sheets: Sequence[SheetRows], pattern: str, *, unknown: bool = False) -> str:
     """The unused columns of numbers whose names fit the pattern, as a message lists them.
 
     With `unknown`, only those that mean nothing else in the shop's format.

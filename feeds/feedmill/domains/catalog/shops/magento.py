@@ -13,10 +13,10 @@ from feedmill.domains.catalog.shops.magento_cells import extract, spelt_as_known
 from feedmill.domains.catalog.shops.variants import ALIASES, declare, stock
 from feedmill.engine.mapping import implied_records
 from feedmill.engine.mapping.drafts import CLEAR
-from feedmill.engine.mapping.field_values import Values, stacked
+from feedmill.engine.mapping.field_values import FieldValues, stacked
 from feedmill.engine.mapping.headers import fold
-from feedmill.engine.mapping.profile_registry import Format
-from feedmill.engine.mapping.sheet_rows import Rows
+from feedmill.engine.mapping.profile_registry import Layout
+from feedmill.engine.mapping.sheet_rows import SheetRows
 from feedmill.engine.validate.parse import MISSING
 from feedmill.model.arrow.cells import Column, Mask, filled, join, mask
 from feedmill.model.arrow.columns import differ, firsts, locate, pick, text
@@ -36,12 +36,12 @@ def _unescaped(text: str) -> str:
     return re.sub(ENTITY, lambda entity: html.unescape(entity[0]), text)
 
 
-def _skus(rows: Rows) -> Values:
+def _skus(rows: SheetRows) -> FieldValues:
     skus = variants.unguarded(rows["sku"])
     return spelt_as_known(rows, skus, skus)
 
 
-def _store_views(rows: Rows) -> None:
+def _store_views(rows: SheetRows) -> None:
     """A row for a store view gives translations, if the view's code is a locale."""
     rows["sku"] = sku = _skus(rows)
     name = rows["name"]
@@ -70,7 +70,7 @@ def _store_views(rows: Rows) -> None:
             rows[column] = rows[column].only(general)
 
 
-def _identify(rows: Rows) -> None:
+def _identify(rows: SheetRows) -> None:
     """Only a configurable product's row says which rows are its variants. They may be anywhere, or stored."""
     file, sku, kind, general = rows.file, rows["sku"], rows["product_type"], rows["@general"].stated
     # A translation is a part of its SKU's general row, and stands alone only in a file without that.
@@ -115,7 +115,7 @@ def _identify(rows: Rows) -> None:
     _details(rows, variant)
 
 
-def _detach_unlisted(rows: Rows, parents: Column, listed: Values) -> None:
+def _detach_unlisted(rows: SheetRows, parents: Column, listed: FieldValues) -> None:
     """Make a product of each stored variant of these parents that the file names nowhere."""
     if rows.file.syncing or rows.file.deleting or not filled(parents).any():
         return
@@ -130,7 +130,7 @@ def _detach_unlisted(rows: Rows, parents: Column, listed: Values) -> None:
     rows.warn(np.isin(rows.nothing.at, at), "Variants that their product no longer lists became products")
 
 
-def _details(rows: Rows, variant: Mask) -> None:
+def _details(rows: SheetRows, variant: Mask) -> None:
     regular, sale, start, end = (rows[name] for name in PRICES)
     percent = rows["product_type"].matches("(?i)bundle") & sale.stated
     rows.warn(percent, "special_price of a bundle is a percentage of its parts, and was left out")
@@ -148,7 +148,7 @@ def _details(rows: Rows, variant: Mask) -> None:
     for name in ("short_description", "color", "size"):
         variants.attribute(rows, name, rows[name], variant)
 
-    def listed(pattern: str) -> Values:
+    def listed(pattern: str) -> FieldValues:
         return rows.nothing.first(values.filter(names.matches(pattern)))
 
     rows["@brand"] = rows.any_of("brand", "manufacturer").otherwise(listed("^(brand|manufacturer)$"))
@@ -158,7 +158,7 @@ def _details(rows: Rows, variant: Mask) -> None:
     _images(rows, variant)
 
 
-def _images(rows: Rows, variant: Mask) -> None:
+def _images(rows: SheetRows, variant: Mask) -> None:
     more = magento_cells.image_list(rows["additional_images"])
     urls = [*(rows[name].only(~rows[name].matches("^no_selection$")) for name in IMAGES), more]
     labels = [*(rows[f"{name}_label"] for name in IMAGES), rows.nothing.take(more.at)]
@@ -170,7 +170,7 @@ def _images(rows: Rows, variant: Mask) -> None:
     hidden = magento_cells.image_list(rows["hide_from_product_page"])
     rows.consulted.update(hidden.headers)
 
-    def keys(images: Values, owner: str) -> Column:
+    def keys(images: FieldValues, owner: str) -> Column:
         return join_key([rows[owner].text.take(images.at), images.text])
 
     if len(hidden.at):
@@ -183,7 +183,7 @@ def _images(rows: Rows, variant: Mask) -> None:
     variants.images(rows, *((each, variant) for each in urls), altText=labels, position=positions)
 
 
-def _tiers(rows: Rows) -> None:
+def _tiers(rows: SheetRows) -> None:
     """A website and a customer group make a price list. A discount is off the stored base price."""
     rows["sku"] = sku = _skus(rows)
     site, group, amount = rows["tier_price_website"], rows["tier_price_customer_group"], rows["tier_price"]
@@ -233,11 +233,11 @@ def _less(amounts: Column, percents: Column, currencies: Column) -> Column:
     return rounded_to_currency(reduced, currencies)
 
 
-def _sources(rows: Rows) -> None:
+def _sources(rows: SheetRows) -> None:
     rows["@item"] = _skus(rows).faulted(~rows["sku"].stated, MISSING)
 
 
-PRODUCTS = Format(
+PRODUCTS = Layout(
     declare(
         "magento-products",
         {
@@ -267,7 +267,7 @@ PRODUCTS = Format(
     steps=[_store_views, _identify],
     clear=magento_cells.EMPTY,
 )
-TIER_PRICES = Format(
+TIER_PRICES = Layout(
     declare(
         "magento-tier-prices",
         {
@@ -289,7 +289,7 @@ TIER_PRICES = Format(
     partial=True,
     feed="prices",
 )
-STOCK_SOURCES = Format(
+STOCK_SOURCES = Layout(
     declare("magento-stock-sources", *stock("quantity", "@name", "source_code")),
     "Magento stock sources",
     signs=[["sku", "sourcecode"]],

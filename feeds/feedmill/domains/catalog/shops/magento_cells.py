@@ -11,8 +11,8 @@ import pyarrow.compute as pc
 
 from feedmill.domains.catalog.shops import variants
 from feedmill.engine.mapping.drafts import CLEAR
-from feedmill.engine.mapping.field_values import Values
-from feedmill.engine.mapping.sheet_rows import Rows
+from feedmill.engine.mapping.field_values import FieldValues
+from feedmill.engine.mapping.sheet_rows import SheetRows
 from feedmill.model.arrow.cells import filled
 from feedmill.model.arrow.columns import locate, pick
 from feedmill.model.arrow.strings import rewritten
@@ -29,13 +29,13 @@ QUOTED = r'"(?:[^"]|"")*"(?:\|"(?:[^"]|"")*")*'
 LANGUAGES = "cs|da|de|en|es|fi|fr|hu|it|ja|nl|pl|pt|ro|ru|zh"
 
 
-def extract(values: Values, pattern: str) -> Values:
+def extract(values: FieldValues, pattern: str) -> FieldValues:
     """What the pattern's one named group matches."""
     found = values.holding(pc.struct_field(pc.extract_regex(values.text, pattern), [0]))
     return found.replacing(r"^\s+|\s+$", "")
 
 
-def cut_pairs(cells: Values) -> Values:
+def cut_pairs(cells: FieldValues) -> FieldValues:
     """`color=Red,size=M` with CUT between its pairs."""
     quoted = cells.matches(rf"^(?:{NAME}={QUOTED}\s*(?:[,;|]\s*|$))+$")
     # The exporter puts no space after its comma, so `U=230V, I=2A` is one value.
@@ -49,7 +49,7 @@ def cut_pairs(cells: Values) -> Values:
     )
 
 
-def attributes(cells: Values) -> tuple[Values, Values]:
+def attributes(cells: FieldValues) -> tuple[FieldValues, FieldValues]:
     """The names and values in `additional_attributes`."""
     pairs = cut_pairs(cells).items(CUT)
     values = extract(pairs, rf"(?s)^{NAME}=(?P<value>.+)")
@@ -63,7 +63,7 @@ def attributes(cells: Values) -> tuple[Values, Values]:
     return extract(pairs, rf"^(?P<name>{NAME})="), values.replacing(f"^{EMPTY}$", CLEAR)
 
 
-def variations(cells: Values) -> tuple[Values, Values]:
+def variations(cells: FieldValues) -> tuple[FieldValues, FieldValues]:
     """The SKUs in `configurable_variations`, and the options of each as `size=S|color=Red`."""
     listed = cut_pairs(cells.items("|"))
     skus = extract(listed, rf"(?:^|{CUT})sku=(?P<sku>[^{CUT}]+)").replacing(r'^"(.*)"$|,$', r"\1")
@@ -71,13 +71,13 @@ def variations(cells: Values) -> tuple[Values, Values]:
     return variants.unguarded(skus), options.replacing(f"^{CUT}", "").replacing(CUT, "|")
 
 
-def image_list(cells: Values) -> Values:
+def image_list(cells: FieldValues) -> FieldValues:
     """A mark parts two images only where one address ends or another starts."""
     cut = cells.replacing(r"(?i)(\.(?:jpe?g|png|gif|webp|avif|svg|bmp|tiff?))\s*[,;|]", rf"\1{CUT}")
     return cut.replacing(r"[,;|]\s*(https?://|/)", rf"{CUT}\1").items(CUT)
 
 
-def category_paths(cells: Values) -> Values:
+def category_paths(cells: FieldValues) -> FieldValues:
     """A path starts at a root category, which tells the next path from a name such as `Bags, Belts`."""
     roots = set(pc.unique(extract(cells, r"^(?P<root>[^/,;|]+)").text).to_pylist())
 
@@ -109,7 +109,7 @@ def store_locale(code: str) -> str | None:
     return locale_tag("-".join(likely.pop())) if len(likely) == 1 else None
 
 
-def spelt_as_known(rows: Rows, ids: Values, listed: Values) -> Values:
+def spelt_as_known(rows: SheetRows, ids: FieldValues, listed: FieldValues) -> FieldValues:
     """Magento compares SKUs in any case. Each is spelt as in the store, or else as first `listed`."""
     unknown = ids.text
     for entity in ("skus", "products"):

@@ -3,7 +3,7 @@
 import pyarrow as pa
 
 from feedmill.engine.mapping.drafts import CLEAR
-from feedmill.engine.mapping.sheet_rows import Rows
+from feedmill.engine.mapping.sheet_rows import SheetRows
 from feedmill.model.arrow.columns import locate
 from feedmill.model.entity import KEY
 from feedmill.model.errors import BadInput
@@ -18,7 +18,7 @@ SUPPORTED = {
 }
 
 
-def refuse_unsupported_commands(rows: Rows) -> None:
+def refuse_unsupported_commands(rows: SheetRows) -> None:
     supported = {"Command": "DELETE"} if rows.file.deleting else SUPPORTED
     for name, commands in supported.items():
         column = rows[name]
@@ -36,7 +36,7 @@ def refuse_unsupported_commands(rows: Rows) -> None:
         )
 
 
-def delete_whole_products(rows: Rows) -> None:
+def delete_whole_products(rows: SheetRows) -> None:
     """DELETE needs only a handle, so the product's other records come from the store."""
     products = rows["@product"].filter(rows["Command"].matches("(?i)^DELETE$"))
     if not len(products.at) or not rows.file.wants("products"):
@@ -57,7 +57,7 @@ def delete_whole_products(rows: Rows) -> None:
         )
 
 
-def apply_tags_command(rows: Rows) -> None:
+def apply_tags_command(rows: SheetRows) -> None:
     """MERGE adds the row's tags to the stored ones, and DELETE takes them away."""
     command, tags = rows["Tags Command"], rows["Tags"].using(rows["Tags Command"])
     partial, deletes = command.matches("(?i)^(MERGE|DELETE)$"), command.matches("(?i)^DELETE$")

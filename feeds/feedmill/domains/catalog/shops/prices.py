@@ -11,9 +11,9 @@ import pyarrow.compute as pc
 from feedmill.domains.catalog.rules.prices import ALWAYS
 from feedmill.domains.catalog.shops.variants import of_sku
 from feedmill.engine.mapping.drafts import CLEAR
-from feedmill.engine.mapping.field_values import Values
+from feedmill.engine.mapping.field_values import FieldValues
 from feedmill.engine.mapping.profile import Profile
-from feedmill.engine.mapping.sheet_rows import Rows
+from feedmill.engine.mapping.sheet_rows import SheetRows
 from feedmill.engine.validate.parse import cleared, parse_cells
 from feedmill.model.arrow.cells import Column, Mask, join, mask
 from feedmill.model.arrow.columns import Columns, differ, locate, pick, select
@@ -46,13 +46,15 @@ WITH_SALES = [
 ]
 
 
-def stored_base(rows: Rows, name: str, skus: Column, currencies: Column) -> Values:
+def stored_base(rows: SheetRows, name: str, skus: Column, currencies: Column) -> FieldValues:
     """A field of the stored prices in the default list, from one piece, with no start."""
     keys = join(skus, SEPARATOR, currencies, SEPARATOR.join(["", "", "1", ""]))
     return rows.nothing.holding(rows.file.stored("prices", name, keys), canonical=True)
 
 
-def sales(rows: Rows, regular: Values, sale: Values, start: Values, end: Values) -> None:
+def sales(
+    rows: SheetRows, regular: FieldValues, sale: FieldValues, start: FieldValues, end: FieldValues
+) -> None:
     """A dated sale is a price of its own. An undated one is the price, beside the regular one to compare."""
     if not rows.file.wants("prices"):
         return
@@ -100,7 +102,7 @@ def _source(profile: Profile) -> str:
     return profile.profile_id if apart else profile.extends or profile.profile_id
 
 
-def _earlier_sales(rows: Rows, skus: Column, currency: str | None) -> Columns:
+def _earlier_sales(rows: SheetRows, skus: Column, currency: str | None) -> Columns:
     """The key parts and ends of the stored prices that this profile brought as sales of these SKUs."""
     entity, source = rows.file.entity("prices"), _source(rows.profile)
     assert entity
@@ -113,7 +115,7 @@ def _earlier_sales(rows: Rows, skus: Column, currency: str | None) -> Columns:
     return select(sales, np.flatnonzero(ours))
 
 
-def _base(rows: Rows, regular: Values, sale: Values, dated: Mask) -> None:
+def _base(rows: SheetRows, regular: FieldValues, sale: FieldValues, dated: Mask) -> None:
     reduced = sale.given & ~dated
     amount = sale.only(reduced).otherwise(regular)
     compared = regular.only(reduced).otherwise(rows.fixed(CLEAR).only(sale.said & regular.stated & ~reduced))

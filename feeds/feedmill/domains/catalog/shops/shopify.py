@@ -10,10 +10,10 @@ from feedmill.domains.catalog.shops import matrixify, prices, shopify_stock, var
 from feedmill.domains.catalog.shops.variants import KILOGRAMS, declare, stock
 from feedmill.engine.mapping import implied_records
 from feedmill.engine.mapping.drafts import CLEAR
-from feedmill.engine.mapping.field_values import Values, fitted, slug
+from feedmill.engine.mapping.field_values import FieldValues, fitted, slug
 from feedmill.engine.mapping.headers import fold
-from feedmill.engine.mapping.profile_registry import Format
-from feedmill.engine.mapping.sheet_rows import Rows
+from feedmill.engine.mapping.profile_registry import Layout
+from feedmill.engine.mapping.sheet_rows import SheetRows
 from feedmill.engine.validate.parse import MISSING
 from feedmill.model.arrow.cells import Mask, filled, join, mask
 from feedmill.model.arrow.columns import differ, locate, pick
@@ -37,7 +37,7 @@ METAFIELD = (
 )
 
 
-def _identify(rows: Rows) -> None:
+def _identify(rows: SheetRows) -> None:
     sku, title = variants.unguarded(rows["Variant SKU"]), rows["Title"]
     product = rows["Handle"].otherwise(rows.fixed(fitted(slug(title.text))))
     if not product.stated.all():
@@ -73,7 +73,7 @@ def _identify(rows: Rows) -> None:
     rows["@name"] = rows["@title"].only(title.stated & bool(rows["Option1 Value"].headers))
 
 
-def _shared(rows: Rows, product: Values, sku: Values) -> Mask:
+def _shared(rows: SheetRows, product: FieldValues, sku: FieldValues) -> Mask:
     """The rows whose SKU several variants have, in this file or in an earlier one."""
     variant = join_key([product.text, rows["@choices"].text.fill_null("")])
     first = pick(variant, locate(sku.text, only(filled(variant), sku.text)))
@@ -85,7 +85,7 @@ def _shared(rows: Rows, product: Values, sku: Values) -> Mask:
     return locate(sku.text, codes) >= 0
 
 
-def _options(rows: Rows, product: Values) -> list[tuple[Values, Values]]:
+def _options(rows: SheetRows, product: FieldValues) -> list[tuple[FieldValues, FieldValues]]:
     """Only a product's first row names its options. Without that row, its stored SKUs do."""
     pairs, stored = [], None
     for at, (name, value) in enumerate(OPTIONS):
@@ -102,7 +102,7 @@ def _options(rows: Rows, product: Values) -> list[tuple[Values, Values]]:
     return pairs
 
 
-def _details(rows: Rows) -> None:
+def _details(rows: SheetRows) -> None:
     price, compared = variants.of_sku(rows, rows["Variant Price"], rows["Variant Compare At Price"])
     # Beside a price, a blank is how the shop says that a sale is over.
     rows["@price"] = price
@@ -136,7 +136,7 @@ def _details(rows: Rows) -> None:
     _metafields(rows)
 
 
-def _metafields(rows: Rows) -> None:
+def _metafields(rows: SheetRows) -> None:
     """An attribute's code is the metafield's key, after its namespace unless that is the merchant's own."""
     for match in rows.named(METAFIELD):
         namespace, key = filter(None, match.groups())
@@ -146,7 +146,7 @@ def _metafields(rows: Rows) -> None:
         rows.found["products"][f"attr.{code}"] = values.only(values.stated & rows["@product"].stated)
 
 
-PRODUCTS = Format(
+PRODUCTS = Layout(
     declare(
         "shopify",
         {
@@ -204,7 +204,7 @@ PRODUCTS = Format(
 )
 
 STATES = ("Available", "Committed")
-INVENTORY = Format(
+INVENTORY = Layout(
     declare(
         "shopify-inventory",
         *stock(

@@ -5,9 +5,9 @@ import re
 import numpy as np
 import pyarrow.compute as pc
 
-from feedmill.engine.mapping.field_values import Values, fitted
+from feedmill.engine.mapping.field_values import FieldValues, fitted
 from feedmill.engine.mapping.headers import fold
-from feedmill.engine.mapping.sheet_rows import Rows
+from feedmill.engine.mapping.sheet_rows import SheetRows
 from feedmill.model.arrow.cells import Mask, filled
 from feedmill.model.entity import KEY, join_key
 
@@ -18,7 +18,7 @@ ON_HAND = ["On hand (new)", "On hand"]
 DESCRIPTIVE = r"handle|title|option\d.*|variant.*|hscode|coo|location|binname"
 
 
-def from_inventory_export(rows: Rows) -> None:
+def from_inventory_export(rows: SheetRows) -> None:
     """The export has either a row for each variant and location, or a column for each location."""
     quantity = rows.any_of(*ON_HAND)
     if not quantity.stated.any() and rows["Available"].stated.any():
@@ -36,7 +36,7 @@ def from_inventory_export(rows: Rows) -> None:
             _warn_of_available(rows)
 
 
-def from_product_file(rows: Rows) -> None:
+def from_product_file(rows: SheetRows) -> None:
     """Shopify gives one quantity, and only if the shop has one location. Matrixify has a column for each."""
     if not rows.file.wants("inventoryPositions"):
         return
@@ -61,11 +61,11 @@ def _describes(header: str) -> bool:
     return re.fullmatch(DESCRIPTIVE, fold(header)) is not None
 
 
-def _holds_quantities(column: Values) -> bool:
+def _holds_quantities(column: FieldValues) -> bool:
     return bool((column.matches(r"^-?[\d.,]+$") | column.matches(NOT_STOCKED)).any())
 
 
-def _warn_of_available(rows: Rows) -> None:
+def _warn_of_available(rows: SheetRows) -> None:
     if rows.file.wants("inventoryPositions"):
         rows.file.warnings.append(
             "The file has only available quantities, which were taken as onHand. "
@@ -73,7 +73,7 @@ def _warn_of_available(rows: Rows) -> None:
         )
 
 
-def _add_location_columns(rows: Rows, quantities: dict[str, Values]) -> None:
+def _add_location_columns(rows: SheetRows, quantities: dict[str, FieldValues]) -> None:
     """`quantities` has a column for each location's name."""
     for name, column in quantities.items():
         location = rows.fixed(fitted(rows.fixed(name.strip()).text), column)
@@ -86,7 +86,7 @@ def _add_location_columns(rows: Rows, quantities: dict[str, Values]) -> None:
         rows.add("locations", _where(place, held), implied=True, announced=True)
 
 
-def _stocked(rows: Rows, location: Values, quantity: Values) -> Values:
+def _stocked(rows: SheetRows, location: FieldValues, quantity: FieldValues) -> FieldValues:
     """The quantities without `not stocked`, which deletes the position if there is one."""
     ended = quantity.matches(NOT_STOCKED)
     if ended.any() and rows.file.wants("inventoryPositions") and rows.file.mode != "create":
@@ -99,5 +99,5 @@ def _stocked(rows: Rows, location: Values, quantity: Values) -> Values:
     return quantity.only(~ended)
 
 
-def _where(fields: dict[str, Values], where: Mask) -> dict[str, Values]:
+def _where(fields: dict[str, FieldValues], where: Mask) -> dict[str, FieldValues]:
     return {name: each.filter(where) for name, each in fields.items()}

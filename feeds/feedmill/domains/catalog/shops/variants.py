@@ -8,10 +8,10 @@ import pyarrow.compute as pc
 
 from feedmill.engine.mapping import implied_records
 from feedmill.engine.mapping.drafts import CLEAR
-from feedmill.engine.mapping.field_values import Values, fitted, stacked
-from feedmill.engine.mapping.mapped_file import Part
+from feedmill.engine.mapping.field_values import FieldValues, fitted, stacked
+from feedmill.engine.mapping.mapped_file import RecordSet
 from feedmill.engine.mapping.profile import Profile
-from feedmill.engine.mapping.sheet_rows import Rows
+from feedmill.engine.mapping.sheet_rows import SheetRows
 from feedmill.engine.validate.parse import parse_cells
 from feedmill.model.arrow.cells import Column, Mask, blank, filled, join, mask
 from feedmill.model.arrow.columns import differ, firsts, locate, pick, text
@@ -50,7 +50,7 @@ def stock(quantity: str, name: object, location: str = "@location", **more: obje
     ]
 
 
-def unguarded(ids: Values) -> Values:
+def unguarded(ids: FieldValues) -> FieldValues:
     return ids.replacing("^'", "")
 
 
@@ -62,7 +62,7 @@ def joined(parts: list[Column], mark: str, size: int) -> Column:
     return whole
 
 
-def options(rows: Rows, pairs: list[tuple[Values, Values]]) -> None:
+def options(rows: SheetRows, pairs: list[tuple[FieldValues, FieldValues]]) -> None:
     """`@options` as `Size=M|Color=Red`, and `@choices` as `M:Red`."""
     size, sources = len(rows.nothing.at), [each for pair in pairs for each in pair]
     written = [pc.coalesce(join(name.text, "=", value.text), value.text) for name, value in pairs]
@@ -70,7 +70,7 @@ def options(rows: Rows, pairs: list[tuple[Values, Values]]) -> None:
     rows["@choices"] = rows.fixed(joined([value.text for _, value in pairs], ":", size))
 
 
-def made_up(rows: Rows, product: Values, sku: Values, where: Mask) -> Values:
+def made_up(rows: SheetRows, product: FieldValues, sku: FieldValues, where: Mask) -> FieldValues:
     """An id for a variant without a SKU: that of the stored one with its options, or else a new, stable one.
 
     It leaves the options' names out, since only a product's first row may have them.
@@ -88,7 +88,9 @@ def made_up(rows: Rows, product: Values, sku: Values, where: Mask) -> Values:
     return ids.only(where)
 
 
-def settle(rows: Rows, product: Values, sku: Values, sold: Mask, quantity: str | None = None) -> None:
+def settle(
+    rows: SheetRows, product: FieldValues, sku: FieldValues, sold: Mask, quantity: str | None = None
+) -> None:
     """Set `@product`, `@sku` in the rows that are `sold`, and `@item` in those and any that hold stock."""
     file, held = rows.file, sold | (rows[quantity].stated if quantity else False)
     lost = held & ~product.stated & (~sku.stated | file.wants("products"))
@@ -110,11 +112,11 @@ def settle(rows: Rows, product: Values, sku: Values, sold: Mask, quantity: str |
         rows["@stock"] = rows[quantity].only(~clash)
 
 
-def of_sku(rows: Rows, *columns: Values) -> list[Values]:
+def of_sku(rows: SheetRows, *columns: FieldValues) -> list[FieldValues]:
     return [each.only(rows["@sku"].stated) for each in columns]
 
 
-def attribute(rows: Rows, names: Values | str, values: Values, variant: Mask) -> None:
+def attribute(rows: SheetRows, names: FieldValues | str, values: FieldValues, variant: Mask) -> None:
     """Values of their row's SKU where that is a `variant`, and elsewhere of its product."""
     product, sku, own = rows["@product"].take(values.at), rows["@sku"].take(values.at), variant[values.at]
     implied_records.attributes(
@@ -123,7 +125,7 @@ def attribute(rows: Rows, names: Values | str, values: Values, variant: Mask) ->
     implied_records.attributes(rows, "products", {"productId": product}, names, values.only(~own))
 
 
-def barcodes(rows: Rows, written: Values) -> None:
+def barcodes(rows: SheetRows, written: FieldValues) -> None:
     """A shop's barcode need not be a GTIN, and then becomes an attribute. One that is ruined is an error."""
     if not rows.file.wants("products"):
         return
@@ -138,7 +140,10 @@ def barcodes(rows: Rows, written: Values) -> None:
 
 
 def images(
-    rows: Rows, *parts: tuple[Values, Mask | None], whole: Mask | None = None, **details: list[Values]
+    rows: SheetRows,
+    *parts: tuple[FieldValues, Mask | None],
+    whole: Mask | None = None,
+    **details: list[FieldValues],
 ) -> None:
     """One media record for each product and address. It names a SKU if it shows that one alone.
 
@@ -173,7 +178,7 @@ def images(
         _whole_list(rows, "media", whole, needs_variants=True)
 
 
-def _whole_list(rows: Rows, name: str, where: Mask, *, needs_variants: bool = False) -> None:
+def _whole_list(rows: SheetRows, name: str, where: Mask, *, needs_variants: bool = False) -> None:
     """The products in these rows have no records of this entity but those in the file."""
     file, products, entity = rows.file, rows["@product"], rows.file.entity(name)
     if not entity or not file.wants(name) or not (where := where & filled(products.text)).any():
@@ -182,10 +187,10 @@ def _whole_list(rows: Rows, name: str, where: Mask, *, needs_variants: bool = Fa
         stored = file.find("skus", ["productId"], "productId", products.text.filter(where))
         absent = stored["productId"].filter(locate(stored[KEY], rows["@sku"].text) < 0)
         where &= locate(products.text, absent) < 0
-    file.whole_lists.append(Part(entity, rows.index, {"productId": products.filter(where)}))
+    file.whole_lists.append(RecordSet(entity, rows.index, {"productId": products.filter(where)}))
 
 
-def categories(rows: Rows, codes: Values) -> None:
+def categories(rows: SheetRows, codes: FieldValues) -> None:
     """Put products in these categories. `@category` is the first that a row lists."""
     rows["@category"] = rows.nothing.using(codes).first(codes)
     codes = codes.filter(codes.given)
@@ -198,7 +203,7 @@ def categories(rows: Rows, codes: Values) -> None:
     _whole_list(rows, "categoryAssociations", listing & rows["@listed"].stated)
 
 
-def aliases(rows: Rows) -> dict[str, str]:
+def aliases(rows: SheetRows) -> dict[str, str]:
     """The stored products by their other ids, in lower case, and those of this file."""
     found = rows.file.find("productAttributes", ["productId", "value"], "attributeCode", pa.array([ALIASES]))
     ours = mask(pc.match_substring(found[KEY], f"{SEPARATOR}{ALIASES}{SEPARATOR}"))

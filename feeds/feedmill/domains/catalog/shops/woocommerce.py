@@ -10,11 +10,11 @@ from feedmill.domains.catalog.shops import woocommerce_cells as cells
 from feedmill.domains.catalog.shops.variants import KILOGRAMS, declare, stock
 from feedmill.domains.catalog.shops.woocommerce_ids import known_by_id, stored_by_id
 from feedmill.engine.mapping import implied_records
-from feedmill.engine.mapping.field_values import Values, fitted, slug
+from feedmill.engine.mapping.field_values import FieldValues, fitted, slug
 from feedmill.engine.mapping.headers import fold
-from feedmill.engine.mapping.profile_registry import Format
-from feedmill.engine.mapping.sheet_rows import Rows
-from feedmill.engine.mapping.translated_headers import Languages
+from feedmill.engine.mapping.profile_registry import Layout
+from feedmill.engine.mapping.sheet_rows import SheetRows
+from feedmill.engine.mapping.translated_headers import HeaderTranslations
 from feedmill.model.arrow.cells import Mask, filled, join
 from feedmill.model.arrow.columns import differ, locate, pick, text
 from feedmill.model.arrow.strings import each_distinct, matching
@@ -34,7 +34,7 @@ PLAIN = ["SKU", "Parent", "Name", "Categories", "Tags", "Brands", "Images"]
 OPTIONAL = ["Description", "Short description", "Categories", "Tags", "Brands", "Images"]
 
 
-def _identify(rows: Rows) -> None:
+def _identify(rows: SheetRows) -> None:
     for name in PLAIN:
         rows[name] = cells.plain_text(rows[name])
     file, kind, sku = rows.file, rows["Type"], variants.unguarded(rows["SKU"])
@@ -77,7 +77,7 @@ def _identify(rows: Rows) -> None:
             variants.attribute(rows, names, values, variation)
 
 
-def _parents(rows: Rows, own: Values, numbered: Values, variation: Mask) -> Values:
+def _parents(rows: SheetRows, own: FieldValues, numbered: FieldValues, variation: Mask) -> FieldValues:
     """A parent is given by its SKU, or as `id:100`."""
     parent = variants.unguarded(rows["Parent"]).replacing(r"(?i)^id:\s*", "id:").only(variation)
     if not parent.matches("^id:").any():
@@ -91,7 +91,7 @@ def _parents(rows: Rows, own: Values, numbered: Values, variation: Mask) -> Valu
     return parent.only(filled(in_file)).holding(in_file).otherwise(stored).otherwise(aliased)
 
 
-def _require_sale_dates(rows: Rows) -> None:
+def _require_sale_dates(rows: SheetRows) -> None:
     """A sale must not become permanent because its dates are under a translation that we do not know."""
     sale = rows["Sale price"]
     translated = sale.stated.any() and fold(sale.label) != fold("Sale price")
@@ -106,7 +106,7 @@ def _require_sale_dates(rows: Rows) -> None:
     rows["Sale price"] = sale
 
 
-def _details(rows: Rows, variation: Mask) -> None:
+def _details(rows: SheetRows, variation: Mask) -> None:
     _require_sale_dates(rows)
     prices.sales(rows, *(rows[name] for name in PRICES))
     if rows.file.wants("products"):
@@ -130,7 +130,7 @@ def _details(rows: Rows, variation: Mask) -> None:
     variants.images(rows, (urls.take(order), variation), position=[positions.take(order)])
 
 
-PRODUCTS = Format(
+PRODUCTS = Layout(
     declare(
         "woocommerce",
         {
@@ -160,6 +160,6 @@ PRODUCTS = Format(
     ],
     reads=[*PRICES, BARCODE, "ID", "Type", "SKU", "Parent", "Stock", "Categories", "Images"],
     steps=[_identify],
-    languages=Languages.load(Path(__file__).with_name("woocommerce_headers.toml")),
+    languages=HeaderTranslations.load(Path(__file__).with_name("woocommerce_headers.toml")),
 )
 FORMATS = [PRODUCTS]

@@ -5,8 +5,8 @@ import re
 
 import pyarrow.compute as pc
 
-from feedmill.engine.mapping.field_values import Values
-from feedmill.engine.mapping.sheet_rows import Rows
+from feedmill.engine.mapping.field_values import FieldValues
+from feedmill.engine.mapping.sheet_rows import SheetRows
 from feedmill.model.arrow.cells import filled, join
 from feedmill.model.arrow.strings import changed, rewritten
 
@@ -15,7 +15,7 @@ _ENTITY = r"&#?\w{1,32};"
 _PICTURE = r"(?i:\.(?:jpe?g|png|gif|webp|avif|svg|bmp|tiff?))"
 
 
-def plain_text(values: Values) -> Values:
+def plain_text(values: FieldValues) -> FieldValues:
     """WordPress stores `&` as `&amp;` in names and terms, and many exports show it so."""
 
     def decode(text: str) -> str:
@@ -24,7 +24,7 @@ def plain_text(values: Values) -> Values:
     return values.holding(rewritten(values.text, values.matches(_ENTITY), decode))
 
 
-def description(values: Values) -> Values:
+def description(values: FieldValues) -> FieldValues:
     r"""The exporter writes a line feed as \n, and those two characters as \\n.
 
     It leaves the carriage return of a CR LF as it is, which an editor may then turn into a line end.
@@ -33,13 +33,13 @@ def description(values: Values) -> Values:
     return held.replacing(r"(\r\n?|\n)?\\n", "\n").replacing("\x1e", r"\\n")
 
 
-def unlocalised(numbers: Values) -> Values:
+def unlocalised(numbers: FieldValues) -> FieldValues:
     """Only prices are written in the shop's way. In any other number, a lone dot is the decimal mark."""
     dotted = numbers.only(numbers.matches(r"^-?\d+\.\d+$"))
     return dotted.holding(dotted.text, canonical=True).otherwise(numbers)
 
 
-def image_urls(lists: Values) -> Values:
+def image_urls(lists: FieldValues) -> FieldValues:
     """Each image of each list. An address may itself hold a comma, as in `/w_600,h_600/a.jpg`."""
     lists = lists.replacing(r"([^\\]),(\s|$)", "\\1\n").replacing(
         r"([^\\])[,;|\s]+((?i:https?)://)", "\\1\n\\2"
@@ -55,7 +55,7 @@ def image_urls(lists: Values) -> Values:
     return urls.filter(urls.stated)
 
 
-def without_errors(rows: Rows, values: Values) -> Values:
+def without_errors(rows: SheetRows, values: FieldValues) -> FieldValues:
     """A cell that a spreadsheet turned into `#NAME?` fails its row, but does not cost the product."""
     if not (ruined := filled(values.faults)).any():
         return values

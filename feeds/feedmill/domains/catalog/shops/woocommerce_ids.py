@@ -6,15 +6,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from feedmill.domains.catalog.shops import variants
-from feedmill.engine.mapping.field_values import Values
-from feedmill.engine.mapping.sheet_rows import Rows
+from feedmill.engine.mapping.field_values import FieldValues
+from feedmill.engine.mapping.sheet_rows import SheetRows
 from feedmill.model.arrow.cells import filled, join, mask
 from feedmill.model.arrow.columns import differ, locate, pick
 from feedmill.model.arrow.strings import only
 from feedmill.model.entity import KEY
 
 
-def known_by_id(rows: Rows, sku: Values) -> Values:
+def known_by_id(rows: SheetRows, sku: FieldValues) -> FieldValues:
     """For a row with an ID and no SKU, the id under which an earlier file brought its record."""
     if not (ids := rows["@id"].only(~sku.stated)).stated.any():
         return rows.nothing
@@ -32,7 +32,9 @@ def known_by_id(rows: Rows, sku: Values) -> Values:
     return key.only(key.stated & (~whole | (alike & filled(key.text))))
 
 
-def stored_by_id(rows: Rows, ids: Values, listed: Values) -> tuple[Values, Values, Values]:
+def stored_by_id(
+    rows: SheetRows, ids: FieldValues, listed: FieldValues
+) -> tuple[FieldValues, FieldValues, FieldValues]:
     """The key, product and name of the stored record with each ID.
 
     A record whose SKU the file has `listed` is in a row of its own, and may have a new ID there.
