@@ -9,7 +9,7 @@ import pytest
 from feedmill.local.databases import MongoDB, MySQL
 from feedmill.local.home import Home
 from feedmill.settings import settings
-from feedmill.stores.memory import Memory
+from feedmill.stores.memory import MemoryStore
 from tests import profiles
 from tests.stack import Stack
 
@@ -115,7 +115,7 @@ def catalog_store(request, own_files, monkeypatch):
     if request.config.getoption("store") == "real":
         request.getfixturevalue("stores")
         return
-    in_memory = cache(lambda service, tenant, catalog: Memory(f"{service}/{catalog}"))
+    in_memory = cache(lambda service, tenant, catalog: MemoryStore(f"{service}/{catalog}"))
     monkeypatch.setattr("feedmill.domains.catalog.declarations.Documents", in_memory)
     profiles.keep_in_memory(monkeypatch)
 

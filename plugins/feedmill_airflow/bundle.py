@@ -53,13 +53,13 @@ class ScheduleBundle(BaseDagBundle):
         """If MongoDB is down this raises, and the DAG processor keeps what it has."""
         # Every Airflow process loads this class, and only the DAG processor should pay for these.
         from feedmill.control.scheduling.schedules import timings
-        from feedmill.stores.mongo.connection import translated
+        from feedmill.stores.mongo.connection import mongo_errors
         from feedmill_airflow.orchestrator import InProcess
         from feedmill_airflow.schedule_dags import TIMINGS
 
         airflow = InProcess()
         known = airflow.timetables(self.name)
-        with translated():
+        with mongo_errors():
             wanted = timings()
         files: dict[str, dict[str, Timing]] = defaultdict(dict, {f.name: {} for f in self.path.glob("*.py")})
         for dag_id, timing in wanted.items():

@@ -17,7 +17,7 @@ from airflow.sdk.execution_time.comms import ErrorResponse
 from botocore import UNSIGNED
 
 from feedmill.model.errors import Transient
-from feedmill.stores import hosts
+from feedmill.connectors import clients
 from feedmill.connectors.connections import Connection
 from feedmill_airflow.connections import find
 
@@ -36,10 +36,10 @@ os.environ["_AIRFLOW_PROCESS_CONTEXT"] = "server"
 seen["server, database fails"] = outcome()
 
 extra = {"region_name": "eu-west-1", "endpoint_url": "http://127.0.0.1:9"}
-client = hosts.aws(Connection("shop", "aws", login="TENANT", password="secret", extra=extra), "s3")
+client = clients.aws(Connection("shop", "aws", login="TENANT", password="secret", extra=extra), "s3")
 seen["link"] = client.generate_presigned_url("get_object", {"Bucket": "b", "Key": "k"})
 own = {"signature_version": "unsigned", "s3": {"addressing_style": "path"}, "retries": {"max_attempts": 9}}
-config = hosts.aws(Connection("shop", "aws", extra=extra | {"config_kwargs": own}), "s3").meta.config
+config = clients.aws(Connection("shop", "aws", extra=extra | {"config_kwargs": own}), "s3").meta.config
 seen["config"] = [config.signature_version is UNSIGNED, config.s3, config.retries["total_max_attempts"]]
 
 missing = ErrorResponse(error=ErrorType.CONNECTION_NOT_FOUND)

@@ -3,7 +3,7 @@
 from tests.api.site import upload
 from tests.api.test_objects import JOB, service  # noqa: F401
 from tests.api.test_remote_files import fetch, host, products, run  # noqa: F401
-from tests.hosts import LOOPBACK, sftp  # noqa: F401
+from tests.remote_servers import LOOPBACK, sftp  # noqa: F401
 from tests.services import many
 
 

@@ -6,7 +6,7 @@ import time
 import pytest
 
 from feedmill.connectors.connections import Connection
-from feedmill.connectors.http_services import Result
+from feedmill.connectors.http_services import ItemResult
 from feedmill.settings import settings
 from tests.api.site import ok, refusal, upload
 from tests.profiles import save
@@ -308,7 +308,7 @@ def test_a_dry_run_of_an_error_file_is_not_applied_once_that_file_is_in(send, se
 
 @pytest.mark.parametrize("nothing", ["", None, False, 0, [], {}])
 def test_an_empty_error_is_no_error(nothing):
-    assert Result.model_validate({"objectId": "o", "id": 7, "error": nothing}).error is None
+    assert ItemResult.model_validate({"objectId": "o", "id": 7, "error": nothing}).error is None
 
 
 def test_a_service_may_acknowledge_each_item_before_it_calls_back(send, service):

@@ -4,13 +4,13 @@ import threading
 
 import pytest
 
-from feedmill.connectors.job_engines import ENGINES, Verdict
+from feedmill.connectors.job_engines import ENGINES, JobOutcome
 from feedmill.control.records import now
 from feedmill.control.runs.state.record import get_run
 from feedmill.control.worker import outside_jobs, tasks
 from tests.api.site import ok, refusal
 from tests.engines import TARGETS, Engines
-from tests.hosts import SESSION, moto, plain_aws, until, web  # noqa: F401
+from tests.remote_servers import SESSION, moto, plain_aws, until, web  # noqa: F401
 
 JOB = "/batches/own/jobs/own"
 PARAMS = {"jobType": "ERP_SYNC", "note": "two --words"}
@@ -213,12 +213,12 @@ def test_only_what_was_granted_is_run(api, rig, engines, kind):
     ],
 )
 def test_what_a_job_returns_is_its_result_or_its_status(output, status, result):
-    said = outside_jobs._report(Verdict("COMPLETED", output=json.dumps(output)))
+    said = outside_jobs._report(JobOutcome("COMPLETED", output=json.dumps(output)))
     assert (said.status, said.result) == (status, result)
 
 
 def test_a_function_that_returns_plain_text_has_completed():
-    said = outside_jobs._report(Verdict("COMPLETED", output=b"All done"))
+    said = outside_jobs._report(JobOutcome("COMPLETED", output=b"All done"))
     assert (said.status, said.result) == ("COMPLETED", {"output": "All done"})
 
 

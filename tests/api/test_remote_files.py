@@ -13,7 +13,7 @@ from feedmill.control.operations.reconciler import reconcile
 from feedmill.control.runs.state.record import HISTORY
 from feedmill.control.worker import fetching
 from tests.api.site import CATALOG, ok, refusal, upload
-from tests.hosts import LOOPBACK, SESSION, moto, plain_aws, sftp, tls, web  # noqa: F401
+from tests.remote_servers import LOOPBACK, SESSION, moto, plain_aws, sftp, tls, web  # noqa: F401
 
 EXPORT = "/batches/pim-catalog-export/jobs/pim-catalog-export"
 STATIC = {"Last-Modified": "Fri, 01 Jan 2027 00:00:00 GMT"}
@@ -187,8 +187,8 @@ def test_a_file_that_grows_is_left_for_a_later_run(host, fetch, monkeypatch, whe
         if when == "waiting":
             writing.setattr(fetching, "time", SimpleNamespace(time=time.time, sleep=lambda _: next(grow())))
         else:
-            writing.setattr(remote_folders.Sftp, "read", grow)
-            writing.setattr(remote_folders.Https, "read", grow)
+            writing.setattr(remote_folders.SftpFolder, "read", grow)
+            writing.setattr(remote_folders.HttpsFolder, "read", grow)
         assert fetch()["result"]["warnings"] == ["'a.csv' is still being written"]
     assert fetch()["result"]["created"] == 2
 

@@ -14,7 +14,7 @@ from feedmill.control.records import now
 from feedmill.control.scheduling.schedules import SCHEDULES
 from feedmill.model.errors import BadInput
 from tests.api.site import JOB, ok, refusal
-from tests.hosts import LOOPBACK, tls, until, web  # noqa: F401
+from tests.remote_servers import LOOPBACK, tls, until, web  # noqa: F401
 
 SECRET = "whsec_bm90IGEgcmVhbCBzZWNyZXQ="
 

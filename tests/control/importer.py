@@ -14,7 +14,7 @@ from feedmill.engine.importing import ImportFeed
 from feedmill.model.errors import Transient
 from feedmill.stores.documents import Documents
 from feedmill.stores.files import files
-from feedmill.stores.sql.ledger import Ledger
+from feedmill.stores.sql.ledger import LedgerStore
 from feedmill.stores.sql.migrations import migrate
 from tests.drills.workloads import zipped
 from tests.shop import Shop
@@ -88,6 +88,6 @@ class Importer:
 def importer(rig, monkeypatch):
     """Its plans are written two records at a time."""
     migrate()
-    for store in (Documents, Ledger):
+    for store in (Documents, LedgerStore):
         monkeypatch.setattr(store, "round_trip", lambda *_: 2)
     return Importer(rig)

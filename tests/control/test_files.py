@@ -13,7 +13,7 @@ def bucket():
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{server.get_host_and_port()[1]}")
         files._s3.cache_clear()
-        found = files.Bucket("shop")
+        found = files.S3FileStore("shop")
         with found._client("") as s3:
             s3.create_bucket(Bucket="shop")
         yield found
@@ -23,7 +23,7 @@ def bucket():
 
 @pytest.fixture(params=["folder", "bucket"])
 def store(request, tmp_path):
-    return files.Folder(tmp_path) if request.param == "folder" else request.getfixturevalue("bucket")
+    return files.LocalFileStore(tmp_path) if request.param == "folder" else request.getfixturevalue("bucket")
 
 
 def test_a_copy_outlives_a_change_to_its_source_and_a_delete_spares_its_neighbours(store):

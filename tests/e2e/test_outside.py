@@ -10,7 +10,7 @@ from standardwebhooks import Webhook
 
 from tests.api.site import CATALOG, ok
 from tests.engines import TARGETS, Engines
-from tests.hosts import LOOPBACK, sftp, until, web  # noqa: F401
+from tests.remote_servers import LOOPBACK, sftp, until, web  # noqa: F401
 
 SECRET = "whsec_bm90IGEgcmVhbCBzZWNyZXQ="
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pyarrow as pa
 
-from feedmill.model.arrow.cells import Cells, Spelling
+from feedmill.model.arrow.cells import Cells, FileConventions
 
 
 def column(*texts):
@@ -13,7 +13,7 @@ def column(*texts):
 def read(field, *texts, typed=None, **spelling):
     """Each cell's canonical text or, after a `!`, its problem."""
     cells = Cells(column(*texts), None if typed is None else np.array(typed, bool))
-    parsed = field.parse(cells, Spelling(**spelling))
+    parsed = field.parse(cells, FileConventions(**spelling))
     values = parsed.values.to_pylist()
     if parsed.problems is None:
         return values

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pytest
 
 from feedmill.model import types
-from feedmill.model.arrow.cells import Cells, Spelling
+from feedmill.model.arrow.cells import Cells, FileConventions
 from tests.model.reading import column, read
 
 CANONICAL = {
@@ -56,7 +56,7 @@ def test_any_text_gives_a_canonical_value_or_a_problem(field):
     pieces = [*"0019.,-/:|; eE+T€\0é５", "2026", "04", "Apr", *CANONICAL[field][1:]]
     texts = ["".join(rng.choices(pieces, k=rng.randrange(1, 6))).strip() or None for _ in range(2000)]
     # A slice shares its buffers with cells that are not in it.
-    parsed = field.parse(Cells(column("12,5 x\0", *texts, "x")[1:-1]), Spelling())
+    parsed = field.parse(Cells(column("12,5 x\0", *texts, "x")[1:-1]), FileConventions())
     parsed.values.validate(full=True)
     results = read(field, *texts)
     values = [None if result and result[0] == "!" else result for result in results]

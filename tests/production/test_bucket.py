@@ -24,7 +24,7 @@ def test_a_plans_table_is_downloaded_once_until_it_changes_or_goes(bucket):
 
 
 def test_a_missing_bucket_is_named_and_creating_it_twice_keeps_its_files(bucket):
-    new = files.Bucket("new")
+    new = files.S3FileStore("new")
     with pytest.raises(Transient, match="'new' does not exist"):
         new.check()
     new.create()

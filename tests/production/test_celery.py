@@ -20,10 +20,10 @@ from tests.api.site import CATALOG, ok
 from tests.console.browser import Console, chromium
 from tests.customers import Customer, unpacked
 from tests.e2e.test_runs import until
-from tests.hosts import self_signed
 from tests.merchant import Merchant
 from tests.production.proxy import proxy
 from tests.production.topology import WORKERS, Topology
+from tests.remote_servers import self_signed
 
 
 @pytest.fixture(scope="module")

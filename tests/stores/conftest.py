@@ -3,7 +3,7 @@ import sqlalchemy as sa
 
 from feedmill.local.databases import MySQL
 from tests.conftest import own_server
-from tests.hosts import self_signed, tls
+from tests.remote_servers import self_signed, tls
 
 __all__ = ["tls"]
 

@@ -10,8 +10,8 @@ from feedmill.domains.inventory.declarations import INVENTORY
 from feedmill.model.entity import KEY
 from feedmill.stores.contract import Changes
 from feedmill.stores.documents import Documents
-from feedmill.stores.memory import Memory
-from feedmill.stores.sql.tables import Tables
+from feedmill.stores.memory import MemoryStore
+from feedmill.stores.sql.tables import SqlStore
 
 # A key of two parts, and a date. MySQL holds only entities that have a table.
 LOTS, SKUS = INVENTORY["lots"], INVENTORY["skus"]
@@ -19,7 +19,7 @@ LOTS, SKUS = INVENTORY["lots"], INVENTORY["skus"]
 
 @pytest.fixture
 def memory():
-    return lambda tenant: Memory()
+    return lambda tenant: MemoryStore()
 
 
 @pytest.fixture
@@ -30,7 +30,7 @@ def documents(stores):
 @pytest.fixture
 def tables(stores):
     INVENTORY.migrate()
-    return Tables
+    return SqlStore
 
 
 @pytest.fixture(params=["memory", "documents", "tables"])

@@ -12,7 +12,7 @@ from feedmill.local.programs import conda
 from feedmill.local.service import Service
 from feedmill.settings import settings
 from feedmill.stores.mongo import connection as mongo
-from tests.hosts import until
+from tests.remote_servers import until
 from tests.shop import Shop
 
 # Longer than a lone server is waited for, and shorter than MongoDB's default of 10 seconds.

@@ -28,6 +28,6 @@ def test_a_link_is_addressed_and_signed_for_the_region_in_aws_region(monkeypatch
     monkeypatch.delenv("AWS_ENDPOINT_URL", raising=False)
     if endpoint:
         monkeypatch.setenv("AWS_ENDPOINT_URL_S3", endpoint)
-    link = files.Bucket(bucket).link("a.csv", 60, "")
+    link = files.S3FileStore(bucket).link("a.csv", 60, "")
     assert link.startswith(start)
     assert "/eu-central-2/s3/" in httpx.URL(link).params["X-Amz-Credential"]

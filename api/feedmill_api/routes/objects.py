@@ -4,7 +4,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Depends, Path, Query
 
-from feedmill.connectors.http_services import Results
+from feedmill.connectors.http_services import ItemResults
 from feedmill.control.actor import Actor
 from feedmill.control.definitions import object_types
 from feedmill.control.definitions.object_types import (
@@ -97,6 +97,6 @@ def _admitted(run_id: RunId, token: str = "") -> RunState:
 
 
 @router.post(f"/{CALLBACK}/{{runRequestId}}")
-def post_results(run: Annotated[RunState, Depends(_admitted)], body: Results) -> Receipt:
+def post_results(run: Annotated[RunState, Depends(_admitted)], body: ItemResults) -> Receipt:
     """The `callbackUrl` of a service that answered 202."""
     return object_types.take_results(run, body)

@@ -13,7 +13,7 @@ from feedmill.control.records import Listing
 from feedmill.control.transfers import uploads
 from feedmill.control.transfers.uploads import NewUpload, Upload, UploadStatus
 from feedmill.model.errors import BadInput
-from feedmill.stores.files import Folder, attachment, files
+from feedmill.stores.files import LocalFileStore, attachment, files
 from feedmill_api.access import Paged, Server, needs
 from feedmill_api.errors import TooLarge
 
@@ -54,7 +54,7 @@ def get_upload(actor: Viewer, upload: Annotated[str, Path(alias="uploadId")], se
 @router.put("/files/{key:path}", response_class=Response, openapi_extra={"requestBody": BYTES})
 async def put_file(request: Request, key: str, token: str = "") -> None:
     """The target of a `presignedUrl`. Takes exactly `fileSize` bytes."""
-    size, received = Folder.admit(key, token, put=True), 0
+    size, received = LocalFileStore.admit(key, token, put=True), 0
     await to_thread.run_sync(uploads.mark_upload, key, "UPLOADING")
     status: UploadStatus = "FAILED"
     try:
@@ -76,7 +76,7 @@ async def put_file(request: Request, key: str, token: str = "") -> None:
 @router.get("/files/{key:path}", response_class=FileResponse, responses={200: BYTES})
 def get_file(key: str, token: str = "") -> FileResponse:
     """The target of a link in a run's result."""
-    Folder.admit(key, token, put=False)
+    LocalFileStore.admit(key, token, put=False)
     # A folder's path outlives the context.
     with files().reading(key) as path:
         return FileResponse(path, headers=download_headers(key))

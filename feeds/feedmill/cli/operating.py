@@ -37,9 +37,9 @@ def migrate(
     from feedmill.control.operations import health
     from feedmill.control.operations.migrate import migrate as migrate_stores
     from feedmill.local.state import AIRFLOW, USERS
-    from feedmill.stores.files import Bucket, files
+    from feedmill.stores.files import S3FileStore, files
 
-    if create_bucket and isinstance(store := files(), Bucket):
+    if create_bucket and isinstance(store := files(), S3FileStore):
         store.create()
     if down := [f"{name}: {fault}" for name, fault in health.faults(30).items() if fault]:
         raise FeedmillError("\n".join(["Nothing was migrated", *down]))

@@ -24,11 +24,11 @@ LONGEST_TEXT = 1000
 REFUSALS = (400, 409, 413, 422)
 
 
-class TooLarge(Refused):
+class BatchTooLarge(Refused):
     """The service may take the same items in smaller calls."""
 
 
-class Result(BaseModel):
+class ItemResult(BaseModel):
     object_id: str | None = Field(default=None, alias="objectId")
     link_id: str | None = Field(default=None, alias="linkId")
     id: str | int | None = None
@@ -58,17 +58,17 @@ class Result(BaseModel):
         return bool(self.link_id or self.error) or self.id is not None
 
 
-class Results(BaseModel):
-    results: list[Result]
+class ItemResults(BaseModel):
+    results: list[ItemResult]
 
 
 @dataclass(frozen=True)
-class Service:
+class HttpService:
     connection: Connection
     client: httpx.Client
     timeout: float
 
-    def post(self, path: str, body: dict[str, Any]) -> list[Result]:
+    def post(self, path: str, body: dict[str, Any]) -> list[ItemResult]:
         """The results that came at once. Raises Refused if the service will not take this body."""
         for pause in PAUSES:
             asked = ""
@@ -96,9 +96,9 @@ class Service:
             raise unreachable(self.connection, error) from None
         return reply, bytes(content)
 
-    def _results(self, status: int, content: bytes) -> list[Result]:
+    def _results(self, status: int, content: bytes) -> list[ItemResult]:
         if status in REFUSALS:
-            kind = TooLarge if status == 413 else Refused
+            kind = BatchTooLarge if status == 413 else Refused
             raise kind(f"The whole batch was refused with {status}: {content[:300].decode(errors='replace')}")
         answered = fault(self.connection, status)
         if isinstance(answered, Transient):
@@ -107,7 +107,7 @@ class Service:
             hint = "Redirects are not followed" if status < 400 else "Ask an operator to check its connection"
             raise FeedmillError(f"{answered.message}. {hint}", code="SERVICE_REFUSED")
         try:
-            results = Results.model_validate_json(content).results
+            results = ItemResults.model_validate_json(content).results
         except ValidationError as error:
             if status == 202:
                 return []
@@ -118,9 +118,9 @@ class Service:
 
 
 @contextmanager
-def service(connection: Connection, timeout: float) -> Iterator[Service]:
+def service(connection: Connection, timeout: float) -> Iterator[HttpService]:
     if connection.kind not in ("http", "https"):
         raise BadInput(f"Connection '{connection.id}' is not an HTTP connection, so it cannot be a service")
     with http(connection, timeout) as client:
         client.base_url = httpx.URL(connection.url)
-        yield Service(connection, client, timeout)
+        yield HttpService(connection, client, timeout)

@@ -22,7 +22,7 @@ TIMEOUT = "BATCH_EXECUTION_TIMEOUT"
 
 
 @dataclass(frozen=True)
-class Verdict:
+class JobOutcome:
     """How a job has ended."""
 
     status: Literal["COMPLETED", "FAILED", "STOPPED"]
@@ -34,7 +34,7 @@ class Verdict:
 
 
 @dataclass
-class Engine(ABC):
+class JobEngine(ABC):
     connection: Connection
     target: str
     # Of one attempt of one run.
@@ -53,14 +53,14 @@ class Engine(ABC):
         """The same id, when the reply to `start` was lost."""
 
     @abstractmethod
-    def look(self, job: str) -> Verdict | None:
+    def look(self, job: str) -> JobOutcome | None:
         """None while it runs."""
 
     @abstractmethod
     def stop(self, job: str) -> None: ...
 
 
-class _Aws(Engine):
+class _Aws(JobEngine):
     service: ClassVar[str]
     seconds: ClassVar[float] = clients.SECONDS
 
@@ -85,7 +85,7 @@ class Lambda(_Aws):
     service = "lambda"
     # A function runs for 15 minutes at most.
     seconds = doubt_seconds = 930
-    _reply: Future[Verdict] | None = None
+    _reply: Future[JobOutcome] | None = None
 
     def start(self, message: dict[str, Any]) -> None:
         reply = self._reply = Future()
@@ -98,26 +98,26 @@ class Lambda(_Aws):
 
         Thread(target=invoke, daemon=True).start()
 
-    def _invoke(self, message: dict[str, Any]) -> Verdict:
+    def _invoke(self, message: dict[str, Any]) -> JobOutcome:
         if LambdaSettings().skip:
             warning = "The function was not invoked, because SKIP_LAMBDA_INVOCATION is set"
-            return Verdict("COMPLETED", output=json.dumps({"skipped": True, "warnings": [warning]}))
+            return JobOutcome("COMPLETED", output=json.dumps({"skipped": True, "warnings": [warning]}))
         try:
             answer = self.call("invoke", FunctionName=self.target, Payload=json.dumps(message))
             with clients.aws_faults(self.connection):
                 output = answer["Payload"].read()
         except FeedmillError as error:
-            return Verdict("FAILED", error.message, error.code, isinstance(error, Transient))
+            return JobOutcome("FAILED", error.message, error.code, isinstance(error, Transient))
         if not answer.get("FunctionError"):
-            return Verdict("COMPLETED", output=output)
+            return JobOutcome("COMPLETED", output=output)
         said = json.loads(output)
-        return Verdict("FAILED", f"{said.get('errorType', 'Error')}: {said.get('errorMessage')}")
+        return JobOutcome("FAILED", f"{said.get('errorType', 'Error')}: {said.get('errorMessage')}")
 
     def find(self) -> str | None:
         """Only the process that invoked it hears its reply."""
         return self.name if self._reply else None
 
-    def look(self, job: str) -> Verdict | None:
+    def look(self, job: str) -> JobOutcome | None:
         return self._reply.result() if self._reply and self._reply.done() else None
 
     def stop(self, job: str) -> None:
@@ -141,14 +141,14 @@ class StepFunction(_Aws):
             except self.client.exceptions.ExecutionDoesNotExist:
                 return None
 
-    def look(self, job: str) -> Verdict | None:
+    def look(self, job: str) -> JobOutcome | None:
         found = self.call("describe_execution", executionArn=job)
         why = ": ".join(filter(None, (found.get("error"), found.get("cause"))))
         return {
-            "SUCCEEDED": Verdict("COMPLETED", output=found.get("output")),
-            "FAILED": Verdict("FAILED", why or "The execution failed"),
-            "TIMED_OUT": Verdict("FAILED", "The state machine's own timeout passed", TIMEOUT),
-            "ABORTED": Verdict("STOPPED", "Stopped in Step Functions"),
+            "SUCCEEDED": JobOutcome("COMPLETED", output=found.get("output")),
+            "FAILED": JobOutcome("FAILED", why or "The execution failed"),
+            "TIMED_OUT": JobOutcome("FAILED", "The state machine's own timeout passed", TIMEOUT),
+            "ABORTED": JobOutcome("STOPPED", "Stopped in Step Functions"),
         }.get(found["status"])
 
     def stop(self, job: str) -> None:
@@ -175,17 +175,17 @@ class Glue(_Aws):
         ours = (run["Id"] for run in newest if run.get("Arguments", {}).get("--attemptId") == self.name)
         return next(ours, None)
 
-    def look(self, job: str) -> Verdict | None:
+    def look(self, job: str) -> JobOutcome | None:
         found = self.call("get_job_run", JobName=self.target, RunId=job)["JobRun"]
         state = found["JobRunState"]
         why = found.get("ErrorMessage") or f"The Glue job ended as {state}"
         return {
-            "SUCCEEDED": Verdict("COMPLETED"),
-            "FAILED": Verdict("FAILED", why),
-            "ERROR": Verdict("FAILED", why, retryable=True),
-            "EXPIRED": Verdict("FAILED", why, retryable=True),
-            "TIMEOUT": Verdict("FAILED", why, TIMEOUT),
-            "STOPPED": Verdict("STOPPED", "Stopped in Glue"),
+            "SUCCEEDED": JobOutcome("COMPLETED"),
+            "FAILED": JobOutcome("FAILED", why),
+            "ERROR": JobOutcome("FAILED", why, retryable=True),
+            "EXPIRED": JobOutcome("FAILED", why, retryable=True),
+            "TIMEOUT": JobOutcome("FAILED", why, TIMEOUT),
+            "STOPPED": JobOutcome("STOPPED", "Stopped in Glue"),
         }.get(state)
 
     def stop(self, job: str) -> None:
@@ -197,7 +197,7 @@ def _text(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value)
 
 
-class SpringBatch(Engine):
+class SpringBatch(JobEngine):
     """Through the REST API of Spring Cloud Data Flow, 2.11 or later. An id is `<execution> <schema>`."""
 
     default_connection = "spring_batch_default"
@@ -229,11 +229,11 @@ class SpringBatch(Engine):
         newest = page.get("_embedded", {}).get("taskExecutionResourceList", ())
         return next((self._id(one) for one in newest if f"attemptId={self.name}" in one["arguments"]), None)
 
-    def look(self, job: str) -> Verdict | None:
+    def look(self, job: str) -> JobOutcome | None:
         task = self.about("GET", "tasks", job)
         if task["taskExecutionStatus"] == "ERROR":
             why = task.get("errorMessage") or task.get("exitMessage")
-            return Verdict("FAILED", why or f"The task exited with {task.get('exitCode')}")
+            return JobOutcome("FAILED", why or f"The task exited with {task.get('exitCode')}")
         if task["taskExecutionStatus"] != "COMPLETE":
             return None
         # That only means exit code 0, which by default a task has even when its batch job fails.
@@ -241,14 +241,14 @@ class SpringBatch(Engine):
             batch = self.about("GET", "jobs", self._id(task | {"executionId": number}))["jobExecution"]
             if batch["status"] != "COMPLETED":
                 status: Literal["STOPPED", "FAILED"] = "STOPPED" if batch["status"] == "STOPPED" else "FAILED"
-                return Verdict(status, f"Spring Batch job execution {number} ended as {batch['status']}")
-        return Verdict("COMPLETED")
+                return JobOutcome(status, f"Spring Batch job execution {number} ended as {batch['status']}")
+        return JobOutcome("COMPLETED")
 
     def stop(self, job: str) -> None:
         self.about("POST", "tasks", job)
 
 
-ENGINES: dict[str, type[Engine]] = {
+ENGINES: dict[str, type[JobEngine]] = {
     "LAMBDA": Lambda,
     "STEP_FUNCTION": StepFunction,
     "GLUE": Glue,

@@ -27,7 +27,7 @@ UNFINISHED = (".part", ".partial", ".filepart", ".tmp", ".crdownload")
 
 
 @dataclass(frozen=True)
-class Entry:
+class RemoteFile:
     path: str
     size: int | None
     # Seconds since 1970, by the host's clock.
@@ -43,7 +43,7 @@ def matches(path: str, pattern: str) -> bool:
 
 
 @dataclass
-class Place(ABC):
+class RemoteFolder(ABC):
     connection: Connection
     folder: str
     client: Any
@@ -52,17 +52,17 @@ class Place(ABC):
     atomic: ClassVar[bool] = False
 
     @abstractmethod
-    def _list(self, pattern: str) -> Iterator[Entry]:
+    def _list(self, pattern: str) -> Iterator[RemoteFile]:
         """At least the files that match."""
 
     @abstractmethod
-    def read(self, entry: Entry) -> Iterator[bytes]: ...
+    def read(self, entry: RemoteFile) -> Iterator[bytes]: ...
 
     @abstractmethod
     def write(self, path: str, source: Path, writer: str) -> None:
         """Replace the file in one step. A `writer` that starts again clears what it left."""
 
-    def matching(self, pattern: str) -> list[Entry]:
+    def matching(self, pattern: str) -> list[RemoteFile]:
         """Oldest first."""
         found = []
         for count, entry in enumerate(self._list(pattern)):
@@ -78,7 +78,7 @@ class Place(ABC):
         return posixpath.join(self.folder, path)
 
 
-class Sftp(Place):
+class SftpFolder(RemoteFolder):
     def _inside(self, path: str) -> str:
         """The real path, which a symbolic link may have moved."""
         root = self.client.normalize(self.folder or ".").rstrip("/")
@@ -88,13 +88,13 @@ class Sftp(Place):
             raise Forbidden(f"'{folder}' leads out of the folder of '{self.connection.id}'")
         return f"{real}/{name}"
 
-    def _list(self, pattern: str) -> Iterator[Entry]:
+    def _list(self, pattern: str) -> Iterator[RemoteFile]:
         for one in self.client.listdir_iter(posixpath.dirname(self._inside(pattern))):
             if stat.S_ISREG(one.st_mode or 0) and "/" not in one.filename:
                 path = posixpath.join(posixpath.dirname(pattern), one.filename)
-                yield Entry(path, one.st_size, one.st_mtime or 0, f"{one.st_size}/{one.st_mtime}")
+                yield RemoteFile(path, one.st_size, one.st_mtime or 0, f"{one.st_size}/{one.st_mtime}")
 
-    def read(self, entry: Entry) -> Iterator[bytes]:
+    def read(self, entry: RemoteFile) -> Iterator[bytes]:
         with self.client.open(self._inside(entry.path)) as file:
             file.prefetch(entry.size, max_concurrent_requests=64)
             yield from iter(lambda: file.read(BLOCK), b"")
@@ -119,7 +119,7 @@ class Sftp(Place):
             raise
 
 
-class Https(Place):
+class HttpsFolder(RemoteFolder):
     def _url(self, path: str) -> str:
         return f"{self.connection.url}/{quote(self.full(path).lstrip('/'))}"
 
@@ -137,7 +137,7 @@ class Https(Place):
                 raise Forbidden(f"'{path}' redirects away from the host of '{self.connection.id}'")
         raise FeedmillError(f"'{path}' redirects more than {REDIRECTS} times")
 
-    def _list(self, pattern: str) -> Iterator[Entry]:
+    def _list(self, pattern: str) -> Iterator[RemoteFile]:
         if "*" in pattern or "?" in pattern:
             raise BadInput("HTTPS lists no folder, so the pattern must name one file; it may hold {date}")
         try:
@@ -149,9 +149,11 @@ class Https(Place):
             raise
         # It has no version, so its bytes tell whether it is new. Only a static file has a size to watch.
         written = parsedate_tz(modified)
-        yield Entry(pattern, int(size) if size and modified else None, mktime_tz(written) if written else 0)
+        yield RemoteFile(
+            pattern, int(size) if size and modified else None, mktime_tz(written) if written else 0
+        )
 
-    def read(self, entry: Entry) -> Iterator[bytes]:
+    def read(self, entry: RemoteFile) -> Iterator[bytes]:
         with self._get(entry.path) as reply:
             if reply.headers.get("content-encoding", "identity") != "identity":
                 raise FeedmillError(f"'{self.connection.id}' compressed its reply, though asked not to")
@@ -165,14 +167,14 @@ class Https(Place):
                 reply.raise_for_status()
 
 
-class S3(Place):
+class S3Folder(RemoteFolder):
     atomic = True
 
     def _key(self, path: str) -> dict[str, str]:
         bucket, _, key = self.full(path).removeprefix("s3://").partition("/")
         return {"Bucket": bucket, "Key": key}
 
-    def _list(self, pattern: str) -> Iterator[Entry]:
+    def _list(self, pattern: str) -> Iterator[RemoteFile]:
         folder = posixpath.dirname(pattern)
         bucket, prefix = self._key(posixpath.join(folder, "")).values()
         pages = self.client.get_paginator("list_objects_v2").paginate(
@@ -180,9 +182,9 @@ class S3(Place):
         )
         for one in (one for page in pages for one in page.get("Contents", ()) if one["Key"] != prefix):
             path = posixpath.join(folder, one["Key"].removeprefix(prefix))
-            yield Entry(path, one["Size"], one["LastModified"].timestamp(), one["ETag"])
+            yield RemoteFile(path, one["Size"], one["LastModified"].timestamp(), one["ETag"])
 
-    def read(self, entry: Entry) -> Iterator[bytes]:
+    def read(self, entry: RemoteFile) -> Iterator[bytes]:
         yield from self.client.get_object(**self._key(entry.path))["Body"].iter_chunks(BLOCK)
 
     def write(self, path: str, source: Path, writer: str) -> None:
@@ -249,15 +251,15 @@ def folder_of(connection: Connection, tenant: str) -> str:
 
 
 @contextmanager
-def opened(connection_id: str, tenant: str) -> Iterator[Place]:
+def open_folder(connection_id: str, tenant: str) -> Iterator[RemoteFolder]:
     connection = granted(connection_id, tenant)
     folder = folder_of(connection, tenant)
     if connection.kind == "aws":
         with clients.aws_faults(connection):
-            yield S3(connection, folder, clients.aws(connection, "s3"))
+            yield S3Folder(connection, folder, clients.aws(connection, "s3"))
     elif connection.kind in ("sftp", "ssh"):
         with _sftp(connection) as sftp:
-            yield Sftp(connection, folder, sftp)
+            yield SftpFolder(connection, folder, sftp)
     else:
         with clients.http(connection) as client:
-            yield Https(connection, folder, client)
+            yield HttpsFolder(connection, folder, client)

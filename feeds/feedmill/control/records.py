@@ -15,7 +15,7 @@ from pymongo import IndexModel, WriteConcern
 from pymongo.collection import Collection
 
 from feedmill.model.errors import explain
-from feedmill.model.strict_model import ListsItsNames
+from feedmill.model.strict_model import StrictModel
 from feedmill.settings import Environment, settings
 from feedmill.stores.mongo.connection import Document, database
 
@@ -46,7 +46,7 @@ def now(seconds_ahead: float = 0) -> datetime:
     return moment.replace(microsecond=moment.microsecond // 1000 * 1000)
 
 
-class Record(ListsItsNames):
+class Record(StrictModel):
     """Snake case in Python, camel case in JSON and MongoDB."""
 
     model_config = ConfigDict(alias_generator=to_camel, validate_by_name=True, serialize_by_alias=True)

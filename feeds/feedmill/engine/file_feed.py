@@ -119,7 +119,9 @@ class FileFeed(Feed[F]):
                 max_size=run.max_file_size,
             )
         if zone := params.timezone or (asked[0].timezone if asked else None):
-            sheets = [replace(each, spelling=replace(each.spelling, timezone=zone)) for each in source.sheets]
+            sheets = [
+                replace(each, conventions=replace(each.conventions, timezone=zone)) for each in source.sheets
+            ]
             source = replace(source, sheets=sheets)
         chosen = (
             (match_layouts(source, formats) or closest_layout(source, formats))

@@ -34,7 +34,7 @@ from feedmill.engine.validate.parse import parse_cells
 from feedmill.engine.validate.planner import Planner
 from feedmill.formats.grid import Knows
 from feedmill.formats.sheet import Source
-from feedmill.model.arrow.cells import Cells, Spelling, filled
+from feedmill.model.arrow.cells import Cells, FileConventions, filled
 from feedmill.model.entity import Entity
 from feedmill.model.errors import BadInput, Conflict
 
@@ -220,7 +220,7 @@ class ImportFeed(FileFeed[ImportParams]):
         for field in map(known.field, known.key):
             value = key.get(field.name) or field.default
             parts[field.name] = parse_cells(
-                field.type, Cells(pa.array([value], pa.string())), Spelling()
+                field.type, Cells(pa.array([value], pa.string())), FileConventions()
             ).values
             if parts[field.name].null_count and (value or field.required):
                 raise BadInput(f"{field.name}: a valid value is needed to name one of the {entity}")

@@ -9,7 +9,7 @@ from pydantic.alias_generators import to_camel
 
 from feedmill.engine.feed import Hold, Params
 from feedmill.model.fields.currencies import currencies_of
-from feedmill.model.strict_model import ListsItsNames
+from feedmill.model.strict_model import StrictModel
 from feedmill.model.timezones import Zone
 from feedmill.model.types import locale_tag
 
@@ -54,7 +54,7 @@ CatalogId = Annotated[
 ]
 
 
-class SyncScope(ListsItsNames):
+class SyncScope(StrictModel):
     model_config = ConfigDict(alias_generator=to_camel, extra="forbid", frozen=True)
 
     # Every entity that has a sheet, even an empty one, at every location and in every price list.

@@ -14,7 +14,7 @@ from feedmill.formats.sheet import ERRORS_HEADER, Sheet, Source
 from feedmill.formats.write import spans
 from feedmill.formats.xlsx.writer import CELL_LENGTH, Page, new_zip, write_workbook
 from feedmill.model.arrow.cells import Cells, Column, Positions, join
-from feedmill.model.arrow.strings import lengths, rewritten
+from feedmill.model.arrow.strings import lengths, map_where
 
 
 def error_file_name(source: Source) -> str:
@@ -47,7 +47,7 @@ def write_errors(source: Source, errors: Mapping[str, tuple[Positions, Column]],
 def _fitted(messages: Column) -> Column:
     """Cut in the middle, since the end names the row. Excel counts some characters twice."""
     end = CELL_LENGTH // 4 - 1
-    return rewritten(
+    return map_where(
         messages, lengths(messages) > CELL_LENGTH, lambda text: f"{text[:end]}…{text[end:][-end:]}"
     )
 

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from feedmill.formats.limits import CELL_SIZE, Limits, megabytes
 from feedmill.formats.sheet import ERRORS_HEADER, Dialect, Sheet
 from feedmill.formats.xlsx.merged_cells import Ranges, unmerged
-from feedmill.model.arrow.cells import Cells, Column, Mask, Positions, Spelling, filled
+from feedmill.model.arrow.cells import Cells, Column, FileConventions, Mask, Positions, filled
 from feedmill.model.arrow.strings import SPACE, among, lengths, only, trimmed
 from feedmill.model.errors import BadInput
 
@@ -127,7 +127,7 @@ def find_table(grid: Grid, knows: Knows, locale: str | None, limits: Limits) -> 
         [headers[n] for n in kept],
         [columns[n] for n in kept],
         grid.rows[body],
-        Spelling(locale, grid.dialect.delimiter if grid.dialect else None),
+        FileConventions(locale, grid.dialect.delimiter if grid.dialect else None),
         faults,
         overflow,
         grid.dialect or Dialect(),

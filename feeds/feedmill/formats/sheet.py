@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from feedmill.model.arrow.cells import Cells, Column, Positions, Spelling
+from feedmill.model.arrow.cells import Cells, Column, FileConventions, Positions
 
 ERRORS_HEADER = "_importErrors"
 EXCEL_ERRORS = ("#N/A", "#DIV/0!", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!")
@@ -46,7 +46,7 @@ class Sheet:
     columns: list[Cells]
     # Each row's number as a spreadsheet would show it.
     rows: Positions
-    spelling: Spelling
+    conventions: FileConventions
     # What is wrong with a row as a whole, such as more cells than headers; null elsewhere.
     faults: Column | None = None
     # How many of the last columns exist only because some rows run past the header.

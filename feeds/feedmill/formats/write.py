@@ -13,7 +13,7 @@ from feedmill.formats.csv.writer import fields, header_line, lines, records
 from feedmill.formats.limits import MB
 from feedmill.formats.sheet import Dialect
 from feedmill.formats.xlsx.writer import CELL_LENGTH, Page, new_zip, write_workbook
-from feedmill.model.arrow.cells import Cells, Column, mask, one_piece
+from feedmill.model.arrow.cells import Cells, Column, mask, unchunked
 from feedmill.model.arrow.strings import among, lengths, matching
 from feedmill.model.errors import BadInput
 
@@ -73,7 +73,7 @@ def spans(rows: int, columns: int, size: int) -> Iterator[slice]:
 def _batches(table: Table) -> Iterator[list[Column]]:
     for batch in table.batches:
         for span in spans(batch.num_rows, batch.num_columns, batch.nbytes):
-            yield [one_piece(column.cast(pa.string())) for column in batch[span].columns]
+            yield [unchunked(column.cast(pa.string())) for column in batch[span].columns]
 
 
 def _cells(table: Table) -> Iterator[list[Cells]]:

@@ -9,7 +9,7 @@ import feedmill
 from feedmill.local.home import Home
 from feedmill.local.state import server_environment
 from feedmill.model.errors import Conflict
-from feedmill.stores.mongo.connection import Document, translated
+from feedmill.stores.mongo.connection import Document, mongo_errors
 
 SAMPLES = Path(feedmill.__file__).with_name("samples") / "customers.json"
 
@@ -18,7 +18,7 @@ def add_sample_customers(home: Home, tenant: str) -> dict[str, int]:
     """Returns how many records each collection got. Again, it brings back those that were erased."""
     environment, prefix = server_environment(home), f"sample:{tenant}:"
     client: MongoClient[Document] = MongoClient(environment["MONGODB_URI"], serverSelectionTimeoutMS=3000)
-    with client, translated():
+    with client, mongo_errors():
         samples = [
             (client[f"{service}db_{environment['STAGE']}"][name], records)
             for service, collections in json_util.loads(SAMPLES.read_text("utf-8")).items()

@@ -6,7 +6,7 @@ from pydantic import BaseModel, ModelWrapValidatorHandler, ValidationError, mode
 from pydantic_core import InitErrorDetails, PydanticCustomError
 
 
-class ListsItsNames(BaseModel):
+class StrictModel(BaseModel):
     """Where `extra="forbid"` refuses a name, the error says which names are allowed."""
 
     @model_validator(mode="wrap")

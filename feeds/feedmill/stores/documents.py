@@ -18,7 +18,7 @@ from feedmill.model.arrow.columns import Columns, differ
 from feedmill.model.entity import FOREIGN, KEY, SEPARATOR, Entity
 from feedmill.model.types import Decimal, FieldType
 from feedmill.stores.contract import NO_LIMIT, Action, Changes, Store, read_ahead
-from feedmill.stores.mongo.connection import Document, database, translated
+from feedmill.stores.mongo.connection import Document, database, mongo_errors
 from feedmill.stores.mongo.document_reader import (
     LENIENT,
     read_fields,
@@ -43,12 +43,12 @@ class Documents(Store):
     def pages(
         self, entity: Entity, fields: Sequence[str] | None, by: str = KEY, among: Column | None = None
     ) -> Iterator[Columns]:
-        with translated():
+        with mongo_errors():
             for query in self._queries(entity, by, among):
                 yield from self._batches(entity, fields, query, whole=fields is None)
 
     def scan(self, entity: Entity, since: datetime | None) -> Iterator[Columns]:
-        with translated():
+        with mongo_errors():
             yield from self._batches(entity, None, self._since(since))
 
     def _since(self, since: datetime | None) -> Document:
@@ -102,7 +102,7 @@ class Documents(Store):
         return [self.all | {by: {"$in": among.to_pylist() + numbers.to_pylist()}}] if len(among) else []
 
     def count(self, entity: Entity, since: datetime | None = None, limit: int = NO_LIMIT) -> int:
-        with translated():
+        with mongo_errors():
             return self.database[entity.name].count_documents(self._since(since), limit=limit)
 
     def round_trip(self, entity: Entity, action: Action) -> int:
@@ -110,7 +110,7 @@ class Documents(Store):
 
     def write(self, changes: Changes) -> None:
         ids = join(self.prefix, changes.keys).to_pylist()
-        with translated():
+        with mongo_errors():
             if changes.action == "create":
                 self._create(changes, ids)
             elif changes.action == "update":

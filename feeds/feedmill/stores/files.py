@@ -32,7 +32,7 @@ def signer(purpose: str) -> URLSafeSerializer:
     return URLSafeSerializer(secret, salt=purpose)
 
 
-def opened_link(purpose: str, token: str, fits: Callable[[list[Any]], bool]) -> list[Any]:
+def verify_link(purpose: str, token: str, fits: Callable[[list[Any]], bool]) -> list[Any]:
     """What a link's token holds, if that `fits` the request. Its last item is the time of its expiry."""
     try:
         signed: list[Any] = signer(purpose).loads(token)
@@ -55,7 +55,7 @@ def _missing(key: str) -> NotFound:
     return NotFound(f"The file '{Path(key).name}' does not exist")
 
 
-class Files(ABC):
+class FileStore(ABC):
     # What a `fileUrl` calls this store.
     bucket = "feedmill"
 
@@ -107,7 +107,7 @@ def _sync(path: Path) -> None:
         os.close(descriptor)
 
 
-class Folder(Files):
+class LocalFileStore(FileStore):
     def __init__(self, root: Path) -> None:
         self.root = root
 
@@ -158,7 +158,7 @@ class Folder(Files):
     @staticmethod
     def admit(key: str, token: str, *, put: bool) -> int:
         """Check a link's token. Returns how many bytes it may PUT."""
-        _, size, _ = opened_link(LINK, token, lambda one: one[0] == key and put == (one[1] is not None))
+        _, size, _ = verify_link(LINK, token, lambda one: one[0] == key and put == (one[1] is not None))
         return size or 0
 
 
@@ -196,7 +196,7 @@ def _kept(s3: Any, bucket: str, key: str, etag: str) -> IO[bytes]:
     return _downloaded(s3, bucket, key)
 
 
-class Bucket(Files):
+class S3FileStore(FileStore):
     def __init__(self, bucket: str) -> None:
         self.bucket = bucket
 
@@ -284,5 +284,5 @@ class Bucket(Files):
             s3.create_bucket(Bucket=self.bucket, **({} if region == "us-east-1" else place))
 
 
-def files() -> Files:
-    return Bucket(settings().bucket) if settings().bucket else Folder(settings().files)
+def files() -> FileStore:
+    return S3FileStore(settings().bucket) if settings().bucket else LocalFileStore(settings().files)

@@ -17,7 +17,7 @@ Record = dict[str, Any]
 UPDATED = "_updatedAt"
 
 
-class Memory(Store):
+class MemoryStore(Store):
     """One tenant's records, which last as long as this object."""
 
     def __init__(self, name: str = "memory") -> None:

@@ -7,7 +7,7 @@ from feedmill.control.operations import diagnosis
 from feedmill.model.errors import FeedmillError
 from feedmill.settings import settings
 from tests.control.test_files import bucket
-from tests.hosts import web
+from tests.remote_servers import web
 
 __all__ = ["bucket"]
 

@@ -163,7 +163,9 @@ def test_a_task_of_an_older_dag_run_changes_nothing(rig):
 def test_a_full_disk_leaves_a_failed_run_its_counts(rig, monkeypatch):
     rig.job(retryPolicy={"maxRetries": 0})
     with monkeypatch.context() as full:
-        full.setattr("feedmill.stores.files.Folder.write", raising(OSError(28, "No space left on device")))
+        full.setattr(
+            "feedmill.stores.files.LocalFileStore.write", raising(OSError(28, "No space left on device"))
+        )
         run = rig.run()
     assert (run.status, run.result["successRecords"], run.outputs) == ("FAILED", 300, [])
     assert rig.finish(actions.retry(rig.airflow, rig.actor, run)).outputs

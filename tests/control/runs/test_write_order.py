@@ -20,7 +20,7 @@ from feedmill.engine.plan.plan import Plan
 from feedmill.model.errors import Conflict, Forbidden, Refused
 from feedmill.stores.documents import Documents
 from tests.control.importer import CATALOG, CATEGORIES, PRICES, STOCK, Importer
-from tests.hosts import LOOPBACK
+from tests.remote_servers import LOOPBACK
 
 SKUS = [f"S{n}" for n in range(6)]
 

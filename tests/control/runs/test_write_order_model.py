@@ -19,7 +19,7 @@ from feedmill.control.worker import tasks
 from feedmill.engine.importing import ImportFeed
 from feedmill.model.errors import Conflict, Transient
 from feedmill.stores.documents import Documents
-from feedmill.stores.sql.ledger import Ledger
+from feedmill.stores.sql.ledger import LedgerStore
 from tests.control.importer import CATALOG, CATEGORIES, PRICES, STOCK
 from tests.shop import Shop
 
@@ -155,7 +155,7 @@ def watch(monkeypatch, serials, chance):
     for name in ("plan", "confirm", "resume", "undo"):
         monkeypatch.setattr(ImportFeed, name, planning(getattr(ImportFeed, name)))
     monkeypatch.setattr(ImportFeed, "apply", applying)
-    for store in (Documents, Ledger):
+    for store in (Documents, LedgerStore):
         monkeypatch.setattr(store, "write", writing(store.write))
 
 

@@ -46,7 +46,7 @@ def test_an_ordinary_file_reads_like_a_clean_one(tmp_path, form):
 def test_unknown_names_still_give_the_header_and_delimiter(tmp_path):
     sheet = sheet_of(tmp_path, "Liste, Mai\n\nArtikel;Preis;Menge\nA;4,20;1,5\nB;1,00;2,5\n", locale="de")
     assert sheet.headers == ["Artikel", "Preis", "Menge"]
-    assert (sheet.spelling.delimiter, sheet.spelling.locale) == (";", "de")
+    assert (sheet.conventions.delimiter, sheet.conventions.locale) == (";", "de")
 
 
 def test_cells_keep_their_text_and_rows_count_records(tmp_path):
@@ -142,7 +142,7 @@ def test_a_zip_gives_a_sheet_for_each_csv_file(tmp_path):
     members = {"x/skus.csv": CLEAN, "prices.CSV": "sku;price\nA;1,5", "none.csv": "", "logo.png": "x"}
     source = load(zipped(tmp_path / "misnamed.csv", members | {"__MACOSX/x/._skus.csv": b"\0\xff"}))
     assert (source.format, source.left_out) == ("zip", ["logo.png"])
-    assert [(s.name, s.spelling.delimiter) for s in source.sheets] == [("skus", ","), ("prices", ";")]
+    assert [(s.name, s.conventions.delimiter) for s in source.sheets] == [("skus", ","), ("prices", ";")]
 
 
 @pytest.mark.parametrize(

@@ -119,7 +119,11 @@ def test_tables_are_found_wherever_they_start_and_hidden_ones_are_named(tmp_path
     source = load(workbook(tmp_path, sheets, hidden=["old"]))
     data, bare = source.sheets
     assert (source.format, source.left_out) == ("xlsx", ["old"])
-    assert (data.headers, data.rows.tolist(), data.spelling.delimiter) == (["sku", "name", ""], [5, 7], None)
+    assert (data.headers, data.rows.tolist(), data.conventions.delimiter) == (
+        ["sku", "name", ""],
+        [5, 7],
+        None,
+    )
     assert rows(data) == [["A", None, None], ["B", "x", "note"]]
     assert (bare.name, bare.headers, rows(bare)) == ("bare", ["sku", "price"], [])
 

@@ -5,7 +5,7 @@ from typing import Any, Literal
 from itsdangerous import BadData
 from pydantic import ConfigDict, Field, model_validator
 
-from feedmill.connectors.http_services import Results
+from feedmill.connectors.http_services import ItemResults
 from feedmill.control.actor import Actor
 from feedmill.control.definitions.crud import Definition, Kind, Stamps, definition_table
 from feedmill.control.records import Id, Paging, Record, Table, index
@@ -134,7 +134,7 @@ def admit(run_id: str, token: str) -> RunState:
     return get_run(tenant, run_id)
 
 
-def take_results(state: RunState, body: Results) -> Receipt:
+def take_results(state: RunState, body: ItemResults) -> Receipt:
     """A run that failed or was stopped stays so, but its retry need not send these again."""
     if state.status == "COMPLETED":
         return Receipt(accepted=0)

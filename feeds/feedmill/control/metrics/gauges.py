@@ -9,7 +9,7 @@ from prometheus_client.registry import Collector
 
 from feedmill.control.records import now, retention
 from feedmill.control.runs.state.record import ENDED, HISTORY
-from feedmill.stores.mongo.connection import Document, translated
+from feedmill.stores.mongo.connection import Document, mongo_errors
 
 WINDOW_SECONDS = 86400
 LABELS = ("instance_id", "job_type", "status")
@@ -59,5 +59,5 @@ class Gauges(Collector):
         where: Document = {"$or": [{"ttl": None}, recent]}
         if self.tenants is not None:
             where["instanceId"] = {"$in": list(self.tenants)}
-        with translated(), pymongo.timeout(5):
+        with mongo_errors(), pymongo.timeout(5):
             return list(HISTORY().aggregate([{"$match": where}, {"$group": SUMS}]))

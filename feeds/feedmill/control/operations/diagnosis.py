@@ -13,7 +13,7 @@ from feedmill.control.operations import health
 from feedmill.domains.inventory.declarations import INVENTORY
 from feedmill.model.errors import FeedmillError
 from feedmill.settings import settings
-from feedmill.stores.files import Bucket, files
+from feedmill.stores.files import S3FileStore, files
 from feedmill.stores.mongo.connection import database
 from feedmill.stores.sql.connection import address, connected, encrypted, select
 from feedmill.stores.sql.tables import stage
@@ -69,7 +69,7 @@ def mongodb_elections() -> Iterator[Finding]:
 
 def signed_links() -> Iterator[Finding]:
     store, server = files(), settings().base_url.rstrip("/")
-    if not (server or isinstance(store, Bucket)):
+    if not (server or isinstance(store, S3FileStore)):
         return
     # No tenant's id starts with an underscore.
     folder = f"results/_doctor/{uuid.uuid4()}"
@@ -78,14 +78,14 @@ def signed_links() -> Iterator[Finding]:
     try:
         with httpx.Client(timeout=20) as client:
             replies = [client.get(store.link(key, 60, server))]
-            if isinstance(store, Bucket):
+            if isinstance(store, S3FileStore):
                 upload = store.link(key, 60, server, put=len(CONTENT))
                 replies.append(client.put(upload, content=CONTENT))
                 yield _cors(client, upload, server)
         refusal = next((reply.status_code for reply in replies if not reply.is_success), None)
         suspects = (
             "AWS_REGION, FEEDMILL_S3_PUBLIC_URL and the bucket's policy"
-            if isinstance(store, Bucket)
+            if isinstance(store, S3FileStore)
             else "that the API server has the same FEEDMILL_SECRET_KEY and FEEDMILL_FILES"
         )
         yield need(not refusal, "signed link", f"It was answered with {refusal}. Check {suspects}")

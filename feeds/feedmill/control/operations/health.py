@@ -6,12 +6,12 @@ from concurrent.futures import Future, wait
 
 from feedmill.model.errors import FeedmillError
 from feedmill.stores.files import files
-from feedmill.stores.mongo.connection import database, translated
+from feedmill.stores.mongo.connection import database, mongo_errors
 from feedmill.stores.sql.connection import address, connected
 
 
 def _mongodb() -> None:
-    with translated():
+    with mongo_errors():
         database().command("ping")
 
 

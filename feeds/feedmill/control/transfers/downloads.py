@@ -10,7 +10,7 @@ from feedmill.control.records import Table, index, now
 from feedmill.domains.privacy import export_register
 from feedmill.domains.privacy.params import PrivacySettings
 from feedmill.model.errors import NotFound
-from feedmill.stores.files import files, opened_link, signer
+from feedmill.stores.files import files, signer, verify_link
 
 EXPORTS = Table(
     export_register.REGISTER,
@@ -43,7 +43,7 @@ def removed(run_ids: Sequence[str]) -> set[str]:
 
 def download(run_id: str, name: str, token: str, signed_in: Callable[[str], str | None]) -> bytes:
     """`signed_in` checks the caller against a tenant and gives their name, if the request has one."""
-    tenant, by = opened_link(PURPOSE, token, lambda signed: signed[:2] == [run_id, name])[2:4]
+    tenant, by = verify_link(PURPOSE, token, lambda signed: signed[:2] == [run_id, name])[2:4]
     by = signed_in(tenant) or by
     if found := EXPORTS().find_one(where := {"_id": run_id} | export_register.available(), {"folder": 1}):
         content = files().read(f"{found['folder']}/{name}")

@@ -107,12 +107,12 @@ def report(feed: Feed[Any], run: Run[Any], parts: Sequence[Slice], config: Docum
 
 
 def deliver(feed: Feed[Any], run: Run[Any], parts: Sequence[Slice], config: Document) -> dict[str, int]:
-    from feedmill.connectors.remote_folders import opened
+    from feedmill.connectors.remote_folders import open_folder
 
     to, made = checked(Destination, config[DELIVER]), report(feed, run, parts, config)
     if made.failure or not (key := made.files.get("downloadUrl")):
         raise made.failure or BadInput("deliverTo: The export made no file")
-    with files().reading(key) as path, opened(to.connection, run.tenant) as place:
+    with files().reading(key) as path, open_folder(to.connection, run.tenant) as place:
         place.write(to.path_of(key), path, run.id)
     return {}
 

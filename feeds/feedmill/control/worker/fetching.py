@@ -20,7 +20,7 @@ from feedmill.stores.files import files
 from feedmill.stores.mongo.connection import Document
 
 if TYPE_CHECKING:
-    from feedmill.connectors.remote_folders import Entry, Place
+    from feedmill.connectors.remote_folders import RemoteFile, RemoteFolder
 
 # What became of each file that a job has taken. It outlives history, as the files on the host do.
 FETCHES = Table("batch_fetches", [index("job outcome"), index("job -at")])
@@ -73,8 +73,8 @@ def note(state: RunState, file: Fetched, outcome: str = "taken") -> bool:
 
 
 def _queue(
-    state: RunState, source: Source, entries: list["Entry"], known: dict[str, Document]
-) -> list["Entry"]:
+    state: RunState, source: Source, entries: list["RemoteFile"], known: dict[str, Document]
+) -> list["RemoteFile"]:
     """The files to try, in order."""
     queue = []
     for entry in entries[-1:] if source.pick == "newest" or source.again else entries:
@@ -93,12 +93,14 @@ def _queue(
     return queue
 
 
-def _unchanged(place: "Place", source: Source, entry: "Entry") -> None:
+def _unchanged(place: "RemoteFolder", source: Source, entry: "RemoteFile") -> None:
     if not place.atomic and entry.size is not None and entry not in place.matching(source.pattern):
         raise NothingNew(f"'{entry.path}' is still being written")
 
 
-def _download(state: RunState, place: "Place", source: Source, entry: "Entry", key: str) -> Fetched:
+def _download(
+    state: RunState, place: "RemoteFolder", source: Source, entry: "RemoteFile", key: str
+) -> Fetched:
     name, size, digest = posixpath.basename(entry.path), 0, hashlib.sha256()
     uploads.check_size(name, entry.size or 0, state.max_file_size)
     if not place.atomic and entry.size is not None:
@@ -122,7 +124,7 @@ def _download(state: RunState, place: "Place", source: Source, entry: "Entry", k
     )
 
 
-def _take(state: RunState, source: Source, place: "Place") -> Fetched:
+def _take(state: RunState, source: Source, place: "RemoteFolder") -> Fetched:
     entries = place.matching(source.pattern)
     if not entries:
         raise NothingNew(f"No file matches '{source.pattern}'")
@@ -163,7 +165,7 @@ def _name(path: str) -> str:
 
 def fetch(state: RunState) -> RunState | None:
     """The run with its file, or None if it has ended meanwhile. Raises NothingNew."""
-    from feedmill.connectors.remote_folders import opened  # Other runs need none of its imports.
+    from feedmill.connectors.remote_folders import open_folder  # Other runs need none of its imports.
 
     source = checked(Source, state.job_config["fetchFrom"])
     _review(state.job_key)
@@ -173,7 +175,7 @@ def fetch(state: RunState) -> RunState | None:
         in_order = {"status": "AWAITING_APPROVAL", "holds.reason": {"$ne": "stale"}}
         if source.pick == "oldest" and (held := HISTORY().find_one(job | in_order)):
             raise NothingNew(f"Files go in order, and run {held['runRequestId']} waits for approval")
-        with opened(source.connection, state.instance_id) as place:
+        with open_folder(source.connection, state.instance_id) as place:
             file = _take(state, source, place)
     except NothingNew as why:
         if source.required:

@@ -24,7 +24,7 @@ from feedmill.settings import settings
 from feedmill.stores.mongo.connection import Document
 
 if TYPE_CHECKING:
-    from feedmill.connectors.job_engines import Engine, Verdict
+    from feedmill.connectors.job_engines import JobEngine, JobOutcome
 
 log = logging.getLogger(__name__)
 
@@ -46,7 +46,7 @@ class Launch(Record):
     check_at: datetime | None
     ttl: datetime
 
-    def engine(self) -> "Engine":
+    def engine(self) -> "JobEngine":
         from feedmill.connectors.job_engines import ENGINES  # Other tasks need none of its imports.
 
         # Not `granted`: a job must be stopped even if its grant is gone.
@@ -57,7 +57,7 @@ class Launch(Record):
     def note(self, **values: Any) -> None:
         LAUNCHES().update_one({"_id": self.id}, {"$set": values})
 
-    def in_doubt(self, engine: "Engine") -> bool:
+    def in_doubt(self, engine: "JobEngine") -> bool:
         return self.sent_at > now(-engine.doubt_seconds)
 
 
@@ -74,7 +74,7 @@ def _message(state: RunState, name: str) -> Document:
     )
 
 
-def _launch(state: RunState, target: Target) -> tuple[Launch, "Engine"]:
+def _launch(state: RunState, target: Target) -> tuple[Launch, "JobEngine"]:
     name = f"{state.run_request_id}-{state.attempt_number}"
     launch = Launch(
         _id=name,
@@ -135,7 +135,7 @@ def follow(state: RunState, target: Target) -> None:
         wait = min(wait * 1.5, LONGEST_WAIT_SECONDS)
 
 
-def _report(verdict: "Verdict") -> StatusReport:
+def _report(verdict: "JobOutcome") -> StatusReport:
     """What a job returns is its result, unless it reads as the body of a status callback."""
     text = verdict.output.decode(errors="replace") if isinstance(verdict.output, bytes) else verdict.output
     try:

@@ -10,7 +10,7 @@ from feedmill.engine.export.selection import ExportParams
 from feedmill.engine.schema import Schema
 from feedmill.model.entity import Entity, Field, Reference
 from feedmill.model.types import Boolean, Country, Date, Decimal, Identifier, Integer, Text, Timestamp
-from feedmill.stores.sql.ledger import Ledger
+from feedmill.stores.sql.ledger import LedgerStore
 from feedmill.stores.sql.migrations import migrate
 
 ID = Identifier()
@@ -173,7 +173,7 @@ INVENTORY = Schema(
         TRANSACTIONS,
         TRANSFERS,
     ),
-    store=lambda run: Ledger(run.tenant),
+    store=lambda run: LedgerStore(run.tenant),
     migrate=migrate,
     rules=(
         InOrder("lots", start="manufactureDate", end="expiryDate", or_equal=True),

@@ -18,8 +18,8 @@ from feedmill.engine.params import CatalogId, ImportParams
 from feedmill.engine.validate.parse import parse_cells
 from feedmill.engine.validate.planner import Planner
 from feedmill.formats.sheet import Sheet, Source
-from feedmill.model.arrow.cells import Cells, Column, Spelling, blank, filled
-from feedmill.model.arrow.columns import firsts, locate, pick
+from feedmill.model.arrow.cells import Cells, Column, FileConventions, blank, filled
+from feedmill.model.arrow.columns import first_uses, locate, pick
 from feedmill.model.arrow.strings import trimmed
 from feedmill.model.entity import KEY
 
@@ -98,7 +98,7 @@ class InventoryImport(ImportFeed):
 
         def ids(draft: Draft, field: str) -> Column:
             cells = draft.cells.get(field, Cells(blank(len(draft.origin))))
-            return parse_cells(entity.field(key).type, cells, draft.spelling).values
+            return parse_cells(entity.field(key).type, cells, draft.conventions).values
 
         referring = [
             (draft.origin, ids(draft, reference.fields[0]))
@@ -110,10 +110,12 @@ class InventoryImport(ImportFeed):
             return None
         named = pa.concat_arrays([keys for _, keys in referring])
         listed = [ids(draft, key) for draft in mapped.drafts if draft.entity is entity]
-        missing = filled(named) & firsts(named) & (locate(named, pa.concat_arrays([blank(0), *listed])) < 0)
+        missing = (
+            filled(named) & first_uses(named) & (locate(named, pa.concat_arrays([blank(0), *listed])) < 0)
+        )
         if missing.any():
             missing &= locate(named, file.find(name, [], among=named.filter(missing))[KEY]) < 0
         if not missing.any():
             return None
         origin = np.concatenate([origin for origin, _ in referring])[missing]
-        return Draft(entity, origin, {key: Cells(named.filter(missing))}, Spelling(), owner=name)
+        return Draft(entity, origin, {key: Cells(named.filter(missing))}, FileConventions(), owner=name)

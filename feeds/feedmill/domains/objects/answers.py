@@ -9,9 +9,9 @@ from typing import Literal
 
 from pymongo import UpdateOne
 
-from feedmill.connectors.http_services import Result
+from feedmill.connectors.http_services import ItemResult
 from feedmill.settings import settings
-from feedmill.stores.mongo.connection import Document, database, translated
+from feedmill.stores.mongo.connection import Document, database, mongo_errors
 
 ANSWERS = "object_answers"
 # Items in one document: a reply costs one write, not one for each item.
@@ -34,7 +34,7 @@ class Answers:
     def prefix(self, kind: Kind) -> str:
         return f"{self.run_id}_{kind[0]}"
 
-    def record(self, results: Iterable[Result]) -> int:
+    def record(self, results: Iterable[ItemResult]) -> int:
         """Returns how many of the results name an item of this run."""
         pages: dict[str, Document] = defaultdict(dict)
         for result in results:
@@ -58,13 +58,13 @@ class Answers:
             for name, items in pages.items()
         ]
         if writes:
-            with translated():
+            with mongo_errors():
                 database()[ANSWERS].bulk_write(writes, ordered=False)
         return sum(map(len, pages.values()))
 
     def read(self, kind: Kind, places: Iterable[int]) -> dict[int, Answer]:
         """The answers for these items, and perhaps for their neighbours."""
         pages = [f"{self.prefix(kind)}/{page}" for page in {place // PAGE for place in places}]
-        with translated():
+        with mongo_errors():
             found = list(database()[ANSWERS].find({"_id": {"$in": pages}}))
         return {int(place): Answer(**item) for page in found for place, item in page["items"].items()}

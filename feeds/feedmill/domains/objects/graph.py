@@ -15,7 +15,7 @@ from feedmill.engine.problems import Problems
 from feedmill.engine.validate.parse import MISSING, drop_repeats, parse
 from feedmill.engine.validate.records import CLEARED, Records
 from feedmill.model.arrow.cells import Column, Mask, Positions, blank, filled, join
-from feedmill.model.arrow.columns import Columns, firsts, from_table, locate, pick, text
+from feedmill.model.arrow.columns import Columns, first_uses, from_table, locate, pick, text
 from feedmill.model.entity import SEPARATOR
 from feedmill.model.errors import BadInput
 from feedmill.stores.contract import Store
@@ -86,7 +86,7 @@ class Graph:
         records.reject(unsent & bool(kind.fields), REFERENCE, UNFINISHED)
         records.keep(kept := np.flatnonzero(stated | bare))
         drop_repeats(records)
-        kept = kept[firsts(keys.take(kept))]
+        kept = kept[first_uses(keys.take(kept))]
 
         values = self._values(name, records, bare[kept])
         at, start = locate(keys, records.key), self.objects.num_rows
@@ -168,7 +168,7 @@ class Graph:
         if other not in self.types or not (forward or name in self.types[other].links):
             raise BadInput(f"The object types '{name}' and '{other}' declare no link between them")
         before = self.earlier.find(other, references)
-        new = (self._find(other, references) < 0) & filled(before["id"]) & firsts(references)
+        new = (self._find(other, references) < 0) & filled(before["id"]) & first_uses(references)
         self._add(
             origin=origin[new],
             existing=new[new],

@@ -19,7 +19,7 @@ from feedmill.engine.mapping.headers import fold
 from feedmill.engine.problems import SHEET_SHIFT, origins
 from feedmill.formats.sheet import ERRORS_HEADER, Sheet, Source
 from feedmill.model.arrow.cells import Column, Mask, Positions, blank, filled, join, mask
-from feedmill.model.arrow.columns import Columns, firsts, from_table, locate, pick, select, stack, text
+from feedmill.model.arrow.columns import Columns, first_uses, from_table, locate, pick, select, stack, text
 from feedmill.model.entity import join_key
 from feedmill.model.errors import BadInput, NotFound
 from feedmill.stores.files import files
@@ -123,7 +123,7 @@ def _noted(plan: ObjectPlan, rows: Columns, at: int, sheet: Sheet, notes: Any) -
     # A row that was copied, note and all, is a new one.
     return {
         "origin": pa.array(origins(at, sheet.rows)),
-        "lineage": pc.if_else(firsts(lineage), lineage, None),
+        "lineage": pc.if_else(first_uses(lineage), lineage, None),
     }
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from feedmill.connectors.connections import granted
-from feedmill.connectors.http_services import Result, Service, TooLarge, service
+from feedmill.connectors.http_services import BatchTooLarge, HttpService, ItemResult, service
 from feedmill.domains.objects.answers import Answers, Kind
 from feedmill.domains.objects.plan import ObjectPlan, Send, item_ids
 from feedmill.domains.objects.resubmission import note_sender
@@ -43,7 +43,7 @@ class ObjectParams(FileParams):
         return given
 
 
-def record(run: Run[Any], plan: ObjectPlan, results: Iterable[Result]) -> int:
+def record(run: Run[Any], plan: ObjectPlan, results: Iterable[ItemResult]) -> int:
     """Keep a service's results, and say how many of them name an item of this run."""
     answers = Answers(run.id)
     own: dict[str | None, str] = {}
@@ -52,7 +52,7 @@ def record(run: Run[Any], plan: ObjectPlan, results: Iterable[Result]) -> int:
         places = [f"{answers.prefix(kind)}{place}" for place in np.flatnonzero(filled(earlier))]
         own |= dict(zip(earlier.drop_null().to_pylist(), places, strict=True))
 
-    def ours(result: Result) -> Result:
+    def ours(result: ItemResult) -> ItemResult:
         if own:
             result.object_id = own.get(result.object_id, result.object_id)
             result.link_id = own.get(result.link_id, result.link_id)
@@ -102,7 +102,7 @@ class _Calls:
     run: Run[ObjectParams]
     plan: ObjectPlan
     step: Send
-    outside: Service
+    outside: HttpService
 
     def post(self, batch: list[Item]) -> None:
         run, kind = self.run, self.step.kind
@@ -112,11 +112,11 @@ class _Calls:
         try:
             results = self.outside.post(path, {"instanceId": run.tenant, kind: batch, "callbackUrl": url})
         except Refused as error:
-            if isinstance(error, TooLarge) and (middle := len(batch) // 2):
+            if isinstance(error, BatchTooLarge) and (middle := len(batch) // 2):
                 self.post(batch[:middle])
                 self.post(batch[middle:])
                 return
-            results = [Result.model_validate(item | {"error": error.message}) for item in batch]
+            results = [ItemResult.model_validate(item | {"error": error.message}) for item in batch]
         record(run, self.plan, results)
 
 

@@ -12,7 +12,7 @@ from feedmill.domains.objects.plan import Send
 from feedmill.domains.objects.types import REFERENCE, ObjectTypes, link_column
 from feedmill.engine.problems import Problems
 from feedmill.model.arrow.cells import Column, Positions, blank, filled, join, mask
-from feedmill.model.arrow.columns import Columns, firsts, from_table, locate, text
+from feedmill.model.arrow.columns import Columns, first_uses, from_table, locate, text
 from feedmill.model.entity import join_key
 
 USES = pa.schema(dict.fromkeys(("origin", "object", "link"), pa.int64()))
@@ -39,7 +39,7 @@ def tables(graph: Graph) -> tuple[dict[str, Any], list[Send]]:
     to_link = ~filled(pc.coalesce(*errors))
     start, end = map(place.take, ends)
     keys = pc.coalesce(join(text(start), "/", text(end)), text(np.arange(len(origin))))
-    once = np.flatnonzero(firsts(keys))
+    once = np.flatnonzero(first_uses(keys))
     once = once[np.lexsort((np.asarray(pc.rank(pairs, tiebreaker="dense"))[once], ~to_link[once]))]
     links |= {"from": start, "to": end, "id": blank(len(origin))}
     links |= {"existing": filled(before["done"]), "earlierId": before["itemId"]}

@@ -14,11 +14,11 @@ from feedmill.engine.mapping.profile import CamelCaseModel, FieldRule, Profile, 
 from feedmill.engine.mapping.profile_registry import Layout
 from feedmill.engine.params import AnyCase
 from feedmill.engine.validate.parse import parse_cells
-from feedmill.model.arrow.cells import Cells, Column, Spelling
+from feedmill.model.arrow.cells import Cells, Column, FileConventions
 from feedmill.model.entity import Entity, Field
 from feedmill.model.errors import BadInput
 from feedmill.model.types import Boolean, Date, Decimal, FieldType, Identifier, Integer, Text
-from feedmill.stores.mongo.connection import database, translated
+from feedmill.stores.mongo.connection import database, mongo_errors
 
 SAVED_TYPES = "object_types"
 REFERENCE, LINK = "referenceId", "link"
@@ -45,7 +45,7 @@ class ObjectField(CamelCaseModel):
         """The default in canonical form."""
         text = str(self.default).lower() if isinstance(self.default, bool) else self.default
         cells = Cells(pa.array([None if text is None else str(text)], pa.string()))
-        parsed = parse_cells(KINDS[self.type], cells, Spelling())
+        parsed = parse_cells(KINDS[self.type], cells, FileConventions())
         if parsed.problems is not None and parsed.problems[0].is_valid:
             raise ValueError(f"default: {parsed.problems[0]}")
         return parsed.values[0].as_py() or None
@@ -93,7 +93,7 @@ ObjectTypes = dict[str, ObjectType]
 
 
 def object_types(tenant: str) -> ObjectTypes:
-    with translated():
+    with mongo_errors():
         found = list(
             database()[SAVED_TYPES].find({"instanceId": tenant, "isDeleted": False}, sort=[("createdAt", 1)])
         )

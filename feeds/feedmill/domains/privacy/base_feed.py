@@ -15,7 +15,7 @@ from feedmill.domains.privacy.params import PersonParams, PrivacySettings
 from feedmill.domains.privacy.people import LOOSELY, Directory, Person
 from feedmill.engine.feed import Feed, Run
 from feedmill.model.errors import BadInput, FeedmillError, explain
-from feedmill.stores.mongo.connection import database, translated
+from feedmill.stores.mongo.connection import database, mongo_errors
 
 P = TypeVar("P", bound=PersonParams)
 
@@ -72,7 +72,7 @@ class PrivacyFeed(Feed[P]):
     def conceal(self, tenant: str, parameters: dict[str, Any]) -> dict[str, Any]:
         """A `userId` that is nobody's may well be a name, so it is not kept either."""
         email, user_id, references = parameters.get("email"), parameters.get("userId"), {}
-        with translated():
+        with mongo_errors():
             if email is not None:
                 references["email"] = reference(Directory(self.data_map(), tenant), email)
             if isinstance(user_id, str) and not is_known(Directory(self.data_map(), tenant), user_id.strip()):

@@ -20,7 +20,7 @@ from feedmill.engine.feed import Page, Report, Run, Slice, Work, cut
 from feedmill.engine.plan.plan import Summary
 from feedmill.model.errors import BadInput, Conflict, FeedmillError, Refused, ThresholdExceeded
 from feedmill.stores.files import files
-from feedmill.stores.mongo.connection import translated
+from feedmill.stores.mongo.connection import mongo_errors
 
 Erase = Run[ErasureParams]
 SUBJECTS = TypeAdapter(list[Subject])
@@ -75,7 +75,7 @@ class GdprDelete(PrivacyFeed[ErasureParams]):
 
     def plan(self, run: Erase) -> Work:
         directory, plan = self.directory(run), ErasurePlan()
-        with translated():
+        with mongo_errors():
             if run.params.on_request:
                 candidates = [_requested(directory, run.params)]
             else:
@@ -88,7 +88,7 @@ class GdprDelete(PrivacyFeed[ErasureParams]):
     def confirm(self, run: Erase, shown: Erase) -> Work:
         old = ErasurePlan.load(shown)
         plan = ErasurePlan(cutoff=old.cutoff, held=old.held, undated=old.undated)
-        with translated():
+        with mongo_errors():
             return self._plan(run, plan, list(old.subjects(shown, 0, old.people).values()))
 
     def _plan(self, run: Erase, plan: ErasurePlan, candidates: list[Subject]) -> Work:
@@ -125,7 +125,7 @@ class GdprDelete(PrivacyFeed[ErasureParams]):
 
     def apply(self, run: Erase, part: Slice, failed: Sequence[Slice]) -> dict[str, int]:
         plan = ErasurePlan.load(run)
-        with translated():
+        with mongo_errors():
             reasons = self._erasure(run, plan).erase(plan.subjects(run, part.start, part.stop))
         if reasons:
             # The others are erased. This has the chunk tried again, now and at a retry of the run.
@@ -143,7 +143,7 @@ class GdprDelete(PrivacyFeed[ErasureParams]):
         outcomes: Counter[str] = Counter({"ERASED": plan.people} if dry_run else {})
         records = plan.records if dry_run else Counter(dict.fromkeys(plan.records, 0))
         held, exports, reason = list(plan.held), set(), None
-        with translated():
+        with mongo_errors():
             for receipt in Receipts(run).find():
                 outcomes[receipt["status"]] += 1
                 reason = reason or receipt.get("reason")
@@ -181,7 +181,7 @@ class GdprDelete(PrivacyFeed[ErasureParams]):
         return Report(result, failure=failure)
 
     def errors(self, run: Erase, page: int, size: int, cause: int | None = None) -> Page:
-        with translated():
+        with mongo_errors():
             failed = sorted(Receipts(run).find(status="FAILED"), key=lambda receipt: receipt["place"])
         about = {"entity": "users", "sheet": None, "row": None, "column": "store"}
         items = [

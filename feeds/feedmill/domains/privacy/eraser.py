@@ -11,7 +11,7 @@ from feedmill.domains.privacy.data_map import DELETED_AT, ERASED_AT, STATUS, TEN
 from feedmill.domains.privacy.people import NOWHERE, Directory, Person, Subject, is_held, moment
 from feedmill.domains.privacy.receipts import Outcome, Receipts
 from feedmill.model.errors import Refused
-from feedmill.stores.mongo.connection import Document, translated
+from feedmill.stores.mongo.connection import Document, mongo_errors
 
 DELETED = "DELETED"
 # A unique index on the email would take only one user without any.
@@ -166,7 +166,7 @@ class Erasure:
             return
         these = {TENANT: self.directory.tenant, "_id": {"$in": [record["_id"] for record in records]}}
         try:
-            with translated():
+            with mongo_errors():
                 if update:
                     holder.collection.update_many(these, update)
                 else:

@@ -18,7 +18,7 @@ from feedmill.engine.feed import Report, Run, Slice, Work
 from feedmill.engine.plan.plan import Summary
 from feedmill.formats.write import write_xlsx
 from feedmill.stores.files import files
-from feedmill.stores.mongo.connection import Document, translated
+from feedmill.stores.mongo.connection import Document, mongo_errors
 
 Export = Run[ExportParams]
 PARTS = f"{export_register.FOLDER}/parts"
@@ -43,7 +43,7 @@ class GdprExport(PrivacyFeed[ExportParams]):
 
     def plan(self, run: Export) -> Work:
         directory = self.directory(run)
-        with translated():
+        with mongo_errors():
             person = requested(directory, run.params)
         unknown = sorted(
             set().union(*(unclassified(directory.map, [person], how) for how in ("anonymise", "redact")))
@@ -70,7 +70,7 @@ class GdprExport(PrivacyFeed[ExportParams]):
 
     def apply(self, run: Export, part: Slice, failed: Sequence[Slice]) -> dict[str, int]:
         subject = ExportPlan.load(run).subject
-        with translated():
+        with mongo_errors():
             export_register.register(run, subject)
             export_register.check(run)
             if part.step in BRANCHES:

@@ -144,7 +144,7 @@ class Directory:
         holders = self.map.related if holders is None else holders
         people = [Person(each.user_id, {one.name: [] for one in self.map.holders}) for each in subjects]
         users = {person.user_id: person for person in people if person.user_id}
-        ids = [spelling for user_id in users for spelling in _spellings(user_id)]
+        ids = [conventions for user_id in users for conventions in _spellings(user_id)]
         for holder in (self.map.users, *holders) if ids else ():
             for record in self.find(holder, {holder.user_field: {"$in": ids}}):
                 if owner := users.get(user_of(holder, record) or ""):

@@ -18,7 +18,7 @@ from feedmill.engine.mapping.headers import entity_named, slip
 from feedmill.engine.params import AnyCase, Locale, Names
 from feedmill.engine.schema import Schema
 from feedmill.engine.validate.parse import parse_cells
-from feedmill.model.arrow.cells import Cells, Column, Mask, Spelling
+from feedmill.model.arrow.cells import Cells, Column, FileConventions, Mask
 from feedmill.model.arrow.columns import locate
 from feedmill.model.entity import Entity
 from feedmill.model.errors import BadInput
@@ -114,7 +114,7 @@ def _equal(entities: Sequence[Entity], column: str, wanted: Wanted) -> Filter:
         raise BadInput(f"exportConfig.filters: no entity has the column '{column}'")
     values = wanted if isinstance(wanted, list) else [wanted]
     texts = pa.array([each if isinstance(each, str) else json.dumps(each) for each in values], pa.string())
-    parsed = parse_cells(entity.field(column).type, Cells(texts), Spelling())
+    parsed = parse_cells(entity.field(column).type, Cells(texts), FileConventions())
     if parsed.problems is not None:
         raise BadInput(f"exportConfig.filters.{column}: {parsed.problems.drop_null()[0]}")
     asked = pc.fill_null(parsed.values, "")

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 
-from feedmill.model.arrow.cells import Cells, Mask, Positions, Spelling
+from feedmill.model.arrow.cells import Cells, FileConventions, Mask, Positions
 from feedmill.model.entity import Entity
 
 CLEAR = "__CLEAR__"
@@ -15,7 +15,7 @@ class Draft:
     origin: Positions
     # By field, or by translation such as `name.fr-FR`.
     cells: dict[str, Cells]
-    spelling: Spelling
+    conventions: FileConventions
     # What a message calls a field: the source's own header.
     labels: dict[str, str] = field(default_factory=dict)
     # Set where the cells act as fields of this entity's record in the same row, as `attr.color` does. They

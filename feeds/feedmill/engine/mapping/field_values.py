@@ -13,9 +13,19 @@ import pyarrow.compute as pc
 
 from feedmill.engine.mapping.drafts import CLEAR
 from feedmill.engine.validate.parse import cleared, parse_cells
-from feedmill.model.arrow.cells import Cells, Column, Mask, Positions, Spelling, blank, filled, mask, typed
+from feedmill.model.arrow.cells import (
+    Cells,
+    Column,
+    FileConventions,
+    Mask,
+    Positions,
+    blank,
+    filled,
+    mask,
+    typed,
+)
 from feedmill.model.arrow.columns import locate, pick
-from feedmill.model.arrow.strings import changed, each_distinct, matching, rewritten, trimmed
+from feedmill.model.arrow.strings import changed, map_distinct, map_where, matching, trimmed
 from feedmill.model.types import Boolean, Decimal, Identifier
 
 NUMBER = Decimal(12, digits=30, rounded=True)
@@ -113,18 +123,18 @@ class FieldValues:
         listed = mask(pc.is_in(pc.utf8_lower(self.text), pa.array([key.strip().lower() for key in values])))
         text = self.text
         if {"true", "false"} & set(known):
-            truths = pc.if_else(listed, None, Boolean().parse(Cells(text), Spelling()).values)
+            truths = pc.if_else(listed, None, Boolean().parse(Cells(text), FileConventions()).values)
             text = pc.if_else(pc.is_in(truths, pa.array(list(known))), truths, text)
-        return self.holding(each_distinct(text, lambda value: known.get(value.casefold(), value)))
+        return self.holding(map_distinct(text, lambda value: known.get(value.casefold(), value)))
 
-    def number(self, spelling: Spelling) -> "FieldValues":
+    def number(self, conventions: FileConventions) -> "FieldValues":
         """Canonical numbers, with a fault for any other text."""
-        parsed = parse_cells(NUMBER, self.cells, spelling)
+        parsed = parse_cells(NUMBER, self.cells, conventions)
         text = pc.if_else(cleared(self.text), CLEAR, parsed.values)
         return replace(self, cells=Cells(text, filled(text), parsed.problems))
 
-    def scaled(self, factor: Column | str, spelling: Spelling) -> "FieldValues":
-        numbers = self.number(spelling)
+    def scaled(self, factor: Column | str, conventions: FileConventions) -> "FieldValues":
+        numbers = self.number(conventions)
         clear, exact = cleared(numbers.text), pa.decimal256(30, 12)
         factors = pa.scalar(factor) if isinstance(factor, str) else factor
         product = pc.multiply(pc.if_else(clear, None, numbers.text).cast(exact), factors.cast(exact))
@@ -184,4 +194,4 @@ def fitted(ids: Column) -> Column:
     def shorten(text: str) -> str:
         return f"{text[: limit - 13]}~{hashlib.sha256(text.encode()).hexdigest()[:12]}"
 
-    return rewritten(ids, mask(pc.greater(pc.utf8_length(ids), limit)), shorten)
+    return map_where(ids, mask(pc.greater(pc.utf8_length(ids), limit)), shorten)

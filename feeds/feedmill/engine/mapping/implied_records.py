@@ -13,8 +13,8 @@ from feedmill.engine.mapping.mapped_file import Fields
 from feedmill.engine.mapping.sheet_rows import SheetRows
 from feedmill.engine.validate.parse import cleared
 from feedmill.model.arrow.cells import Cells, Column, filled, join
-from feedmill.model.arrow.columns import Columns, differ, firsts, locate, pick
-from feedmill.model.arrow.strings import each_distinct, only, rewritten
+from feedmill.model.arrow.columns import Columns, differ, first_uses, locate, pick
+from feedmill.model.arrow.strings import map_distinct, map_where, only
 from feedmill.model.entity import KEY
 from feedmill.model.types import locale_tag
 
@@ -25,7 +25,7 @@ LEVELS = 40
 def categories(rows: SheetRows, paths: FieldValues, mark: str) -> FieldValues:
     """Yield every level of each path, and give the last one's code. A code is made of the whole path."""
     texts = only(paths.given, paths.text)
-    distinct = paths.filter(filled(texts) & firsts(texts))
+    distinct = paths.filter(filled(texts) & first_uses(texts))
     names = distinct.numbered().items(mark)
     depth, above = names.places(), np.maximum(np.arange(len(names.at)) - 1, 0)
     codes = slug(names.text)
@@ -52,7 +52,7 @@ def _kept_apart(codes: Column, names: Column, stored: Columns) -> Column:
     # A stored category that has been renamed no longer tells which name it was made from.
     holders = only(~differ(slug(holders), slug(spellings)), holders)
     holders = pc.coalesce(holders, pick(spellings, locate(keys, keys)))
-    digests = each_distinct(only(filled(codes), spellings), lambda name: f"{crc32(name.encode()):08x}")
+    digests = map_distinct(only(filled(codes), spellings), lambda name: f"{crc32(name.encode()):08x}")
     suffixed = join(codes, "~", digests)
     apart = differ(holders, spellings) | (locate(fitted(suffixed), stored[KEY]) >= 0)
     return pc.if_else(apart, suffixed, codes)
@@ -85,7 +85,7 @@ def attributes(
     kept = np.flatnonzero((values.stated | removes) & filled(names.text) & filled(key["productId"].text))
     names = names.take(kept)
     codes = _codes(names, file.attribute_codes)
-    new = firsts(only(~removes[kept], codes)) & ~removes[kept]
+    new = first_uses(only(~removes[kept], codes)) & ~removes[kept]
     definitions = {"attributeCode": names.holding(codes), "name": names, "type": names.holding("TEXT")}
     rows.add("attributes", {name: each.filter(new) for name, each in definitions.items()}, implied=True)
 
@@ -106,4 +106,4 @@ def attributes(
 def _codes(names: FieldValues, known: dict[str, str]) -> Column:
     # C++ and C# fold alike, so only a name of plain words is matched loosely.
     plain = names.matches(r"^[\pL\pN\s_-]+$")
-    return rewritten(fitted(slug(names.text, "_")), plain, lambda code: known.setdefault(fold(code), code))
+    return map_where(fitted(slug(names.text, "_")), plain, lambda code: known.setdefault(fold(code), code))

@@ -16,7 +16,7 @@ from feedmill.engine.problems import Problems, origins
 from feedmill.engine.validate.parse import parse
 from feedmill.formats.sheet import Sheet
 from feedmill.model.arrow.cells import Column, Mask, Positions, blank, filled
-from feedmill.model.arrow.columns import Columns, firsts, locate, pick
+from feedmill.model.arrow.columns import Columns, first_uses, locate, pick
 from feedmill.model.entity import KEY, Entity, show_key
 from feedmill.stores.contract import Store
 
@@ -144,7 +144,7 @@ class MappedFile:
             # Each is implied once, and only if no row lists it.
             implied = [part for part in self.parts if part.implied and part.entity is entity]
             listed = [part for part in parts if part.entity is entity]
-            first = firsts(pa.concat_arrays([self.keys(part) for part in listed + implied]))
+            first = first_uses(pa.concat_arrays([self.keys(part) for part in listed + implied]))
             edges = np.cumsum([len(part.at) for part in listed + implied])
             parts += map(RecordSet.filter, implied, np.split(first, edges)[len(listed) : -1])
         return [self._draft(self._with_defaults(part)) for part in parts]
@@ -178,7 +178,7 @@ class MappedFile:
             part.entity,
             origins(part.sheet, sheet.rows[part.at]),
             {name: each.cells for name, each in spoken.items()},
-            sheet.spelling,
+            sheet.conventions,
             {name: each.label for name, each in (part.defaults | part.fields).items() if each.label},
             part.entity.name if part.implied else part.owner,
             part.removes,

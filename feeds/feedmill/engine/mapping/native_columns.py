@@ -61,7 +61,7 @@ def map_source(
             raise refuse_columns(f"Only key columns were recognised in the {place}", unknown)
         warnings += [f"Column {each} of the {place} was left out" for each in unknown]
         spread = {name: cells.pop(name) for name in list(cells) if is_spread(entity, name)}
-        own = Draft(entity, origins(at, sheet.rows), cells, sheet.spelling)
+        own = Draft(entity, origins(at, sheet.rows), cells, sheet.conventions)
         if deleting:
             drafts.append(own.keys_alone())
         else:
@@ -130,4 +130,4 @@ def _spread(own: Draft, schema: Schema, params: ImportParams, header: str, cells
     }
     entity = schema[spread.entity]
     labels = {field.name: header for field in entity.columns if field.name not in own.entity.key}
-    return Draft(entity, own.origin[at], values, own.spelling, labels, own.entity.name, removes[at])
+    return Draft(entity, own.origin[at], values, own.conventions, labels, own.entity.name, removes[at])

@@ -10,7 +10,7 @@ from pydantic.alias_generators import to_camel
 
 from feedmill.engine.mapping.headers import fold
 from feedmill.engine.params import CurrencyCode, Locale
-from feedmill.model.strict_model import ListsItsNames
+from feedmill.model.strict_model import StrictModel
 from feedmill.model.timezones import Zone
 
 Name = Annotated[str, Field(min_length=1, max_length=300)]
@@ -24,7 +24,7 @@ Factor = Annotated[Decimal, PlainSerializer(lambda factor: format(factor, "f"))]
 ValueMap = Annotated[dict[Name, str], Field(max_length=10_000)]
 
 
-class CamelCaseModel(ListsItsNames):
+class CamelCaseModel(StrictModel):
     model_config = ConfigDict(
         alias_generator=to_camel,
         validate_by_name=True,

@@ -10,7 +10,7 @@ from feedmill.engine.mapping.profile import HeaderRenamer, Profile, folded
 from feedmill.engine.mapping.sheet_rows import SheetRows
 from feedmill.engine.mapping.translated_headers import HeaderTranslations
 from feedmill.model.errors import BadInput
-from feedmill.stores.mongo.connection import Document, database, translated
+from feedmill.stores.mongo.connection import Document, database, mongo_errors
 
 SAVED = "profiles"
 
@@ -96,7 +96,7 @@ def resolve(profile: Profile) -> Layout:
 def saved(tenant: str, **where: str) -> list[Profile]:
     query: Document = {"instanceId": tenant, "isDeleted": False} | where
     wanted = {"_id": False} | {each.alias or name: True for name, each in Profile.model_fields.items()}
-    with translated():
+    with mongo_errors():
         return [Profile.model_validate(each) for each in database()[SAVED].find(query, wanted)]
 
 

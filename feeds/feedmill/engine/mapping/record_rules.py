@@ -14,7 +14,7 @@ from feedmill.engine.mapping.profile import FieldRule, RecordRule
 from feedmill.engine.mapping.sheet_rows import SheetRows
 from feedmill.engine.validate.parse import MISSING, cleared, parse_cells
 from feedmill.model.arrow.cells import Cells, Mask, Positions, filled, join
-from feedmill.model.arrow.columns import firsts, locate
+from feedmill.model.arrow.columns import first_uses, locate
 from feedmill.model.entity import KEY, Entity, show_key
 from feedmill.model.fields.currencies import rounded_to_currency, wrong_currency
 from feedmill.model.types import Currency, Decimal, TextList
@@ -129,12 +129,12 @@ def _is_money(entity: Entity, name: str) -> bool:
 
 def _scaled_money(rows: SheetRows, amounts: FieldValues, factor: str, currencies: FieldValues) -> FieldValues:
     """Amounts times a factor, rounded to their currencies. A cell may bear its currency's sign."""
-    codes = parse_cells(Currency(), currencies.cells, rows.spelling).values
+    codes = parse_cells(Currency(), currencies.cells, rows.conventions).values
     cells = amounts.cells.faulted(wrong_currency(amounts.text, codes))
-    parsed = parse_cells(replace(NUMBER, money=True), cells, rows.spelling)
+    parsed = parse_cells(replace(NUMBER, money=True), cells, rows.conventions)
     numbers = pc.if_else(cleared(amounts.text), None, parsed.values)
     scaled = replace(amounts, cells=Cells(numbers, filled(numbers), parsed.problems))
-    rounded = rounded_to_currency(scaled.scaled(factor, rows.spelling).text, codes)
+    rounded = rounded_to_currency(scaled.scaled(factor, rows.conventions).text, codes)
     return scaled.holding(rounded, canonical=True).otherwise(amounts)
 
 
@@ -174,7 +174,7 @@ def _values(rows: SheetRows, entity: Entity, name: str, rule: FieldRule, at: Pos
     if rule.parameter:
         values = rows.parameter(rule.parameter, values)
     if rule.lenient and kind and name not in entity.key and not rows.file.deleting:
-        problems = parse_cells(kind, values.cells, rows.spelling).problems
+        problems = parse_cells(kind, values.cells, rows.conventions).problems
         if problems is not None:
             rows.report(values, join(problems, ". The rest of the row was taken"))
             values = values.only(~filled(problems))
@@ -185,7 +185,7 @@ def _converted(rows: SheetRows, values: FieldValues, rule: FieldRule) -> FieldVa
     if rule.values:
         values = values.mapped(rule.values)
     if rule.scale:
-        values = values.scaled(format(rule.scale, "f"), rows.spelling)
+        values = values.scaled(format(rule.scale, "f"), rows.conventions)
     return categories(rows, values, rule.path) if rule.path else values
 
 
@@ -194,7 +194,7 @@ def _add_merged(rows: SheetRows, part: RecordSet, states_more: Mask) -> None:
     entity, keys = part.entity, rows.file.keys(part)
     others = {name: each for name, each in part.fields.items() if name not in entity.key}
     states = np.any([states_more, *(each.stated for each in others.values())], axis=0)
-    bare = firsts(keys) & ~states & (locate(keys, keys.filter(states)) < 0)
+    bare = first_uses(keys) & ~states & (locate(keys, keys.filter(states)) < 0)
     required = [name for name in others if entity.field(name).required and "." not in name]
     # With no column that could make a record, blanks are meant, and a list of keys is the records to delete.
     meant = rows.file.blank_clears or (rows.file.deleting and len(rows.profile.records) == 1)

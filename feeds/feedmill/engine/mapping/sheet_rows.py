@@ -25,7 +25,7 @@ class SheetRows:
         """`clear` is the format's own word for removing a value."""
         self.file, self.index, self.profile, self._clear = file, index, profile, clear
         self.sheet = file.sheets[index]
-        self.spelling = self.sheet.spelling
+        self.conventions = self.sheet.conventions
         # What a message adds to a row or a column.
         self.place = f" of '{self.sheet.name}'" if len(file.sheets) > 1 else ""
         self.names = list(map(HeaderRenamer(profile.headers), self.sheet.headers))

@@ -83,7 +83,7 @@ class _Sample:
 
     def __init__(self, sheet: Sheet) -> None:
         sheet = take_rows(sheet, np.arange(min(SAMPLE_ROWS, len(sheet.rows))))
-        self.spelling = sheet.spelling
+        self.conventions = sheet.conventions
         self.cells = {
             header: replace(cells, text=text)
             for header, cells in zip(sheet.headers, sheet.columns, strict=True)
@@ -95,7 +95,7 @@ class _Sample:
         return self.cells[rule.column[0]].text
 
     def parsed(self, header: str, kind: FieldType) -> Column:
-        return parse_cells(kind, self.cells[header], self.spelling).values
+        return parse_cells(kind, self.cells[header], self.conventions).values
 
     def fits(self, header: str, kind: FieldType) -> bool:
         return bool(filled(self.parsed(header, kind)).sum() >= MOST * filled(self.cells[header].text).sum())

@@ -12,7 +12,7 @@ from feedmill.engine.mapping.drafts import Draft
 from feedmill.engine.mapping.mapped_file import MappedFile, RecordSet
 from feedmill.engine.params import ImportParams
 from feedmill.engine.problems import NO_ROW
-from feedmill.model.arrow.cells import Cells, Column, Mask, Spelling, blank, filled
+from feedmill.model.arrow.cells import Cells, Column, FileConventions, Mask, blank, filled
 from feedmill.model.arrow.columns import Columns, locate
 from feedmill.model.entity import KEY, Entity, join_key
 
@@ -24,7 +24,9 @@ def sync_exclusions(file: MappedFile) -> list[Draft]:
         keys, labels = _spared(file, entity), _key_headers(file, entity)
         canonical = np.ones(len(keys), dtype=bool)
         cells = {name: Cells(each, canonical) for name, each in entity.split(keys).items()}
-        drafts.append(Draft(entity, np.full(len(keys), NO_ROW), cells, Spelling(), labels, entity.name))
+        drafts.append(
+            Draft(entity, np.full(len(keys), NO_ROW), cells, FileConventions(), labels, entity.name)
+        )
     return drafts
 
 

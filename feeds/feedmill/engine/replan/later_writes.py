@@ -14,7 +14,7 @@ from feedmill.engine.other_runs import History, PastRun
 from feedmill.engine.plan.plan import Plan
 from feedmill.engine.schema import Schema
 from feedmill.model.arrow.cells import Mask, Positions
-from feedmill.model.arrow.columns import Index, differ
+from feedmill.model.arrow.columns import SortedKeys, differ
 from feedmill.model.errors import NotFound
 from feedmill.stores.contract import Changes
 
@@ -32,7 +32,7 @@ def later_writes(
     An import and its undo cancel out, so a cell counts if a chain of undos has written it an odd number
     of times. That also covers what an earlier undo of `owner` has taken back.
     """
-    indexes = [Index(changes.keys) for changes, _ in steps]
+    indexes = [SortedKeys(changes.keys) for changes, _ in steps]
     odd: dict[tuple[str, int, str], Positions] = defaultdict(lambda: np.empty(0, dtype=np.int64))
     for past in history.writers_since(min(since for _, since in steps)) if steps else ():
         for theirs, planned_at in _writes(past, schema) if past.run.id != owner.id else ():

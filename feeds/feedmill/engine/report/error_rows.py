@@ -12,7 +12,7 @@ from feedmill.engine.problems import NO_ROW, Problems
 from feedmill.formats.sheet import Sheet, Source
 from feedmill.model.arrow.cells import Cells, Positions, join
 from feedmill.model.arrow.columns import locate
-from feedmill.model.arrow.shapes import narrowed
+from feedmill.model.arrow.digit_shapes import ascii_width
 from feedmill.model.arrow.strings import trimmed
 from feedmill.model.fields.ambiguous_values import Reading, with_one_reading
 
@@ -70,8 +70,8 @@ def unambiguous(sheet: Sheet, rows: Positions, readings: Any) -> Sheet:
 
 def _rewritten(cells: Cells, rows: Positions, readings: Any) -> Cells:
     rows = rows if cells.typed is None else rows[~cells.typed[rows]]
-    texts = narrowed(trimmed(cells.text.take(rows)))
-    logged = narrowed(readings["text"].combine_chunks())
+    texts = ascii_width(trimmed(cells.text.take(rows)))
+    logged = ascii_width(readings["text"].combine_chunks())
     needed = locate(logged, texts) >= 0
     found: dict[str, set[Reading]] = defaultdict(set)
     for text, reading in zip(

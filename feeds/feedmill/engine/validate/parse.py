@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from feedmill.engine.mapping.drafts import CLEAR, Draft
 from feedmill.engine.problems import Problems
 from feedmill.engine.validate.records import CLEARED, Records
-from feedmill.model.arrow.cells import Cells, Column, Mask, Parsed, Spelling, blank, filled, join, mask
+from feedmill.model.arrow.cells import Cells, Column, FileConventions, Mask, Parsed, blank, filled, join, mask
 from feedmill.model.arrow.columns import differ
 from feedmill.model.arrow.strings import trimmed
 from feedmill.model.entity import Field, show_key
@@ -34,13 +34,13 @@ def cleared(text: Column) -> Mask:
     return mask(pc.equal(pc.utf8_upper(text), CLEAR)) if likely.any() else likely
 
 
-def parse_cells(kind: FieldType, cells: Cells, spelling: Spelling) -> Parsed:
+def parse_cells(kind: FieldType, cells: Cells, conventions: FileConventions) -> Parsed:
     """Canonical values, with CLEARED where a cell asks for it."""
     text = trimmed(cells.text)
     clear = cleared(text)
     skipped = clear if cells.faults is None else clear | filled(cells.faults)
     text = pc.if_else(skipped, None, text) if skipped.any() else text
-    parsed = kind.parse(replace(cells, text=text, faults=None), spelling)
+    parsed = kind.parse(replace(cells, text=text, faults=None), conventions)
     problems = [each for each in (cells.faults, parsed.problems) if each is not None]
     values = pc.if_else(clear, CLEARED, parsed.values) if clear.any() else parsed.values
     return Parsed(values, pc.coalesce(*problems) if problems else None)
@@ -49,7 +49,7 @@ def parse_cells(kind: FieldType, cells: Cells, spelling: Spelling) -> Parsed:
 def _parse(draft: Draft, store: Store, problems: Problems, blank_clears: bool) -> Records:
     entity, size = draft.entity, len(draft.origin)
     parsed = {
-        name: parse_cells(entity.field(name).type, cells, draft.spelling)
+        name: parse_cells(entity.field(name).type, cells, draft.conventions)
         for name, cells in draft.cells.items()
     }
     given = {name: each.values for name, each in parsed.items()}

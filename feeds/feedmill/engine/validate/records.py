@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from feedmill.engine.problems import NO_ROW, Problems
 from feedmill.model.arrow.cells import Column, Mask, Positions, blank, filled, join, mask
-from feedmill.model.arrow.columns import Columns, Index, differ, pick, select, stack
+from feedmill.model.arrow.columns import Columns, SortedKeys, differ, pick, select, stack
 from feedmill.model.entity import KEY, UNREADABLE, Entity, show_key
 from feedmill.stores.contract import Store
 
@@ -38,7 +38,7 @@ class Records:
     stored: Columns = field(default_factory=dict)
     # The records that were dropped for differing from an earlier one with their key.
     clashes: "Records | None" = None
-    _index: Index | None = None
+    _index: SortedKeys | None = None
 
     @classmethod
     def of(cls, entity: Entity, store: Store, problems: Problems, key: Column, given: Columns) -> "Records":
@@ -52,9 +52,9 @@ class Records:
         return len(self.key)
 
     @property
-    def index(self) -> Index:
+    def index(self) -> SortedKeys:
         if self._index is None or self._index.keys is not self.key:
-            self._index = Index(self.key)
+            self._index = SortedKeys(self.key)
         return self._index
 
     @property
@@ -127,7 +127,7 @@ class Records:
 
     def whole(self, keys: Column) -> Columns:
         """All that the store holds for these records, outside their key."""
-        return _beside(Index(keys), self.store.pages(self.entity, None, among=keys), None)[1]
+        return _beside(SortedKeys(keys), self.store.pages(self.entity, None, among=keys), None)[1]
 
     def changed(self, *names: str) -> Mask:
         """The records that are new, or that the file changes in one of these fields."""
@@ -193,7 +193,10 @@ class Records:
 
 
 def _beside(
-    index: Index, pages: Iterable[Columns], fields: Sequence[str] | None, others: list[Columns] | None = None
+    index: SortedKeys,
+    pages: Iterable[Columns],
+    fields: Sequence[str] | None,
+    others: list[Columns] | None = None,
 ) -> tuple[Mask, Columns]:
     """Which keys the pages hold, and their columns in the order of the keys.
 

@@ -6,7 +6,7 @@ import pyarrow.compute as pc
 
 from feedmill.formats.sheet import EXCEL_ERRORS, error_fault
 from feedmill.model.arrow.cells import Cells, Column, filled, join
-from feedmill.model.arrow.strings import Bytes, changed, each_distinct, matching, only
+from feedmill.model.arrow.strings import ColumnBytes, changed, map_distinct, matching, only
 
 # A CSV file has errors as they were shown: newer ones, Google's, and those of Excel in other languages.
 OTHER_ERRORS = (
@@ -24,7 +24,7 @@ NEGATIVE_NUMBER = r"^\s*-[0-9.,]+\s*$"
 
 
 def guard(cells: Cells) -> Column:
-    risky = matching(cells.text, f"^{RISKY}", Bytes(cells.text).starting(b"'=+-@# \t\n\r\f"))
+    risky = matching(cells.text, f"^{RISKY}", ColumnBytes(cells.text).starting(b"'=+-@# \t\n\r\f"))
     risky &= ~matching(cells.text, NEGATIVE_NUMBER, risky)
     if cells.faults is not None:
         risky &= ~filled(cells.faults)
@@ -32,11 +32,11 @@ def guard(cells: Cells) -> Column:
 
 
 def unguard(text: Column) -> Cells:
-    if not Bytes(text).holds(b"'=#"):
+    if not ColumnBytes(text).holds(b"'=#"):
         return Cells(text)
-    likely = Bytes(text).starting(b"'=# ")
+    likely = ColumnBytes(text).starting(b"'=# ")
     errors = matching(text, f"^{ERROR}$", likely)
-    faults = each_distinct(only(errors, text), error_fault) if errors.any() else None
+    faults = map_distinct(only(errors, text), error_fault) if errors.any() else None
     guarded = matching(text, f"^'{RISKY}", likely)
     # ="0017" is how exporters keep Excel from dropping zeros.
     text = changed(text, matching(text, r'^ *="[^"]*"$', likely), _unwrap)

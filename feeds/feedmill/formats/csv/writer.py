@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 from feedmill.formats.csv.formula_guard import guard
 from feedmill.formats.sheet import Dialect
 from feedmill.model.arrow.cells import Cells, Column, filled, join
-from feedmill.model.arrow.strings import Bytes, changed, content
+from feedmill.model.arrow.strings import ColumnBytes, changed, content
 
 
 def quote(text: Column) -> Column:
@@ -18,7 +18,7 @@ def quote(text: Column) -> Column:
 def fields(cells: Cells, dialect: Dialect) -> Column:
     """Guarded, and quoted only where that is needed."""
     text, special = guard(cells), dialect.delimiter + '"\r\n'
-    return changed(text, Bytes(text).holding(special.encode()) & filled(text), quote)
+    return changed(text, ColumnBytes(text).holding(special.encode()) & filled(text), quote)
 
 
 def records(columns: Sequence[Column], dialect: Dialect) -> Column:

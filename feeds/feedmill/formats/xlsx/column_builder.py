@@ -7,7 +7,7 @@ import numpy as np
 
 from feedmill.formats.limits import MB
 from feedmill.model.arrow.cells import Cells, Column, Positions, blank
-from feedmill.model.arrow.strings import Bytes, from_bytes
+from feedmill.model.arrow.strings import ColumnBytes, from_bytes
 
 
 class _Text:
@@ -18,7 +18,7 @@ class _Text:
 
     def put(self, start: int, text: Column) -> None:
         """The cells before `start` that were never given are blank. No null may hold leftover bytes."""
-        cells = Bytes(text)
+        cells = ColumnBytes(text)
         self.edges += self.edges[-4:] * (start + 1 - len(self.edges) // 4)
         self.edges += (cells.edges[1:] + len(self.data)).data
         self.data += cells.data.data

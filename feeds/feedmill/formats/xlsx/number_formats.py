@@ -11,14 +11,14 @@ import pyarrow.compute as pc
 
 from feedmill.model.arrow.cells import Column, join, mask
 from feedmill.model.arrow.strings import (
-    Bytes,
+    ColumnBytes,
     among,
-    by_distinct,
     changed,
-    each_distinct,
     lengths,
+    map_distinct,
+    map_where,
     only,
-    rewritten,
+    transform_distinct,
 )
 
 DAY = 86_400
@@ -67,9 +67,9 @@ def show(stored: Column, shape: Format, epoch: int) -> Column:
     """Null for a value that its format cannot show."""
     stored = pc.ascii_trim_whitespace(stored)
     if shape.kind == "date":
-        return by_distinct(stored, lambda days: _dates(days, epoch))
+        return transform_distinct(stored, lambda days: _dates(days, epoch))
     if shape.kind == "time":
-        return each_distinct(stored, _time)
+        return map_distinct(stored, _time)
     whole = mask(pc.ascii_is_decimal(stored)) & (lengths(stored) <= 15)
     text = changed(stored, ~whole, _decimals)
     if shape.kind == "code":
@@ -79,8 +79,10 @@ def show(stored: Column, shape: Format, epoch: int) -> Column:
 
 def _decimals(stored: Column) -> Column:
     shortest = stored.cast(pa.float64()).cast(pa.string())
-    return rewritten(
-        shortest, (lengths(shortest) > 15) | Bytes(shortest).holding(b"en") | among(shortest, ["-0"]), _round
+    return map_where(
+        shortest,
+        (lengths(shortest) > 15) | ColumnBytes(shortest).holding(b"en") | among(shortest, ["-0"]),
+        _round,
     )
 
 

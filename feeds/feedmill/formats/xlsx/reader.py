@@ -18,7 +18,7 @@ from feedmill.formats.xlsx.number_formats import Format, show
 from feedmill.formats.xlsx.workbook import Tab, Workbook
 from feedmill.formats.xlsx.xml_scanner import Block, blocks
 from feedmill.model.arrow.cells import Cells, Column, Positions, filled
-from feedmill.model.arrow.strings import among, changed, each_distinct, lengths, only, rewritten
+from feedmill.model.arrow.strings import among, changed, lengths, map_distinct, map_where, only
 from feedmill.model.errors import BadInput
 
 TYPES = NUMBER, SHARED, INLINE, TEXT, BOOLEAN, DATE, ERROR = range(7)
@@ -121,8 +121,8 @@ class _Reader:
             rewrite = partial(show, shape=self.formats[shape], epoch=self.book.epoch)
             text = changed(text, numeric & (formats == shape), rewrite)
         impossible = numeric & ~filled(text)
-        text = rewritten(text, present & (types == BOOLEAN), _boolean)
-        text = rewritten(text, present & (types == DATE), _iso_date)
+        text = map_where(text, present & (types == BOOLEAN), _boolean)
+        text = map_where(text, present & (types == DATE), _iso_date)
         text = changed(text, present & (types == SHARED), partial(self._look_up, where=where))
         if (types == INLINE).any():
             text = pc.if_else(pa.array(types == INLINE), pc.coalesce(block.strings(tags), text), text)
@@ -140,7 +140,7 @@ class _Reader:
         typed = present & ((types == NUMBER) | (types == BOOLEAN) | (types == DATE))
         if not (faulty := errors | uncalculated | impossible).any():
             return Cells(text, typed)
-        reasons = each_distinct(only(errors, stored.fill_null("#N/A")), error_fault)
+        reasons = map_distinct(only(errors, stored.fill_null("#N/A")), error_fault)
         faults = pc.coalesce(reasons, only(impossible, IMPOSSIBLE), only(uncalculated, UNCALCULATED))
         return Cells(only(~uncalculated, text), typed & ~faulty, faults)
 

@@ -15,7 +15,7 @@ from feedmill.formats.limits import PART_SIZE, PART_TAGS, Limits, megabytes
 from feedmill.formats.xlsx.column_builder import SharedStrings
 from feedmill.formats.xlsx.number_formats import BUILT_IN, EPOCH_1900, EPOCH_1904, Format, parse_format
 from feedmill.formats.xlsx.xml_scanner import blocks, unescape_controls
-from feedmill.model.arrow.strings import Bytes
+from feedmill.model.arrow.strings import ColumnBytes
 from feedmill.model.errors import BadInput
 
 TRUE = ("1", "true")
@@ -83,7 +83,7 @@ class Workbook:
             if self.shared.get("sharedStrings") in self.parts:
                 with self.open(self.shared["sharedStrings"]) as part:
                     for block in blocks(part, self.name, "sst", "si", bytearray()):
-                        text = Bytes(block.strings(block.find("si")))
+                        text = ColumnBytes(block.strings(block.find("si")))
                         limits.text.check(self.name, edges[-1] + len(text.data) + 8 * len(edges))
                         edges.frombytes((text.edges[1:] + edges[-1]).tobytes())
                         file.write(text.data.data)

@@ -20,14 +20,14 @@ from feedmill.formats.sheet import EXCEL_ERRORS, column_letters
 from feedmill.formats.xlsx.number_formats import DAY, EPOCH_1900, moment_text
 from feedmill.model.arrow.cells import Cells, Column, filled, join, mask, typed
 from feedmill.model.arrow.strings import (
-    Bytes,
+    ColumnBytes,
     among,
-    by_distinct,
     content,
     lengths,
+    map_where,
     matching,
     only,
-    rewritten,
+    transform_distinct,
 )
 
 SHEET_ROWS = 1_048_576
@@ -165,7 +165,7 @@ def _numbers(text: Column) -> Column:
     if (fits & (sizes > 15)).any():
         fits &= lengths(pc.ascii_trim(pc.replace_substring(text, ".", ""), "-0")) <= 15
     # Without a format, Excel drops a code's zeros and shows a barcode as 4.00638E+12.
-    padded = digits & (sizes > 1) & Bytes(text).starting(b"0")
+    padded = digits & (sizes > 1) & ColumnBytes(text).starting(b"0")
     styles = np.where(padded, CODE + sizes, np.where(digits & (sizes > 11), CODE + 1, GENERAL))
     styled = ['" s="', pa.array(styles).cast(pa.string())] if styles.any() else []
     return join(*styled, '"><v>', only(fits, text), "</v></c>")
@@ -182,7 +182,7 @@ def _dates(text: Column) -> Column:
         styles = pc.if_else(lengths(text) > 10, str(MOMENT), str(DATE))
         return only(fits, join('" s="', styles, '"><v>', days.cast(pa.string()), "</v></c>"))
 
-    return by_distinct(text, write)
+    return transform_distinct(text, write)
 
 
 def _booleans(text: Column) -> Column:
@@ -195,12 +195,12 @@ def _escape_controls(text: str) -> str:
 
 
 def _strings(text: Column, style: int) -> Column:
-    if Bytes(text).holds(ESCAPE_HINTS):
-        text = rewritten(text, matching(text, f"[{NOT_XML}]|_x[0-9A-Fa-f]{{4}}"), _escape_controls)
+    if ColumnBytes(text).holds(ESCAPE_HINTS):
+        text = map_where(text, matching(text, f"[{NOT_XML}]|_x[0-9A-Fa-f]{{4}}"), _escape_controls)
     for character, entity in (("&", "&amp;"), ("<", "&lt;"), (">", "&gt;"), ("\r", "&#13;")):
-        if Bytes(text).holds(character.encode()):
+        if ColumnBytes(text).holds(character.encode()):
             text = pc.replace_substring(text, character, entity)
-    space = ' xml:space="preserve"' if Bytes(text).holds(b" \t\n&") else ""
+    space = ' xml:space="preserve"' if ColumnBytes(text).holds(b" \t\n&") else ""
     styled = f' s="{style}"' if style else ""
     return join(f'"{styled} t="inlineStr"><is><t{space}>', text, "</t></is></c>")
 

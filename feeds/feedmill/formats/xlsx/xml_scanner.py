@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from feedmill.formats.limits import MB, PART_SIZE, ROW_SIZE, long_row
 from feedmill.model.arrow.cells import Column, Positions, blank
-from feedmill.model.arrow.strings import Bytes, changed, content, from_bytes, matching, rewritten
+from feedmill.model.arrow.strings import ColumnBytes, changed, content, from_bytes, map_where, matching
 
 BLOCK_SIZE = MB
 ENTITIES = {"&lt;": "<", "&gt;": ">", "&quot;": '"', "&apos;": "'", "&amp;": "&"}
@@ -128,11 +128,11 @@ def _plain_text(found: re.Match[bytes]) -> bytes:
 def _unescape(text: Column) -> Column:
     data = content(text)
     if b"&" in data:
-        numbered = matching(text, "&#", Bytes(text).holding(b"#"))
-        text = changed(text, Bytes(text).holding(b"&") & ~numbered, _replace_entities)
-        text = rewritten(text, numbered, lambda cell: re.sub(r"&#?\w+;", _character, cell))
+        numbered = matching(text, "&#", ColumnBytes(text).holding(b"#"))
+        text = changed(text, ColumnBytes(text).holding(b"&") & ~numbered, _replace_entities)
+        text = map_where(text, numbered, lambda cell: re.sub(r"&#?\w+;", _character, cell))
     if b"_" in data and b"_x" in data:
-        text = rewritten(text, matching(text, "_x[0-9A-Fa-f]{4}_"), unescape_controls)
+        text = map_where(text, matching(text, "_x[0-9A-Fa-f]{4}_"), unescape_controls)
     return text
 
 

@@ -55,7 +55,7 @@ class Cells:
 
 
 @dataclass(frozen=True)
-class Spelling:
+class FileConventions:
     """What is known, beyond a column's own values, of how its file writes numbers and dates."""
 
     locale: str | None = None
@@ -91,7 +91,7 @@ def typed(cells: Cells) -> Mask:
     return np.zeros(len(cells.text), np.bool_) if cells.typed is None else cells.typed
 
 
-def one_piece(array: Any) -> Any:
+def unchunked(array: Any) -> Any:
     return array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
 
 

@@ -26,14 +26,14 @@ def locate(wanted: Column, among: Column) -> Positions:
     return np.asarray(found, dtype=np.int64)
 
 
-def firsts(keys: Column) -> Mask:
+def first_uses(keys: Column) -> Mask:
     """The first use of each key, and every blank."""
     first = locate(keys, keys)
     found: Mask = (first < 0) | (first == np.arange(len(first)))
     return found
 
 
-class Index:
+class SortedKeys:
     """Keys in order. For a whole file, one sort is quicker and smaller than a hash table for each use."""
 
     def __init__(self, keys: Column) -> None:

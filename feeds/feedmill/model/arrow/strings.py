@@ -18,7 +18,7 @@ SPACE += "".join(map(chr, range(0x2000, 0x200B)))
 _PIECE = 1 << 18
 
 
-class Bytes:
+class ColumnBytes:
     """A column's text end to end, uncopied, and where each cell starts. A null may hold leftover bytes."""
 
     def __init__(self, column: Column) -> None:
@@ -64,7 +64,7 @@ class Bytes:
 
 
 def content(text: Column) -> bytes:
-    return Bytes(text).data.tobytes()
+    return ColumnBytes(text).data.tobytes()
 
 
 def from_bytes(data: Any, edges: Any) -> Column:
@@ -116,13 +116,13 @@ def changed(text: Column, where: Mask, change: Callable[[Column], Column]) -> Co
     return change(text) if where.all() else pc.replace_with_mask(text, where, change(text.filter(where)))
 
 
-def by_distinct(text: Column, change: Callable[[Column], Column]) -> Column:
+def transform_distinct(text: Column, change: Callable[[Column], Column]) -> Column:
     """A slow change to a column that repeats itself, as one of dates does."""
     encoded = text.dictionary_encode()
     return change(encoded.dictionary).take(encoded.indices)
 
 
-def each_distinct(text: Column, read: Callable[[str], str | None]) -> Column:
+def map_distinct(text: Column, read: Callable[[str], str | None]) -> Column:
     """A function of one value over a whole column, called once for each distinct value."""
     encoded = text.dictionary_encode()
     found = encoded.dictionary.to_pylist()
@@ -130,6 +130,6 @@ def each_distinct(text: Column, read: Callable[[str], str | None]) -> Column:
     return text if results == found else pa.array(results, pa.string()).take(encoded.indices)
 
 
-def rewritten(text: Column, where: Mask, read: Callable[[str], str | None]) -> Column:
+def map_where(text: Column, where: Mask, read: Callable[[str], str | None]) -> Column:
     """The same, for the few cells that need Python."""
-    return changed(text, where, lambda cells: each_distinct(cells, read))
+    return changed(text, where, lambda cells: map_distinct(cells, read))

@@ -8,10 +8,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from feedmill.model.arrow.cells import Cells, Column, Parsed, Spelling, mask
-from feedmill.model.arrow.shapes import LONGEST, Shapes, narrowed
-from feedmill.model.arrow.strings import each_distinct
-from feedmill.model.fields.field_type import FieldType, Review, looked_up
+from feedmill.model.arrow.cells import Cells, Column, FileConventions, Parsed, mask
+from feedmill.model.arrow.digit_shapes import LONGEST, DigitShapes, ascii_width
+from feedmill.model.arrow.strings import map_distinct
+from feedmill.model.fields.field_type import FieldType, Review, parse_by_lookup
 
 # What is left of an amount's two ends once digits, marks, brackets and minus signs are set aside.
 _AFFIX = re.compile(r"[^\d\s.,'’()+\-−–]+")
@@ -80,12 +80,14 @@ def currencies_of(sign: str) -> list[str]:
 
 @dataclass(frozen=True)
 class Currency(FieldType):
-    def parse(self, cells: Cells, spelling: Spelling) -> Parsed:
+    def parse(self, cells: Cells, conventions: FileConventions) -> Parsed:
         def read(text: str) -> str | None:
             codes = currencies_of(text)
             return codes[0] if len(codes) == 1 and text.upper() in (codes[0], "€") else None
 
-        return looked_up(narrowed(cells.text), read, "is not an ISO 4217 currency code such as USD or EUR")
+        return parse_by_lookup(
+            ascii_width(cells.text), read, "is not an ISO 4217 currency code such as USD or EUR"
+        )
 
     def describe(self) -> str:
         return "ISO 4217 currency code, such as USD"
@@ -120,7 +122,7 @@ def rounded_to_currency(amounts: Column, currencies: Column) -> Column:
 
 def wrong_currency(written: Column, currencies: Column) -> Column | None:
     """A problem where an amount, as its file wrote it, bears the sign or code of another currency."""
-    shapes = Shapes(narrowed(written))
+    shapes = DigitShapes(ascii_width(written))
     affixes = [_AFFIX.findall(shape[:LONGEST]) for shape in shapes.distinct]
     signs = [next(filter(currencies_of, found), None) for found in affixes]
     if not any(signs):
@@ -131,7 +133,7 @@ def wrong_currency(written: Column, currencies: Column) -> Column | None:
         sign, code = pair.split(" ", 1)
         return None if code in currencies_of(sign) else f"is in {sign}, but the row's currency is {code}"
 
-    reasons = each_distinct(pc.binary_join_element_wise(sign, currencies, " "), clash)
+    reasons = map_distinct(pc.binary_join_element_wise(sign, currencies, " "), clash)
     review = Review(written)
     review.refuse(mask(reasons.is_valid()), reasons)
     return review.problems

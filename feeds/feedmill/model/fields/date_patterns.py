@@ -4,8 +4,8 @@ import re
 from dataclasses import dataclass, field
 from functools import lru_cache
 
-from feedmill.model.arrow.shapes import LONGEST, byte_position
-from feedmill.model.fields.locales import conventions
+from feedmill.model.arrow.digit_shapes import LONGEST, byte_position
+from feedmill.model.fields.locales import babel_locale
 
 _LANGUAGES = "de", "fr", "es", "it", "nl", "pt", "sv", "da", "nb", "pl"
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,?\s+)?"
@@ -81,7 +81,7 @@ def _month(name: str, locale: str | None) -> int | None:
 @lru_cache(maxsize=64)
 def _months(locale: str) -> dict[str, int]:
     names = {"sept": 9, "mrz": 3}
-    for context in conventions(locale).months.values():
+    for context in babel_locale(locale).months.values():
         for width in ("abbreviated", "wide"):
             names |= {name.casefold().rstrip("."): number for number, name in context[width].items()}
     return names
@@ -91,5 +91,5 @@ def day_first(locale: str | None) -> bool | None:
     """Whether the locale writes the day before the month. One that starts with the year has no say."""
     if locale is None:
         return None
-    order = re.findall("[yMd]", conventions(locale).date_formats["short"].pattern)
+    order = re.findall("[yMd]", babel_locale(locale).date_formats["short"].pattern)
     return None if order[0] == "y" else bool(order[0] == "d")

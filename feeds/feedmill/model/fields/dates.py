@@ -10,9 +10,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from feedmill.model.arrow.cells import Cells, Column, Mask, Parsed, Spelling, join, one_piece
-from feedmill.model.arrow.shapes import Shapes, narrowed
-from feedmill.model.arrow.strings import Bytes, matching
+from feedmill.model.arrow.cells import Cells, Column, FileConventions, Mask, Parsed, join, unchunked
+from feedmill.model.arrow.digit_shapes import DigitShapes, ascii_width
+from feedmill.model.arrow.strings import ColumnBytes, matching
 from feedmill.model.fields.ambiguous_values import PIVOT_YEAR
 from feedmill.model.fields.date_patterns import DateForm, date_form, day_first
 from feedmill.model.fields.field_type import FieldType, Review
@@ -44,7 +44,7 @@ class _Moments(NamedTuple):
 
 class DateReader:
     def __init__(self, cells: Cells, locale: str | None, review: Review) -> None:
-        self.shapes = Shapes(narrowed(cells.text))
+        self.shapes = DigitShapes(ascii_width(cells.text))
         self.forms: list[DateForm] = [date_form(shape, locale) for shape in self.shapes.distinct]
         self.locale = locale
         self.review = review
@@ -178,12 +178,12 @@ class _Temporal(FieldType):
     kind: ClassVar[str] = "date"
     example: ClassVar[str]
 
-    def parse(self, cells: Cells, spelling: Spelling) -> Parsed:
+    def parse(self, cells: Cells, conventions: FileConventions) -> Parsed:
         if self._is_canonical(cells.text):
             return Parsed(cells.text)
         review = Review(cells.text)
-        moments = DateReader(cells, spelling.locale, review).moments(self.example)
-        seconds = self._seconds(moments, spelling.timezone, review)
+        moments = DateReader(cells, conventions.locale, review).moments(self.example)
+        seconds = self._seconds(moments, conventions.timezone, review)
         beyond = (seconds < _MONTHS[0] * _DAY) | (seconds > _LAST)
         review.refuse(beyond, f"is outside the years {_FIRST_YEAR} to 9999 in UTC")
         return Parsed(self.from_arrow(pa.array(seconds, _MOMENT, mask=~review.good)), review.problems)
@@ -192,7 +192,7 @@ class _Temporal(FieldType):
         raise NotImplementedError
 
     def _is_canonical(self, text: Column) -> bool:
-        cells = Bytes(text.drop_null())
+        cells = ColumnBytes(text.drop_null())
         if (cells.lengths != len(self.example)).any():
             return False
         rows = cells.data.reshape(-1, len(self.example))
@@ -208,7 +208,7 @@ class _Temporal(FieldType):
 
 def _naive(array: Any) -> Any:
     """Whole seconds in UTC, without the zone, which would make Arrow's formatting many times slower."""
-    array = one_piece(array)
+    array = unchunked(array)
     if pa.types.is_timestamp(array.type):
         array = array.cast(pa.timestamp(array.type.unit))
         array = array if array.type.unit == "s" else pc.floor_temporal(array, unit="second")

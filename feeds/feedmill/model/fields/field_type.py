@@ -8,8 +8,18 @@ from typing import Any, ClassVar
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from feedmill.model.arrow.cells import Cells, Column, Mask, Parsed, Spelling, blank, filled, join, one_piece
-from feedmill.model.arrow.strings import each_distinct
+from feedmill.model.arrow.cells import (
+    Cells,
+    Column,
+    FileConventions,
+    Mask,
+    Parsed,
+    blank,
+    filled,
+    join,
+    unchunked,
+)
+from feedmill.model.arrow.strings import map_distinct
 
 _SHOWN = 60  # characters of a bad value that its problem repeats
 
@@ -21,7 +31,7 @@ class FieldType(ABC):
     kind: ClassVar[str] = "text"
 
     @abstractmethod
-    def parse(self, cells: Cells, spelling: Spelling) -> Parsed:
+    def parse(self, cells: Cells, conventions: FileConventions) -> Parsed:
         """Read trimmed text, with null for blank. A problem gives the reason but not the column's name."""
 
     @abstractmethod
@@ -36,7 +46,7 @@ class FieldType(ABC):
         return column
 
     def from_arrow(self, array: Any) -> Column:
-        return one_piece(array).cast(pa.string())
+        return unchunked(array).cast(pa.string())
 
 
 class Review:
@@ -71,8 +81,8 @@ def _shortened(text: Column) -> Column:
     return pc.if_else(pc.greater(pc.utf8_length(text), _SHOWN), join(start, "…"), start)
 
 
-def looked_up(text: Column, read: Callable[[str], str | None], reason: str) -> Parsed:
+def parse_by_lookup(text: Column, read: Callable[[str], str | None], reason: str) -> Parsed:
     """Parse a column of few distinct values; `read` gives None for a bad one."""
-    values, review = each_distinct(text, read), Review(text)
+    values, review = map_distinct(text, read), Review(text)
     review.refuse(~filled(values), reason)
     return Parsed(values, review.problems)

@@ -9,8 +9,8 @@ from typing import Any, ClassVar
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from feedmill.model.arrow.cells import Cells, Column, Parsed, Spelling, one_piece
-from feedmill.model.fields.field_type import FieldType, looked_up
+from feedmill.model.arrow.cells import Cells, Column, FileConventions, Parsed, unchunked
+from feedmill.model.fields.field_type import FieldType, parse_by_lookup
 from feedmill.model.fields.locales import english, locale_tag
 
 # Gaps beside a letter mean nothing; those in -5, 1-2 and A- do.
@@ -50,9 +50,9 @@ def _folded(text: str) -> str:
 class Boolean(FieldType):
     kind: ClassVar[str] = "boolean"
 
-    def parse(self, cells: Cells, spelling: Spelling) -> Parsed:
+    def parse(self, cells: Cells, conventions: FileConventions) -> Parsed:
         reason = "is not true or false; yes, no, 1 and 0 also work"
-        return looked_up(cells.text, lambda text: _BOOLEANS.get(_folded(text)), reason)
+        return parse_by_lookup(cells.text, lambda text: _BOOLEANS.get(_folded(text)), reason)
 
     @property
     def choices(self) -> tuple[str, ...]:
@@ -62,7 +62,7 @@ class Boolean(FieldType):
         return pc.equal(column, "true")
 
     def from_arrow(self, array: Any) -> Column:
-        return one_piece(array).cast(pa.bool_()).cast(pa.string())
+        return unchunked(array).cast(pa.bool_()).cast(pa.string())
 
     def describe(self) -> str:
         return "true or false"
@@ -75,7 +75,7 @@ class Choice(FieldType):
     def __init__(self, *values: str) -> None:
         object.__setattr__(self, "values", values)
 
-    def parse(self, cells: Cells, spelling: Spelling) -> Parsed:
+    def parse(self, cells: Cells, conventions: FileConventions) -> Parsed:
         exact = set(self.values)
         loose: dict[str, str | None] = {}
         for value in exact:
@@ -83,7 +83,9 @@ class Choice(FieldType):
             loose[_folded(value)] = None if _folded(value) in loose else value
         more = f" and {len(self.values) - _LISTED} more" if len(self.values) > _LISTED else ""
         reason = f"is not one of {', '.join(self.values[:_LISTED])}{more}"
-        return looked_up(cells.text, lambda text: text if text in exact else loose.get(_folded(text)), reason)
+        return parse_by_lookup(
+            cells.text, lambda text: text if text in exact else loose.get(_folded(text)), reason
+        )
 
     @property
     def choices(self) -> tuple[str, ...]:
@@ -115,12 +117,12 @@ def _countries() -> dict[str, str]:
 
 @dataclass(frozen=True)
 class Country(FieldType):
-    def parse(self, cells: Cells, spelling: Spelling) -> Parsed:
+    def parse(self, cells: Cells, conventions: FileConventions) -> Parsed:
         def read(text: str) -> str | None:
             # With its slash dropped, N/A would be Namibia.
             return None if "/" in text else _countries().get(_country_key(text))
 
-        return looked_up(cells.text, read, "is not a country; use its ISO 3166 code, such as US or DE")
+        return parse_by_lookup(cells.text, read, "is not a country; use its ISO 3166 code, such as US or DE")
 
     def describe(self) -> str:
         return "ISO 3166 country code, such as US"
@@ -128,8 +130,8 @@ class Country(FieldType):
 
 @dataclass(frozen=True)
 class Locale(FieldType):
-    def parse(self, cells: Cells, spelling: Spelling) -> Parsed:
-        return looked_up(cells.text, locale_tag, "is not a locale such as en-US or fr")
+    def parse(self, cells: Cells, conventions: FileConventions) -> Parsed:
+        return parse_by_lookup(cells.text, locale_tag, "is not a locale such as en-US or fr")
 
     def describe(self) -> str:
         return "Locale, such as fr-FR"

@@ -33,7 +33,7 @@ def locale_tag(text: str) -> str | None:
 
 
 @lru_cache(maxsize=64)
-def conventions(locale: str) -> Any:
+def babel_locale(locale: str) -> Any:
     """Babel's data for a locale, or for its language where Babel lacks that region."""
     from babel import Locale, UnknownLocaleError
 

@@ -5,12 +5,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from feedmill.model.arrow.cells import Cells, Column, Mask, Spelling, join, typed
-from feedmill.model.arrow.shapes import LONGEST, Shapes, byte_position
+from feedmill.model.arrow.cells import Cells, Column, FileConventions, Mask, join, typed
+from feedmill.model.arrow.digit_shapes import LONGEST, DigitShapes, byte_position
 from feedmill.model.arrow.strings import changed, from_bytes
 from feedmill.model.fields.currencies import currencies_of
 from feedmill.model.fields.field_type import Review
-from feedmill.model.fields.locales import conventions, settle, unsettled
+from feedmill.model.fields.locales import babel_locale, settle, unsettled
 
 ZERO, DOT, MINUS = b"0.-"
 _ON_ONE_CELLS_WORD = 20  # cells whose mark a single other cell can turn into a thousands mark
@@ -80,7 +80,7 @@ def _form(shape: str, money: bool) -> _Form:
 class Marks:
     """A column's cells as read with each decimal mark."""
 
-    def __init__(self, shapes: Shapes, cells: Cells, money: bool) -> None:
+    def __init__(self, shapes: DigitShapes, cells: Cells, money: bool) -> None:
         self.shapes = shapes
         self.cells = cells
         self.forms = [_form(shape, money) for shape in shapes.distinct]
@@ -98,7 +98,7 @@ class Marks:
         fits &= ~(zero_first & self.shapes.where([each.grouped for each in readings]))
         return fits, self.shapes.spread([each.mark for each in readings])
 
-    def for_dot(self, spelling: Spelling) -> bool | str:
+    def for_dot(self, conventions: FileConventions) -> bool | str:
         """Decide and log whether the dot is the doubtful cells' decimal mark, or say why that is open."""
         only_comma = self.by_comma & ~self.by_dot
         # Cells with one reading: 9.99 and 1,234,567; 4,20 and 1.234,5. Cells with two: 1.234; 1,234.
@@ -106,10 +106,10 @@ class Marks:
         lone_dots, lone_commas = (
             int((self.doubtful & (at >= 0)).sum()) for at in (self.dot_at, self.comma_at)
         )
-        by_locale, told = None, bool(spelling.locale)
-        if spelling.locale:
-            by_locale = conventions(spelling.locale).number_symbols["latn"]["decimal"] != ","
-        elif spelling.delimiter == "," and not told:
+        by_locale, told = None, bool(conventions.locale)
+        if conventions.locale:
+            by_locale = babel_locale(conventions.locale).number_symbols["latn"]["decimal"] != ","
+        elif conventions.delimiter == "," and not told:
             grouped = only_comma & self.shapes.where(["9.999" in shape for shape in self.shapes.distinct])
             dots += 0 if grouped.any() and commas > lone_dots else lone_dots
         verdict = settle(dots, commas, lone_dots + lone_commas, by_locale)
@@ -119,25 +119,25 @@ class Marks:
         ):
             contradicted = told or bool(dots and commas)
             self.cells.log(self.doubtful & contradicted, "open number")
-            return unsettled(contradicted, spelling.locale, _EXAMPLES)
+            return unsettled(contradicted, conventions.locale, _EXAMPLES)
         is_decimal = (self.dot_at if verdict else self.comma_at) >= 0
         self.cells.log(self.doubtful & is_decimal, "decimal")
         self.cells.log(self.doubtful & ~is_decimal, "thousands")
         return verdict
 
 
-def plain(cells: Cells, spelling: Spelling, money: bool, review: Review) -> Column:
+def plain(cells: Cells, conventions: FileConventions, money: bool, review: Review) -> Column:
     """Each cell as digits, with perhaps a minus and a decimal point."""
-    shapes = Shapes(cells.text)
+    shapes = DigitShapes(cells.text)
     if all(not shape or _PLAIN.fullmatch(shape) for shape in shapes.distinct):
-        dots_are_points = not spelling.locale and spelling.delimiter == ","
+        dots_are_points = not conventions.locale and conventions.delimiter == ","
         if dots_are_points or not any(_form(shape, money).comma.grouped for shape in shapes.distinct):
             review.refuse(shapes.lengths == 0, "is not a number")
             return cells.text
 
     marks = Marks(shapes, cells, money)
     review.refuse(~marks.by_dot & ~marks.by_comma, "is not a number")
-    dot = marks.for_dot(spelling) if marks.doubtful.any() else True
+    dot = marks.for_dot(conventions) if marks.doubtful.any() else True
     if isinstance(dot, str):
         review.refuse(marks.doubtful, f"could have a decimal mark or a thousands mark, and {dot}")
     use_dot = marks.by_dot if dot else marks.by_dot & ~marks.doubtful
@@ -147,7 +147,7 @@ def plain(cells: Cells, spelling: Spelling, money: bool, review: Review) -> Colu
     )
 
 
-def _digits(cells: Shapes, mark_at: Any) -> Column:
+def _digits(cells: DigitShapes, mark_at: Any) -> Column:
     """Only the digits of each cell, and a point in place of its decimal mark."""
     data = cells.data.copy()
     keep = data - ZERO < 10

@@ -8,13 +8,23 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from feedmill.model.arrow.cells import Cells, Column, Mask, Parsed, Spelling, filled, mask, one_piece, typed
-from feedmill.model.arrow.shapes import LONGEST, narrowed
+from feedmill.model.arrow.cells import (
+    Cells,
+    Column,
+    FileConventions,
+    Mask,
+    Parsed,
+    filled,
+    mask,
+    typed,
+    unchunked,
+)
+from feedmill.model.arrow.digit_shapes import LONGEST, ascii_width
 from feedmill.model.arrow.strings import (
-    Bytes,
+    ColumnBytes,
     changed,
+    map_where,
     matching,
-    rewritten,
 )
 from feedmill.model.fields.field_type import FieldType, Review
 from feedmill.model.fields.number_patterns import DASHES, MINUS, ZERO, plain
@@ -28,13 +38,13 @@ def _without_exponents(text: Column) -> tuple[Column, Mask]:
     def expand(number: str) -> str:
         return format(decimal.Decimal(number.translate(DASHES).replace(",", ".")), "f")
 
-    found = matching(text, _EXPONENT, Bytes(text).holding(b"eE"))
-    return rewritten(text, found, expand), found
+    found = matching(text, _EXPONENT, ColumnBytes(text).holding(b"eE"))
+    return map_where(text, found, expand), found
 
 
 def _canonical(text: Column) -> tuple[Column, Any, Any]:
     """Plain numbers without idle zeros, and how many digits each has before and after its point."""
-    cells = Bytes(text)
+    cells = ColumnBytes(text)
     negative = cells.at(0) == MINUS
     point = pc.find_substring(text, ".").fill_null(-1).to_numpy()
     lengths = cells.lengths
@@ -54,7 +64,7 @@ def _whole_digits(text: Column) -> Any | None:
     """The digits in each cell, if all are canonical whole numbers, as most stock figures are."""
     if not pc.all(pc.ascii_is_decimal(text)).as_py():
         return None
-    cells = Bytes(text)
+    cells = ColumnBytes(text)
     zero_first = cells.at(0) == ZERO
     return None if (zero_first & (cells.lengths > 1)).any() else cells.lengths - zero_first
 
@@ -77,24 +87,29 @@ class _Number(FieldType):
     kind: ClassVar[str] = "number"
 
     def from_arrow(self, array: Any) -> Column:
-        text = one_piece(array).cast(pa.string())
+        text = unchunked(array).cast(pa.string())
         return text if pa.types.is_integer(array.type) else _canonical(_without_exponents(text)[0])[0]
 
     def _read(
-        self, cells: Cells, spelling: Spelling, review: Review, most_places: int = 0, money: bool = False
+        self,
+        cells: Cells,
+        conventions: FileConventions,
+        review: Review,
+        most_places: int = 0,
+        money: bool = False,
     ) -> tuple[Column, Any, Any]:
         if (whole := _whole_digits(cells.text)) is not None:
             return cells.text, whole, np.zeros_like(whole)
-        text, expanded = _without_exponents(narrowed(cells.text))
+        text, expanded = _without_exponents(ascii_width(cells.text))
         cells = replace(cells, text=text, typed=typed(cells) | expanded)
-        values, whole, places = _canonical(review.kept(plain(cells, spelling, money, review)))
+        values, whole, places = _canonical(review.kept(plain(cells, conventions, money, review)))
         noisy = review.good & (places > most_places) & (whole + places > _FLOAT.prec)
         if noisy.any():
-            return _canonical(rewritten(values, noisy, _without_float_noise))
+            return _canonical(map_where(values, noisy, _without_float_noise))
         return values, whole, places
 
     def _at_least(self, minimum: int | decimal.Decimal | None, values: Column, review: Review) -> Parsed:
-        if minimum is not None and (minimum > 0 or Bytes(values).holds(b"-")):
+        if minimum is not None and (minimum > 0 or ColumnBytes(values).holds(b"-")):
             numbers = self.to_arrow(review.kept(values))
             below = mask(pc.less(numbers, pa.scalar(minimum, numbers.type)))
             reason = "is negative; it must be" if minimum == 0 else "is too small; it must be"
@@ -110,15 +125,15 @@ def _or_more(minimum: int | decimal.Decimal | None) -> str:
 class Integer(_Number):
     minimum: int | None = None
 
-    def parse(self, cells: Cells, spelling: Spelling) -> Parsed:
+    def parse(self, cells: Cells, conventions: FileConventions) -> Parsed:
         review = Review(cells.text)
-        values, whole, places = self._read(cells, spelling, review)
+        values, whole, places = self._read(cells, conventions, review)
         review.refuse(places > 0, "is not a whole number")
 
         def fitting(number: str) -> str | None:
             return number if len(number) <= 20 and -(2**63) <= int(number) < 2**63 else None
 
-        values = rewritten(values, review.good & (whole > 18), fitting)
+        values = map_where(values, review.good & (whole > 18), fitting)
         review.refuse(mask(values.is_null()), f"is too large; the limit is {2**63 - 1:,}")
         return self._at_least(self.minimum, values, review)
 
@@ -138,13 +153,13 @@ class Decimal(_Number):
     # Whether a currency's sign or code may stand beside the number; see `wrong_currency`.
     money: bool = False
 
-    def parse(self, cells: Cells, spelling: Spelling) -> Parsed:
+    def parse(self, cells: Cells, conventions: FileConventions) -> Parsed:
         review = Review(cells.text)
-        values, whole, places = self._read(cells, spelling, review, self.places, self.money)
+        values, whole, places = self._read(cells, conventions, review, self.places, self.money)
         room = self.digits - self.places
         excess = review.good & (places > self.places) & (whole <= room)
         if self.rounded and excess.any():
-            values, whole, _ = _canonical(rewritten(values, excess, self._round))
+            values, whole, _ = _canonical(map_where(values, excess, self._round))
         else:
             review.refuse(excess, f"has more than {self.places} decimal places")
         review.refuse(whole > room, f"is too large; the limit is {room} digits before the decimal mark")

@@ -8,9 +8,19 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from feedmill.model.arrow.cells import Cells, Column, Mask, Parsed, Spelling, join, mask, one_piece, typed
-from feedmill.model.arrow.shapes import narrowed
-from feedmill.model.arrow.strings import INVISIBLE, Bytes, changed, each_distinct, matching
+from feedmill.model.arrow.cells import (
+    Cells,
+    Column,
+    FileConventions,
+    Mask,
+    Parsed,
+    join,
+    mask,
+    typed,
+    unchunked,
+)
+from feedmill.model.arrow.digit_shapes import ascii_width
+from feedmill.model.arrow.strings import INVISIBLE, ColumnBytes, changed, map_distinct, matching
 from feedmill.model.fields.field_type import FieldType, Review
 
 _CONTROL_BYTES = bytes([*range(32), 0x7F, 0xC2])  # C2 starts the controls beyond ASCII
@@ -24,7 +34,7 @@ _RUINED = (
 _GTIN_LENGTHS = 8, 12, 13, 14
 
 
-def _review_text(text: Column, cells: Bytes, max_length: int) -> Review:
+def _review_text(text: Column, cells: ColumnBytes, max_length: int) -> Review:
     review = Review(text)
     if (cells.lengths > max_length).any():
         lengths = pc.utf8_length(text)
@@ -35,7 +45,7 @@ def _review_text(text: Column, cells: Bytes, max_length: int) -> Review:
     return review
 
 
-def _refuse_ruined(cells: Bytes, review: Review) -> None:
+def _refuse_ruined(cells: ColumnBytes, review: Review) -> None:
     review.refuse(matching(review.text, r"^\d([.,]\d+)?[eE]\+\d{2,3}$", cells.holding(b"+")), _RUINED)
 
 
@@ -43,8 +53,8 @@ def _refuse_ruined(cells: Bytes, review: Review) -> None:
 class Text(FieldType):
     max_length: int = 255
 
-    def parse(self, cells: Cells, spelling: Spelling) -> Parsed:
-        review = _review_text(cells.text, Bytes(cells.text), self.max_length)
+    def parse(self, cells: Cells, conventions: FileConventions) -> Parsed:
+        review = _review_text(cells.text, ColumnBytes(cells.text), self.max_length)
         return review.parsed(cells.text)
 
     def describe(self) -> str:
@@ -63,14 +73,14 @@ class Identifier(FieldType):
     kind: ClassVar[str] = "identifier"
     max_length: int = 191
 
-    def parse(self, cells: Cells, spelling: Spelling) -> Parsed:
+    def parse(self, cells: Cells, conventions: FileConventions) -> Parsed:
         review = self._review(cells.text)
         # A number cell keeps only 15 digits.
         review.refuse(matching(cells.text, r"^0*[1-9]\d{15,}$", typed(cells)), _RUINED)
         return review.parsed(cells.text)
 
     def _review(self, text: Column) -> Review:
-        cells = Bytes(text)
+        cells = ColumnBytes(text)
         review = _review_text(text, cells, self.max_length)
         review.refuse(
             matching(text, r"\p{Cc}", cells.holding(_CONTROL_BYTES)),
@@ -107,9 +117,9 @@ class Url(Identifier):
 class Gtin(FieldType):
     kind: ClassVar[str] = "identifier"
 
-    def parse(self, cells: Cells, spelling: Spelling) -> Parsed:
+    def parse(self, cells: Cells, conventions: FileConventions) -> Parsed:
         review = Review(cells.text)
-        _refuse_ruined(Bytes(cells.text), review)
+        _refuse_ruined(ColumnBytes(cells.text), review)
         values = changed(
             cells.text,
             review.good & ~mask(pc.ascii_is_decimal(cells.text)),
@@ -117,7 +127,7 @@ class Gtin(FieldType):
         )
         expected = "a GTIN has 8, 12, 13 or 14 digits"
         review.refuse(~mask(pc.ascii_is_decimal(values)), f"is not a GTIN; {expected}")
-        digits = Bytes(values)
+        digits = ColumnBytes(values)
         checks = _checks(digits)
         # A number cell cannot hold the zero that starts most UPCs. In text, a digit may as well be missing.
         lost_zero = review.good & checks & (digits.lengths == 11) & typed(cells)
@@ -136,12 +146,12 @@ class Gtin(FieldType):
 
 def _digits_alone(written: Column) -> Column:
     """Without spaces and dashes, or the marks that a tool adds to what it takes for a number."""
-    text = pc.replace_substring_regex(narrowed(written), r"^'|[\s\p{Z}\p{Pd}]|[.,]00?$", "")
+    text = pc.replace_substring_regex(ascii_width(written), r"^'|[\s\p{Z}\p{Pd}]|[.,]00?$", "")
     grouped = matching(text, r"^\d{1,3}([.,]\d{3})+$")
     return changed(text, grouped, lambda cells: pc.replace_substring_regex(cells, "[.,]", ""))
 
 
-def _checks(digits: Bytes) -> Mask:
+def _checks(digits: ColumnBytes) -> Mask:
     """GS1's rule: weighted 1, 3, 1, … from the right, the digits add up to a multiple of ten."""
     right = np.zeros(len(digits.lengths), np.bool_)
     for length in range(7, 15):
@@ -157,9 +167,9 @@ def _checks(digits: Bytes) -> Mask:
 class TextList(FieldType):
     """Items joined by `|`. A lone item with a comma or semicolon ends in `|`, so that it stays one item."""
 
-    def parse(self, cells: Cells, spelling: Spelling) -> Parsed:
-        lists = each_distinct(cells.text, _canonical_list)
-        return _review_text(lists, Bytes(lists), _CELL).parsed(lists)
+    def parse(self, cells: Cells, conventions: FileConventions) -> Parsed:
+        lists = map_distinct(cells.text, _canonical_list)
+        return _review_text(lists, ColumnBytes(lists), _CELL).parsed(lists)
 
     def items(self, column: Column) -> Any:
         return pc.split_pattern(pc.ascii_rtrim(column, "|"), "|")
@@ -168,7 +178,7 @@ class TextList(FieldType):
         return self.items(column)
 
     def from_arrow(self, array: Any) -> Column:
-        lists = one_piece(array).cast(pa.list_(pa.string()))
+        lists = unchunked(array).cast(pa.list_(pa.string()))
         text = pc.binary_join(lists, "|")
         lone = matching(text, "[,;]", mask(pc.equal(pc.list_value_length(lists), 1)))
         text = changed(text, lone, lambda items: join(items, "|"))

@@ -53,7 +53,7 @@ def database(service: str = "foundation") -> Database[Document]:
 
 
 @contextmanager
-def translated() -> Iterator[None]:
+def mongo_errors() -> Iterator[None]:
     """Tell a write that MongoDB will never take from one that is worth another try."""
     try:
         yield

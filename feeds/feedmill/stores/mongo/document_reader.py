@@ -20,7 +20,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from bson import CodecOptions, DatetimeConversion, Decimal128, Int64, ObjectId
 
-from feedmill.model.arrow.cells import Cells, Column, Mask, Spelling, blank, filled
+from feedmill.model.arrow.cells import Cells, Column, FileConventions, Mask, blank, filled
 from feedmill.model.arrow.columns import Columns
 from feedmill.model.arrow.strings import trimmed
 from feedmill.model.entity import FOREIGN, UNREADABLE, Entity
@@ -145,7 +145,7 @@ def _with_odd_values(kind: FieldType, values: list[Any]) -> tuple[Column, Mask]:
     texts = [_as_cell(kind, value) if other else None for value, other in zip(values, odd, strict=True)]
     # As typed cells, so that no value is read by what its neighbours look like.
     cells = Cells(trimmed(pa.array(texts, pa.string())), np.ones(len(values), dtype=bool))
-    return pc.coalesce(ours, kind.parse(cells, Spelling()).values), np.array(odd)
+    return pc.coalesce(ours, kind.parse(cells, FileConventions()).values), np.array(odd)
 
 
 def _fits(kind: FieldType, value: Any) -> bool:

@@ -11,12 +11,12 @@ from feedmill.model.entity import Entity
 from feedmill.model.errors import Refused
 from feedmill.stores.contract import Action, Changes
 from feedmill.stores.sql.connection import duplicates, literal, transact
-from feedmill.stores.sql.tables import Tables, column_of, now, rows_of, stage
+from feedmill.stores.sql.tables import SqlStore, column_of, now, rows_of, stage
 
 POSITION = "sku_id, location_code, lot_code"
 
 
-class Ledger(Tables):
+class LedgerStore(SqlStore):
     """Tables in which the append-only entity is `inventory_transactions`."""
 
     def referring(self, entity: Entity) -> list[str]:

@@ -38,7 +38,7 @@ def now() -> datetime:
     return datetime.now(UTC).replace(tzinfo=None)
 
 
-class Tables(Store):
+class SqlStore(Store):
     name = "inventory"
 
     def __init__(self, tenant: str) -> None:

@@ -13,7 +13,17 @@ from feedmill.engine.schema import Rule
 from feedmill.engine.validate.parse import cleared, parse_cells
 from feedmill.engine.validate.planner import Planner
 from feedmill.engine.validate.records import Records
-from feedmill.model.arrow.cells import Cells, Column, Mask, Parsed, Positions, Spelling, blank, filled, join
+from feedmill.model.arrow.cells import (
+    Cells,
+    Column,
+    FileConventions,
+    Mask,
+    Parsed,
+    Positions,
+    blank,
+    filled,
+    join,
+)
 from feedmill.model.arrow.columns import Columns, differ, locate, pick, select
 from feedmill.model.arrow.strings import trimmed
 from feedmill.model.entity import KEY, show_key
@@ -31,22 +41,22 @@ def _definitions(planner: Planner) -> Definitions:
     return dict(zip(found[KEY].to_pylist(), kinds, strict=True))
 
 
-def _read(kind: str, options: list[str] | None, cells: Cells, spelling: Spelling) -> Parsed | None:
+def _read(kind: str, options: list[str] | None, cells: Cells, conventions: FileConventions) -> Parsed | None:
     """One attribute's values in canonical form; None where any text will do. No options allow any choice."""
     if kind in PLAIN:
-        return parse_cells(PLAIN[kind], cells, spelling)
+        return parse_cells(PLAIN[kind], cells, conventions)
     if kind == "SELECT" and options:
-        return parse_cells(Choice(*options), cells, spelling)
+        return parse_cells(Choice(*options), cells, conventions)
     if kind != "MULTISELECT":
         return None
-    lists = parse_cells(TextList(), cells, spelling)
+    lists = parse_cells(TextList(), cells, conventions)
     if not options:
         return lists
     items = TextList().items(lists.values)
-    chosen = parse_cells(Choice(*options), Cells(items.flatten()), spelling)
+    chosen = parse_cells(Choice(*options), Cells(items.flatten()), conventions)
     values = TextList().from_arrow(pa.ListArray.from_arrays(items.offsets, chosen.values))
     # A cell that is one option as it stands is not split at that option's comma.
-    single = Choice(*options).parse(Cells(trimmed(cells.text)), spelling).values
+    single = Choice(*options).parse(Cells(trimmed(cells.text)), conventions).values
     whole = TextList().from_arrow(pa.ListArray.from_arrays(np.arange(len(single) + 1), single))
     if chosen.problems is None:
         return Parsed(values, lists.problems)
@@ -62,7 +72,7 @@ def _groups(codes: Column) -> Iterator[tuple[str, Positions]]:
         yield code, np.asarray(at.values)
 
 
-def _read_all(definitions: Definitions, codes: Column, cells: Cells, spelling: Spelling) -> Cells:
+def _read_all(definitions: Definitions, codes: Column, cells: Cells, conventions: FileConventions) -> Cells:
     """Values of any attributes in canonical form. Each attribute's values settle their own decimal mark."""
     values, problems = [cells.text], [blank(len(codes))]
     place = np.arange(len(codes))
@@ -70,7 +80,7 @@ def _read_all(definitions: Definitions, codes: Column, cells: Cells, spelling: S
     stated = ~cleared(trimmed(cells.text))
     for code, at in _groups(codes):
         at = at[stated[at]]
-        if code in definitions and (parsed := _read(*definitions[code], cells.take(at), spelling)):
+        if code in definitions and (parsed := _read(*definitions[code], cells.take(at), conventions)):
             place[at] = size + np.arange(len(at))
             size += len(at)
             values.append(parsed.values)
@@ -85,7 +95,7 @@ def _read_all(definitions: Definitions, codes: Column, cells: Cells, spelling: S
 def _reread(planner: Planner, codes: Column, values: Column) -> Column:
     """Stored or planned values under their attributes as planned; null for one that does not fit."""
     cells = Cells(values, np.ones(len(values), dtype=bool))
-    return _read_all(_definitions(planner), codes, cells, Spelling()).text
+    return _read_all(_definitions(planner), codes, cells, FileConventions()).text
 
 
 class AttributeValues(Rule):
@@ -105,7 +115,7 @@ class AttributeValues(Rule):
         if "value" not in draft.cells:
             return draft
         codes = trimmed(draft.cells["attributeCode"].text)
-        values = _read_all(definitions, codes, draft.cells["value"], draft.spelling)
+        values = _read_all(definitions, codes, draft.cells["value"], draft.conventions)
         return replace(draft, cells=draft.cells | {"value": values})
 
     def recheck(self, records: Records, planner: Planner) -> None:

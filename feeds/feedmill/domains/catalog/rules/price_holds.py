@@ -17,7 +17,7 @@ from feedmill.engine.schema import Rule
 from feedmill.engine.validate.planner import Planner
 from feedmill.engine.validate.records import Records
 from feedmill.model.arrow.cells import Column, Mask, Positions, filled, join, mask
-from feedmill.model.arrow.columns import Columns, firsts, locate, pick, select
+from feedmill.model.arrow.columns import Columns, first_uses, locate, pick, select
 from feedmill.model.entity import KEY, SEPARATOR, join_key
 
 FIELDS = ["amount", "endDate"]
@@ -79,9 +79,9 @@ class PriceSwings(Rule):
         # A SKU counts once in each list and currency, however many tiers and windows it has there.
         hits = np.flatnonzero(_swings(old, new, factor))
         swung = records.entity.split(join_key([series.take(hits), ""]))
-        once = np.flatnonzero(firsts(_sku_in_list(swung)))
+        once = np.flatnonzero(first_uses(_sku_in_list(swung)))
         listed = select(given, np.flatnonzero(~records.bad & (records.exists | special)))
-        sizes = count_parts(_list_names(listed).filter(firsts(_sku_in_list(listed))))
+        sizes = count_parts(_list_names(listed).filter(first_uses(_sku_in_list(listed))))
 
         def examples(at: Positions) -> Column:
             at = hits[once[at]]

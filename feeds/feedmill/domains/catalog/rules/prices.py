@@ -37,7 +37,7 @@ class Money(Rule):
         return [self._in_currency(draft) if self.currency in draft.cells else draft for draft in drafts]
 
     def _in_currency(self, draft: Draft) -> Draft:
-        currencies = parse_cells(Currency(), draft.cells[self.currency], draft.spelling).values
+        currencies = parse_cells(Currency(), draft.cells[self.currency], draft.conventions).values
         amounts = {
             name: cells.faulted(wrong_currency(cells.text, currencies))
             for name, cells in draft.cells.items()
@@ -104,7 +104,9 @@ class Windows(Rule):
         if not (lacking := _given(end) & ~_given(start)).any():
             return draft
         start = replace(start, text=pc.if_else(lacking, ALWAYS, start.text), typed=typed(start) | lacking)
-        unread = lacking & ~filled(parse_cells(draft.entity.field(self.end).type, end, draft.spelling).values)
+        unread = lacking & ~filled(
+            parse_cells(draft.entity.field(self.end).type, end, draft.conventions).values
+        )
         why = f"Is blank, so a readable {self.end} must tell whether the price is a dated one"
         return replace(draft, cells=draft.cells | {self.start: start.faulted(only(unread, why))})
 

@@ -9,7 +9,7 @@ from feedmill.engine.schema import Rule
 from feedmill.engine.validate.planner import Planner
 from feedmill.engine.validate.records import Records
 from feedmill.model.arrow.cells import join, mask
-from feedmill.model.arrow.columns import Columns, differ, firsts, locate, pick, select
+from feedmill.model.arrow.columns import Columns, differ, first_uses, locate, pick, select
 from feedmill.model.entity import FOREIGN, KEY
 
 
@@ -57,7 +57,7 @@ class SkuMoves(Rule):
 
         # Where the other product has such a record already, that one stands.
         stored = planner.store.find(parts.entity, [], among=moved)[KEY]
-        new = firsts(moved) & (locate(moved, parts.key) < 0) & (locate(moved, stored) < 0)
+        new = first_uses(moved) & (locate(moved, parts.key) < 0) & (locate(moved, stored) < 0)
         whole = parts.whole(left[KEY])
         if FOREIGN in whole:
             # The file may itself list a record under the new product. It too gets other applications' fields.

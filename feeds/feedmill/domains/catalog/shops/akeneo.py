@@ -13,8 +13,8 @@ from feedmill.engine.mapping.profile_registry import Layout
 from feedmill.engine.mapping.sheet_rows import SheetRows
 from feedmill.engine.validate.parse import MISSING
 from feedmill.model.arrow.cells import Mask, filled
-from feedmill.model.arrow.columns import differ, firsts
-from feedmill.model.arrow.strings import each_distinct
+from feedmill.model.arrow.columns import differ, first_uses
+from feedmill.model.arrow.strings import map_distinct
 from feedmill.model.entity import KEY
 from feedmill.model.fields.currencies import currencies_of
 from feedmill.model.types import TextList, locale_tag
@@ -59,7 +59,7 @@ def _translated(
         locale, values = locale_tag(match[1] or "") or "", rows[match[0]]
         chosen = by_locale.get(locale, rows.nothing)
         rest[match[0].lower()], by_locale[locale] = values.only(chosen.stated), chosen.otherwise(values)
-    asked = rows.spelling.locale or "en-US"
+    asked = rows.conventions.locale or "en-US"
     wishes = ["", asked, f"{asked.partition('-')[0]}(-.*)?", "en-US", "en(-.*)?", ".*"]
     best = replace(rows.nothing, label=attribute)
     for locale in dict.fromkeys(each for wish in wishes for each in by_locale if re.fullmatch(wish, each)):
@@ -85,9 +85,9 @@ def _options(rows: SheetRows) -> None:
         attribute.text.to_pylist(), rows["code"].text.to_pylist(), stored, strict=True
     ):
         listed.setdefault(name, before or []).append(code or "")
-    rows["@attribute"] = attribute.only(firsts(attribute.text))
+    rows["@attribute"] = attribute.only(first_uses(attribute.text))
     rows["@options"] = rows["code"].holding(
-        each_distinct(attribute.text, lambda name: "|".join(listed[name]) + "|")
+        map_distinct(attribute.text, lambda name: "|".join(listed[name]) + "|")
     )
 
 
@@ -134,7 +134,7 @@ def _values(rows: SheetRows, variant: Mask, taken: Mask) -> None:
     units = rows["weight-unit"].otherwise(joint.replacing(".* ", ""))
     units = units.mapped({name: KILOGRAMS[unit] for name, unit in UNITS.items()})
     weighed = sold & units.matches(r"^[\d.]+$")
-    rows["@kilograms"] = weights.only(weighed).scaled(units.only(weighed).text, rows.spelling).using(units)
+    rows["@kilograms"] = weights.only(weighed).scaled(units.only(weighed).text, rows.conventions).using(units)
     left |= {name: rows[name].only(~weighed & rows[name].stated) for name in ("weight", "weight-unit")}
     left |= {name: rows[name].only(~sold) for name in ("ean", "gtin", "upc")} | {"brand": rows.nothing}
 

@@ -16,7 +16,7 @@ from feedmill.engine.mapping.sheet_rows import SheetRows
 from feedmill.engine.validate.parse import MISSING
 from feedmill.model.arrow.cells import Column, filled
 from feedmill.model.arrow.columns import Columns, differ, locate, pick, select
-from feedmill.model.arrow.strings import each_distinct
+from feedmill.model.arrow.strings import map_distinct
 from feedmill.model.entity import KEY
 
 
@@ -31,7 +31,7 @@ def roots(rows: SheetRows, codes: Column) -> Column:
     def root(code: str) -> str:
         return known.get(code.lower()) or (code if code in stored else alike.get(code.lower(), code))
 
-    return each_distinct(codes, root)
+    return map_distinct(codes, root)
 
 
 def identify(rows: SheetRows) -> None:
@@ -49,7 +49,7 @@ def identify(rows: SheetRows) -> None:
     for name, owner in sorted(variants.aliases(rows).items()):
         if name != owner.lower():
             names[owner].append(name)
-    known = each_distinct(product.text, lambda owner: "|".join(names[owner]) or None)
+    known = map_distinct(product.text, lambda owner: "|".join(names[owner]) or None)
     aliases = rows.fixed(known, code).only(filled(known))
     implied_records.attributes(rows, "products", {"productId": product}, variants.ALIASES, aliases)
     rows["@product"], rows["@listed"], rows["@parent"] = product, product.only(root), product.only(~root)

@@ -19,8 +19,8 @@ from feedmill.engine.mapping.profile_registry import Layout
 from feedmill.engine.mapping.sheet_rows import SheetRows
 from feedmill.engine.validate.parse import MISSING
 from feedmill.model.arrow.cells import Column, Mask, filled, join, mask
-from feedmill.model.arrow.columns import differ, firsts, locate, pick, text
-from feedmill.model.arrow.strings import each_distinct, only, rewritten
+from feedmill.model.arrow.columns import differ, first_uses, locate, pick, text
+from feedmill.model.arrow.strings import map_distinct, map_where, only
 from feedmill.model.entity import KEY, join_key
 from feedmill.model.fields.currencies import rounded_to_currency
 
@@ -45,7 +45,7 @@ def _store_views(rows: SheetRows) -> None:
     """A row for a store view gives translations, if the view's code is a locale."""
     rows["sku"] = sku = _skus(rows)
     name = rows["name"]
-    rows["name"] = name.holding(rewritten(name.text, name.matches(ENTITY), _unescaped))
+    rows["name"] = name.holding(map_where(name.text, name.matches(ENTITY), _unescaped))
     view = rows["store_view_code"]
     rows.consulted.update(view.headers | rows["product_type"].headers)
     general = ~view.stated | view.matches("^admin$")
@@ -83,9 +83,7 @@ def _identify(rows: SheetRows) -> None:
     if (strays := (at < 0) & ~stored.stated).any():
         known = variants.aliases(rows)
         stored = stored.otherwise(
-            rows.fixed(
-                each_distinct(pc.if_else(strays, sku.text, None), lambda name: known.get(name.lower()))
-            )
+            rows.fixed(map_distinct(pc.if_else(strays, sku.text, None), lambda name: known.get(name.lower())))
         )
     # A product's list of variants is its whole list, so a stored variant that it lacks stands alone again.
     parents = sku.take(children.at).only(children.stated).text
@@ -99,7 +97,7 @@ def _identify(rows: SheetRows) -> None:
     sold = active & (variant | ~holder | rows["price"].stated)
     variants.settle(rows, replace(product, label=sku.label), sku, sold, "qty")
     rows["@listed"] = sku.faulted(~sku.stated, MISSING).only(active & ~variant)
-    owners, once = sku.take(children.at), firsts(children.text)
+    owners, once = sku.take(children.at), first_uses(children.text)
     shared = children.stated & differ(owners.text, pick(owners.text, locate(children.text, children.text)))
     rows.warn(
         np.isin(rows.nothing.at, children.at[shared]), "A variant of several products belongs to the first"
@@ -143,7 +141,7 @@ def _details(rows: SheetRows, variant: Mask) -> None:
     names, values = magento_cells.attributes(rows["additional_attributes"])
     variants.attribute(rows, names, values.only(~names.matches(BOOKKEEPING)), variant)
     # The file does not say whether the shop weighs in pounds or kilograms.
-    weight = rows["weight"].number(rows.spelling)
+    weight = rows["weight"].number(rows.conventions)
     variants.attribute(rows, "weight", weight.only(~filled(weight.faults)).otherwise(rows["weight"]), variant)
     for name in ("short_description", "color", "size"):
         variants.attribute(rows, name, rows[name], variant)
@@ -177,7 +175,7 @@ def _images(rows: SheetRows, variant: Mask) -> None:
         urls = [each.only(locate(keys(each, "sku"), keys(hidden, "sku")) < 0) for each in urls]
         # One that is stored goes, unless another row of its product shows it.
         gone = keys(hidden, "@product")
-        stored = filled(rows.file.stored("media", KEY, gone)) & firsts(gone)
+        stored = filled(rows.file.stored("media", KEY, gone)) & first_uses(gone)
         hidden = hidden.filter(stored & (locate(gone, keys(stacked(urls), "@product")) < 0))
         rows.remove("media", {"productId": rows["@product"].take(hidden.at), "url": hidden})
     variants.images(rows, *((each, variant) for each in urls), altText=labels, position=positions)
@@ -207,7 +205,7 @@ def _tiers(rows: SheetRows) -> None:
     ]
     lists = variants.joined(parts, "/", len(tiered))
     # In the default list, a tier from one piece would replace the base price.
-    single = rows["tier_price_qty"].number(rows.spelling).matches("^1$") | ~rows["tier_price_qty"].stated
+    single = rows["tier_price_qty"].number(rows.conventions).matches("^1$") | ~rows["tier_price_qty"].stated
     rows["@priceList"] = rows.fixed(pc.coalesce(lists, pc.if_else(single, "ALL GROUPS", None)), site, group)
 
     kind = rows["tier_price_value_type"]
@@ -217,7 +215,7 @@ def _tiers(rows: SheetRows) -> None:
     )
     if discount.any():
         base = prices.stored_base(rows, "amount", only(discount, sku.text), currency.text).text
-        percent = amount.only(discount).number(rows.spelling)
+        percent = amount.only(discount).number(rows.conventions)
         reduced = percent.holding(_less(base, percent.text, currency.text), canonical=True)
         why = join(
             "SKU '", sku.text, "' has no stored price to take the discount from. Import its product first"

@@ -15,7 +15,7 @@ from feedmill.engine.mapping.field_values import FieldValues
 from feedmill.engine.mapping.sheet_rows import SheetRows
 from feedmill.model.arrow.cells import filled
 from feedmill.model.arrow.columns import locate, pick
-from feedmill.model.arrow.strings import rewritten
+from feedmill.model.arrow.strings import map_where
 from feedmill.model.entity import KEY
 from feedmill.model.types import locale_tag
 
@@ -93,7 +93,7 @@ def category_paths(cells: FieldValues) -> FieldValues:
 
         return re.sub(r"(?<!\\)(?<!&amp)([,;|])([^,;|]*)", mark, text).replace("\\,", ",")
 
-    return cells.holding(rewritten(cells.text, cells.matches("[,;|]"), cut)).items(CUT)
+    return cells.holding(map_where(cells.text, cells.matches("[,;|]"), cut)).items(CUT)
 
 
 def store_locale(code: str) -> str | None:

@@ -78,8 +78,8 @@ def sales(
     rows["@sale"], rows["@regular"] = sale.only(dated), regular
     rows["@source"] = rows.fixed(_source(rows.profile))
     _base(rows, regular, sale, dated)
-    if dated.any() and not rows.spelling.timezone:
-        local = [without_offset(each.cells, rows.spelling.locale) for each in (start, end)]
+    if dated.any() and not rows.conventions.timezone:
+        local = [without_offset(each.cells, rows.conventions.locale) for each in (start, end)]
         rows.warn(
             dated & (local[0] | local[1]),
             "Sale dates were read as UTC. Set the timezone parameter to the shop's, such as Europe/Paris",
@@ -87,7 +87,7 @@ def sales(
 
     # A shop has one sale for each SKU, so the row's replaces any other that it sent before.
     at = locate(earlier["skuId"], sku.text)
-    starts = parse_cells(Timestamp(), rows["@saleStart"].cells, rows.spelling).values
+    starts = parse_cells(Timestamp(), rows["@saleStart"].cells, rows.conventions).values
     replaced = differ(earlier["startDate"], starts.take(at))
     blanks = rows.nothing.take(at[replaced])
     names = (name for name in earlier if name != "endDate")
@@ -125,7 +125,7 @@ def _base(rows: SheetRows, regular: FieldValues, sale: FieldValues, dated: Mask)
         was, before = (stored_base(rows, name, skus, currency) for name in ("amount", "compareAtAmount"))
         running, ended = before.stated & ~sale.said, before.stated & cleared(sale.text)
         amount = was.only(running).otherwise(before.only(ended)).otherwise(amount)
-        begun = partly & reduced & differ(was.text, sale.number(rows.spelling).text)
+        begun = partly & reduced & differ(was.text, sale.number(rows.conventions).text)
         compared = compared.otherwise(regular.only(running)).otherwise(sale.only(ended))
         compared = compared.otherwise(before.otherwise(was).only(begun))
     rows["@amount"] = replace(amount.only(~reduced), label=regular.label)

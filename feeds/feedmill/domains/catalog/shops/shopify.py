@@ -118,7 +118,7 @@ def _details(rows: SheetRows) -> None:
     matrixify.delete_whole_products(rows)
     matrixify.apply_tags_command(rows)
     variants.barcodes(rows, rows["Variant Barcode"])
-    rows["@kilograms"] = rows["Variant Grams"].scaled(KILOGRAMS["g"], rows.spelling)
+    rows["@kilograms"] = rows["Variant Grams"].scaled(KILOGRAMS["g"], rows.conventions)
     # Matrixify adds images unless it is told to replace them.
     command = rows["Image Command"]
     replaces = command.matches("(?i)^replace$") | (not command.headers and not rows["Command"].headers)

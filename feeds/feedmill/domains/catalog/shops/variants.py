@@ -14,7 +14,7 @@ from feedmill.engine.mapping.profile import Profile
 from feedmill.engine.mapping.sheet_rows import SheetRows
 from feedmill.engine.validate.parse import parse_cells
 from feedmill.model.arrow.cells import Column, Mask, blank, filled, join, mask
-from feedmill.model.arrow.columns import differ, firsts, locate, pick, text
+from feedmill.model.arrow.columns import differ, first_uses, locate, pick, text
 from feedmill.model.arrow.strings import only
 from feedmill.model.entity import KEY, SEPARATOR, join_key
 from feedmill.model.types import Gtin, TextList
@@ -131,7 +131,7 @@ def barcodes(rows: SheetRows, written: FieldValues) -> None:
         return
     written = unguarded(written).only(rows["@sku"].stated)
     first = written.replacing(r"^[A-Za-z]+:\s*|\s*;.*", "")
-    problems = parse_cells(Gtin(), first.cells, rows.spelling).problems
+    problems = parse_cells(Gtin(), first.cells, rows.conventions).problems
     other = filled(first.text) & ~first.matches(r"^\d([.,]\d+)?[eE]\+\d+$") & ~filled(first.faults)
     other &= False if problems is None else filled(problems)
     rows["@gtin"] = first.only(~other)
@@ -168,7 +168,7 @@ def images(
     link = urls.only(~urls.given).holding(pc.if_else(unlinked, CLEAR, shown))
     fields = {"url": urls, "productId": product, "skuId": link}
     fields |= {name: stacked(columns).carried(keys) for name, columns in details.items()}
-    rows.add("media", {name: each.filter(urls.given & firsts(keys)) for name, each in fields.items()})
+    rows.add("media", {name: each.filter(urls.given & first_uses(keys)) for name, each in fields.items()})
     rows.lack("media", {"productId": rows["@product"]})
     if whole is None:
         gallery = "position" in details and all(each.headers for each, _ in parts)
@@ -195,7 +195,7 @@ def categories(rows: SheetRows, codes: FieldValues) -> None:
     rows["@category"] = rows.nothing.using(codes).first(codes)
     codes = codes.filter(codes.given)
     product = rows["@product"].take(codes.at)
-    once = firsts(join_key([product.text, codes.text])) & product.stated
+    once = first_uses(join_key([product.text, codes.text])) & product.stated
     rows.add("categoryAssociations", {"productId": product.filter(once), "categoryCode": codes.filter(once)})
     rows.lack("categoryAssociations", {"productId": rows["@product"]})
     # A variant's row adds to its product's categories. Only the product's own row gives them all.

@@ -17,7 +17,7 @@ from feedmill.engine.mapping.sheet_rows import SheetRows
 from feedmill.engine.mapping.translated_headers import HeaderTranslations
 from feedmill.model.arrow.cells import Mask, filled, join
 from feedmill.model.arrow.columns import differ, locate, pick, text
-from feedmill.model.arrow.strings import each_distinct, matching
+from feedmill.model.arrow.strings import map_distinct, matching
 from feedmill.model.entity import KEY
 
 PRICES = ["Regular price", "Sale price", "Date sale price starts", "Date sale price ends"]
@@ -87,7 +87,7 @@ def _parents(rows: SheetRows, own: FieldValues, numbered: FieldValues, variation
     stored, _, _ = stored_by_id(rows, ids, rows.nothing)
     # A product may have its ID among its aliases instead.
     known = variants.aliases(rows)
-    aliased = parent.holding(each_distinct(parent.text, lambda name: known.get(name, name)))
+    aliased = parent.holding(map_distinct(parent.text, lambda name: known.get(name, name)))
     return parent.only(filled(in_file)).holding(in_file).otherwise(stored).otherwise(aliased)
 
 
@@ -120,7 +120,7 @@ def _details(rows: SheetRows, variation: Mask) -> None:
     variants.attribute(rows, "description", rows["Description"].only(variation), variation)
     variants.barcodes(rows, rows[BARCODE])
     for match in rows.named(r"weight\W*(kg|g|lb|oz)s?\W*"):
-        weights = cells.unlocalised(rows[match[0]]).scaled(KILOGRAMS[match[1].lower()], rows.spelling)
+        weights = cells.unlocalised(rows[match[0]]).scaled(KILOGRAMS[match[1].lower()], rows.conventions)
         # A variation without a weight has its product's.
         inherited = weights.only(~variation).carried(rows["@product"].text)
         rows["@kilograms"] = weights.otherwise(inherited)

@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 from feedmill.engine.mapping.field_values import FieldValues
 from feedmill.engine.mapping.sheet_rows import SheetRows
 from feedmill.model.arrow.cells import filled, join
-from feedmill.model.arrow.strings import changed, rewritten
+from feedmill.model.arrow.strings import changed, map_where
 
 # With its semicolon, so that the `&copy` of `R&copy=1` stays.
 _ENTITY = r"&#?\w{1,32};"
@@ -21,7 +21,7 @@ def plain_text(values: FieldValues) -> FieldValues:
     def decode(text: str) -> str:
         return re.sub(_ENTITY, lambda entity: html.unescape(entity[0]), text)
 
-    return values.holding(rewritten(values.text, values.matches(_ENTITY), decode))
+    return values.holding(map_where(values.text, values.matches(_ENTITY), decode))
 
 
 def description(values: FieldValues) -> FieldValues:

@@ -11,20 +11,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from feedmill.model.arrow.cells import Column, Mask
-from feedmill.model.arrow.strings import INVISIBLE, Bytes, from_bytes, matching, rewritten
+from feedmill.model.arrow.strings import INVISIBLE, ColumnBytes, from_bytes, map_where, matching
 
 LONGEST = 100  # characters; a longer shape is no number or date, and is never put to a pattern
 _NINES = bytes.maketrans(b"012345678", b"999999999")
 _NARROW = {code + 0xFEE0: code for code in range(0x21, 0x7F)} | str.maketrans("‐‑", "--", INVISIBLE)
 
 
-def narrowed(column: Column) -> Column:
+def ascii_width(column: Column) -> Column:
     """Wide characters and hyphens as ASCII, with no invisible marks. Unicode's folding makes 52 of 5²."""
-    odd = matching(column, f"[！-～‐‑{INVISIBLE}]", Bytes(column).holding(b"\xe2\xef"))
-    return rewritten(column, odd, lambda text: text.translate(_NARROW))
+    odd = matching(column, f"[！-～‐‑{INVISIBLE}]", ColumnBytes(column).holding(b"\xe2\xef"))
+    return map_where(column, odd, lambda text: text.translate(_NARROW))
 
 
-class Shapes(Bytes):
+class DigitShapes(ColumnBytes):
     def __init__(self, column: Column) -> None:
         super().__init__(column.fill_null(""))
         encoded = (
