@@ -9,9 +9,10 @@ import time
 import uuid
 
 from feedmill.control.actor import Actor
-from feedmill.control.records import Paging, Period, now
+from feedmill.control.paging import Paging, Period
 from feedmill.control.runs.queries.responses import list_runs
 from feedmill.control.runs.state.record import HISTORY
+from feedmill.control.storage import now
 from feedmill.stores.mongo.connection import database
 
 JOB = {"batchId": "batch", "jobId": "job"}

@@ -16,7 +16,7 @@ from pymongo import MongoClient
 
 from benchmarks import data
 from benchmarks.memory import peak_memory
-from feedmill.local.service import Service
+from feedmill.local.service import LocalService
 from feedmill.local.state import SCHEDULER
 from tests.merchant import Merchant
 from tests.stack import Stack
@@ -66,7 +66,7 @@ class Bench:
     ) -> Measure:
         """From the start of the upload to COMPLETED, and for an export until its file is downloaded."""
         time.sleep(1.5)  # for the last DAG run to end
-        with peak_memory(Service(SCHEDULER, self.stack.home.path).process().pid) as marks:
+        with peak_memory(LocalService(SCHEDULER, self.stack.home.path).process().pid) as marks:
             began = time.perf_counter()
             run = merchant.send(path, batch, **parameters)
             if "downloadUrl" in (run["result"] or ()):

@@ -16,7 +16,7 @@ from pathlib import Path
 
 import psutil
 
-from feedmill.local.airflow import dags_folder
+from feedmill.deployment import dags_folder
 from feedmill.local.state import DAG_PROCESSOR, SCHEDULER, pids
 from tests.conftest import CONFIGURED
 from tests.stack import Stack

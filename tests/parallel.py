@@ -9,7 +9,7 @@ import pytest
 
 from feedmill.local.databases import MongoDB, MySQL
 from feedmill.local.home import Home
-from feedmill.local.service import Service
+from feedmill.local.service import LocalService
 from tests.needs import fixtures_of
 
 # A test joins the first group whose fixtures it uses, or else stays with its file. These take longest
@@ -53,7 +53,7 @@ def shared_server(pytestconfig):
 def remove(home):
     if home.exists():
         for kind in (MongoDB, MySQL):
-            Service(kind.name, home).stop()
+            LocalService(kind.name, home).stop()
         shutil.rmtree(home)
 
 

@@ -9,7 +9,8 @@ from pathlib import Path
 
 import httpx
 
-from feedmill.local import state, tokens
+from feedmill.control import tokens
+from feedmill.local import state
 from feedmill.local.home import Home
 from feedmill.local.service import unconfigured
 
@@ -55,7 +56,9 @@ class Stack:
         return self.settings["CALLBACK_BASE_URL"]
 
     def token(self, tenant, privileges=None):
-        return tokens.sign(tokens.Grant("test", tenant, privileges), self.settings["FEEDMILL_SECRET_KEY"])
+        return tokens.sign(
+            tokens.TenantGrant("test", tenant, privileges), self.settings["FEEDMILL_SECRET_KEY"]
+        )
 
     def client(self, tenant, privileges=None):
         """An httpx client for one tenant, whose paths start below /v1."""

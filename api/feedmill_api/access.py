@@ -8,9 +8,10 @@ from fastapi import Depends, Query, Request
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
 from feedmill.control.actor import Actor
+from feedmill.control.cron.timing import moment
 from feedmill.control.orchestrator import Orchestrator
-from feedmill.control.records import Id, Paging, Period, Record, checked
-from feedmill.control.scheduling.timing import moment
+from feedmill.control.paging import Paging, Period
+from feedmill.control.storage import Id, Record, checked
 from feedmill.model.errors import BadInput, FeedmillError, Forbidden
 from feedmill.settings import settings
 from feedmill_api.caller import Caller

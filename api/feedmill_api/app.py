@@ -1,9 +1,7 @@
 """The /v1 app. Its host says who a caller is, and runs the DAGs."""
 
-import pkgutil
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
-from importlib import import_module
 from importlib.metadata import version
 
 from fastapi import FastAPI, Request
@@ -12,10 +10,47 @@ from pydantic.alias_generators import to_camel
 
 from feedmill.control.operations.reconciler import reconciling
 from feedmill.control.orchestrator import Orchestrator
-from feedmill_api import routes
 from feedmill_api.bodies import CheckedBodies
 from feedmill_api.caller import Caller
 from feedmill_api.errors import RESPONSES, handle_errors
+from feedmill_api.routes import (
+    about,
+    batches,
+    callbacks,
+    console,
+    events,
+    gdpr,
+    monitoring,
+    objects,
+    overview,
+    plans,
+    profiles,
+    runs,
+    schedules,
+    templates,
+    uploads,
+    webhooks,
+)
+
+# A request goes to the first route that matches it.
+ROUTES = (
+    about,
+    batches,
+    callbacks,
+    console,
+    events,
+    gdpr,
+    monitoring,
+    objects,
+    overview,
+    plans,
+    profiles,
+    runs,
+    schedules,
+    templates,
+    uploads,
+    webhooks,
+)
 
 
 def create_app(
@@ -40,6 +75,6 @@ def create_app(
     app.state.identify, app.state.orchestrator = identify, orchestrator
     app.add_middleware(CheckedBodies)
     handle_errors(app)
-    for module in pkgutil.iter_modules(routes.__path__, f"{routes.__name__}."):
-        app.include_router(import_module(module.name).router)
+    for module in ROUTES:
+        app.include_router(module.router)
     return app

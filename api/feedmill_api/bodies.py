@@ -9,7 +9,7 @@ from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from feedmill.model.errors import BadInput
-from feedmill_api.errors import TooLarge, reply
+from feedmill_api.errors import BodyTooLarge, reply
 
 MAX_BYTES = 1024 * 1024
 MAX_DEPTH = 20
@@ -36,7 +36,9 @@ async def _read(request: Request) -> bytes:
     async for piece in request.stream():
         body += piece
         if len(body) > MAX_BYTES:
-            raise TooLarge(f"The body is over the limit of {MAX_BYTES:,} bytes; files go to an upload's link")
+            raise BodyTooLarge(
+                f"The body is over the limit of {MAX_BYTES:,} bytes; files go to an upload's link"
+            )
     if body:
         try:
             request.state.json = from_json(body, allow_inf_nan=False)

@@ -9,15 +9,15 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
 
-from feedmill.control.records import Record
 from feedmill.control.runs.state.ending import OUTAGES
+from feedmill.control.storage import Record
 from feedmill.model.errors import BadInput, Conflict, FeedmillError, Forbidden, NotFound, Transient, explain
 from feedmill_api.access import Unauthenticated
 
 log = logging.getLogger(__name__)
 
 
-class TooLarge(BadInput):
+class BodyTooLarge(BadInput):
     code = "PAYLOAD_TOO_LARGE"
 
 
@@ -32,7 +32,7 @@ STATUSES: dict[type, int] = {
     Forbidden: 403,
     NotFound: 404,
     Conflict: 409,
-    TooLarge: 413,
+    BodyTooLarge: 413,
     BadInput: 422,
     Transient: 503,
 }

@@ -5,7 +5,7 @@ from typing import Any
 from airflow.api_fastapi.core_api.security import bearer_scheme, get_user
 from fastapi import HTTPException, Request
 
-from feedmill.local.tokens import verify
+from feedmill.control.tokens import verify
 from feedmill.settings import settings
 from feedmill_airflow.roles import EVERY_TENANT, RESOURCE, tenants_of
 from feedmill_api.caller import PRIVILEGES, Caller

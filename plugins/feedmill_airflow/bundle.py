@@ -12,7 +12,7 @@ from pathlib import Path
 from airflow.dag_processing.bundles.base import BaseDagBundle
 from airflow.sdk import get_parsing_context
 
-from feedmill.control.scheduling.timing import Timing
+from feedmill.control.cron.timing import Timing
 
 FILES = 16
 CODE = b'''"""Airflow DAGs of the schedules that are listed beside this file."""

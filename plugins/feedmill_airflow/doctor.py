@@ -15,12 +15,12 @@ from sqlalchemy import create_engine, make_url, text
 
 from feedmill.cli.options import Json
 from feedmill.cli.output import print_json, run, table
-from feedmill.control.declared import declared
 from feedmill.control.operations import diagnosis, health
 from feedmill.control.operations.diagnosis import Finding, Level, need
+from feedmill.control.registry import TABLES
 from feedmill.control.runs.commands.start import dag_id
+from feedmill.deployment import FAB, SCHEDULE_BUNDLE
 from feedmill.domains import feeds
-from feedmill.local.airflow import FAB, SCHEDULE_BUNDLE
 from feedmill.model.errors import explain
 from feedmill.settings import settings
 from feedmill.stores.mongo.connection import database
@@ -69,7 +69,7 @@ def stores() -> Iterator[Finding]:
         yield need(version >= 7, "mongodb version", f"It is {version}, and must be 7 or later")
         lacking = [
             each.name
-            for each in declared("TABLES")
+            for each in TABLES
             if {index.document["name"] for index in each.indexes} - each().index_information().keys()
         ]
         yield need(not lacking, "mongodb indexes", f"{MIGRATE}, for {', '.join(lacking)}")

@@ -9,8 +9,7 @@ from airflow.executors.local_executor import LocalExecutor
 from airflow.utils.session import create_session
 from sqlalchemy import text
 
-from feedmill.local.home import locked
-from feedmill.local.state import GATE
+from feedmill.deployment import GATE, locked
 
 # Imported once, before the workers fork, and not again by each task. None of them starts a thread.
 PRELOADED = (

@@ -4,7 +4,7 @@ from typing import Any
 
 from airflow.dag_processing.bundles.local import LocalDagBundle
 
-from feedmill.local.airflow import dags_folder
+from feedmill.deployment import dags_folder
 
 
 class FeedBundle(LocalDagBundle):

@@ -25,9 +25,9 @@ from sqlalchemy import Connection, case, event, false, func, or_, select, update
 from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import Session, SessionTransaction
 
+from feedmill.control.cron.timing import Timing
 from feedmill.control.orchestrator import BackfillProgress
-from feedmill.control.records import now
-from feedmill.control.scheduling.timing import Timing
+from feedmill.control.storage import now
 from feedmill.model.errors import Conflict, Transient
 from feedmill_airflow.dags import TAG
 from feedmill_airflow.emails import remove_emails

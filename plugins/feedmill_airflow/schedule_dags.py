@@ -8,10 +8,10 @@ from airflow.sdk import DAG, BaseSensorOperator, get_parsing_context
 from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException
 from pydantic import TypeAdapter
 
-from feedmill.control.records import now
+from feedmill.control.cron.timing import Timing
 from feedmill.control.runs.state.ending import OUTAGES
 from feedmill.control.scheduling import ticks
-from feedmill.control.scheduling.timing import Timing
+from feedmill.control.storage import now
 from feedmill_airflow.dags import TAG
 from feedmill_airflow.timetable import ScheduleTimetable, plain
 
@@ -49,7 +49,7 @@ class RunJob(BaseSensorOperator):
         try:
             outcome = ticks.follow(tick, turn=not tick.backfill or _is_first(context["ti"]))
         except OUTAGES as error:
-            outcome = ticks.Outcome("waiting", f"A store is not available ({type(error).__name__})")
+            outcome = ticks.TickOutcome("waiting", f"A store is not available ({type(error).__name__})")
         if outcome.kind == "failed":
             raise AirflowFailException(outcome.message)
         if outcome.kind == "skipped":

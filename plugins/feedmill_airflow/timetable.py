@@ -6,7 +6,7 @@ from typing import Any
 import pendulum
 from airflow.timetables.base import DagRunInfo, DataInterval, TimeRestriction, Timetable
 
-from feedmill.control.scheduling.timing import INSTANT, Timing
+from feedmill.control.cron.timing import INSTANT, Timing
 
 
 class ScheduleTimetable(Timetable):

@@ -2,7 +2,7 @@ import time
 
 import pytest
 
-from feedmill.control.events.outbox import EVENTS
+from feedmill.control.outbox import EVENTS
 from feedmill.control.scheduling import schedules
 from feedmill.control.worker import tasks
 from feedmill.domains.privacy.data_map import DataMap

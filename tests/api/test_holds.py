@@ -7,8 +7,8 @@ from typer.testing import CliRunner
 
 from feedmill.cli.client import Client
 from feedmill.cli.main import application
-from feedmill.control.records import now
 from feedmill.control.runs.state.record import HISTORY
+from feedmill.control.storage import now
 from feedmill.stores.sql.migrations import migrate
 from tests.api.site import CATALOG, bearer, ok, refusal, upload
 from tests.shop import workbook

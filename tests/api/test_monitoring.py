@@ -4,8 +4,8 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from feedmill.control.operations import health
-from feedmill.control.records import now
 from feedmill.control.runs.state.record import HISTORY, change
+from feedmill.control.storage import now
 from feedmill.local.home import free_port
 from feedmill.settings import settings
 from tests.api.site import bearer, refusal

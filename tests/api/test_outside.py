@@ -5,8 +5,8 @@ import threading
 import pytest
 
 from feedmill.connectors.job_engines import ENGINES, JobOutcome
-from feedmill.control.records import now
 from feedmill.control.runs.state.record import get_run
+from feedmill.control.storage import now
 from feedmill.control.worker import outside_jobs, tasks
 from tests.api.site import ok, refusal
 from tests.engines import TARGETS, Engines

@@ -2,8 +2,8 @@ from datetime import datetime, timedelta
 
 import pytest
 
-from feedmill.control.records import now
 from feedmill.control.scheduling.schedules import SCHEDULES, timings
+from feedmill.control.storage import now
 from tests.api.site import CATALOG, JOB, bearer, ok, refusal, upload
 
 ALL = f"{JOB}/schedules"

@@ -1,6 +1,6 @@
 import pytest
 
-from feedmill.control.records import now
+from feedmill.control.storage import now
 from feedmill.control.transfers.uploads import UPLOADS
 from feedmill.stores.files import files
 from tests.api.site import CATALOG, bearer, ok, refusal, upload

@@ -9,9 +9,11 @@ import pytest
 from aiosmtpd.smtp import SMTP
 from standardwebhooks import Webhook
 
-from feedmill.control.events import alerts, outbox
-from feedmill.control.records import now
+from feedmill.control import registry
+from feedmill.control.events import alerts
+from feedmill.control.operations import event_relay
 from feedmill.control.scheduling.schedules import SCHEDULES
+from feedmill.control.storage import now
 from feedmill.model.errors import BadInput
 from tests.api.site import JOB, ok, refusal
 from tests.remote_servers import LOOPBACK, tls, until, web  # noqa: F401
@@ -26,8 +28,8 @@ def subscribe(api, rig, server, name="ops", **more):
 
 def send(rig, wait=True):
     """As if every retry were due."""
-    outbox.relay(rig.actor.tenant)
-    outbox.deliver(alerts.CONSUMERS[0])
+    event_relay.relay(rig.actor.tenant)
+    event_relay.deliver(registry.ALERTS)
     alerts.DELIVERIES().delete_many({"instanceId": {"$ne": rig.actor.tenant}})
     alerts.DELIVERIES().update_many({"status": "PENDING"}, {"$set": {"nextAttemptAt": now(-1)}})
     for sender in alerts.send_due() if wait else ():
@@ -60,7 +62,7 @@ def test_failed_held_and_late_feeds_are_sent_signed_and_once(api, rig, caplog):
         for _ in range(2):
             alerts.notice_late()
             send(rig)
-            alerts.CONSUMERS[0].take(rig.events())
+            registry.ALERTS.take(rig.events())
     heard = [Webhook(SECRET).verify(one.body, one.headers) for one in server.requests]
     assert sorted(one["type"].rpartition(".")[2] for one in heard) == ["awaiting_approval", "failed", "late"]
     assert [one["status"] for one in log(api)] == ["DELIVERED"] * 3

@@ -5,11 +5,11 @@ from contextlib import contextmanager
 
 import pytest
 
-from feedmill.control.records import now
 from feedmill.control.runs.commands import actions, start
 from feedmill.control.runs.commands.queue import dispatch_waiting
 from feedmill.control.runs.state.ending import halt
 from feedmill.control.runs.state.record import ACTIVE, Ending, find
+from feedmill.control.storage import now
 from feedmill.engine.importing import ImportFeed
 from feedmill.model.errors import Transient
 from feedmill.stores.documents import Documents

@@ -10,13 +10,14 @@ import pytest
 from feedmill.connectors.connections import Connection
 from feedmill.control.actor import Actor
 from feedmill.control.definitions.batches import BATCHES, JOBS, NewBatch, NewJob
-from feedmill.control.events import outbox
+from feedmill.control.operations import event_relay
 from feedmill.control.operations.migrate import index
 from feedmill.control.operations.reconciler import reconcile
 from feedmill.control.orchestrator import BackfillProgress
-from feedmill.control.records import Paging, Period, now
+from feedmill.control.paging import Paging, Period
 from feedmill.control.runs.commands import start
 from feedmill.control.runs.state.record import HISTORY, get_run
+from feedmill.control.storage import now
 from feedmill.control.worker import tasks
 from feedmill.domains import feeds
 from feedmill.engine.feed import Feed, Params, Report, Work, cut
@@ -181,7 +182,7 @@ class Rig:
     def events(self, state=None):
         """Oldest first."""
         about = {"runRequestId": state.run_request_id} if state else {}
-        return outbox.list_events(self.actor.tenant, None, about, Period(), Paging(1, 1000)).items[::-1]
+        return event_relay.list_events(self.actor.tenant, None, about, Period(), Paging(1, 1000)).items[::-1]
 
     def story(self, state):
         return [event.type.rpartition(".")[2] for event in self.events(state)]

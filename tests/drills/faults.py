@@ -11,7 +11,7 @@ from random import Random
 
 import psutil
 
-from feedmill.local.service import Service
+from feedmill.local.service import LocalService
 from feedmill.local.state import API_SERVER, SCHEDULER, SERVICES
 from tests.drills.workloads import new_merchant
 from tests.stack import Stack
@@ -62,7 +62,7 @@ class Faults:
         return self.files.is_mount() and shutil.disk_usage(self.files).total <= DISK_MB * 2**20
 
     def _process(self, name):
-        process = Service(name, self.stack.home.path).process()
+        process = LocalService(name, self.stack.home.path).process()
         assert process, f"{name} is not running"
         return process
 

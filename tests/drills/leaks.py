@@ -4,7 +4,8 @@ import re
 
 import bson
 
-from feedmill.control.events.outbox import EVENTS, relay
+from feedmill.control.operations.event_relay import relay
+from feedmill.control.outbox import EVENTS
 
 # A signature of ours or of S3, and a bearer token.
 SIGNED = rb"token=[\w.-]{20}|X-Amz-Signature=|eyJ[\w-]{10,}\.eyJ"

@@ -6,7 +6,7 @@ import sys
 import psutil
 import pytest
 
-from feedmill.local.service import Service
+from feedmill.local.service import LocalService
 from feedmill.model.errors import FeedmillError
 
 SLEEPER = [sys.executable, "-c", "import time; time.sleep(300)"]
@@ -14,7 +14,7 @@ SLEEPER = [sys.executable, "-c", "import time; time.sleep(300)"]
 
 @pytest.fixture
 def service(tmp_path):
-    service = Service("sleeper", tmp_path)
+    service = LocalService("sleeper", tmp_path)
     yield service
     service.stop(patience=0)
 
@@ -71,7 +71,7 @@ def test_a_service_that_ignores_the_request_to_end_is_killed(service):
 
 
 def test_the_same_service_of_another_home_keeps_running(service, tmp_path):
-    other = Service("sleeper", tmp_path / "other")
+    other = LocalService("sleeper", tmp_path / "other")
     service.start(SLEEPER)
     with other.running(SLEEPER, other.process):
         pass

@@ -7,7 +7,7 @@ import httpx
 
 from feedmill.local.home import LOOPBACK, free_port
 from feedmill.local.programs import conda
-from feedmill.local.service import Service
+from feedmill.local.service import LocalService
 from tests.production.topology import answers
 
 CONFIG = """
@@ -50,5 +50,5 @@ def proxy(folder, upstream, pem):
 
         with client(LOOPBACK) as first:
             ready = answers(lambda: first.get("/v1/health").is_success, httpx.TransportError)
-            with Service("nginx", folder).running([*command, "-c", "nginx.conf"], ready):
+            with LocalService("nginx", folder).running([*command, "-c", "nginx.conf"], ready):
                 yield client

@@ -18,7 +18,7 @@ import redis
 
 from feedmill.local.home import LOOPBACK, free_port
 from feedmill.local.programs import conda, debian
-from feedmill.local.service import Service, unconfigured
+from feedmill.local.service import LocalService, unconfigured
 from tests.stack import Stack
 
 ROOT = Path(__file__).parents[2]
@@ -176,7 +176,7 @@ class Topology(Stack):
         return self.running.enter_context(free_port(21000))
 
     def _start(self, name, command, env=None):
-        service = self.started[name] = Service(name, self.folder)
+        service = self.started[name] = LocalService(name, self.folder)
         self.running.callback(service.stop, patience=0)
         service.start(command, env)
         return service

@@ -11,8 +11,8 @@ import pytest
 from bson import json_util
 
 from feedmill.connectors.connections import Connection
-from feedmill.control.records import now
 from feedmill.control.runs.state.record import HISTORY
+from feedmill.control.storage import now
 from feedmill.settings import settings
 from feedmill.stores.mongo.connection import database
 from feedmill.stores.sql.connection import address, connected

@@ -9,7 +9,7 @@ from pymongo.errors import PyMongoError
 from feedmill.control.operations import diagnosis
 from feedmill.local.home import LOOPBACK, free_port
 from feedmill.local.programs import conda
-from feedmill.local.service import Service
+from feedmill.local.service import LocalService
 from feedmill.settings import settings
 from feedmill.stores.mongo import connection as mongo
 from tests.remote_servers import until
@@ -33,7 +33,7 @@ def members(stores, tmp_path, monkeypatch):
         for name in "abc":
             port = running.enter_context(free_port(27400))
             (data := tmp_path / name).mkdir()
-            service = started[f"{LOOPBACK}:{port}"] = Service(name, tmp_path)
+            service = started[f"{LOOPBACK}:{port}"] = LocalService(name, tmp_path)
             running.callback(service.stop, patience=0)
             options = [f"--dbpath={data}", f"--bind_ip={LOOPBACK}", f"--port={port}", "--nounixsocket"]
             options += ["--replSet=shop", "--oplogSize=50", "--wiredTigerCacheSizeGB=0.25", "--quiet"]

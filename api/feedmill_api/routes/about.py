@@ -6,8 +6,9 @@ from fastapi import APIRouter
 from pydantic import ConfigDict, Field
 
 from feedmill.control.actor import Actor
-from feedmill.control.records import Listing, Record
+from feedmill.control.paging import Listing
 from feedmill.control.runs.commands.start import dag_id
+from feedmill.control.storage import Record
 from feedmill.domains import feeds
 from feedmill_api.access import Paged, Who, needs
 

@@ -15,7 +15,9 @@ from feedmill.control.definitions.batches import (
     NewBatch,
     NewJob,
 )
-from feedmill.control.records import Listing, given
+from feedmill.control.operations.deletion import delete_definition
+from feedmill.control.paging import Listing
+from feedmill.control.storage import given
 from feedmill_api.access import Paged, needs
 from feedmill_api.patches import patch_of
 from feedmill_api.paths import BATCH, JOB, BatchId, JobId
@@ -58,7 +60,7 @@ def update_batch(actor: Updater, batch: BatchId, body: BatchPatch) -> Batch:  # 
 @router.delete(BATCH)
 def delete_batch(actor: Deleter, batch: BatchId) -> Batch:
     """Its jobs and their schedules go with it. History stays, and the id can be used again."""
-    return BATCHES.delete(actor, batch)
+    return delete_definition(BATCHES, actor, batch)
 
 
 @router.post(BATCH + "/jobs", status_code=201)
@@ -84,4 +86,4 @@ def update_job(actor: Updater, batch: BatchId, job: JobId, body: JobPatch) -> Jo
 
 @router.delete(JOB)
 def delete_job(actor: Deleter, batch: BatchId, job: JobId) -> Job:
-    return JOBS.delete(actor, batch, job)
+    return delete_definition(JOBS, actor, batch, job)

@@ -8,7 +8,7 @@ from feedmill.control.actor import Actor
 from feedmill.control.runs.queries.responses import ShownRun, shown
 from feedmill.control.runs.state.record import get_run
 from feedmill.control.worker import callbacks
-from feedmill.control.worker.callbacks import Grant, ProgressReport, StatusReport
+from feedmill.control.worker.callbacks import CallbackGrant, ProgressReport, StatusReport
 from feedmill.model.errors import Forbidden
 from feedmill_api.access import Bearer, Server, Tenant, Unauthenticated
 from feedmill_api.paths import RUN, BatchId, JobId, RunId
@@ -16,7 +16,7 @@ from feedmill_api.paths import RUN, BatchId, JobId, RunId
 router = APIRouter(tags=["Callbacks"])
 
 
-async def _grant(bearer: Bearer, run_id: RunId, tenant: Tenant = None) -> Grant:
+async def _grant(bearer: Bearer, run_id: RunId, tenant: Tenant = None) -> CallbackGrant:
     if not bearer or not (grant := callbacks.read_token(bearer.credentials)):
         raise Unauthenticated
     if grant.run_id != run_id or tenant not in (None, grant.tenant):
@@ -24,10 +24,10 @@ async def _grant(bearer: Bearer, run_id: RunId, tenant: Tenant = None) -> Grant:
     return grant
 
 
-Granted = Annotated[Grant, Depends(_grant)]
+Granted = Annotated[CallbackGrant, Depends(_grant)]
 
 
-def _record(grant: Grant, server: str) -> ShownRun:
+def _record(grant: CallbackGrant, server: str) -> ShownRun:
     return shown(Actor("callback", grant.tenant, frozenset()), get_run(grant.tenant, grant.run_id), server)
 
 

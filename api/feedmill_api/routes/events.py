@@ -5,10 +5,12 @@ from typing import Annotated
 from fastapi import APIRouter, Query
 
 from feedmill.control.actor import Actor
-from feedmill.control.events import inbound, outbox
-from feedmill.control.events.inbound import Inbound, Receipt
-from feedmill.control.events.outbox import Event
-from feedmill.control.records import Listing, given
+from feedmill.control.events import inbound
+from feedmill.control.events.inbound import EventReceipt, Inbound
+from feedmill.control.operations import event_relay
+from feedmill.control.outbox import Event
+from feedmill.control.paging import Listing
+from feedmill.control.storage import given
 from feedmill_api.access import Airflow, During, Paged, needs
 
 router = APIRouter(tags=["Events"])
@@ -25,7 +27,7 @@ def list_events(
     run: Annotated[str | None, Query(alias="runRequestId")] = None,
 ) -> Listing[Event]:
     """Newest first."""
-    return outbox.list_events(
+    return event_relay.list_events(
         actor.tenant, type, given(batchId=batch, jobId=job, runRequestId=run), period, paging
     )
 
@@ -33,6 +35,6 @@ def list_events(
 @router.post("/events", status_code=202)
 def receive_event(
     actor: Annotated[Actor, needs("executeBatch", "updateBatch")], body: Inbound, airflow: Airflow
-) -> Receipt:
+) -> EventReceipt:
     """`batch.job.initiated` starts its run once. `app.enabled` and `app.disabled` switch jobs."""
     return inbound.receive(airflow, actor, body)

@@ -6,8 +6,9 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Depends, Query, Request, Response
 
 from feedmill.control.actor import Actor
-from feedmill.control.records import Listing, given, listing
+from feedmill.control.paging import Listing, listing
 from feedmill.control.runs.queries.privacy import RECEIPTS, ErasureReceipt, ExportRecord
+from feedmill.control.storage import given
 from feedmill.control.transfers import downloads
 from feedmill.domains.privacy.data_map import DataMap
 from feedmill.domains.privacy.declarations import GDPR_DELETE

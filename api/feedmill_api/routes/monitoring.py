@@ -13,7 +13,7 @@ from pydantic import SecretStr
 
 from feedmill.control.metrics.gauges import Gauges
 from feedmill.control.operations.health import faults
-from feedmill.control.records import Record
+from feedmill.control.storage import Record
 from feedmill.model.errors import Transient
 from feedmill.settings import Environment
 from feedmill_api.access import Bearer, Tenant, signed_in

@@ -7,14 +7,11 @@ from fastapi import APIRouter, Depends, Path, Query
 from feedmill.connectors.http_services import ItemResults
 from feedmill.control.actor import Actor
 from feedmill.control.definitions import object_types
-from feedmill.control.definitions.object_types import (
-    OBJECT_TYPES,
-    NewObjectType,
-    Receipt,
-    SavedObjectType,
-    Stage,
-)
-from feedmill.control.records import Listing
+from feedmill.control.definitions.object_types import OBJECT_TYPES, NewObjectType, SavedObjectType
+from feedmill.control.operations.deletion import delete_definition
+from feedmill.control.paging import Listing
+from feedmill.control.runs import object_imports
+from feedmill.control.runs.object_imports import AcceptedResults, Stage
 from feedmill.control.runs.queries.plans import Rows
 from feedmill.control.runs.state.record import RunState
 from feedmill.domains.objects.sending import CALLBACK
@@ -52,7 +49,7 @@ def get_object_type(actor: Viewer, name: Named) -> SavedObjectType:
 
 @router.delete(TYPE)
 def delete_object_type(actor: Deleter, name: Named) -> SavedObjectType:
-    return OBJECT_TYPES.delete(actor, name)
+    return delete_definition(OBJECT_TYPES, actor, name)
 
 
 async def _search(
@@ -73,30 +70,30 @@ Searched = Annotated[Search, Depends(_search)]
 
 @router.get(RUN + "/stage")
 def get_stage(run: ToView) -> Stage:
-    return object_types.stage(run)
+    return object_imports.stage(run)
 
 
 @router.get(RUN + "/records")
 def list_raw_records(run: ToView, search: Searched) -> Rows:
-    return object_types.find_items(run, "records", search)
+    return object_imports.find_items(run, "records", search)
 
 
 @router.get(RUN + "/objects")
 def list_objects(run: ToView, search: Searched) -> Rows:
-    return object_types.find_items(run, "objects", search)
+    return object_imports.find_items(run, "objects", search)
 
 
 @router.get(RUN + "/links")
 def list_links(run: ToView, search: Searched) -> Rows:
     """A link is found by either of its ends."""
-    return object_types.find_items(run, "links", search)
+    return object_imports.find_items(run, "links", search)
 
 
 def _admitted(run_id: RunId, token: str = "") -> RunState:
-    return object_types.admit(run_id, token)
+    return object_imports.admit(run_id, token)
 
 
 @router.post(f"/{CALLBACK}/{{runRequestId}}")
-def post_results(run: Annotated[RunState, Depends(_admitted)], body: ItemResults) -> Receipt:
+def post_results(run: Annotated[RunState, Depends(_admitted)], body: ItemResults) -> AcceptedResults:
     """The `callbackUrl` of a service that answered 202."""
-    return object_types.take_results(run, body)
+    return object_imports.take_results(run, body)

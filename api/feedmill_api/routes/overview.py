@@ -6,7 +6,7 @@ from fastapi import APIRouter
 
 from feedmill.control.actor import Actor
 from feedmill.control.metrics.overview import Overview, overview, tenants_in_use
-from feedmill.control.records import Listing
+from feedmill.control.paging import Listing
 from feedmill.model.timezones import Zone
 from feedmill_api.access import During, Paged, Who, needs
 

@@ -6,9 +6,9 @@ from urllib.parse import urlsplit
 from fastapi import APIRouter, Query, Request
 from fastapi.responses import RedirectResponse
 
-from feedmill.control.records import given
 from feedmill.control.runs.queries import plans
 from feedmill.control.runs.queries.plans import Action, Rows
+from feedmill.control.storage import given
 from feedmill.stores.files import files
 from feedmill_api.access import Paged, Server
 from feedmill_api.paths import RUN

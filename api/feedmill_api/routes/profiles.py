@@ -7,7 +7,8 @@ from fastapi import APIRouter, Path
 from feedmill.control.actor import Actor
 from feedmill.control.definitions import profiles
 from feedmill.control.definitions.profiles import PROFILES, BuiltIn, InspectRequest, NewProfile, SavedProfile
-from feedmill.control.records import Listing
+from feedmill.control.operations.deletion import delete_definition
+from feedmill.control.paging import Listing
 from feedmill.engine.inspection import Inspection
 from feedmill_api.access import Paged, needs
 from feedmill_api.patches import patch_of
@@ -51,7 +52,7 @@ def update_profile(actor: Updater, profile: ProfileId, body: ProfilePatch) -> Sa
 
 @router.delete(PROFILE)
 def delete_profile(actor: Deleter, profile: ProfileId) -> SavedProfile:
-    return PROFILES.delete(actor, profile)
+    return delete_definition(PROFILES, actor, profile)
 
 
 @router.post("/batch-uploads/{uploadId}/inspect")

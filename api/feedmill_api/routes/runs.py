@@ -8,10 +8,11 @@ from pydantic import ConfigDict, Field
 from feedmill.control.actor import Actor
 from feedmill.control.definitions.batches import JOBS
 from feedmill.control.metrics.job_metrics import Metrics, metrics
-from feedmill.control.records import Id, Listing, Record, given
+from feedmill.control.paging import Listing
 from feedmill.control.runs.commands import actions, start
 from feedmill.control.runs.queries.responses import ShownRun, list_runs, shown
 from feedmill.control.runs.state.record import RunState, Status, get_run
+from feedmill.control.storage import Id, Record, given
 from feedmill_api.access import Airflow, During, Paged, Server, needs
 from feedmill_api.paths import JOB, RUN, BatchId, JobId, RunId
 

@@ -6,17 +6,14 @@ from typing import Annotated, Literal
 
 from fastapi import APIRouter, Path, Query, Response
 
-from feedmill.control.records import Id, Listing, Record, given, now
+from feedmill.control.cron.timing import Expression, Timing, moment
+from feedmill.control.operations.deletion import delete_definition
+from feedmill.control.paging import Listing
 from feedmill.control.scheduling import backfills, schedules
 from feedmill.control.scheduling.backfills import Backfill, NewBackfill
 from feedmill.control.scheduling.responses import ShownSchedule, shown, shown_page
-from feedmill.control.scheduling.schedules import (
-    SCHEDULES,
-    NewSchedule,
-    ScheduleStatus,
-    State,
-)
-from feedmill.control.scheduling.timing import Expression, Timing, moment
+from feedmill.control.scheduling.schedules import SCHEDULES, NewSchedule, ScheduleStatus, State
+from feedmill.control.storage import Id, Record, given, now
 from feedmill.model.timezones import Zone
 from feedmill_api.access import Airflow, Paged
 from feedmill_api.patches import patch_of
@@ -111,7 +108,7 @@ def update_schedule(
 def delete_schedule(
     actor: Deleter, batch: BatchId, job: JobId, schedule: ScheduleId, airflow: Airflow
 ) -> ShownSchedule:
-    return shown(airflow, SCHEDULES.delete(actor, batch, job, schedule))
+    return shown(airflow, delete_definition(SCHEDULES, actor, batch, job, schedule))
 
 
 @router.post(SCHEDULE + "/backfills", status_code=202)

@@ -9,13 +9,13 @@ from fastapi.responses import FileResponse
 from starlette.requests import ClientDisconnect
 
 from feedmill.control.actor import Actor
-from feedmill.control.records import Listing
+from feedmill.control.paging import Listing
 from feedmill.control.transfers import uploads
 from feedmill.control.transfers.uploads import NewUpload, Upload, UploadStatus
 from feedmill.model.errors import BadInput
 from feedmill.stores.files import LocalFileStore, attachment, files
 from feedmill_api.access import Paged, Server, needs
-from feedmill_api.errors import TooLarge
+from feedmill_api.errors import BodyTooLarge
 
 router = APIRouter(tags=["Files"])
 
@@ -62,7 +62,7 @@ async def put_file(request: Request, key: str, token: str = "") -> None:
             with path.open("wb") as file:
                 async for piece in request.stream():
                     if (received := received + len(piece)) > size:
-                        raise TooLarge(f"The file is larger than its fileSize of {size:,} bytes")
+                        raise BodyTooLarge(f"The file is larger than its fileSize of {size:,} bytes")
                     await to_thread.run_sync(file.write, piece)
             if received < size:
                 raise BadInput(f"The file has {received:,} bytes, and its fileSize is {size:,}")

@@ -8,7 +8,8 @@ from feedmill.control.actor import Actor
 from feedmill.control.events import alerts
 from feedmill.control.events.alerts import Delivery, DeliveryStatus
 from feedmill.control.events.webhooks import WEBHOOKS, NewWebhook, Webhook
-from feedmill.control.records import Listing
+from feedmill.control.operations.deletion import delete_definition
+from feedmill.control.paging import Listing
 from feedmill_api.access import Paged, needs
 from feedmill_api.patches import patch_of
 from feedmill_api.routes.batches import Creator, Deleter, Updater, Viewer
@@ -44,7 +45,7 @@ def update_webhook(actor: Updater, webhook: WebhookId, body: WebhookPatch) -> We
 
 @router.delete(WEBHOOK)
 def delete_webhook(actor: Deleter, webhook: WebhookId) -> Webhook:
-    return WEBHOOKS.delete(actor, webhook)
+    return delete_definition(WEBHOOKS, actor, webhook)
 
 
 @router.post(WEBHOOK + "/test", status_code=202)

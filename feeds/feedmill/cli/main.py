@@ -1,14 +1,8 @@
-"""The `feedmill` command. Each module of this package that has an `app` adds its commands.
-
-All of them are imported for `--help`, so they import anything slow inside their commands.
-"""
-
-import pkgutil
-from importlib import import_module
+"""The `feedmill` command. `--help` imports every module below, so they put slow imports inside commands."""
 
 import typer
 
-import feedmill.cli
+from feedmill.cli import demo, exports, gdpr, imports, jobs, operating, runs, schedules, stack, trace
 from feedmill.cli.output import run
 
 
@@ -19,10 +13,9 @@ def application() -> typer.Typer:
         add_completion=False,
         rich_markup_mode=None,
     )
-    for module in pkgutil.iter_modules(feedmill.cli.__path__, "feedmill.cli."):
-        # An app with a name is a group, like `feedmill runs`.
-        if commands := getattr(import_module(module.name), "app", None):
-            root.add_typer(commands)
+    # An app with a name is a group, like `feedmill runs`.
+    for module in (demo, exports, gdpr, imports, jobs, operating, runs, schedules, stack, trace):
+        root.add_typer(module.app)
     return root
 
 

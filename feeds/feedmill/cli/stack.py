@@ -88,11 +88,11 @@ def token(
 
 
 def local_token(instance: str, privileges: Sequence[str] | None = None, hours: float = 24) -> str:
+    from feedmill.control.tokens import TenantGrant, sign
     from feedmill.local.home import Home
     from feedmill.local.state import server_environment
-    from feedmill.local.tokens import Grant, sign
 
-    grant = Grant(f"cli:{getpass.getuser()}", tenant_id(instance), privileges)
+    grant = TenantGrant(f"cli:{getpass.getuser()}", tenant_id(instance), privileges)
     return sign(grant, server_environment(Home())["FEEDMILL_SECRET_KEY"], hours)
 
 

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import Literal, Protocol
 
-from feedmill.control.records import Record
-from feedmill.control.scheduling.timing import Timing
+from feedmill.control.cron.timing import Timing
+from feedmill.control.storage import Record
 
 
 class BackfillProgress(Record):

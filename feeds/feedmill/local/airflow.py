@@ -7,15 +7,14 @@ import sys
 from contextlib import suppress
 from datetime import UTC, datetime
 from importlib.metadata import version
-from pathlib import Path
 from socket import gethostname
 
 import httpx
 from sqlalchemy import DateTime, NullPool, bindparam, create_engine, text
 
-import feedmill
+from feedmill.deployment import FAB, SCHEDULE_BUNDLE, dags_folder
 from feedmill.local.home import LOOPBACK, Home
-from feedmill.local.service import Service
+from feedmill.local.service import LocalService
 from feedmill.local.state import AIRFLOW, API_SERVER, DAG_PROCESSOR, SCHEDULER, USERS
 from feedmill.model.errors import FeedmillError
 
@@ -28,12 +27,6 @@ COMMANDS = {
     DAG_PROCESSOR: [*AIRFLOW, "dag-processor"],
 }
 
-FAB = "airflow.providers.fab.auth_manager.fab_auth_manager.FabAuthManager"
-SCHEDULE_BUNDLE = {
-    "name": "feedmill-schedules",
-    "classpath": "feedmill_airflow.bundle.ScheduleBundle",
-    "kwargs": {"refresh_interval": 0},
-}
 BUNDLES = [
     {"name": "dags-folder", "classpath": "airflow.dag_processing.bundles.local.LocalDagBundle", "kwargs": {}},
     SCHEDULE_BUNDLE,
@@ -85,12 +78,6 @@ TUNING: dict[str, dict[str, object]] = {
 }
 
 
-def dags_folder() -> Path:
-    """Beside this package in a wheel, and one level up in a checkout."""
-    root = Path(feedmill.__file__).parents[1]
-    return root / "feedmill_dags" if (root / "feedmill_dags").exists() else root.parent / "dags"
-
-
 def environment(home: Home, port: int) -> dict[str, str]:
     folder = home.path / "airflow"
     tuning = {
@@ -121,7 +108,7 @@ def set_up(home: Home, env: dict[str, str]) -> None:
     if done.exists():
         return
     print("Setting up Airflow", file=sys.stderr)
-    step = Service("airflow-set-up", home.path)
+    step = LocalService("airflow-set-up", home.path)
     step.run([*AIRFLOW, "db", "migrate"], env)
     step.run([*USERS, "set-up"], env | {"FEEDMILL_PASSWORD": home.secret("admin_password")})
     done.touch()
@@ -137,7 +124,7 @@ def release_tasks(env: dict[str, str]) -> None:
         connection.execute(text(f"UPDATE job SET state = 'failed' WHERE {gone}"), {"host": gethostname()})
 
 
-def wait(service: Service, env: dict[str, str]) -> None:
+def wait(service: LocalService, env: dict[str, str]) -> None:
     process = service.process() or service.fail("stopped while it was starting")
     # What an earlier process left in the tables says nothing about this one.
     since = bindparam("since", datetime.fromtimestamp(process.create_time(), UTC), DateTime(timezone=True))

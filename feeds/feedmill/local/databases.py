@@ -13,7 +13,7 @@ from pymongo.errors import OperationFailure, PyMongoError
 
 from feedmill.local.home import LOOPBACK, Home, LocalSettings
 from feedmill.local.programs import conda, debian
-from feedmill.local.service import Service
+from feedmill.local.service import LocalService
 from feedmill.model.errors import FeedmillError
 
 USER = "feedmill"
@@ -31,7 +31,7 @@ class Database(ABC):
 
     def __init__(self, home: Home) -> None:
         self.home = home
-        self.service = Service(self.name, home.path)
+        self.service = LocalService(self.name, home.path)
         self.password = home.secret(f"{self.name}_password")
         self.port = home.port(self.name, self.first_port, running=bool(self.service.process()))
 

@@ -1,6 +1,5 @@
 """The private folder that holds one stack's data, logs, ports and passwords."""
 
-import fcntl
 import json
 import os
 import secrets
@@ -12,6 +11,7 @@ from typing import Literal
 
 from pydantic import Field
 
+from feedmill.deployment import locked
 from feedmill.model.errors import FeedmillError
 from feedmill.settings import Environment
 
@@ -29,15 +29,6 @@ class LocalSettings(Environment):
     # Run the x86-64 builds under QEMU even where native ones exist.
     emulate: bool = False
     sql_server: Literal["mysql", "mariadb"] | None = None
-
-
-@contextmanager
-def locked(path: Path) -> Iterator[None]:
-    """Take turns with other processes. The lock dies with its holder."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with path.open("w") as file:
-        fcntl.flock(file, fcntl.LOCK_EX)
-        yield
 
 
 @contextmanager

@@ -11,8 +11,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from feedmill.deployment import locked
 from feedmill.local import emulation
-from feedmill.local.home import LocalSettings, locked
+from feedmill.local.home import LocalSettings
 from feedmill.model.errors import FeedmillError, NotFound
 
 # The name of the folder of an x86-64 build that runs under QEMU.

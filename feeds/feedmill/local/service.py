@@ -38,7 +38,7 @@ def unconfigured() -> dict[str, str]:
 
 
 @dataclass(frozen=True)
-class Service:
+class LocalService:
     name: str
     folder: Path
 

@@ -4,11 +4,12 @@ import os
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
+from feedmill.deployment import GATE, locked
 from feedmill.local import airflow
 from feedmill.local.databases import MongoDB, MySQL
-from feedmill.local.home import LOOPBACK, Home, LocalSettings, locked
-from feedmill.local.service import SETTINGS, Service
-from feedmill.local.state import API_SERVER, DAG_PROCESSOR, GATE, SCHEDULER, SERVICES, pids
+from feedmill.local.home import LOOPBACK, Home, LocalSettings
+from feedmill.local.service import SETTINGS, LocalService
+from feedmill.local.state import API_SERVER, DAG_PROCESSOR, SCHEDULER, SERVICES, pids
 from feedmill.model.errors import FeedmillError
 from feedmill.settings import Settings
 
@@ -27,7 +28,7 @@ def up(home: Home) -> None:
         env = _defaults(home, int(chosen.get("AIRFLOW__API__PORT", port)))
         env |= {database.setting: database.url for database in databases} | chosen
 
-        services = {name: Service(name, home.path) for name in airflow.COMMANDS}
+        services = {name: LocalService(name, home.path) for name in airflow.COMMANDS}
         if env != home.recall("environment"):
             # A server has moved to another port, which the services that still run do not know.
             _stop(home, SCHEDULER, DAG_PROCESSOR, API_SERVER)
@@ -45,7 +46,7 @@ def up(home: Home) -> None:
             # Both at once, since each may name packages that the user has to install.
             if faults := [str(fault) for each in starting if (fault := each.exception())]:
                 raise FeedmillError("\n".join(faults))
-            Service("migration", home.path).run(MIGRATE, env)
+            LocalService("migration", home.path).run(MIGRATE, env)
             serving.result()
         airflow.wait(services[SCHEDULER], env)
         airflow.wait(services[DAG_PROCESSOR], env)
@@ -60,7 +61,7 @@ def down(home: Home) -> None:
 def _stop(home: Home, *names: str) -> None:
     for name in names:
         # The scheduler would wait for its tasks. Those that are cut off resume at the next start.
-        Service(name, home.path).stop(patience=10 if name in airflow.COMMANDS else 120)
+        LocalService(name, home.path).stop(patience=10 if name in airflow.COMMANDS else 120)
 
 
 def _chosen(home: Home, *, keep: bool) -> dict[str, str]:

@@ -4,15 +4,12 @@ import os
 import sys
 
 from feedmill.local.home import Home
-from feedmill.local.service import Service
+from feedmill.local.service import LocalService
 from feedmill.model.errors import FeedmillError
 
 API_SERVER, SCHEDULER, DAG_PROCESSOR = "airflow-api-server", "airflow-scheduler", "airflow-dag-processor"
 # In the order of stopping: each needs those after it.
 SERVICES = (SCHEDULER, DAG_PROCESSOR, API_SERVER, "mongodb", "mysql")
-
-# Names a file that `up` keeps locked until tasks may run.
-GATE = "FEEDMILL_GATE"
 
 # For commands whose output is for people.
 QUIET = {"AIRFLOW__LOGGING__LOGGING_LEVEL": "ERROR", "PYTHONWARNINGS": "ignore"}
@@ -30,7 +27,7 @@ DOCTOR = _with_airflow("feedmill_airflow.doctor")
 
 
 def pids(home: Home) -> dict[str, int]:
-    return {name: process.pid for name in SERVICES if (process := Service(name, home.path).process())}
+    return {name: process.pid for name in SERVICES if (process := LocalService(name, home.path).process())}
 
 
 def started_with(home: Home) -> dict[str, str]:

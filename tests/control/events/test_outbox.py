@@ -6,9 +6,11 @@ from botocore.stub import Stubber
 from pymongo.collection import Collection
 from pymongo.errors import AutoReconnect
 
+from feedmill.control import registry
 from feedmill.control.definitions.batches import BATCHES, NewBatch
-from feedmill.control.events import eventbridge, outbox
-from feedmill.control.events.outbox import EVENTS
+from feedmill.control.events import eventbridge
+from feedmill.control.operations import event_relay
+from feedmill.control.outbox import EVENTS
 
 
 def make_batches(rig, count):
@@ -24,31 +26,31 @@ def test_a_relay_that_dies_loses_and_doubles_nothing(rig, monkeypatch, step):
     make_batches(rig, 2)
     with monkeypatch.context() as broken, pytest.raises(AutoReconnect):
         broken.setattr(Collection, step, die)
-        outbox.relay(rig.actor.tenant)
+        event_relay.relay(rig.actor.tenant)
     assert [event.data["batchId"] for event in rig.events()] == ["b0", "b1"]
 
 
 def test_what_the_bus_did_not_take_is_sent_again(rig, monkeypatch):
     monkeypatch.setenv("EVENT_BUS_NAME", "shop")
-    monkeypatch.setattr(outbox, "REDELIVERY_SECONDS", -1)
+    monkeypatch.setattr(event_relay, "REDELIVERY_SECONDS", -1)
     client, sent = boto3.client("events"), []
     monkeypatch.setattr(eventbridge, "_client", lambda: client)
     client.meta.events.register(
         "provide-client-params.*.PutEvents", lambda params, **_: sent.append(params["Entries"])
     )
     make_batches(rig, 11)
-    outbox.relay(rig.actor.tenant)
+    event_relay.relay(rig.actor.tenant)
     taken, throttled = {"EventId": "1"}, {"ErrorCode": "ThrottlingException"}
     with Stubber(client) as bus:
         bus.add_client_error("describe_event_bus", "ResourceNotFoundException")
-        outbox.deliver(eventbridge.CONSUMERS[0])
+        event_relay.deliver(registry.EVENTBRIDGE)
         assert sent == []
         bus.add_response("describe_event_bus", {})
         bus.add_response("put_events", {"FailedEntryCount": 1, "Entries": [taken, throttled, *[taken] * 8]})
         bus.add_response("put_events", {"Entries": [taken]})
         bus.add_response("describe_event_bus", {})
         bus.add_response("put_events", {"Entries": [taken]})
-        outbox.deliver(eventbridge.CONSUMERS[0])
+        event_relay.deliver(registry.EVENTBRIDGE)
         bus.assert_no_pending_responses()
     assert [len(entries) for entries in sent] == [10, 1, 1]
     again = sent[-1][0]
@@ -70,6 +72,6 @@ def test_put_events_alone_is_enough_and_no_other_system_is_told_to_start_our_run
     with Stubber(client) as bus:
         bus.add_client_error("describe_event_bus", "AccessDeniedException")
         bus.add_response("put_events", {"Entries": [{"EventId": "1"}]})
-        assert eventbridge.CONSUMERS[0].take([initiated]) == [initiated.id]
+        assert registry.EVENTBRIDGE.take([initiated]) == [initiated.id]
     assert [(one["Source"], one["DetailType"]) for one in sent] == [("feedmill", "feedmill.job.initiated")]
     EVENTS().delete_many({"instanceId": rig.actor.tenant})

@@ -3,7 +3,8 @@ from datetime import UTC, datetime
 
 from feedmill.control.definitions.batches import BATCHES, JOBS, NewBatch, NewJob
 from feedmill.control.metrics.overview import overview
-from feedmill.control.records import Period
+from feedmill.control.operations.deletion import delete_definition
+from feedmill.control.paging import Period
 from feedmill.control.runs.state.record import HISTORY
 
 
@@ -42,7 +43,7 @@ def test_a_job_is_failing_until_a_later_run_completes_or_it_is_deleted(rig, tena
     ran(tenant, "prices", 1, "FAILED")
     failing = overview(tenant, Period()).failing
     assert [(job.job_id, job.failure_count, job.error_message) for job in failing] == [("stock", 2, "Day 3")]
-    JOBS.delete(rig.actor, "b", "stock")
+    delete_definition(JOBS, rig.actor, "b", "stock")
     assert overview(tenant, Period()).failing == []
 
 

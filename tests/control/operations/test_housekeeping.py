@@ -1,9 +1,9 @@
-from feedmill.control.events.outbox import EVENTS
 from feedmill.control.operations import housekeeping
-from feedmill.control.records import now
+from feedmill.control.outbox import EVENTS
 from feedmill.control.runs.state import slices
 from feedmill.control.runs.state.record import HISTORY
 from feedmill.control.scheduling import schedules
+from feedmill.control.storage import now
 from feedmill.control.transfers.uploads import UPLOADS, NewUpload, create_upload
 from feedmill.stores.files import files
 

@@ -3,9 +3,9 @@ import threading
 import pytest
 
 from feedmill.control.definitions.policy import RetryPolicy
-from feedmill.control.records import now
 from feedmill.control.runs.commands import actions
 from feedmill.control.runs.state.record import HISTORY
+from feedmill.control.storage import now
 from feedmill.control.worker import tasks
 from feedmill.model.errors import BadInput, Conflict, Transient
 from tests.control.rig import Killed

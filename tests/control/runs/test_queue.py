@@ -1,10 +1,10 @@
 import pytest
 
 from feedmill.control.actor import Actor
-from feedmill.control.records import now
 from feedmill.control.runs.commands import actions, start
 from feedmill.control.runs.commands.queue import dispatch_waiting
 from feedmill.control.runs.state.record import HISTORY
+from feedmill.control.storage import now
 from feedmill.control.worker import tasks
 
 

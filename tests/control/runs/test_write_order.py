@@ -8,11 +8,11 @@ import pytest
 
 from feedmill.control.actor import Actor
 from feedmill.control.definitions.batches import BATCHES, JOBS
-from feedmill.control.records import now
 from feedmill.control.runs.commands import actions, start
 from feedmill.control.runs.queries.responses import shown
 from feedmill.control.runs.state import slices
 from feedmill.control.runs.state.record import HISTORY
+from feedmill.control.storage import now
 from feedmill.control.worker import tasks
 from feedmill.engine.feed import Report
 from feedmill.engine.importing import ImportFeed

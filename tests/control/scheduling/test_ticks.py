@@ -5,6 +5,7 @@ from datetime import timedelta
 import pytest
 
 from feedmill.control.definitions.batches import JOBS
+from feedmill.control.operations.deletion import delete_definition
 from feedmill.control.operations.reconciler import reconcile
 from feedmill.control.runs.commands import actions
 from feedmill.control.runs.state.record import HISTORY, get_run
@@ -102,7 +103,7 @@ def test_a_tick_without_its_file_leaves_a_failed_record(rig, removed):
     [
         lambda rig, one: schedules.set_state(rig.actor, one, "PAUSED"),
         lambda rig, one: schedules.set_state(rig.actor, one, "STOPPED"),
-        lambda rig, one: JOBS.delete(rig.actor, *IDS),
+        lambda rig, one: delete_definition(JOBS, rig.actor, *IDS),
         lambda rig, one: SCHEDULES.update(rig.actor, one.ids, {"repeatInterval": "cron(31 * * * ? *)"}),
         lambda rig, one: SCHEDULES.update(rig.actor, one.ids, {"endDate": "2020-01-01"}),
     ],

@@ -1,6 +1,6 @@
 import pytest
 
-from feedmill.control.records import checked
+from feedmill.control.storage import checked
 from feedmill.engine.mapping.headers import nearest
 from feedmill.engine.mapping.profile import Profile
 from feedmill.model.errors import BadInput

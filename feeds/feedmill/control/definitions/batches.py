@@ -9,9 +9,9 @@ from pymongo.errors import BulkWriteError
 
 from feedmill.control.actor import Actor
 from feedmill.control.definitions import parameters
-from feedmill.control.definitions.crud import Definition, Kind, Stamps, definition_table
+from feedmill.control.definitions.crud import Definition, DefinitionKind, Stamps, definition_table
 from feedmill.control.definitions.policy import DAY, RetryPolicy, Threshold, Toleration
-from feedmill.control.records import Id, Record
+from feedmill.control.storage import Id, Record
 from feedmill.domains import feeds
 from feedmill.engine.feed import Feed
 from feedmill.formats.limits import LARGEST_FILE
@@ -126,7 +126,7 @@ def _seed(tenant: str) -> None:
                 )
 
 
-BATCHES: Kind[Batch] = Kind(
+BATCHES: DefinitionKind[Batch] = DefinitionKind(
     noun="batch",
     prefix="batch",
     table=definition_table("batches", "batchId", "instanceId isDeleted"),
@@ -134,7 +134,7 @@ BATCHES: Kind[Batch] = Kind(
     announced=("name", "serviceType", "executionType"),
     seed=_seed,
 )
-JOBS: Kind[Job] = Kind(
+JOBS: DefinitionKind[Job] = DefinitionKind(
     noun="job",
     prefix="batch.job",
     table=definition_table("batch_jobs", "batchId jobId", "instanceId status isDeleted"),
@@ -144,5 +144,3 @@ JOBS: Kind[Job] = Kind(
     prepare=_prepare_job,
     seed=_seed,
 )
-KINDS = [BATCHES, JOBS]
-TABLES = [BATCHES.table, JOBS.table]

@@ -11,10 +11,10 @@ from pymongo import ReturnDocument
 from pymongo.errors import DuplicateKeyError
 
 from feedmill.control.actor import Actor
-from feedmill.control.declared import declared
 from feedmill.control.definitions.policy import RetryPolicy
-from feedmill.control.events.outbox import event, posting
-from feedmill.control.records import Id, Listing, Paging, Record, Table, checked, index, listing, now
+from feedmill.control.outbox import event, posting
+from feedmill.control.paging import Listing, Paging, listing
+from feedmill.control.storage import Id, MongoCollection, Record, checked, index, now
 from feedmill.engine.mapping.headers import slip
 from feedmill.model.errors import BadInput, Conflict, NotFound
 from feedmill.stores.mongo.connection import Document
@@ -83,22 +83,22 @@ def _merged(stored: Document, changes: Document) -> Document:
     return values
 
 
-def definition_table(name: str, ids: str, *indexes: str) -> Table:
+def definition_table(name: str, ids: str, *indexes: str) -> MongoCollection:
     # Only live records are unique, so that a deleted id can be used again.
     unique = index(f"{ids} instanceId", unique=True, partialFilterExpression=LIVE)
-    return Table(name, [unique, *map(index, indexes)], outbox=True)
+    return MongoCollection(name, [unique, *map(index, indexes)], outbox=True)
 
 
 @dataclass(frozen=True, kw_only=True)
-class Kind(Generic[D]):
+class DefinitionKind(Generic[D]):
     """A record is addressed by `ids`: those of its parents, then its own."""
 
     noun: str
     # `batch.job` names the events `batch.job.created` and the errors BATCH_JOB_NOT_FOUND.
     prefix: str
-    table: Table
+    table: MongoCollection
     model: type[D]
-    parent: "Kind[Any] | None" = None
+    parent: "DefinitionKind[Any] | None" = None
     # Fields for the `created` event, and for all three.
     announced: Sequence[str] = ()
     always_announced: Sequence[str] = ()
@@ -182,29 +182,13 @@ class Kind(Generic[D]):
             ):
                 return self.model.model_validate(saved)
 
-    def delete(self, actor: Actor, *ids: str) -> D:
-        if self.seed:  # Or a ready child would be made later, under a deleted parent.
-            self.seed(actor.tenant)
-        return self._delete(actor, self.get(actor.tenant, *ids).model_dump())
-
-    def _delete(self, actor: Actor, document: Document) -> D:
+    def mark_deleted(self, actor: Actor, document: Document, **cascaded: int) -> D:
+        """Soft-delete this one record. `delete_definition` also deletes its children."""
         ids = [document[field] for field in self.id_fields]
-        # Children go first, so that a crash leaves none without its parent.
-        cascaded = self._cascade(actor, ids)
         stamps = {"isDeleted": True, "deletedAt": now(), "updatedAt": now(), "updatedBy": actor.name}
-        deleted = self._event("deleted", document, deletedBy=actor.name, **cascaded)
+        deleted = self._event("deleted", document, (), deletedBy=actor.name, **cascaded)
         self.table().update_one(self.where(actor.tenant, ids), {"$set": stamps} | posting(deleted))
-        self._cascade(actor, ids)  # Any that were created meanwhile.
         return self.model.model_validate(document | stamps)
-
-    def _cascade(self, actor: Actor, ids: Sequence[str]) -> Document:
-        counts = {}
-        for kind in (kind for kind in declared("KINDS") if kind.parent is self):
-            children = list(kind.table().find(kind.where(actor.tenant, ids)))
-            for child in children:
-                kind._delete(actor, child)
-            counts[f"cascaded{kind.noun.title()}s"] = len(children)
-        return counts
 
     def _event(self, verb: str, document: Document, fields: Sequence[str] = (), **more: Any) -> Document:
         named = {name: document[name] for name in (*self.id_fields, *self.always_announced, *fields)}

@@ -10,7 +10,7 @@ from pydantic.alias_generators import to_camel
 
 from feedmill.control.actor import Actor
 from feedmill.control.definitions.policy import Overrides
-from feedmill.control.records import checked, now
+from feedmill.control.storage import checked, now
 from feedmill.control.transfers.remote import Transfers, check_transfers
 from feedmill.control.transfers.uploads import key_of
 from feedmill.domains import feeds

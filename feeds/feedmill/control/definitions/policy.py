@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from feedmill.control.records import Record
+from feedmill.control.storage import Record
 
 Threshold = Annotated[float, Field(ge=0, le=100, description="The percentage of rows that may fail.")]
 Toleration = Literal["STRICT", "LENIENT"]

@@ -5,9 +5,9 @@ from typing import Any
 from pydantic import ConfigDict, Field
 
 from feedmill.control.actor import Actor
-from feedmill.control.definitions.crud import Definition, Kind, Stamps, definition_table
+from feedmill.control.definitions.crud import Definition, DefinitionKind, Stamps, definition_table
 from feedmill.control.definitions.parameters import check
-from feedmill.control.records import Id, Record, checked
+from feedmill.control.storage import Id, Record, checked
 from feedmill.control.transfers.uploads import get_upload, size_of
 from feedmill.domains import feeds
 from feedmill.engine.feed import Run
@@ -98,14 +98,13 @@ def _check_record(where: str, record: RecordRule, entities: list[Entity], *, who
         raise BadInput(f"{where}.fields: Only one part of a key can be split")
 
 
-PROFILES = Kind(
+PROFILES = DefinitionKind(
     noun="profile",
     prefix="profile",
     table=definition_table(SAVED, "profileId", "instanceId -createdAt"),
     model=SavedProfile,
     prepare=_prepare,
 )
-TABLES, KINDS = [PROFILES.table], [PROFILES]
 
 
 class InspectRequest(Record):

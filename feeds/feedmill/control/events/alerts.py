@@ -14,32 +14,20 @@ from pymongo import UpdateOne
 from feedmill.connectors.connections import granted
 from feedmill.control.actor import Actor
 from feedmill.control.definitions.crud import LIVE
-from feedmill.control.events.outbox import Consumer, Event, event, posting
 from feedmill.control.events.webhooks import WEBHOOKS, Webhook, alert_of
-from feedmill.control.operations.reconciler import Periodic
-from feedmill.control.records import (
-    Listing,
-    Paging,
-    Record,
-    Table,
-    given,
-    index,
-    listing,
-    now,
-    order,
-    retention,
-)
+from feedmill.control.outbox import Event, event, posting
+from feedmill.control.paging import Listing, Paging, listing
 from feedmill.control.scheduling.schedules import SCHEDULES, overdue
+from feedmill.control.storage import MongoCollection, Record, given, index, now, order, retention
 from feedmill.model.errors import FeedmillError, NotFound
 from feedmill.stores.mongo.connection import Document
 
 log = logging.getLogger(__name__)
 
-DELIVERIES = Table(
+DELIVERIES = MongoCollection(
     "webhook_deliveries",
     [index("instanceId webhookId -createdAt"), index("nextAttemptAt"), index("ttl", expireAfterSeconds=0)],
 )
-TABLES = [DELIVERIES]
 # Seconds before each retry: about three days in all.
 DELAYS = (5, 300, 1800, 7200, 18_000, 36_000, 50_400, 72_000, 86_400)
 # After this long, a sender is taken for dead.
@@ -83,7 +71,7 @@ def _queue(wanted: Sequence[tuple[Webhook, Event]]) -> list[str]:
     return ids
 
 
-def _take(events: Sequence[Event]) -> list[str]:
+def queue_deliveries(events: Sequence[Event]) -> list[str]:
     tenants = list({one.instance_id for one in events})
     for found in WEBHOOKS.table().find({"instanceId": {"$in": tenants}, "status": "ACTIVE"} | LIVE):
         hook = Webhook.model_validate(found)
@@ -203,7 +191,3 @@ def send_test(actor: Actor, webhook_id: str) -> Delivery:
     test = Event.model_validate(event("webhook.test", actor.tenant, requestedBy=actor.name))
     [queued] = _queue([(WEBHOOKS.get(actor.tenant, webhook_id), test)])
     return Delivery.model_validate(DELIVERIES().find_one({"_id": queued}))
-
-
-CONSUMERS = [Consumer("alerts", _take)]
-PERIODIC = [Periodic(2, lambda _: send_due()), Periodic(30, lambda _: notice_late())]

@@ -7,7 +7,7 @@ from typing import Any
 
 from pydantic import Field
 
-from feedmill.control.events.outbox import Consumer, Event
+from feedmill.control.outbox import Event
 from feedmill.model.errors import FeedmillError
 from feedmill.settings import Environment, aws_region
 
@@ -59,7 +59,7 @@ def _look_for(bus: str) -> bool:
     return True
 
 
-def _put(events: Sequence[Event]) -> list[str]:
+def put_events(events: Sequence[Event]) -> list[str]:
     bus = Bus().name
     # PutEvents reports success for a bus that does not exist, and drops the events.
     _look_for(bus)
@@ -90,6 +90,3 @@ def send_test_event() -> bool:
 def enabled() -> bool:
     bus = Bus()
     return bool(bus.name) and bus.enabled
-
-
-CONSUMERS = [Consumer("eventbridge", _put, enabled)]

@@ -8,10 +8,10 @@ from pydantic import AliasChoices, ConfigDict, Field, model_validator
 from feedmill.control.actor import Actor
 from feedmill.control.definitions.batches import JOBS
 from feedmill.control.orchestrator import Orchestrator
-from feedmill.control.records import Id, Record, checked
 from feedmill.control.runs.commands.queue import dispatch
 from feedmill.control.runs.commands.start import requested, start
 from feedmill.control.runs.state.record import find
+from feedmill.control.storage import Id, Record, checked
 from feedmill.model.errors import BadInput
 
 SWITCHES = {"app.enabled": "ACTIVE", "app.disabled": "INACTIVE"}
@@ -33,7 +33,7 @@ class Inbound(Record):
         return body
 
 
-class Receipt(Record):
+class EventReceipt(Record):
     run_request_id: str | None = None
     jobs: int = Field(default=0, description="How many jobs were switched.")
 
@@ -49,7 +49,7 @@ class _App(Record):
     connector_id: str = Field(validation_alias=AliasChoices("connectorId", "appId"))
 
 
-def receive(orchestrator: Orchestrator, actor: Actor, inbound: Inbound) -> Receipt:
+def receive(orchestrator: Orchestrator, actor: Actor, inbound: Inbound) -> EventReceipt:
     actor.owns(inbound.data.get("instanceId"))
     if inbound.type == "batch.job.initiated":
         actor.require("executeBatch")
@@ -59,16 +59,16 @@ def receive(orchestrator: Orchestrator, actor: Actor, inbound: Inbound) -> Recei
         if not (state := find({"runRequestId": run_id, "instanceId": actor.tenant})):
             state = start(requested(actor, asked.batch_id, asked.job_id, asked.job_config, run_id))
         dispatch(orchestrator, state)
-        return Receipt(run_request_id=run_id)
+        return EventReceipt(run_request_id=run_id)
     actor.require("updateBatch")
     if not inbound.type.startswith("app."):
         raise BadInput(
             f"type: '{inbound.type}' is not taken here; send batch.job.initiated or an app.* event"
         )
     if not (status := SWITCHES.get(inbound.type)):
-        return Receipt()
+        return EventReceipt()
     named = {"jobParams.connectorId": checked(_App, inbound.data).connector_id, "status": {"$ne": status}}
     jobs = list(JOBS.table().find(JOBS.where(actor.tenant, ()) | named))
     for job in jobs:
         JOBS.update(actor, (job["batchId"], job["jobId"]), {"status": status})
-    return Receipt(jobs=len(jobs))
+    return EventReceipt(jobs=len(jobs))

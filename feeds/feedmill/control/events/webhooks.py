@@ -6,9 +6,9 @@ from pydantic import ConfigDict, Field, StringConstraints
 
 from feedmill.connectors.connections import granted
 from feedmill.control.actor import Actor
-from feedmill.control.definitions.crud import Definition, Kind, Stamps, definition_table
-from feedmill.control.events.outbox import Event
-from feedmill.control.records import Id
+from feedmill.control.definitions.crud import Definition, DefinitionKind, Stamps, definition_table
+from feedmill.control.outbox import Event
+from feedmill.control.storage import Id
 from feedmill.model.errors import BadInput
 
 ALERTS = {
@@ -72,12 +72,10 @@ def _prepare(actor: Actor, webhook: Webhook) -> Webhook:
     return webhook
 
 
-WEBHOOKS = Kind(
+WEBHOOKS = DefinitionKind(
     noun="webhook",
     prefix="webhook",
     table=definition_table("webhooks", "webhookId", "instanceId isDeleted"),
     model=Webhook,
     prepare=_prepare,
 )
-KINDS = [WEBHOOKS]
-TABLES = [WEBHOOKS.table]

@@ -7,8 +7,8 @@ import pymongo
 from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from feedmill.control.records import now, retention
 from feedmill.control.runs.state.record import ENDED, HISTORY
+from feedmill.control.storage import now, retention
 from feedmill.stores.mongo.connection import Document, mongo_errors
 
 WINDOW_SECONDS = 86400

@@ -6,7 +6,8 @@ from pydantic import Field
 
 from feedmill.control.definitions.batches import JOBS
 from feedmill.control.metrics.job_metrics import SUMS, Day, Figures, measure
-from feedmill.control.records import Period, Record
+from feedmill.control.paging import Period
+from feedmill.control.storage import Record
 from feedmill.stores.mongo.connection import Document
 
 MOST_FAILING = 20

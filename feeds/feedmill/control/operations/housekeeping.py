@@ -4,19 +4,16 @@ from dataclasses import dataclass
 
 from feedmill.control.definitions.batches import JOBS
 from feedmill.control.definitions.crud import LIVE
-from feedmill.control.events.outbox import EVENTS
 from feedmill.control.orchestrator import Orchestrator
-from feedmill.control.records import Table, index, now, retention
-from feedmill.control.runs.state.record import HISTORY, RunState
+from feedmill.control.outbox import EVENTS
+from feedmill.control.runs.state.cleanup_list import REMAINS
+from feedmill.control.runs.state.record import HISTORY
 from feedmill.control.runs.state.slices import SLICES
 from feedmill.control.scheduling.schedules import ON_AIRFLOW, SCHEDULES
+from feedmill.control.storage import now, retention
 from feedmill.control.transfers.uploads import UPLOADS
 from feedmill.stores.files import files
 from feedmill.stores.mongo.connection import Document
-
-# What each run has left outside its history record. Only what is noted here is ever deleted.
-REMAINS = Table("batch_remains", [index("swept", sparse=True)])
-TABLES = [REMAINS]
 
 
 @dataclass(frozen=True)
@@ -24,17 +21,6 @@ class Swept:
     runs: int
     uploads: int
     events: int
-
-
-def note_remains(state: RunState) -> None:
-    REMAINS(journal=False).update_one(
-        {"_id": state.run_request_id},
-        {
-            "$set": {"folder": state.folder, "prefix": state.key_prefix},
-            "$addToSet": {"dagRunIds": state.dag_run_id},
-        },
-        upsert=True,
-    )
 
 
 def _named_files() -> set[str]:

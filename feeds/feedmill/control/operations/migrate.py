@@ -4,7 +4,7 @@ from contextlib import suppress
 
 from pymongo.errors import OperationFailure
 
-from feedmill.control.declared import declared
+from feedmill.control.registry import TABLES
 from feedmill.control.runs.commands.rejection import reject_checks_of
 from feedmill.control.runs.state.record import HISTORY, RunState
 from feedmill.domains import feeds
@@ -16,7 +16,7 @@ SERVICES = ("foundation", "pim")
 
 
 def index() -> None:
-    for table in declared("TABLES"):
+    for table in TABLES:
         table().create_indexes(list(table.indexes))
 
 

@@ -10,18 +10,21 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
 
-from feedmill.control.declared import declared
-from feedmill.control.events import outbox
+from feedmill.control.events import alerts
+from feedmill.control.operations import event_relay
 from feedmill.control.operations.housekeeping import forget_dag_runs
 from feedmill.control.orchestrator import Orchestrator
-from feedmill.control.records import now
+from feedmill.control.outbox import Consumer
+from feedmill.control.registry import CONSUMERS
 from feedmill.control.runs.commands.actions import abort
 from feedmill.control.runs.commands.queue import dispatch, dispatch_waiting
 from feedmill.control.runs.commands.start import dismiss
 from feedmill.control.runs.state.ending import GRACE_SECONDS, OUTAGES, settle
 from feedmill.control.runs.state.record import HISTORY, Approval, Ending, RunState, change
+from feedmill.control.storage import now
 from feedmill.control.worker import outside_jobs
 from feedmill.control.worker.tasks import CHECK_SECONDS, outage_seconds, recover
+from feedmill.domains.privacy import export_register
 
 log = logging.getLogger(__name__)
 
@@ -90,10 +93,13 @@ PERIODIC = [
     Periodic(1, reconcile),
     Periodic(0.5, dispatch_waiting),
     # Alerts wait for the events of runs. Those of definitions are not worth a look at each table so often.
-    Periodic(2, lambda _: outbox.relay(only=HISTORY)),
-    Periodic(6, lambda _: outbox.relay()),
+    Periodic(2, lambda _: event_relay.relay(only=HISTORY)),
+    Periodic(6, lambda _: event_relay.relay()),
     Periodic(5, lambda _: outside_jobs.stop_abandoned()),
     Periodic(30, forget_dag_runs),
+    Periodic(2, lambda _: alerts.send_due()),
+    Periodic(30, lambda _: alerts.notice_late()),
+    Periodic(60, lambda _: export_register.expire()),
 ]
 
 
@@ -110,10 +116,10 @@ def reconciling(orchestrator: Orchestrator) -> Iterator[None]:
             except Exception:
                 log.exception("The reconciler met an error")
 
-    def feeding(consumer: outbox.Consumer) -> Periodic:
-        return Periodic(1, lambda _: outbox.deliver(consumer))
+    def feeding(consumer: Consumer) -> Periodic:
+        return Periodic(1, lambda _: event_relay.deliver(consumer))
 
-    for periodic in (*declared("PERIODIC"), *map(feeding, declared("CONSUMERS"))):
+    for periodic in (*PERIODIC, *map(feeding, CONSUMERS)):
         threading.Thread(target=repeat, args=(periodic,), name="feedmill-reconciler", daemon=True).start()
     try:
         yield

@@ -6,11 +6,11 @@ from itertools import islice
 from pydantic import ConfigDict, Field
 
 from feedmill.control.actor import Actor
+from feedmill.control.cron.timing import moment
 from feedmill.control.orchestrator import Orchestrator
-from feedmill.control.records import Id, Record, now
 from feedmill.control.runs.commands.start import draft
 from feedmill.control.scheduling.schedules import Schedule
-from feedmill.control.scheduling.timing import moment
+from feedmill.control.storage import Id, Record, now
 from feedmill.model.errors import BadInput, Conflict
 
 MAX_RUNS = 1000

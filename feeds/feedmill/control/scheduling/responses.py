@@ -5,11 +5,12 @@ from typing import Any, Literal
 
 from pydantic import Field
 
+from feedmill.control.cron.timing import Timing
 from feedmill.control.definitions.batches import JOBS, Job
 from feedmill.control.orchestrator import BackfillProgress, Orchestrator
-from feedmill.control.records import Listing, now
+from feedmill.control.paging import Listing
 from feedmill.control.scheduling.schedules import OVERDUE_SECONDS, Schedule
-from feedmill.control.scheduling.timing import Timing
+from feedmill.control.storage import now
 
 Blocker = Literal["JOB_INACTIVE", "DAG_PAUSED"]
 

@@ -11,16 +11,24 @@ from pydantic import ConfigDict, Field, model_validator
 from pymongo import ReturnDocument
 
 from feedmill.control.actor import Actor
+from feedmill.control.cron.expressions import At, parse
+from feedmill.control.cron.timing import EARLIEST, Expression, Timing, moment
 from feedmill.control.definitions import parameters
 from feedmill.control.definitions.batches import BATCHES, JOBS
-from feedmill.control.definitions.crud import LIVE, Definition, Kind, Stamps, definition_table, touched
-from feedmill.control.events.outbox import event, posting
+from feedmill.control.definitions.crud import (
+    LIVE,
+    Definition,
+    DefinitionKind,
+    Stamps,
+    definition_table,
+    touched,
+)
 from feedmill.control.orchestrator import Orchestrator
-from feedmill.control.records import Id, Listing, Paging, Record, given, listing, now
+from feedmill.control.outbox import event, posting
+from feedmill.control.paging import Listing, Paging, listing
 from feedmill.control.runs.commands.queue import dispatch
 from feedmill.control.runs.commands.start import requested, runnable, start
-from feedmill.control.scheduling.expressions import At, parse
-from feedmill.control.scheduling.timing import EARLIEST, Expression, Timing, moment
+from feedmill.control.storage import Id, Record, given, now
 from feedmill.model.errors import BadInput, Conflict, FeedmillError, NotFound
 from feedmill.model.timezones import Zone
 from feedmill.settings import settings
@@ -163,7 +171,7 @@ def _prepare(actor: Actor, schedule: Schedule) -> Schedule:
     return schedule
 
 
-SCHEDULES: Kind[Schedule] = Kind(
+SCHEDULES: DefinitionKind[Schedule] = DefinitionKind(
     noun="schedule",
     prefix="batch.schedule",
     table=definition_table(
@@ -175,8 +183,6 @@ SCHEDULES: Kind[Schedule] = Kind(
     always_announced=("eventBridgeRuleName",),
     prepare=_prepare,
 )
-KINDS = [SCHEDULES]
-TABLES = [SCHEDULES.table]
 # The schedules that have a DAG. A paused one keeps it, for backfills.
 ON_AIRFLOW: Document = {"dagId": {"$gt": ""}, "state": {"$ne": "STOPPED"}} | LIVE
 
@@ -196,7 +202,7 @@ def create(
         start(state)
     except FeedmillError:
         # The same request must work once the job is free.
-        SCHEDULES.delete(actor, *schedule.ids)
+        SCHEDULES.mark_deleted(actor, SCHEDULES.get(actor.tenant, *schedule.ids).model_dump())
         raise
     schedule.last_run_time, schedule.run_request_id = state.start_time, state.run_request_id
     SCHEDULES.table().update_one(

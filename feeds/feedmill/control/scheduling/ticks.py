@@ -8,13 +8,13 @@ from typing import Literal
 from pymongo.errors import DuplicateKeyError
 
 from feedmill.control.actor import Actor
+from feedmill.control.cron.timing import INSTANT, Timing
 from feedmill.control.definitions import parameters
 from feedmill.control.definitions.batches import JOBS
-from feedmill.control.records import now, retention
 from feedmill.control.runs.commands.start import draft, run_id_of, start
 from feedmill.control.runs.state.record import ENDED, HISTORY, RunState, find
 from feedmill.control.scheduling.schedules import ON_AIRFLOW, SCHEDULES, Schedule
-from feedmill.control.scheduling.timing import INSTANT, Timing
+from feedmill.control.storage import now, retention
 from feedmill.model.errors import Conflict, FeedmillError, NotFound, Transient
 
 SKIPPED = "BATCH_SCHEDULE_SKIPPED"
@@ -38,13 +38,13 @@ class Tick:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class TickOutcome:
     kind: Literal["waiting", "completed", "skipped", "failed"]
     # For Airflow's log, so it holds ids and codes only.
     message: str
 
 
-def follow(tick: Tick, turn: bool = True) -> Outcome:
+def follow(tick: Tick, turn: bool = True) -> TickOutcome:
     """Call it until the outcome is not `waiting`. It never blocks, and starts nothing out of `turn`."""
     found = SCHEDULES.table().find_one(ON_AIRFLOW | {"dagId": tick.dag_id})
     schedule = Schedule.model_validate(found) if found else None
@@ -53,17 +53,19 @@ def follow(tick: Tick, turn: bool = True) -> Outcome:
         if not state and (tick.asked_by or _is_due(schedule, schedule.timing, tick)):
             state = _start(schedule, schedule.timing, tick) if turn else None
             if not state:
-                return Outcome("waiting", "The job is busy")
+                return TickOutcome("waiting", "The job is busy")
         if state:
             _note(schedule, schedule.timing, tick, state)
     if not state:
-        return Outcome("skipped", "The schedule has been paused, changed or removed, or a later time is due")
+        return TickOutcome(
+            "skipped", "The schedule has been paused, changed or removed, or a later time is due"
+        )
     message = f"Run {state.run_request_id} is {state.status} ({state.error_code or state.dag_run_id})"
     if state.status not in ENDED:
-        return Outcome("waiting", message)
+        return TickOutcome("waiting", message)
     if state.error_code == SKIPPED:
-        return Outcome("skipped", message)
-    return Outcome("completed" if state.status == "COMPLETED" else "failed", message)
+        return TickOutcome("skipped", message)
+    return TickOutcome("completed" if state.status == "COMPLETED" else "failed", message)
 
 
 def _is_due(schedule: Schedule, timing: Timing, tick: Tick) -> bool:

@@ -5,14 +5,14 @@ from collections.abc import Callable, Sequence
 from pathlib import PurePosixPath
 
 from feedmill.control.actor import Actor
-from feedmill.control.events.outbox import event, posting
-from feedmill.control.records import Table, index, now
+from feedmill.control.outbox import event, posting
+from feedmill.control.storage import MongoCollection, index, now
 from feedmill.domains.privacy import export_register
 from feedmill.domains.privacy.params import PrivacySettings
 from feedmill.model.errors import NotFound
 from feedmill.stores.files import files, signer, verify_link
 
-EXPORTS = Table(
+EXPORTS = MongoCollection(
     export_register.REGISTER,
     [
         index("instanceId -createdAt"),
@@ -22,7 +22,6 @@ EXPORTS = Table(
     ],
     outbox=True,
 )
-TABLES = [EXPORTS]
 LONGEST_LINK = 7 * 86400
 PURPOSE = "personal file"
 

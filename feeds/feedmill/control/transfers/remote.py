@@ -10,7 +10,7 @@ from typing import Annotated, Any, ClassVar, Literal
 from pydantic import AfterValidator, ConfigDict, Field
 
 from feedmill.connectors.connections import granted
-from feedmill.control.records import Id, Record, checked
+from feedmill.control.storage import Id, Record, checked
 from feedmill.engine.feed import Feed, Params, Report, Run, Slice, Work
 from feedmill.model.errors import BadInput, Forbidden
 from feedmill.stores.files import files
@@ -38,7 +38,7 @@ def _pattern(path: str) -> str:
 Relative = Annotated[str, Field(max_length=500), AfterValidator(_relative)]
 
 
-class Source(Record):
+class RemoteSource(Record):
     model_config = ConfigDict(extra="forbid")
 
     connection: Id
@@ -62,7 +62,7 @@ class Destination(Record):
 class Transfers(Record):
     """Parameters that any feed's job may have."""
 
-    fetch_from: Source | None = None
+    fetch_from: RemoteSource | None = None
     deliver_to: Destination | None = None
 
 

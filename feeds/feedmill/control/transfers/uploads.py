@@ -10,12 +10,13 @@ from typing import Any, Literal
 from pydantic import ConfigDict, Field, field_validator
 
 from feedmill.control.actor import Actor
-from feedmill.control.records import Id, Listing, Paging, Record, Table, given, index, lifetimes, listing, now
+from feedmill.control.paging import Listing, Paging, listing
+from feedmill.control.storage import Id, MongoCollection, Record, given, index, lifetimes, now
 from feedmill.formats.limits import FILE_SIZE, Limits
 from feedmill.model.errors import BadInput, Forbidden, NotFound
 from feedmill.stores.files import files
 
-UPLOADS = Table(
+UPLOADS = MongoCollection(
     "batch_uploads",
     [
         index("uploadId", unique=True),
@@ -23,7 +24,6 @@ UPLOADS = Table(
         index("instanceId -createdAt"),
     ],
 )
-TABLES = [UPLOADS]
 UploadStatus = Literal["PENDING", "UPLOADING", "COMPLETED", "FAILED"]
 UNFINISHED = ("PENDING", "UPLOADING")
 
@@ -99,7 +99,7 @@ def create_upload(actor: Actor, body: NewUpload, server: str) -> Upload:
     if body.file_size > FILE_SIZE:
         # Which batch will take the file is not known yet.
         larger = {"instanceId": actor.tenant, "isDeleted": False, "maxFileSize": {"$gte": body.file_size}}
-        if not Table("batches")().find_one(larger):
+        if not MongoCollection("batches")().find_one(larger):
             check_size(body.file_name, body.file_size, None)
     upload_id = str(uuid.uuid4())
     key = f"imports/{actor.tenant}/{upload_id}/{body.file_name}"

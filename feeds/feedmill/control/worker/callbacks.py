@@ -6,10 +6,10 @@ from typing import Any, Literal
 from itsdangerous import BadData
 from pydantic import Field
 
-from feedmill.control.records import Id, Record
 from feedmill.control.runs.commands.actions import abort
 from feedmill.control.runs.state.ending import end
 from feedmill.control.runs.state.record import ACTIVE, Ending, RunState, change
+from feedmill.control.storage import Id, Record
 from feedmill.model.errors import Conflict, FeedmillError, Transient
 from feedmill.stores.files import signer
 
@@ -33,20 +33,20 @@ class ProgressReport(Record):
     progress: float | None = Field(default=None, ge=0, le=100)
 
 
-class Grant(Record):
+class CallbackGrant(Record):
     tenant: str
     run_id: str
     attempt: int
 
 
 def callback_token(state: RunState) -> str:
-    grant = Grant(tenant=state.instance_id, run_id=state.run_request_id, attempt=state.attempt_number)
+    grant = CallbackGrant(tenant=state.instance_id, run_id=state.run_request_id, attempt=state.attempt_number)
     return str(signer("callback").dumps(grant.model_dump()))
 
 
-def read_token(token: str) -> Grant | None:
+def read_token(token: str) -> CallbackGrant | None:
     try:
-        return Grant.model_validate(signer("callback").loads(token))
+        return CallbackGrant.model_validate(signer("callback").loads(token))
     except BadData:
         return None
 
@@ -55,12 +55,12 @@ def _too_late() -> Conflict:
     return Conflict("This attempt has ended, and a callback cannot revive it", code="BATCH_INVALID_RUN_STATE")
 
 
-def _current(state: RunState, grant: Grant) -> None:
+def _current(state: RunState, grant: CallbackGrant) -> None:
     if state.status not in ACTIVE or state.attempt_number != grant.attempt or state.ending:
         raise _too_late()
 
 
-def report_status(state: RunState, grant: Grant, report: StatusReport) -> None:
+def report_status(state: RunState, grant: CallbackGrant, report: StatusReport) -> None:
     _current(state, grant)
     record_status(state, report)
 
@@ -83,7 +83,7 @@ def record_status(state: RunState, report: StatusReport) -> None:
         abort(state, Ending(status=report.status, code=code, message=message, transient=transient), values)
 
 
-def report_progress(state: RunState, grant: Grant, report: ProgressReport) -> None:
+def report_progress(state: RunState, grant: CallbackGrant, report: ProgressReport) -> None:
     _current(state, grant)
     # Reports may arrive out of order, and counts only grow.
     counts = report.model_dump(exclude_none=True, exclude={"instance_id"})

@@ -10,11 +10,11 @@ from pymongo.errors import DuplicateKeyError
 
 from feedmill.control.actor import Actor
 from feedmill.control.definitions.policy import DAY
-from feedmill.control.records import Table, checked, index, now, order
 from feedmill.control.runs.commands.start import new_run, run_id_of, runnable, start, supersede
 from feedmill.control.runs.state.record import ENDED, HISTORY, RunState, change, find
+from feedmill.control.storage import MongoCollection, checked, index, now, order
 from feedmill.control.transfers import uploads
-from feedmill.control.transfers.remote import Fetched, Source
+from feedmill.control.transfers.remote import Fetched, RemoteSource
 from feedmill.model.errors import BadInput, Conflict, NotFound, ThresholdExceeded
 from feedmill.stores.files import files
 from feedmill.stores.mongo.connection import Document
@@ -23,8 +23,7 @@ if TYPE_CHECKING:
     from feedmill.connectors.remote_folders import RemoteFile, RemoteFolder
 
 # What became of each file that a job has taken. It outlives history, as the files on the host do.
-FETCHES = Table("batch_fetches", [index("job outcome"), index("job -at")])
-TABLES = [FETCHES]
+FETCHES = MongoCollection("batch_fetches", [index("job outcome"), index("job -at")])
 # Not to be taken again: a run has it, it or its like is in, or a person turned it down.
 SETTLED = ("taken", "imported", "repeated", "declined")
 
@@ -73,7 +72,7 @@ def note(state: RunState, file: Fetched, outcome: str = "taken") -> bool:
 
 
 def _queue(
-    state: RunState, source: Source, entries: list["RemoteFile"], known: dict[str, Document]
+    state: RunState, source: RemoteSource, entries: list["RemoteFile"], known: dict[str, Document]
 ) -> list["RemoteFile"]:
     """The files to try, in order."""
     queue = []
@@ -93,13 +92,13 @@ def _queue(
     return queue
 
 
-def _unchanged(place: "RemoteFolder", source: Source, entry: "RemoteFile") -> None:
+def _unchanged(place: "RemoteFolder", source: RemoteSource, entry: "RemoteFile") -> None:
     if not place.atomic and entry.size is not None and entry not in place.matching(source.pattern):
         raise NothingNew(f"'{entry.path}' is still being written")
 
 
 def _download(
-    state: RunState, place: "RemoteFolder", source: Source, entry: "RemoteFile", key: str
+    state: RunState, place: "RemoteFolder", source: RemoteSource, entry: "RemoteFile", key: str
 ) -> Fetched:
     name, size, digest = posixpath.basename(entry.path), 0, hashlib.sha256()
     uploads.check_size(name, entry.size or 0, state.max_file_size)
@@ -124,7 +123,7 @@ def _download(
     )
 
 
-def _take(state: RunState, source: Source, place: "RemoteFolder") -> Fetched:
+def _take(state: RunState, source: RemoteSource, place: "RemoteFolder") -> Fetched:
     entries = place.matching(source.pattern)
     if not entries:
         raise NothingNew(f"No file matches '{source.pattern}'")
@@ -167,7 +166,7 @@ def fetch(state: RunState) -> RunState | None:
     """The run with its file, or None if it has ended meanwhile. Raises NothingNew."""
     from feedmill.connectors.remote_folders import open_folder  # Other runs need none of its imports.
 
-    source = checked(Source, state.job_config["fetchFrom"])
+    source = checked(RemoteSource, state.job_config["fetchFrom"])
     _review(state.job_key)
     job = {"instanceId": state.instance_id, "batchId": state.batch_id, "jobId": state.job_id}
     try:

@@ -6,11 +6,11 @@ from dataclasses import dataclass, field, replace
 
 from pymongo import ReturnDocument
 
-from feedmill.control.records import now
 from feedmill.control.runs.state import lease, slices
 from feedmill.control.runs.state.ending import OUTAGES, ending_for, halt, over_threshold, settle
 from feedmill.control.runs.state.record import HISTORY, Ending, RunState
-from feedmill.control.runs.state.slices import OPEN, SLICES, Stored
+from feedmill.control.runs.state.slices import OPEN, SLICES, StoredSlice
+from feedmill.control.storage import now
 from feedmill.control.transfers import remote
 from feedmill.engine.feed import Slice
 from feedmill.model.errors import FeedmillError, Refused
@@ -74,7 +74,7 @@ class Lane:
             self.state = RunState.model_validate(found)
         return bool(found) and not self.state.ending
 
-    def _take(self, stored: Stored) -> bool:
+    def _take(self, stored: StoredSlice) -> bool:
         """False if the lease ran out, and another lane has the slice now."""
         if self._failed_as_of != (as_of := (stored.stage, self.state.failed_chunks)):
             self._failed, self._failed_as_of = slices.failed(self.state.run_request_id), as_of

@@ -13,9 +13,9 @@ from pydantic import Field
 from pymongo.errors import DuplicateKeyError
 
 from feedmill.connectors import connections
-from feedmill.control.records import Record, Table, index, now, retention
 from feedmill.control.runs.state.ending import OUTAGES
 from feedmill.control.runs.state.record import ACTIVE, ENDED, RunState, change, find
+from feedmill.control.storage import MongoCollection, Record, index, now, retention
 from feedmill.control.transfers.remote import Target
 from feedmill.control.worker import callbacks
 from feedmill.control.worker.callbacks import StatusReport
@@ -29,8 +29,9 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 # A launch is written before its job is started, so that no second task starts it again.
-LAUNCHES = Table("batch_launches", [index("checkAt"), index("run"), index("ttl", expireAfterSeconds=0)])
-TABLES = [LAUNCHES]
+LAUNCHES = MongoCollection(
+    "batch_launches", [index("checkAt"), index("run"), index("ttl", expireAfterSeconds=0)]
+)
 FIRST_WAIT_SECONDS, LONGEST_WAIT_SECONDS = 0.2, 5
 RESULT_BYTES = 64 * 1024
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from feedmill.control.records import order
 from feedmill.control.runs.state import slices
+from feedmill.control.runs.state.linked_runs import standing_undos
 from feedmill.control.runs.state.record import HISTORY, RunState, find
-from feedmill.control.runs.state.successors import standing_undos
+from feedmill.control.storage import order
 from feedmill.engine.feed import Run
 from feedmill.engine.other_runs import History, PastRun
 from feedmill.stores.mongo.connection import Document

@@ -8,13 +8,13 @@ from pydantic_core import to_jsonable_python
 
 from feedmill.control.actor import Actor
 from feedmill.control.definitions.batches import JOBS
-from feedmill.control.operations.housekeeping import note_remains
-from feedmill.control.records import Id, Record, checked, now
 from feedmill.control.runs.commands.queue import waiting_for
 from feedmill.control.runs.commands.start import dag_id, draft, run_id_of, start
 from feedmill.control.runs.state import lease, slices, tenant_quota, turns
+from feedmill.control.runs.state.cleanup_list import note_remains
 from feedmill.control.runs.state.ending import conclude, end, ending_for, halt, settle
 from feedmill.control.runs.state.record import ACTIVE, HISTORY, Ending, RunState, change, find, get_run
+from feedmill.control.storage import Id, Record, checked, now
 from feedmill.control.transfers import remote, uploads
 from feedmill.control.worker import fetching
 from feedmill.control.worker.lanes import Lane
@@ -37,7 +37,7 @@ def _current(run_id: str, dag_run_id: str) -> RunState | None:
     return find({"runRequestId": run_id, "dagRunId": dag_run_id, "status": {"$in": ACTIVE}})
 
 
-class _Form(Record):
+class _TriggerForm(Record):
     instance_id: Id
     batch_id: Id | None = None
     job_id: Id | None = None
@@ -50,7 +50,7 @@ def adopt(feed: Feed[Any], dag_run_id: str, conf: Document, user: str | None) ->
         return
     if personal := [name for name in feed.personal if conf.get(name) is not None]:
         raise BadInput(f"{personal[0]}: Airflow keeps a trigger's conf. Give a userId, or use /v1")
-    form = checked(_Form, conf)
+    form = checked(_TriggerForm, conf)
     if not any(table().find_one({"instanceId": form.instance_id}) for table in (JOBS.table, uploads.UPLOADS)):
         raise BadInput(
             f"instanceId: There is no tenant '{form.instance_id}'. A new one starts in the console or /v1"

@@ -9,7 +9,6 @@ from pymongo.errors import DuplicateKeyError
 from feedmill.control.actor import Actor
 from feedmill.control.definitions.parameters import needs_second_person
 from feedmill.control.orchestrator import Orchestrator
-from feedmill.control.records import now
 from feedmill.control.runs.commands.queue import dispatch
 from feedmill.control.runs.commands.rejection import reject_check, reject_checks_of
 from feedmill.control.runs.commands.start import (
@@ -23,8 +22,9 @@ from feedmill.control.runs.commands.start import (
 )
 from feedmill.control.runs.state import slices
 from feedmill.control.runs.state.ending import GRACE_SECONDS, end, halt, settle
+from feedmill.control.runs.state.linked_runs import applications, latest_undo, standing_undos
 from feedmill.control.runs.state.record import ENDED, Approval, Ending, RunState, Terms, change, find, get_run
-from feedmill.control.runs.state.successors import applications, latest_undo, standing_undos
+from feedmill.control.storage import now
 from feedmill.model.errors import BadInput, Conflict, Forbidden
 from feedmill.stores.mongo.connection import Document
 

@@ -4,9 +4,9 @@ import logging
 from typing import Literal
 
 from feedmill.control.orchestrator import Orchestrator
-from feedmill.control.records import now, order
 from feedmill.control.runs.state import tenant_quota, turns
 from feedmill.control.runs.state.record import HISTORY, RunState, change, holding
+from feedmill.control.storage import now, order
 from feedmill.stores.mongo.connection import Document
 
 log = logging.getLogger(__name__)

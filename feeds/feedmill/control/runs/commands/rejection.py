@@ -2,8 +2,8 @@
 
 import hashlib
 
+from feedmill.control.runs.state.linked_runs import applications
 from feedmill.control.runs.state.record import HISTORY, Approval, RunState, change
-from feedmill.control.runs.state.successors import applications
 from feedmill.stores.files import files
 
 

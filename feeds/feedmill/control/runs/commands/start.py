@@ -13,18 +13,10 @@ from feedmill.control.definitions import parameters
 from feedmill.control.definitions.batches import BATCHES, JOBS, Batch, Job
 from feedmill.control.definitions.policy import Overrides
 from feedmill.control.orchestrator import Orchestrator
-from feedmill.control.records import checked, now
 from feedmill.control.runs.commands.queue import dispatch
 from feedmill.control.runs.state.ending import end
-from feedmill.control.runs.state.record import (
-    HISTORY,
-    Approval,
-    Ending,
-    RunState,
-    Terms,
-    find,
-    holding,
-)
+from feedmill.control.runs.state.record import HISTORY, Approval, Ending, RunState, Terms, find, holding
+from feedmill.control.storage import checked, now
 from feedmill.control.transfers import remote, uploads
 from feedmill.engine.feed import Feed
 from feedmill.engine.params import ImportParams

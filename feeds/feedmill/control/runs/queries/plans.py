@@ -3,9 +3,10 @@
 from typing import Any, Literal
 
 from feedmill.control.actor import Actor
-from feedmill.control.records import Listing, Paging, order
+from feedmill.control.paging import Listing, Paging
 from feedmill.control.runs.state import slices
 from feedmill.control.runs.state.record import HISTORY, RunState
+from feedmill.control.storage import order
 from feedmill.engine.feed import Page
 from feedmill.model.errors import Conflict, NotFound
 

@@ -5,16 +5,13 @@ from typing import Literal
 
 from pydantic import AliasChoices, Field
 
-from feedmill.control.operations.reconciler import Periodic
-from feedmill.control.records import Record, Table, index
-from feedmill.domains.privacy import export_register, receipts
+from feedmill.control.storage import MongoCollection, Record, index
+from feedmill.domains.privacy import receipts
 
-RECEIPTS = Table(
+RECEIPTS = MongoCollection(
     receipts.RECEIPTS,
     [index("instanceId -startedAt"), index("instanceId userId"), index("instanceId runRequestId")],
 )
-TABLES = [RECEIPTS]
-PERIODIC = [Periodic(60, lambda _: export_register.expire())]
 
 
 class ErasureReceipt(Record):

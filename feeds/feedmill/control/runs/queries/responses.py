@@ -7,10 +7,11 @@ from pydantic import Field
 
 from feedmill.control.actor import Actor
 from feedmill.control.definitions.batches import JOBS
-from feedmill.control.records import Listing, Paging, Period, Record, lifetimes, listing
+from feedmill.control.paging import Listing, Paging, Period, listing
 from feedmill.control.runs.state import turns
+from feedmill.control.runs.state.linked_runs import applications, standing_undos
 from feedmill.control.runs.state.record import ENDED, HISTORY, RunRecord, RunState
-from feedmill.control.runs.state.successors import applications, standing_undos
+from feedmill.control.storage import Record, lifetimes
 from feedmill.control.transfers import downloads
 from feedmill.domains import feeds
 from feedmill.stores.files import files

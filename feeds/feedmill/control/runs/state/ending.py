@@ -12,9 +12,9 @@ from sqlalchemy.exc import TimeoutError as PoolTimeout
 
 from feedmill.control.definitions import parameters
 from feedmill.control.definitions.batches import JOBS
-from feedmill.control.records import lifetimes, now, retention
 from feedmill.control.runs.state import lease, slices
 from feedmill.control.runs.state.record import HISTORY, Ending, RunState, Status, change
+from feedmill.control.storage import lifetimes, now, retention
 from feedmill.control.transfers import remote
 from feedmill.engine.feed import Slice
 from feedmill.model.errors import FeedmillError, ThresholdExceeded, Transient

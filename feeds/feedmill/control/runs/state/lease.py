@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 
 from pymongo.errors import PyMongoError
 
-from feedmill.control.records import Table, now
+from feedmill.control.storage import MongoCollection, now
 from feedmill.stores.mongo.connection import Document
 
 SECONDS = 20.0
@@ -28,7 +28,7 @@ def holder(document: Document) -> str | None:
 
 
 @contextmanager
-def kept(table: Table, where: Document, owner: str) -> Iterator[None]:
+def kept(table: MongoCollection, where: Document, owner: str) -> Iterator[None]:
     """Renew a lease while the context lasts. An error releases it; otherwise the last write should."""
     mine = where | {"lease.owner": owner}
     done = threading.Event()
@@ -49,5 +49,5 @@ def kept(table: Table, where: Document, owner: str) -> Iterator[None]:
         done.set()
 
 
-def release(table: Table, where: Document, owner: str) -> None:
+def release(table: MongoCollection, where: Document, owner: str) -> None:
     table(journal=False).update_one(where | {"lease.owner": owner}, {"$set": RELEASED})

@@ -9,15 +9,8 @@ from pymongo import ReturnDocument
 
 from feedmill.control.definitions.parameters import feed_of, with_file
 from feedmill.control.definitions.policy import RetryPolicy, Toleration
-from feedmill.control.events.outbox import event, posting
-from feedmill.control.records import (
-    Record,
-    Table,
-    checked,
-    given,
-    index,
-    now,
-)
+from feedmill.control.outbox import event, posting
+from feedmill.control.storage import MongoCollection, Record, checked, given, index, now
 from feedmill.control.transfers.remote import OUTSIDE, Fetched, Target
 from feedmill.engine.feed import Feed, Params, Run
 from feedmill.engine.params import FileParams
@@ -38,7 +31,7 @@ def holding(field: str, *values: str) -> Document:
     return {field: {"$in": values, "$gt": ""}}
 
 
-HISTORY = Table(
+HISTORY = MongoCollection(
     "batch_history",
     [
         index("runRequestId", unique=True),
@@ -60,7 +53,6 @@ HISTORY = Table(
     ],
     outbox=True,
 )
-TABLES = [HISTORY]
 
 
 class Approval(Record):

@@ -3,20 +3,19 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, replace
 
-from feedmill.control.records import Table, index, order
 from feedmill.control.runs.state import lease
+from feedmill.control.storage import MongoCollection, index, order
 from feedmill.engine.feed import Slice
 from feedmill.stores.mongo.connection import Document
 
-SLICES = Table("batch_slices", [index("run open stage number")])
-TABLES = [SLICES]
+SLICES = MongoCollection("batch_slices", [index("run open stage number")])
 OPEN = ("pending", "started")
 # More than can be held at once, so that a look ahead finds a free one if there is any.
 LOOK_AHEAD = 48
 
 
 @dataclass(frozen=True)
-class Stored:
+class StoredSlice:
     id: str
     parts: list[Slice]
     # The lane that is applying it now.
@@ -27,16 +26,18 @@ class Stored:
         return self.parts[0].stage
 
 
-def _read(where: Document, limit: int = 0) -> list[Stored]:
+def _read(where: Document, limit: int = 0) -> list[StoredSlice]:
     found = SLICES().find(where, sort=order("stage number"), limit=limit)
-    return [Stored(one["_id"], [Slice(**part) for part in one["parts"]], lease.holder(one)) for one in found]
+    return [
+        StoredSlice(one["_id"], [Slice(**part) for part in one["parts"]], lease.holder(one)) for one in found
+    ]
 
 
 def _fields(parts: Sequence[Slice]) -> Document:
     return {"parts": [asdict(part) for part in parts], "open": any(part.state in OPEN for part in parts)}
 
 
-def parts_of(stored: Iterable[Stored]) -> list[Slice]:
+def parts_of(stored: Iterable[StoredSlice]) -> list[Slice]:
     return [part for one in stored for part in one.parts]
 
 
@@ -69,11 +70,11 @@ def _all_of(run_id: str) -> Document:
     return {"_id": {"$gt": f"{run_id}/", "$lt": f"{run_id}0"}}
 
 
-def every(run_id: str) -> list[Stored]:
+def every(run_id: str) -> list[StoredSlice]:
     return _read(_all_of(run_id))
 
 
-def ahead(run_id: str) -> list[Stored]:
+def ahead(run_id: str) -> list[StoredSlice]:
     """The first slices that are not finished."""
     return _read({"run": run_id, "open": True}, LOOK_AHEAD)
 
@@ -86,14 +87,14 @@ def failed(run_id: str) -> list[Slice]:
     ]
 
 
-def claim(stored: Stored, owner: str) -> bool:
+def claim(stored: StoredSlice, owner: str) -> bool:
     """Take a slice, if it is still as it was read, and mark it as maybe written."""
     parts = [replace(part, state="started") if part.state == "pending" else part for part in stored.parts]
     unchanged = {"_id": stored.id} | _fields(stored.parts) | lease.free_for(owner)
     return SLICES().update_one(unchanged, {"$set": _fields(parts) | lease.taken_by(owner)}).matched_count == 1
 
 
-def put_back(stored: Stored, parts: Sequence[Slice], owner: str) -> bool:
+def put_back(stored: StoredSlice, parts: Sequence[Slice], owner: str) -> bool:
     """False if another lane has taken it meanwhile."""
     mine = {"_id": stored.id, "lease.owner": owner}
     return SLICES().update_one(mine, {"$set": _fields(parts) | lease.RELEASED}).matched_count == 1

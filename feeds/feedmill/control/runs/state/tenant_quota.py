@@ -4,8 +4,8 @@ from functools import cache
 
 from pydantic import Field
 
-from feedmill.control.records import now
 from feedmill.control.runs.state.record import ACTIVE, HISTORY, RunState
+from feedmill.control.storage import now
 from feedmill.settings import Environment, settings
 
 

@@ -11,7 +11,7 @@ AUDIENCE = "feedmill-tenant"
 
 
 @dataclass(frozen=True)
-class Grant:
+class TenantGrant:
     name: str
     tenant: str
     # None is every privilege.
@@ -23,16 +23,16 @@ def _key(secret: str) -> bytes:
     return hmac.digest(secret.encode(), AUDIENCE.encode(), "sha256")
 
 
-def sign(grant: Grant, secret: str, hours: float = 24) -> str:
+def sign(grant: TenantGrant, secret: str, hours: float = 24) -> str:
     claims = {"sub": grant.name, "instanceId": grant.tenant, "privileges": grant.privileges}
     return jwt.encode(claims | {"aud": AUDIENCE, "exp": int(time.time() + hours * 3600)}, _key(secret))
 
 
-def verify(token: str, secret: str) -> Grant | None:
+def verify(token: str, secret: str) -> TenantGrant | None:
     if not secret:
         return None
     try:
         claims = jwt.decode(token, _key(secret), ["HS256"], audience=AUDIENCE)
     except jwt.InvalidTokenError:
         return None
-    return Grant(claims["sub"], claims["instanceId"], claims["privileges"])
+    return TenantGrant(claims["sub"], claims["instanceId"], claims["privileges"])

@@ -6,8 +6,8 @@ from itertools import islice, pairwise
 
 import pytest
 
-from feedmill.control.scheduling.expressions import parse
-from feedmill.control.scheduling.timing import Timing
+from feedmill.control.cron.expressions import parse
+from feedmill.control.cron.timing import Timing
 
 
 def at(text):

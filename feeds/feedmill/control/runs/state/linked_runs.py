@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from feedmill.control.records import order
 from feedmill.control.runs.state.record import HISTORY, RunState, holding
+from feedmill.control.storage import order
 from feedmill.stores.mongo.connection import Document
 
 

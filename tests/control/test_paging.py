@@ -1,9 +1,10 @@
 from pymongo.collection import Collection
 
-from feedmill.control import records
-from feedmill.control.records import Paging, Period, now
+from feedmill.control import paging
+from feedmill.control.paging import Paging, Period
 from feedmill.control.runs.queries.responses import list_runs
 from feedmill.control.runs.state.record import HISTORY
+from feedmill.control.storage import now
 
 
 def test_a_long_list_counts_its_old_records_once_and_its_new_ones_each_time(rig, tenant, monkeypatch):
@@ -14,7 +15,7 @@ def test_a_long_list_counts_its_old_records_once_and_its_new_ones_each_time(rig,
     def total():
         return list_runs(rig.actor, {}, Period(), Paging(1, 2), "").total
 
-    monkeypatch.setattr(records, "EXACT_TOTAL", 5)
+    monkeypatch.setattr(paging, "EXACT_TOTAL", 5)
     add(*range(30), when=now(-60))
     assert total() == 30
     counted, count = [], Collection.count_documents

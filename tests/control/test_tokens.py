@@ -1,13 +1,13 @@
 import jwt
 
-from feedmill.local.tokens import Grant, sign, verify
+from feedmill.control.tokens import TenantGrant, sign, verify
 
-GRANT = Grant("cli", "acme", ["viewBatch"])
+GRANT = TenantGrant("cli", "acme", ["viewBatch"])
 
 
 def test_a_token_carries_its_tenant_and_privileges():
     assert verify(sign(GRANT, "key"), "key") == GRANT
-    assert verify(sign(Grant("cli", "acme", []), "key"), "key").privileges == []
+    assert verify(sign(TenantGrant("cli", "acme", []), "key"), "key").privileges == []
 
 
 def test_a_token_that_is_expired_foreign_or_unsigned_is_refused():

@@ -10,7 +10,7 @@ from zoneinfo import ZoneInfo
 
 from pydantic import AfterValidator, BaseModel, Field
 
-from feedmill.control.scheduling.expressions import FIRST_YEAR, LAST_YEAR, parse
+from feedmill.control.cron.expressions import FIRST_YEAR, LAST_YEAR, parse
 from feedmill.model.errors import BadInput
 
 INSTANT = timedelta(microseconds=1)

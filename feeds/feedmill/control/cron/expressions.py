@@ -20,7 +20,7 @@ DayRule = Callable[[date, int], bool]
 
 
 @dataclass(frozen=True)
-class Part:
+class CronField:
     """One of cron's six fields."""
 
     name: str
@@ -42,7 +42,7 @@ class Part:
     def _item(self, item: str) -> list[int]:
         span, slash, step = item.partition("/")
         size = self.high - self.low + 1
-        every = Part(f"step of the {self.name}", 1, size).value(step) if slash else 1
+        every = CronField(f"step of the {self.name}", 1, size).value(step) if slash else 1
         start, dash, stop = span.partition("-")
         first = self.low if span == "*" else self.value(start)
         last = self.value(stop) if dash else self.high if slash or span == "*" else first
@@ -54,12 +54,12 @@ class Part:
         ]
 
 
-MINUTE = Part("minute", 0, 59)
-HOUR = Part("hour", 0, 23)
-DAY = Part("day of the month", 1, 31)
-MONTH = Part("month", 1, 12, "JAN FEB MAR APR MAY JUN JUL AUG SEP OCT NOV DEC".split())  # noqa: SIM905
-WEEKDAY = Part("day of the week", 1, 7, ("SUN", "MON", "TUE", "WED", "THU", "FRI", "SAT"))
-YEAR = Part("year", FIRST_YEAR, LAST_YEAR)
+MINUTE = CronField("minute", 0, 59)
+HOUR = CronField("hour", 0, 23)
+DAY = CronField("day of the month", 1, 31)
+MONTH = CronField("month", 1, 12, "JAN FEB MAR APR MAY JUN JUL AUG SEP OCT NOV DEC".split())  # noqa: SIM905
+WEEKDAY = CronField("day of the week", 1, 7, ("SUN", "MON", "TUE", "WED", "THU", "FRI", "SAT"))
+YEAR = CronField("year", FIRST_YEAR, LAST_YEAR)
 
 
 def _nearest_workday(day: date, length: int) -> date:
@@ -72,7 +72,7 @@ def _of_month(item: str) -> DayRule:
     if item == "LW":
         return lambda day, length: day == _nearest_workday(day.replace(day=length), length)
     if item == "L" or item.startswith("L-"):
-        before = 0 if item == "L" else Part("count of days before the last", 0, 30).value(item[2:])
+        before = 0 if item == "L" else CronField("count of days before the last", 0, 30).value(item[2:])
         return lambda day, length: day.day == length - before
     if item.endswith("W") and item != "W":
         near = DAY.value(item[:-1])
@@ -87,7 +87,7 @@ def _of_week(item: str) -> DayRule:
 
     if "#" in item:
         name, _, which = item.partition("#")
-        wanted, week = WEEKDAY.value(name), Part("week of the month", 1, 5).value(which)
+        wanted, week = WEEKDAY.value(name), CronField("week of the month", 1, 5).value(which)
         return lambda day, length: weekday(day) == wanted and (day.day + 6) // 7 == week
     if item.endswith("L") and item != "L":
         wanted = WEEKDAY.value(item[:-1])

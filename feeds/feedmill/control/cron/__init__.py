@@ -1,0 +1,1 @@
+"""When a schedule fires: cron and rate expressions, time zones and windows."""

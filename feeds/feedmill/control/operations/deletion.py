@@ -1,0 +1,33 @@
+"""Soft-delete a definition with all that is under it: a batch's jobs, and a job's schedules."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from feedmill.control.actor import Actor
+from feedmill.control.definitions.crud import D, DefinitionKind
+from feedmill.control.registry import KINDS
+from feedmill.stores.mongo.connection import Document
+
+
+def delete_definition(kind: DefinitionKind[D], actor: Actor, *ids: str) -> D:
+    if kind.seed:  # Otherwise a built-in child would be created later, under a deleted parent.
+        kind.seed(actor.tenant)
+    return _delete(kind, actor, kind.get(actor.tenant, *ids).model_dump())
+
+
+def _delete(kind: DefinitionKind[D], actor: Actor, document: Document) -> D:
+    ids = [document[field] for field in kind.id_fields]
+    # Children go first, so that a crash leaves none without its parent.
+    deleted = kind.mark_deleted(actor, document, **_delete_children(kind, actor, ids))
+    _delete_children(kind, actor, ids)  # Any that were created meanwhile.
+    return deleted
+
+
+def _delete_children(parent: DefinitionKind[Any], actor: Actor, ids: Sequence[str]) -> Document:
+    counts = {}
+    for kind in (kind for kind in KINDS if kind.parent is parent):
+        children = list(kind.table().find(kind.where(actor.tenant, ids)))
+        for child in children:
+            _delete(kind, actor, child)
+        counts[f"cascaded{kind.noun.title()}s"] = len(children)
+    return counts
