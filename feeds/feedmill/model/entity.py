@@ -1,6 +1,6 @@
 """An entity is one declaration. Checks, load order, export, templates and the column reference follow."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -8,7 +8,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from feedmill.model.arrow.cells import Column
+from feedmill.model.arrow.cells import AnyArray, Column
 from feedmill.model.types import FieldType, Text
 
 # The column that holds a record's key parts as one text.
@@ -136,10 +136,12 @@ class Entity:
         )
 
 
-def join_key(parts: list[Column]) -> Column:
-    return parts[0] if len(parts) == 1 else pc.binary_join_element_wise(*parts, pa.scalar(SEPARATOR))
+def join_key(parts: Sequence[Column | str]) -> Column:
+    if len(parts) == 1 and isinstance(parts[0], pa.Array):
+        return parts[0]
+    return pc.binary_join_element_wise(*parts, pa.scalar(SEPARATOR))
 
 
-def show_key(keys: Column) -> Column:
+def show_key(keys: AnyArray) -> Column:
     """Keys as a message gives them."""
     return pc.replace_substring_regex(pc.utf8_rtrim(keys, SEPARATOR), f"{SEPARATOR}+", ", ")

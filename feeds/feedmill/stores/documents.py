@@ -170,5 +170,4 @@ def _to_values(kind: FieldType, column: Column) -> list[Any]:
     if pa.types.is_temporal(typed.type):
         # BSON has no date without a time.
         typed = typed.cast(pa.timestamp("ms"))
-    values: list[Any] = typed.to_pylist()
-    return values
+    return typed.to_pylist()

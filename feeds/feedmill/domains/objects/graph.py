@@ -14,7 +14,7 @@ from feedmill.engine.mapping.drafts import Draft
 from feedmill.engine.problems import Problems
 from feedmill.engine.validate.parse import MISSING, drop_repeats, parse
 from feedmill.engine.validate.records import CLEARED, Records
-from feedmill.model.arrow.cells import Column, Mask, Positions, blank, filled, join
+from feedmill.model.arrow.cells import Column, Mask, Positions, blank, filled, join, unchunked
 from feedmill.model.arrow.columns import Columns, first_uses, from_table, locate, pick, text
 from feedmill.model.entity import SEPARATOR
 from feedmill.model.errors import BadInput
@@ -150,7 +150,7 @@ class Graph:
     def _reasons(self, records: Records) -> Column:
         found = self.problems.table()
         found = found.filter(pc.fill_null(pc.equal(found["entity"], records.entity.name), True))
-        why = join(found["column"], ": ", found["message"]).combine_chunks()
+        why = unchunked(join(found["column"], ": ", found["message"]))
         at = locate(pa.array(records.origin), found["origin"].combine_chunks())
         return pc.if_else(records.bad, pick(why, at), None)
 
@@ -192,7 +192,13 @@ class Graph:
         return locate(references, pc.if_else(pc.equal(objects["type"], name), objects[REFERENCE], None))
 
     def _link(
-        self, name: str, other: str, origin: Positions, start: Positions, end: Positions, why: Column = None
+        self,
+        name: str,
+        other: str,
+        origin: Positions,
+        start: Positions,
+        end: Positions,
+        why: Column | None = None,
     ) -> None:
         ends = [pa.array(each, pa.int64(), mask=each < 0) for each in (start, end)]
         error = blank(len(origin)) if why is None else why
@@ -208,11 +214,11 @@ def _turns(origin: Positions) -> Positions:
     return turns
 
 
-def _in_one_row(ours: Uses, theirs: Uses) -> list[Positions]:
+def _in_one_row(ours: Uses, theirs: Uses) -> tuple[Positions, Positions, Positions]:
     """The row, our object and theirs, for every two that share a row."""
     left = pa.table({"origin": ours.origin, "from": ours.objects})
     right = pa.table({"origin": theirs.origin, "to": theirs.objects})
     names = ("origin", "from", "to")
     pairs = left.join(right, "origin", join_type="inner", use_threads=False)
     pairs = pairs.sort_by([(name, "ascending") for name in names])
-    return [np.asarray(pairs[name]) for name in names]
+    return np.asarray(pairs["origin"]), np.asarray(pairs["from"]), np.asarray(pairs["to"])

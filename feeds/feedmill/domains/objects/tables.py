@@ -42,7 +42,7 @@ def tables(graph: Graph) -> tuple[dict[str, Any], list[Send]]:
     once = np.flatnonzero(first_uses(keys))
     once = once[np.lexsort((np.asarray(pc.rank(pairs, tiebreaker="dense"))[once], ~to_link[once]))]
     links |= {"from": start, "to": end, "id": blank(len(origin))}
-    links |= {"existing": filled(before["done"]), "earlierId": before["itemId"]}
+    links |= {"existing": before["done"].is_valid(), "earlierId": before["itemId"]}
 
     used = [
         pa.table({"origin": one.origin, "object": place.take(one.objects)}) for one in graph.uses.values()

@@ -180,7 +180,7 @@ class Plan(Summary):
 
     def read(
         self, name: str, start: int = 0, stop: int | None = None, columns: list[str] | None = None
-    ) -> Any:
+    ) -> pa.Table:
         with files().reading(f"{self.folder}/{name}.parquet") as path, pq.ParquetFile(path) as file:
             stop = file.metadata.num_rows if stop is None else min(stop, file.metadata.num_rows)
             if start >= stop:

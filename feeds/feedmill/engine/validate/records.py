@@ -113,9 +113,9 @@ class Records:
         return self.stored[name]
 
     def after(self, name: str) -> Column:
-        given = self.given.get(name)
         if name in self.entity.key:
-            return given
+            return self.given[name]
+        given = self.given.get(name)
         if given is None:
             value = self.before(name)
         else:

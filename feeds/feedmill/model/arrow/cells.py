@@ -1,7 +1,7 @@
 """Whole columns of text, and what is wrong with them."""
 
 from dataclasses import dataclass, field, replace
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -10,8 +10,10 @@ from numpy.typing import NDArray
 
 from feedmill.model.fields.ambiguous_values import Reading, ReadingLog
 
-# An Arrow string array in one piece. Null is blank.
-Column: TypeAlias = Any
+# An Arrow string array. Null stands for a blank cell.
+Column: TypeAlias = pa.Array
+# An Arrow array of any element type. A table's columns are chunked.
+AnyArray: TypeAlias = pa.Array | pa.ChunkedArray
 Mask: TypeAlias = NDArray[np.bool_]
 Positions: TypeAlias = NDArray[np.int64]
 
@@ -77,13 +79,12 @@ def blank(length: int) -> Column:
     return pa.nulls(length, pa.string())
 
 
-def mask(flags: Any) -> Mask:
+def mask(flags: AnyArray) -> Mask:
     """Arrow booleans as NumPy's, with null as false."""
-    found: Mask = pc.fill_null(flags, False).to_numpy(zero_copy_only=False)
-    return found
+    return pc.fill_null(flags, False).to_numpy(zero_copy_only=False)
 
 
-def filled(column: Column) -> Mask:
+def filled(column: AnyArray) -> Mask:
     return mask(column.is_valid())
 
 
@@ -91,7 +92,7 @@ def typed(cells: Cells) -> Mask:
     return np.zeros(len(cells.text), np.bool_) if cells.typed is None else cells.typed
 
 
-def unchunked(array: Any) -> Any:
+def unchunked(array: AnyArray) -> pa.Array:
     return array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
 
 
@@ -100,6 +101,6 @@ def release_memory() -> None:
     pa.default_memory_pool().release_unused()
 
 
-def join(*parts: Any) -> Column:
+def join(*parts: AnyArray | str) -> Column:
     """Columns and fixed text side by side; null where any column is."""
     return pc.binary_join_element_wise(*parts, "")

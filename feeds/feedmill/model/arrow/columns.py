@@ -1,7 +1,7 @@
 """Whole-column steps that records, plans and stores all take."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -70,7 +70,7 @@ def pick(column: Column, at: Positions) -> Column:
     return column.take(pa.array(at, mask=at < 0))
 
 
-def select(columns: Mapping[str, Column], at: Positions) -> Columns:
+def select(columns: Mapping[str, Column], at: Positions | pa.Array) -> Columns:
     return {name: column.take(at) for name, column in columns.items()}
 
 
@@ -92,9 +92,9 @@ def whole(chunks: Sequence[Column]) -> Column:
     return chunks[0] if len(chunks) == 1 else pa.concat_arrays(chunks)
 
 
-def from_table(table: Any) -> Columns:
+def from_table(table: pa.Table) -> Columns:
     return {name: table[name].combine_chunks() for name in table.column_names}
 
 
-def text(numbers: Any) -> Column:
+def text(numbers: Iterable[object]) -> Column:
     return pa.array(numbers).cast(pa.string())

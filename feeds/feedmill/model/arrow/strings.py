@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from feedmill.model.arrow.cells import Column, Mask, Positions, mask
+from feedmill.model.arrow.cells import AnyArray, Column, Mask, Positions, mask
 
 # Unicode's spaces, and the marks of no width that come along when text is pasted.
 INVISIBLE = "\u200b\u200e\u200f\u202a\u202b\u202c\u202d\u202e\u2060\u2066\u2067\u2068\u2069\ufeff"
@@ -76,11 +76,10 @@ def from_bytes(data: Any, edges: Any) -> Column:
 
 def lengths(text: Column) -> Positions:
     """In bytes, and zero for a blank."""
-    found: Positions = pc.binary_length(text).fill_null(0).to_numpy()
-    return found
+    return pc.binary_length(text).fill_null(0).to_numpy()
 
 
-def among(text: Column, values: Sequence[str]) -> Mask:
+def among(text: AnyArray, values: Sequence[str]) -> Mask:
     return mask(pc.is_in(text, pa.array(values, pa.string())))
 
 

@@ -6,7 +6,9 @@ parsers log what they decided, and the error file's cells are rewritten from tha
 
 import re
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Literal
+
+import pyarrow as pa
 
 Reading = Literal["decimal", "thousands", "day first", "month first", "open number", "open date", "text"]
 # Two-digit years from here on are in the 1900s, as in POSIX.
@@ -19,7 +21,7 @@ _DATE = re.compile(r"(\d\d?)[-/.\s]+(\d\d?)[-/.\s]+(\d{4}|\d\d)\.?")
 class ReadingLog:
     """For one column of a file: Arrow arrays of distinct cell texts, each with how they were read."""
 
-    entries: list[tuple[Any, Reading]] = field(default_factory=list)
+    entries: list[tuple[pa.Array, Reading]] = field(default_factory=list)
 
 
 def with_one_reading(text: str, readings: set[Reading]) -> str:

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from feedmill.model.arrow.cells import Cells, Column, FileConventions, Mask, Parsed, join, unchunked
+from feedmill.model.arrow.cells import AnyArray, Cells, Column, FileConventions, Mask, Parsed, join, unchunked
 from feedmill.model.arrow.digit_shapes import DigitShapes, ascii_width
 from feedmill.model.arrow.strings import ColumnBytes, matching
 from feedmill.model.fields.ambiguous_values import PIVOT_YEAR
@@ -206,7 +206,7 @@ class _Temporal(FieldType):
         return True
 
 
-def _naive(array: Any) -> Any:
+def _naive(array: AnyArray) -> pa.Array:
     """Whole seconds in UTC, without the zone, which would make Arrow's formatting many times slower."""
     array = unchunked(array)
     if pa.types.is_timestamp(array.type):
@@ -229,10 +229,10 @@ class Date(_Temporal):
         )
         return np.where(shifted, utc_days, moments.days) * _DAY
 
-    def to_arrow(self, column: Column) -> Any:
+    def to_arrow(self, column: Column) -> pa.Array:
         return column.cast(pa.date32())
 
-    def from_arrow(self, array: Any) -> Column:
+    def from_arrow(self, array: AnyArray) -> Column:
         return _naive(array).cast(pa.date32()).cast(pa.string())
 
     def describe(self) -> str:
@@ -254,10 +254,10 @@ class Timestamp(_Temporal):
             seconds[local] = np.minimum(_from_zone(seconds[local], zone), _LAST + whole_day[local])
         return seconds - whole_day
 
-    def to_arrow(self, column: Column) -> Any:
+    def to_arrow(self, column: Column) -> pa.Array:
         return column.cast(_MOMENT)
 
-    def from_arrow(self, array: Any) -> Column:
+    def from_arrow(self, array: AnyArray) -> Column:
         return join(pc.binary_replace_slice(_naive(array).cast(pa.string()), 10, 11, "T"), "Z")
 
     def describe(self) -> str:

@@ -3,12 +3,13 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from feedmill.model.arrow.cells import (
+    AnyArray,
     Cells,
     Column,
     FileConventions,
@@ -42,10 +43,10 @@ class FieldType(ABC):
     def choices(self) -> tuple[str, ...]:
         return ()
 
-    def to_arrow(self, column: Column) -> Any:
+    def to_arrow(self, column: Column) -> pa.Array:
         return column
 
-    def from_arrow(self, array: Any) -> Column:
+    def from_arrow(self, array: AnyArray) -> Column:
         return unchunked(array).cast(pa.string())
 
 

@@ -4,12 +4,12 @@ import re
 import unicodedata
 from dataclasses import dataclass
 from functools import cache
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from feedmill.model.arrow.cells import Cells, Column, FileConventions, Parsed, unchunked
+from feedmill.model.arrow.cells import AnyArray, Cells, Column, FileConventions, Parsed, unchunked
 from feedmill.model.fields.field_type import FieldType, parse_by_lookup
 from feedmill.model.fields.locales import english, locale_tag
 
@@ -58,10 +58,10 @@ class Boolean(FieldType):
     def choices(self) -> tuple[str, ...]:
         return "true", "false"
 
-    def to_arrow(self, column: Column) -> Any:
+    def to_arrow(self, column: Column) -> pa.Array:
         return pc.equal(column, "true")
 
-    def from_arrow(self, array: Any) -> Column:
+    def from_arrow(self, array: AnyArray) -> Column:
         return unchunked(array).cast(pa.bool_()).cast(pa.string())
 
     def describe(self) -> str:

@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from feedmill.model.arrow.cells import (
+    AnyArray,
     Cells,
     Column,
     FileConventions,
@@ -86,7 +87,7 @@ def _without_float_noise(number: str) -> str:
 class _Number(FieldType):
     kind: ClassVar[str] = "number"
 
-    def from_arrow(self, array: Any) -> Column:
+    def from_arrow(self, array: AnyArray) -> Column:
         text = unchunked(array).cast(pa.string())
         return text if pa.types.is_integer(array.type) else _canonical(_without_exponents(text)[0])[0]
 
@@ -137,7 +138,7 @@ class Integer(_Number):
         review.refuse(mask(values.is_null()), f"is too large; the limit is {2**63 - 1:,}")
         return self._at_least(self.minimum, values, review)
 
-    def to_arrow(self, column: Column) -> Any:
+    def to_arrow(self, column: Column) -> pa.Array:
         return column.cast(pa.int64())
 
     def describe(self) -> str:
@@ -168,7 +169,7 @@ class Decimal(_Number):
     def _round(self, number: str) -> str:
         return format(_EXACT.quantize(decimal.Decimal(number), _EXACT.scaleb(1, -self.places)), "f")
 
-    def to_arrow(self, column: Column) -> Any:
+    def to_arrow(self, column: Column) -> pa.Array:
         return column.cast(pa.decimal128(self.digits, self.places))
 
     def describe(self) -> str:

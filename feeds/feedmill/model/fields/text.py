@@ -2,13 +2,14 @@
 
 import re
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from feedmill.model.arrow.cells import (
+    AnyArray,
     Cells,
     Column,
     FileConventions,
@@ -171,13 +172,13 @@ class TextList(FieldType):
         lists = map_distinct(cells.text, _canonical_list)
         return _review_text(lists, ColumnBytes(lists), _CELL).parsed(lists)
 
-    def items(self, column: Column) -> Any:
+    def items(self, column: Column) -> pa.Array:
         return pc.split_pattern(pc.ascii_rtrim(column, "|"), "|")
 
-    def to_arrow(self, column: Column) -> Any:
+    def to_arrow(self, column: Column) -> pa.Array:
         return self.items(column)
 
-    def from_arrow(self, array: Any) -> Column:
+    def from_arrow(self, array: AnyArray) -> Column:
         lists = unchunked(array).cast(pa.list_(pa.string()))
         text = pc.binary_join(lists, "|")
         lone = matching(text, "[,;]", mask(pc.equal(pc.list_value_length(lists), 1)))

@@ -113,7 +113,7 @@ def _read(
 
 
 @cache
-def _arrow_type(kind: FieldType) -> Any:
+def _arrow_type(kind: FieldType) -> pa.DataType:
     return kind.to_arrow(blank(0)).type
 
 
