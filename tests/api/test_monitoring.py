@@ -4,7 +4,7 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from feedmill.control.operations import health
-from feedmill.control.runs.state.record import HISTORY, change
+from feedmill.control.runs.state.record import HISTORY
 from feedmill.control.storage import now
 from feedmill.local.home import free_port
 from feedmill.settings import settings
@@ -84,5 +84,5 @@ def test_a_store_that_hangs_is_asked_once_and_not_waited_for(monkeypatch):
 
 def test_an_outside_jobs_own_counts_break_no_figures(api, rig):
     run = rig.run(stages=[])
-    change({"runRequestId": run.run_request_id}, {"result.totalRecords": 1.5})
+    HISTORY().update_one({"runRequestId": run.run_request_id}, {"$set": {"result.totalRecords": 1.5}})
     assert api.get("/overview").json()["rows"] == 1

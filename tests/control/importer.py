@@ -7,8 +7,8 @@ import pytest
 
 from feedmill.control.runs.commands import actions, start
 from feedmill.control.runs.commands.queue import dispatch_waiting
-from feedmill.control.runs.state.ending import halt
 from feedmill.control.runs.state.record import ACTIVE, Ending, find
+from feedmill.control.runs.state.transitions import halt
 from feedmill.control.storage import now
 from feedmill.engine.importing import ImportFeed
 from feedmill.model.errors import Transient

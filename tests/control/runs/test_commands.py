@@ -7,7 +7,7 @@ from feedmill.control.actor import Actor
 from feedmill.control.definitions.batches import JOBS
 from feedmill.control.runs.commands import actions
 from feedmill.control.runs.commands.start import draft, start
-from feedmill.control.runs.state.record import change
+from feedmill.control.runs.state.record import HISTORY
 from feedmill.model.errors import BadInput, Conflict
 
 
@@ -157,7 +157,7 @@ def test_a_run_is_undone_once_by_any_route_until_its_undo_is_undone(rig):
 def test_an_undo_that_left_conflicts_can_be_repeated(rig):
     done = rig.run()
     first = rig.finish(undo(rig, done))
-    change({"runRequestId": first.run_request_id}, {"result.conflicts": 1})
+    HISTORY().update_one({"runRequestId": first.run_request_id}, {"$set": {"result.conflicts": 1}})
     second = rig.finish(undo(rig, done))
     assert refused("BATCH_ALREADY_UNDONE", undo, rig, done) == second.run_request_id
 

@@ -18,12 +18,13 @@ from feedmill.control.outbox import Consumer
 from feedmill.control.registry import CONSUMERS
 from feedmill.control.runs.commands.actions import abort
 from feedmill.control.runs.commands.queue import dispatch, dispatch_waiting
-from feedmill.control.runs.commands.start import dismiss
+from feedmill.control.runs.state import transitions
 from feedmill.control.runs.state.ending import GRACE_SECONDS, OUTAGES, settle
-from feedmill.control.runs.state.record import HISTORY, Approval, Ending, RunState, change
+from feedmill.control.runs.state.record import HISTORY, Approval, Ending, RunState
+from feedmill.control.runs.state.transitions import CHECK_SECONDS
 from feedmill.control.storage import now
 from feedmill.control.worker import outside_jobs
-from feedmill.control.worker.tasks import CHECK_SECONDS, outage_seconds, recover
+from feedmill.control.worker.tasks import outage_seconds, recover
 from feedmill.domains.privacy import export_register
 
 log = logging.getLogger(__name__)
@@ -52,18 +53,17 @@ def reconcile(orchestrator: Orchestrator) -> None:
 def _look(orchestrator: Orchestrator, state: RunState) -> None:
     dag_run = str(state.dag_id), str(state.dag_run_id)
     if state.status == "AWAITING_APPROVAL":
-        dismiss(state, Approval(decision="EXPIRED", at=now()), "Nobody approved the plan in time")
+        transitions.dismiss(state, Approval(decision="EXPIRED", at=now()), "Nobody approved the plan in time")
     elif state.ending:
         if not settle(state):
             if state.ending.at < now(-GRACE_SECONDS):
                 orchestrator.cancel(*dag_run)
-            change(state.this_launch(), {"wakeAt": now(1)}, journal=False)
+            transitions.wake_soon(state)
     elif (outage := outage_seconds(state)) and state.status == "RUNNING" and not state.target:
         recover(state)
     elif outage and state.deadline:
         # Time while the stack was down is no part of maxRuntime.
-        later = {"deadline": state.deadline + timedelta(seconds=outage), "wakeAt": now()}
-        change(state.this_launch() | {"ending": None}, later)
+        transitions.extend_deadline(state, state.deadline + timedelta(seconds=outage))
     elif state.deadline and state.deadline <= now():
         if state.status == "RUNNING" and orchestrator.state(*dag_run) != "alive":
             recover(state)
@@ -71,7 +71,7 @@ def _look(orchestrator: Orchestrator, state: RunState) -> None:
             orchestrator.cancel(*dag_run)
     else:
         if state.deadline and state.deadline < now(CHECK_SECONDS):
-            change(state.this_launch() | {"ending": None}, {"wakeAt": state.deadline}, journal=False)
+            transitions.wake_at_deadline(state)
         found = orchestrator.state(*dag_run)
         if found == "missing" and state.status != "RUNNING":
             dispatch(orchestrator, state)

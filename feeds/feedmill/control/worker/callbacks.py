@@ -7,8 +7,8 @@ from itsdangerous import BadData
 from pydantic import Field
 
 from feedmill.control.runs.commands.actions import abort
-from feedmill.control.runs.state.ending import end
-from feedmill.control.runs.state.record import ACTIVE, Ending, RunState, change
+from feedmill.control.runs.state import transitions
+from feedmill.control.runs.state.record import ACTIVE, Ending, RunState
 from feedmill.control.storage import Id, Record
 from feedmill.model.errors import Conflict, FeedmillError, Transient
 from feedmill.stores.files import signer
@@ -71,10 +71,9 @@ def record_status(state: RunState, report: StatusReport) -> None:
     report = StatusReport.model_validate(json.loads(said))
     values = {"result": report.result} if report.result is not None else {}
     if report.status == "RUNNING":
-        started = state.event("batch.execution.started", status="RUNNING")
-        change(state.this_launch("INITIATED", "PENDING"), {"status": "RUNNING"}, started)
+        transitions.mark_running(state)
     elif report.status == "COMPLETED":
-        if not end(state, None, values, where={"ending": None}):
+        if not transitions.end(state, None, values, where=transitions.NOT_HALTED):
             raise _too_late()
     else:
         transient = report.retryable and report.status == "FAILED"
@@ -85,7 +84,4 @@ def record_status(state: RunState, report: StatusReport) -> None:
 
 def report_progress(state: RunState, grant: CallbackGrant, report: ProgressReport) -> None:
     _current(state, grant)
-    # Reports may arrive out of order, and counts only grow.
-    counts = report.model_dump(exclude_none=True, exclude={"instance_id"})
-    not_ahead = {name: {"$lte": count} for name, count in counts.items()}
-    change(state.this_launch() | not_ahead, counts)
+    transitions.set_progress(state, report.model_dump(exclude_none=True, exclude={"instance_id"}))

@@ -11,7 +11,8 @@ from pymongo.errors import DuplicateKeyError
 from feedmill.control.actor import Actor
 from feedmill.control.definitions.policy import DAY
 from feedmill.control.runs.commands.start import new_run, run_id_of, runnable, start, supersede
-from feedmill.control.runs.state.record import ENDED, HISTORY, RunState, change, find
+from feedmill.control.runs.state import transitions
+from feedmill.control.runs.state.record import ENDED, HISTORY, RunState, find
 from feedmill.control.storage import MongoCollection, checked, index, now, order
 from feedmill.control.transfers import uploads
 from feedmill.control.transfers.remote import Fetched, RemoteSource
@@ -182,8 +183,7 @@ def fetch(state: RunState) -> RunState | None:
         raise
     if state.schedule_id and not state.dry_run:
         supersede(state)
-    values = {"source": file.model_dump(), "fileName": _name(file.path), "asOf": _as_of(state, file)}
-    return change(state.this_launch(), values)
+    return transitions.attach_fetched_file(state, file, _name(file.path), _as_of(state, file))
 
 
 def _as_of(state: RunState, file: Fetched) -> datetime | None:

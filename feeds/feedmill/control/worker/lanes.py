@@ -4,13 +4,10 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-from pymongo import ReturnDocument
-
-from feedmill.control.runs.state import lease, slices
-from feedmill.control.runs.state.ending import OUTAGES, ending_for, halt, over_threshold, settle
-from feedmill.control.runs.state.record import HISTORY, Ending, RunState
+from feedmill.control.runs.state import lease, slices, transitions
+from feedmill.control.runs.state.ending import OUTAGES, ending_for, over_threshold, settle
+from feedmill.control.runs.state.record import Ending, RunState, find
 from feedmill.control.runs.state.slices import OPEN, SLICES, StoredSlice
-from feedmill.control.storage import now
 from feedmill.control.transfers import remote
 from feedmill.engine.feed import Slice
 from feedmill.model.errors import FeedmillError, Refused
@@ -62,16 +59,10 @@ class Lane:
         """Publish progress, and learn whether to go on."""
         counts = slices.tally(self._ended, self.state.chunk_size)
         del counts["totalChunks"]
-        where = self.state.this_launch()
-        if self._ended:
-            found = HISTORY(journal=False).find_one_and_update(
-                where, {"$inc": counts, "$set": {"updatedAt": now()}}, return_document=ReturnDocument.AFTER
-            )
-        else:
-            found = HISTORY().find_one(where)
-        self._ended = []
-        if found:
-            self.state = RunState.model_validate(found)
+        found = (
+            transitions.add_progress(self.state, counts) if self._ended else find(self.state.this_launch())
+        )
+        self.state, self._ended = found or self.state, []
         return bool(found) and not self.state.ending
 
     def _take(self, stored: StoredSlice) -> bool:
@@ -82,7 +73,9 @@ class Lane:
         with lease.kept(SLICES, {"_id": stored.id}, self.owner):
             ending = self._apply(parts)
             if ending:
-                self.state = halt(self.state, ending) or self.state.model_copy(update={"ending": ending})
+                self.state = transitions.halt(self.state, ending) or self.state.model_copy(
+                    update={"ending": ending}
+                )
             kept = slices.put_back(stored, parts, self.owner)
         self._ended += [part for part in parts if part.state not in OPEN and part not in stored.parts]
         return kept

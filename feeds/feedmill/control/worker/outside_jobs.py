@@ -13,8 +13,9 @@ from pydantic import Field
 from pymongo.errors import DuplicateKeyError
 
 from feedmill.connectors import connections
+from feedmill.control.runs.state import transitions
 from feedmill.control.runs.state.ending import OUTAGES
-from feedmill.control.runs.state.record import ACTIVE, ENDED, RunState, change, find
+from feedmill.control.runs.state.record import ACTIVE, ENDED, RunState, find
 from feedmill.control.storage import MongoCollection, Record, index, now, retention
 from feedmill.control.transfers.remote import Target
 from feedmill.control.worker import callbacks
@@ -93,9 +94,7 @@ def _launch(state: RunState, target: Target) -> tuple[Launch, "JobEngine"]:
         engine, message = launch.engine(), _message(state, name)
         with suppress(DuplicateKeyError):
             LAUNCHES().insert_one(launch.model_dump())
-            counts = dict.fromkeys(("totalChunks", "processedChunks", "failedChunks", "progress"), 0)
-            # Or it was stopped meanwhile.
-            if change(state.this_launch(), counts | {"result": None, "externalId": None}):
+            if transitions.reset_outside_job(state):  # None if the run was stopped meanwhile.
                 try:
                     launch.job = engine.start(message)
                 except Transient:
@@ -118,7 +117,7 @@ def follow(state: RunState, target: Target) -> None:
         try:
             if job := job or engine.find():
                 if current.external_id != job:
-                    change(state.this_launch(), {"externalId": job}, journal=False)
+                    transitions.set_external_id(state, job)
                 verdict = engine.look(job)
         except Transient as error:  # The job runs on, though we cannot see it.
             log.warning("Run %s: %s", state.run_request_id, error.message)

@@ -8,12 +8,11 @@ from pydantic_core import to_jsonable_python
 
 from feedmill.control.actor import Actor
 from feedmill.control.definitions.batches import JOBS
-from feedmill.control.runs.commands.queue import waiting_for
 from feedmill.control.runs.commands.start import dag_id, draft, run_id_of, start
-from feedmill.control.runs.state import lease, slices, tenant_quota, turns
+from feedmill.control.runs.state import lease, slices, tenant_quota, transitions, turns
 from feedmill.control.runs.state.cleanup_list import note_remains
-from feedmill.control.runs.state.ending import conclude, end, ending_for, halt, settle
-from feedmill.control.runs.state.record import ACTIVE, HISTORY, Ending, RunState, change, find, get_run
+from feedmill.control.runs.state.ending import conclude, ending_for, settle
+from feedmill.control.runs.state.record import ACTIVE, HISTORY, Ending, RunState, find, get_run
 from feedmill.control.storage import Id, Record, checked, now
 from feedmill.control.transfers import remote, uploads
 from feedmill.control.worker import fetching
@@ -27,8 +26,6 @@ from feedmill.stores.mongo.connection import Document
 
 # A run that kills its worker every time must end too.
 MAX_RECOVERIES = 5
-# How often the reconciler asks Airflow about a run in progress.
-CHECK_SECONDS = 10
 # A run that the reconciler has not looked at for this much longer has been through an outage.
 OUTAGE_SECONDS = 20
 
@@ -79,7 +76,7 @@ def plan(run_id: str, dag_run_id: str) -> int:
             try:
                 follow(state, state.target)
             except Exception as error:
-                halt(state, ending_for(error))
+                transitions.halt(state, ending_for(error))
             state = _current(run_id, dag_run_id)
         elif not state.ending and (state.processed_chunks or not state.must_wait):
             state = _plan(state) or _current(run_id, dag_run_id)
@@ -98,21 +95,7 @@ def plan(run_id: str, dag_run_id: str) -> int:
 def _begin(run_id: str, dag_run_id: str, owner: str) -> RunState | None:
     """Mark the run as RUNNING and take its lease, once no earlier planner can write to its folder."""
     while state := _current(run_id, dag_run_id):
-        values, events = lease.taken_by(owner), []
-        if state.status != "RUNNING":
-            values |= {
-                "status": "RUNNING",
-                "begun": True,
-                "waiting": None,
-                "deadline": now(state.max_runtime),
-            }
-            values |= dict.fromkeys(("nextRetryAt", "errorCode", "errorMessage"))
-            values["wakeAt"] = now(min(state.max_runtime, CHECK_SECONDS))
-            if state.next_retry_at:
-                events = [state.event("batch.execution.retry_started", attemptNumber=state.attempt_number)]
-            elif not state.begun:
-                events = [state.event("batch.execution.started", status="RUNNING")]
-        if begun := change(state.this_launch() | lease.free_for(owner), values, *events, journal=False):
+        if begun := transitions.begin(state, owner):
             return begun
         time.sleep(0.5)
     return None
@@ -128,32 +111,30 @@ def _plan(state: RunState) -> RunState | None:
     except fetching.NothingNew as why:
         counts = dict.fromkeys(("totalRecords", "successRecords", "failedRecords", "skippedRecords"), 0)
         result = counts | {"noNewFile": True, "warnings": [str(why)]}
-        end(state, None, {"result": result} | lease.RELEASED, where={"ending": None})
+        transitions.end(state, None, {"result": result} | lease.RELEASED, where=transitions.NOT_HALTED)
         return None
     except Exception as error:
-        return halt(state, ending_for(error))
-    values = _save(state, work) if work else _reopen(state)
-    return change(state.this_launch(), values | {"planned": True, "rechecking": False, "reopen": False})
+        return transitions.halt(state, ending_for(error))
+    return transitions.mark_planned(state, _save(state, work) if work else _reopen(state))
 
 
 def _prepare(state: RunState) -> RunState | None:
     """The run with its file and its turn, and with no lane of an earlier DAG run still writing."""
     if state.replaces_file:
         files().delete(f"{state.prefix}/source")
-        change(state.this_launch(), {"replacesFile": False})
+        transitions.mark_old_file_deleted(state)
     if state.must_fetch:
         if not (fetched := fetching.fetch(state)):
             return None
         state = fetched
     if not turns.take(state):
-        queued = state.next_launch() | waiting_for("turn") | {"queuedIn": state.dag_run_id}
-        change(state.this_launch() | {"ending": None, "turn": None}, queued)
+        transitions.requeue(state)
         return None
     if not state.planned:
         return state
     while any(one.holder for one in slices.every(state.run_request_id)):
         time.sleep(0.25)
-    return change(state.this_launch() | {"ending": None}, {"rechecking": True})
+    return transitions.begin_recheck(state)
 
 
 def _save(state: RunState, work: Work) -> Document:
@@ -194,7 +175,7 @@ def _work(state: RunState) -> Work | None:
         shown = dry.run
         if dry.source:
             fetching.note(state, dry.source)
-            change(state.this_launch(), {"source": dry.source.model_dump() | {"waiting": 0}})
+            transitions.inherit_fetched_file(state, dry.source)
         if run.file and shown.file and files().size(run.file) is None:
             files().copy(shown.file, run.file)
         if state.approval:
@@ -246,10 +227,8 @@ def recover(state: RunState) -> None:
     if settle(state) or state.ending:
         return
     if state.recoveries < MAX_RECOVERIES:
-        change(
-            state.this_launch() | {"ending": None}, state.next_launch() | {"recoveries": state.recoveries + 1}
-        )
+        transitions.recover(state)
         return
     message = f"The run lost its worker {MAX_RECOVERIES + 1} times; it may need more memory than a worker has"
-    if halted := halt(state, Ending(code="BATCH_WORKER_LOST", message=message)):
+    if halted := transitions.halt(state, Ending(code="BATCH_WORKER_LOST", message=message)):
         settle(halted)

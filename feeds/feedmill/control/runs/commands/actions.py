@@ -11,19 +11,11 @@ from feedmill.control.definitions.parameters import needs_second_person
 from feedmill.control.orchestrator import Orchestrator
 from feedmill.control.runs.commands.queue import dispatch
 from feedmill.control.runs.commands.rejection import reject_check, reject_checks_of
-from feedmill.control.runs.commands.start import (
-    already_running,
-    dismiss,
-    draft,
-    new_run,
-    run_id_of,
-    runnable,
-    start,
-)
-from feedmill.control.runs.state import slices
-from feedmill.control.runs.state.ending import GRACE_SECONDS, end, halt, settle
+from feedmill.control.runs.commands.start import already_running, draft, new_run, run_id_of, runnable, start
+from feedmill.control.runs.state import slices, transitions
+from feedmill.control.runs.state.ending import GRACE_SECONDS, settle
 from feedmill.control.runs.state.linked_runs import applications, latest_undo, standing_undos
-from feedmill.control.runs.state.record import ENDED, Approval, Ending, RunState, Terms, change, find, get_run
+from feedmill.control.runs.state.record import ENDED, Approval, Ending, RunState, Terms, find, get_run
 from feedmill.control.storage import now
 from feedmill.model.errors import BadInput, Conflict, Forbidden
 from feedmill.stores.mongo.connection import Document
@@ -51,14 +43,11 @@ def _because_of(other: RunState, did: str, code: str) -> Conflict:
 
 def abort(state: RunState, ending: Ending, values: Document | None = None) -> RunState | None:
     """End an active run now if no slice is in flight. Otherwise its last lane will."""
-    if not (halted := halt(state, ending, values)):
+    if not (halted := transitions.halt(state, ending, values)):
         return None
     # A planner has written nothing yet, so there is nothing to wait for.
-    if (
-        not halted.planned
-        and not ending.transient
-        and (ended := end(halted, ending, {}, where={"planned": False}))
-    ):
+    at_once = not halted.planned and not ending.transient
+    if at_once and (ended := transitions.end(halted, ending, {}, where={"planned": False})):
         return ended
     return settle(halted)
 
@@ -70,7 +59,7 @@ def _stopped(by: str) -> Ending:
 def stop_from_airflow(dag: str, dag_run_id: str) -> None:
     """Airflow has a transaction open, so the report is left to the last lane or the reconciler."""
     if state := find({"runRequestId": run_id_of(dag, dag_run_id), "dagRunId": dag_run_id}):
-        halt(state, _stopped("an Airflow operator"), {"stoppedBy": "airflow"})
+        transitions.halt(state, _stopped("an Airflow operator"), {"stoppedBy": "airflow"})
 
 
 def stop(orchestrator: Orchestrator, actor: Actor, state: RunState) -> RunState:
@@ -93,30 +82,13 @@ def stop(orchestrator: Orchestrator, actor: Actor, state: RunState) -> RunState:
 
 
 def _relaunch(state: RunState, values: Document, event: Document) -> RunState:
-    """Wake a run that has ended or is held. It takes its job's lock again."""
-    idle = (now() - state.idle_since).total_seconds() if state.idle_since else 0
-    values = (
-        state.next_launch()
-        | {
-            "lock": None if state.parallel else state.job_key,
-            "idleSeconds": state.idle_seconds + idle,
-            "recoveries": 0,
-            "begun": False,
-            "progress": 0,
-            **dict.fromkeys(
-                ("idleSince", "endTime", "duration", "ttl", "holdExpiresAt", "result", "stoppedBy")
-            ),
-            **dict.fromkeys(("errorCode", "errorMessage")),
-        }
-        | values
-    )
     try:
-        woken = change(state.this_launch(state.status), values, event)
+        relaunched = transitions.relaunch(state, values, event)
     except DuplicateKeyError:
         raise already_running(state) from None
-    if not woken:
+    if not relaunched:
         raise _changed()
-    return woken
+    return relaunched
 
 
 def retry(orchestrator: Orchestrator, actor: Actor, state: RunState) -> RunState:
@@ -240,7 +212,7 @@ def reject(actor: Actor, state: RunState, comment: str | None = None) -> RunStat
 
 
 def _reject_held(state: RunState, rejection: Approval, verb: str) -> RunState | None:
-    if ended := dismiss(state, rejection, f"{verb} by {rejection.by}"):
+    if ended := transitions.dismiss(state, rejection, f"{verb} by {rejection.by}"):
         reject_checks_of(ended, rejection)
     return ended
 
@@ -281,9 +253,9 @@ def _start_undo(new: RunState, done: RunState, event: Document) -> RunState:
     new.once = f"{done.job_key}/undo/{done.run_request_id}/{earlier.run_request_id if earlier else ''}"
     if (started := start(new, event)).run_request_id != new.run_request_id:
         raise _undone(started)
-    # A retry that looked before this undo was stored now finds its run changed, or else has won.
+    # A retry may have checked for an undo before this one was stored. Only one of the two may go on.
     for seen in filter(None, (done, earlier)):
-        if not change(seen.this_launch(seen.status), {"launch": seen.launch + 1}):
+        if not transitions.block_concurrent_retry(seen):
             message = f"Run {seen.run_request_id} was retried meanwhile; nothing was written"
             abort(new, Ending(code="BATCH_INVALID_RUN_STATE", message=message))
             raise _changed()

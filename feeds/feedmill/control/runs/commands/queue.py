@@ -4,17 +4,11 @@ import logging
 from typing import Literal
 
 from feedmill.control.orchestrator import Orchestrator
-from feedmill.control.runs.state import tenant_quota, turns
-from feedmill.control.runs.state.record import HISTORY, RunState, change, holding
+from feedmill.control.runs.state import tenant_quota, transitions, turns
+from feedmill.control.runs.state.record import HISTORY, RunState, holding
 from feedmill.control.storage import now, order
-from feedmill.stores.mongo.connection import Document
 
 log = logging.getLogger(__name__)
-
-
-def waiting_for(what: Literal["turn", "quota"]) -> Document:
-    """The changes that put a run in the queue. The wait is no part of its maxRuntime."""
-    return {"waiting": what, "deadline": None, "wakeAt": None}
 
 
 def dispatch(orchestrator: Orchestrator, state: RunState) -> RunState:
@@ -26,28 +20,19 @@ def dispatch(orchestrator: Orchestrator, state: RunState) -> RunState:
     if not turns.take(state):
         return _wait(state, "turn")
     if state.waiting:
-        admitted = {
-            "waiting": None,
-            "deadline": now(state.max_runtime),
-            "wakeAt": now(min(state.max_runtime, 3)),
-        }
-        change(state.this_launch() | {"ending": None}, admitted, journal=False)
+        transitions.leave_queue(state)
     conf = {"runRequestId": state.run_request_id, "instanceId": state.instance_id}
     try:
         orchestrator.trigger(str(state.dag_id), str(state.dag_run_id), conf)
     except Exception as error:
         log.warning("Airflow did not take run %s: %s", state.run_request_id, error)
     else:
-        change(state.this_launch("INITIATED"), {"status": "PENDING"}, journal=False)
+        transitions.mark_triggered(state)
     return state.model_copy(update={"waiting": None})
 
 
 def _wait(state: RunState, what: Literal["turn", "quota"]) -> RunState:
-    if state.waiting == what:
-        return state
-    # Another server may have let it in meanwhile.
-    outside = state.this_launch(state.status) | {"ending": None, "turn": None}
-    return change(outside, waiting_for(what), journal=False) or state
+    return state if state.waiting == what else transitions.queue(state, what) or state
 
 
 def dispatch_waiting(orchestrator: Orchestrator) -> None:

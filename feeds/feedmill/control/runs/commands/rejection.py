@@ -2,20 +2,15 @@
 
 import hashlib
 
+from feedmill.control.runs.state import transitions
 from feedmill.control.runs.state.linked_runs import applications
-from feedmill.control.runs.state.record import HISTORY, Approval, RunState, change
+from feedmill.control.runs.state.record import HISTORY, Approval, RunState
 from feedmill.stores.files import files
 
 
 def reject_check(check: RunState, rejection: Approval) -> RunState | None:
     """Mark a completed dry run as rejected. None if it is applied or rejected already."""
-    if applications([check]):
-        return None
-    return change(
-        check.this_launch("COMPLETED") | {"approval": None},
-        {"approval": rejection.model_dump(), "rejectedBy": rejection.by},
-        check.event("batch.execution.rejected", rejectedBy=rejection.by),
-    )
+    return None if applications([check]) else transitions.reject_dry_run(check, rejection)
 
 
 def reject_checks_of(rejected: RunState, rejection: Approval) -> None:

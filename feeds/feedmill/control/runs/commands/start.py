@@ -14,8 +14,8 @@ from feedmill.control.definitions.batches import BATCHES, JOBS, Batch, Job
 from feedmill.control.definitions.policy import Overrides
 from feedmill.control.orchestrator import Orchestrator
 from feedmill.control.runs.commands.queue import dispatch
-from feedmill.control.runs.state.ending import end
-from feedmill.control.runs.state.record import HISTORY, Approval, Ending, RunState, Terms, find, holding
+from feedmill.control.runs.state import transitions
+from feedmill.control.runs.state.record import HISTORY, Approval, RunState, Terms, find, holding
 from feedmill.control.storage import checked, now
 from feedmill.control.transfers import remote, uploads
 from feedmill.engine.feed import Feed
@@ -202,18 +202,7 @@ def supersede(newer: RunState) -> None:
         # A backfill of last week does not replace today's run.
         if not (held.logical_date and newer.logical_date and newer.logical_date < held.logical_date):
             message = f"Superseded by run {newer.run_request_id} of the same schedule"
-            dismiss(held, Approval(decision="SUPERSEDED", at=now()), message)
-
-
-def dismiss(held: RunState, approval: Approval, message: str) -> RunState | None:
-    """End a run that waits for approval. Its result already says what was applied."""
-    message += "; the rest was not written" if held.processed_chunks else "; nothing was written"
-    values: Document = {"approval": approval.model_dump(), "stoppedBy": approval.by or "feedmill"}
-    if approval.decision == "REJECTED":
-        values["rejectedBy"] = approval.by
-    decided = held.event(f"batch.execution.{approval.decision.lower()}", rejectedBy=approval.by)
-    ending = Ending(status="STOPPED", code=f"BATCH_APPROVAL_{approval.decision}", message=message)
-    return end(held, ending, values, decided)
+            transitions.dismiss(held, Approval(decision="SUPERSEDED", at=now()), message)
 
 
 def execute(

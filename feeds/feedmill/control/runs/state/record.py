@@ -1,15 +1,14 @@
-"""The record of a run. Every change to it is a compare-and-set."""
+"""The history record of a run, and how to find it. `transitions` has every change to it."""
 
 from datetime import UTC, datetime
 from typing import Any, Literal
 from zoneinfo import ZoneInfo
 
 from pydantic import Field
-from pymongo import ReturnDocument
 
 from feedmill.control.definitions.parameters import feed_of, with_file
 from feedmill.control.definitions.policy import RetryPolicy, Toleration
-from feedmill.control.outbox import event, posting
+from feedmill.control.outbox import event
 from feedmill.control.storage import MongoCollection, Record, checked, given, index, now
 from feedmill.control.transfers.remote import OUTSIDE, Fetched, Target
 from feedmill.engine.feed import Feed, Params, Run
@@ -262,28 +261,6 @@ class RunState(RunRecord, Terms):
             "launch": self.launch,
             "status": {"$in": statuses or ACTIVE},
         }
-
-    def next_launch(self, delay: float = 0) -> Document:
-        """The changes that hand this run to a new DAG run."""
-        return {
-            "status": "PENDING",
-            "launch": self.launch + 1,
-            "dagRunId": f"{self.run_request_id}__{self.launch + 1}",
-            "ending": None,
-            "waiting": None,
-            "wakeAt": now(delay),
-            "deadline": now(delay + self.max_runtime),
-        }
-
-
-def change(where: Document, values: Document, *events: Document, journal: bool = True) -> RunState | None:
-    """The run as changed, or None if it is no longer as `where` expects."""
-    found = HISTORY(journal=journal).find_one_and_update(
-        where,
-        {"$set": values | {"updatedAt": now()}} | posting(*events),
-        return_document=ReturnDocument.AFTER,
-    )
-    return RunState.model_validate(found) if found else None
 
 
 def find(where: Document) -> RunState | None:

@@ -5,7 +5,8 @@ A run takes the turn before it plans. It gives the turn up when it ends, is held
 
 from pymongo.errors import DuplicateKeyError
 
-from feedmill.control.runs.state.record import HISTORY, RunState, change, find, holding
+from feedmill.control.runs.state import transitions
+from feedmill.control.runs.state.record import HISTORY, RunState, find, holding
 
 
 def take(state: RunState) -> RunState | None:
@@ -16,7 +17,7 @@ def take(state: RunState) -> RunState | None:
     if HISTORY().find_one(earlier, ["_id"]):
         return None
     try:
-        return change(state.this_launch(), {"turn": state.store}, journal=False)
+        return transitions.take_turn(state)
     except DuplicateKeyError:
         return None
 
