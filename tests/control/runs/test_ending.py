@@ -35,7 +35,7 @@ def test_an_outage_waits_with_the_lock_held_and_then_applies_only_what_is_left(r
     run = rig.run()
     assert (run.status, run.attempt_number, run.processed_chunks) == ("PENDING", 2, 1)
     assert 50 < (run.next_retry_at - now()).total_seconds() <= 60
-    with pytest.raises(Conflict, match="unfinished run"):
+    with pytest.raises(Conflict, match="still busy with another run"):
         rig.execute()
     rig.script.on_apply = lambda *_: None
     run = rig.finish(rig.wake(run))
