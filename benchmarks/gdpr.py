@@ -58,7 +58,7 @@ def sweep(commands: Commands, users: int, chunk_size: int) -> float:
     commands.count, began = 0, time.monotonic()
     planned = GDPR_DELETE.plan(run).slices
     done = [replace(part, state="done", counts=GDPR_DELETE.apply(run, part, [])) for part in planned]
-    result = GDPR_DELETE.report(run, done).result
+    result = GDPR_DELETE.report(run, done).result.to_json()
     seconds, sent, chunks = time.monotonic() - began, commands.count, -(-users // chunk_size)
     left = DEFAULT_MAP.orders.collection.count_documents({"instanceId": tenant, "email": {"$exists": True}})
     if left or result["usersAnonymized"] != users or not result["verified"]:

@@ -34,7 +34,7 @@ class Done:
     report: Report
 
     def __getitem__(self, name):
-        return self.report.result[name]
+        return self.report.result.to_json()[name]
 
     @property
     def counts(self):

@@ -14,6 +14,7 @@ from pydantic.alias_generators import to_camel
 from typing_extensions import TypedDict
 
 from feedmill.engine.other_runs import History
+from feedmill.engine.result import RunResult
 from feedmill.model.errors import Conflict, FeedmillError
 
 
@@ -103,8 +104,9 @@ class Work:
 
 @dataclass(frozen=True)
 class Report:
-    # The history record's `result`.
-    result: dict[str, Any]
+    """What a run has done: its result, the files that it produced, and whether it has failed."""
+
+    result: RunResult
     # Result fields that are links (`errorFileUrl`, `downloadUrl`), each with its file's key.
     files: dict[str, str] = field(default_factory=dict)
     # Set when the run has failed although it has a result, as above the error threshold.

@@ -20,7 +20,7 @@ from feedmill.engine.params import FileParams
 from feedmill.engine.plan.plan import Plan
 from feedmill.engine.problems import NO_ROW
 from feedmill.engine.report import views
-from feedmill.engine.report.counts import SEND_AGAIN
+from feedmill.engine.report.counts import SEND_AGAIN, ImportResult
 from feedmill.engine.report.error_rows import logged_readings, unambiguous, with_first_rows
 from feedmill.formats.error_file import error_file_name, write_errors
 from feedmill.formats.grid import Knows
@@ -72,10 +72,11 @@ class FilePlan(Plan, LineEnds):
         """What follows a row's number in the error file; None where that gives no number."""
         return "" if self.profile else None
 
-    def report(self, result: dict[str, Any]) -> Report:
+    def report(self, result: ImportResult) -> Report:
+        result.profile = self.profile
         failure = ThresholdExceeded(f"{self.refusal} Correct them. {SEND_AGAIN}") if self.refusal else None
         links = {"errorFileUrl": self.error_file} if self.error_file else {}
-        return Report(result | {"profile": self.profile}, links, failure)
+        return Report(result, links, failure)
 
 
 P = TypeVar("P", bound=FilePlan)

@@ -27,7 +27,7 @@ from feedmill.engine.problems import NO_ROW, Problems
 from feedmill.engine.replan.recheck import recheck
 from feedmill.engine.replan.replay import inverse, replay, with_later_writes
 from feedmill.engine.report import views
-from feedmill.engine.report.counts import result
+from feedmill.engine.report.counts import count_outcomes
 from feedmill.engine.schema import Schema
 from feedmill.engine.validate.check import check
 from feedmill.engine.validate.parse import parse_cells
@@ -195,10 +195,7 @@ class ImportFeed(FileFeed[ImportParams]):
             plan.lost = bool(lost)
             self.keep_problems(run, plan, problems.table())
             plan.save(run)
-        dry_run = run.params.dry_run
-        held = plan.holds and not dry_run and not any(step.applied for step in plan.steps)
-        counts = result(plan, found, dry_run=dry_run, applied=not plan.refusal and not held)
-        return plan.report(counts)
+        return plan.report(count_outcomes(plan, found, dry_run=run.params.dry_run))
 
     def changes(
         self, run: Import, page: int, size: int, entity: str | None = None, action: str | None = None

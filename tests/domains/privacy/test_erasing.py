@@ -290,7 +290,7 @@ def test_a_user_whom_the_store_refuses_fails_alone_and_is_finished_later(erasure
     finally:
         database("oms").command("collMod", "orders", validator={})
     report = feed.report(run, work.slices)
-    assert (counts(report.result), report.result["verified"]) == ([5, 4, 1, 0], False)
+    assert (counts(report.result.to_json()), report.result.verified) == ([5, 4, 1, 0], False)
     assert "1 of 5 people" in report.failure.message
     assert feed.errors(run, 1, 10).total == 1
     assert ["firstName" in each.user for each in people] == [False, True, False, False, False]

@@ -20,7 +20,7 @@ def table(header, *rows, count=SIZE):
 
 def held(shop, text, **params):
     """The holds that a file would meet."""
-    return shop.send(text, approval="auto", dryRun=True, **params).report.result.get("holds", [])
+    return shop.send(text, approval="auto", dryRun=True, **params).report.result.holds
 
 
 def reasons(shop, text, **params):

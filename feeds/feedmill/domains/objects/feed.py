@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import pyarrow as pa
 import pyarrow.compute as pc
+from pydantic import Field
 
 from feedmill.connectors.connections import granted
 from feedmill.domains.objects.graph import Graph
@@ -24,7 +25,7 @@ from feedmill.engine.mapping.mapper import map_file
 from feedmill.engine.mapping.profile import folded
 from feedmill.engine.mapping.profile_registry import Layout
 from feedmill.engine.problems import origins
-from feedmill.engine.report.counts import COUNTS
+from feedmill.engine.report.counts import COUNTS, EntityCounts, ImportResult
 from feedmill.formats.grid import Knows
 from feedmill.formats.sheet import Source
 from feedmill.model.arrow.cells import filled, mask
@@ -34,6 +35,13 @@ from feedmill.settings import settings
 from feedmill.stores.files import files
 
 Import = Run[ObjectParams]
+
+
+class ObjectResult(ImportResult):
+    stage: str = "complete"
+    # How many are in each state.
+    objects: dict[str, int] = Field(default_factory=dict)
+    links: dict[str, int] = Field(default_factory=dict)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -142,34 +150,22 @@ class ObjectFeed(FileFeed[ObjectParams]):
         dry_run = run.params.dry_run and not plan.refusal
         skipped = 0 if dry_run else len(looked.unfinished(problems))
         entities = {} if plan.refusal else _counts(found)
-        totals = {name: sum(counts[name] for counts in entities.values()) for name in COUNTS}
-        result: dict[str, Any] = {
-            "stage": "error" if plan.refusal or skipped else "complete",
-            "totalRecords": plan.rows,
-            "successRecords": plan.rows - plan.failed_rows - skipped,
-            "failedRecords": plan.failed_rows,
-            "skippedRecords": skipped,
-            **totals,
-            "entities": entities,
-            "objects": tally(found.objects),
-            "links": tally(found.links),
-            "dryRun": run.params.dry_run,
-            "warnings": plan.warnings,
-            "errorCauses": plan.causes,
-        }
+        result = ObjectResult.of(plan, entities, skipped, dry_run=run.params.dry_run)
+        result.objects, result.links = tally(found.objects), tally(found.links)
+        result.stage = "error" if plan.refusal or skipped else "complete"
         if plan.refusal:
             return plan.report(result)
         if plan.holds:
-            planned = {"created": sum(each.records for each in plan.sends), "updated": 0, "deleted": 0}
-            stage = "complete" if dry_run else "processingObjects"
-            result |= {"holds": plan.holds, "planned": planned, "stage": stage}
+            result.planned = {"created": sum(each.records for each in plan.sends), "updated": 0, "deleted": 0}
+            result.stage = "complete" if dry_run else "processingObjects"
         elif skipped:
-            result["message"] = (
+            result.message = (
                 f"{skipped:,} good rows are unfinished. Retry the run: a new one would create objects twice."
             )
-        elif plan.sends and plan.failed_rows and not totals["created"]:
+        elif plan.sends and plan.failed_rows and not result.created:
+            result.stage = "error"
             failure = Refused(f"The services created nothing. {plan.causes[0]['example']}")
-            return replace(plan.report(result | {"stage": "error"}), failure=failure)
+            return replace(plan.report(result), failure=failure)
         return plan.report(result)
 
     def changes(
@@ -195,9 +191,9 @@ class ObjectFeed(FileFeed[ObjectParams]):
         return Page(found, total)
 
 
-def _counts(found: Items) -> dict[str, dict[str, int]]:
+def _counts(found: Items) -> EntityCounts:
     """By type. In a dry run, what is pending counts as created."""
-    entities: dict[str, dict[str, int]] = {}
+    entities: EntityCounts = {}
     links = pa.repeat("links", len(found.links["state"]))
     for table, names in ((found.objects, found.objects["type"]), (found.links, links)):
         sound = mask(pc.is_in(table["state"], pa.array(["done", "pending"])))

@@ -18,6 +18,7 @@ from feedmill.domains.privacy.people import Directory, Subject, moment, user_of
 from feedmill.domains.privacy.receipts import Receipts
 from feedmill.engine.feed import Page, Report, Run, Slice, Work, cut
 from feedmill.engine.plan.plan import Summary
+from feedmill.engine.result import RunResult
 from feedmill.model.errors import BadInput, Conflict, FeedmillError, Refused, ThresholdExceeded
 from feedmill.stores.files import files
 from feedmill.stores.mongo.connection import mongo_errors
@@ -62,6 +63,25 @@ class ErasurePlan(Summary):
         for first in range(0, len(subjects), PAGE):
             files().write(_page(run, first), SUBJECTS.dump_json(subjects[first : first + PAGE]))
         self.save(run)
+
+
+class ErasureResult(RunResult):
+    """Its `..._records` count people. A field that the run does not set is not shown."""
+
+    dry_run: bool = False
+    users_anonymized: int = 0
+    lists_deleted: int = 0
+    # Records, by collection.
+    erased: dict[str, int] = Field(default_factory=dict)
+    exports_deleted: int = 0
+    legal_holds: int = 0
+    guest_records_left: int = 0
+    email_left_with: list[str] = Field(default_factory=list)
+    verified: bool = False
+    deleted_before: datetime | None = None
+    unclassified_fields: list[str] = Field(default_factory=list)
+    fields_to_classify: list[str] = Field(default_factory=list)
+    receipt_id: str | None = None
 
 
 def _page(run: Erase, first: int) -> str:
@@ -138,8 +158,7 @@ class GdprDelete(PrivacyFeed[ErasureParams]):
             refusal = BadInput(
                 f"{to_classify(plan.to_classify)}. Nothing was erased", code="GDPR_UNCLASSIFIED_FIELD"
             )
-            counts = dict.fromkeys(("totalRecords", "successRecords", "failedRecords", "skippedRecords"), 0)
-            return Report(counts | {"fieldsToClassify": sorted(plan.to_classify)}, failure=refusal)
+            return Report(ErasureResult(fields_to_classify=sorted(plan.to_classify)), failure=refusal)
         outcomes: Counter[str] = Counter({"ERASED": plan.people} if dry_run else {})
         records = plan.records if dry_run else Counter(dict.fromkeys(plan.records, 0))
         held, exports, reason = list(plan.held), set(), None
@@ -153,26 +172,25 @@ class GdprDelete(PrivacyFeed[ErasureParams]):
                 elif receipt["status"] == "HELD":
                     held.append(receipt["userId"] or "a guest")
         total, erased, failed = plan.people + len(plan.held), outcomes["ERASED"], outcomes["FAILED"]
-        result = {
-            "totalRecords": total,
-            "successRecords": erased,
-            "failedRecords": failed,
-            "skippedRecords": total - erased - failed,
-            "dryRun": dry_run,
-            "usersAnonymized": records[self.data_map().users.name],
-            "listsDeleted": records["lists"],
-            "erased": dict(records),
-            "exportsDeleted": len(exports),
-            "legalHolds": len(held),
-            "guestRecordsLeft": plan.contested + plan.later,
-            "emailLeftWith": sorted(plan.email_left_with),
-            "verified": not dry_run and erased + outcomes["HELD"] + outcomes["RESTORED"] == plan.people,
-            "deletedBefore": plan.cutoff,
-            "unclassifiedFields": sorted(plan.unclassified),
-            "warnings": list(_warnings(plan, held, outcomes["RESTORED"])),
-        }
+        result = ErasureResult(
+            total_records=total,
+            failed_records=failed,
+            skipped_records=total - erased - failed,
+            dry_run=dry_run,
+            users_anonymized=records[self.data_map().users.name],
+            lists_deleted=records["lists"],
+            erased=dict(records),
+            exports_deleted=len(exports),
+            legal_holds=len(held),
+            guest_records_left=plan.contested + plan.later,
+            email_left_with=sorted(plan.email_left_with),
+            verified=not dry_run and erased + outcomes["HELD"] + outcomes["RESTORED"] == plan.people,
+            deleted_before=plan.cutoff,
+            unclassified_fields=sorted(plan.unclassified),
+            warnings=list(_warnings(plan, held, outcomes["RESTORED"])),
+        )
         if run.params.on_request and not dry_run:
-            result["receiptId"] = Receipts(run).id(0) if outcomes else None
+            result.receipt_id = Receipts(run).id(0) if outcomes else None
         failure: FeedmillError | None = None
         if held and run.params.on_request:
             failure = Conflict(HELD, code="GDPR_LEGAL_HOLD")

@@ -16,6 +16,7 @@ from feedmill.domains.privacy.people import Subject
 from feedmill.domains.privacy.workbook import sheets
 from feedmill.engine.feed import Report, Run, Slice, Work
 from feedmill.engine.plan.plan import Summary
+from feedmill.engine.result import RunResult
 from feedmill.formats.write import write_xlsx
 from feedmill.stores.files import files
 from feedmill.stores.mongo.connection import Document, mongo_errors
@@ -33,6 +34,13 @@ class ExportPlan(Summary):
     subject: Subject
     unclassified: list[str]
     warnings: list[str]
+
+
+class PersonExportResult(RunResult):
+    user_id: str | None
+    # Records, by collection.
+    exported: dict[str, int]
+    unclassified_fields: list[str]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -123,16 +131,13 @@ class GdprExport(PrivacyFeed[ExportParams]):
         plan = ExportPlan.load(run)
         counts = next((part.counts for part in slices if part.step == "files" and part.state == "done"), {})
         records = {name.partition(":")[2]: count for name, count in counts.items() if name != "rows"}
-        result = {
-            "totalRecords": counts.get("rows", 0),
-            "successRecords": counts.get("rows", 0),
-            "failedRecords": 0,
-            "skippedRecords": 0,
-            "userId": plan.subject.user_id,
-            "exported": records,
-            "unclassifiedFields": plan.unclassified,
-            "warnings": plan.warnings,
-        }
+        result = PersonExportResult(
+            total_records=counts.get("rows", 0),
+            user_id=plan.subject.user_id,
+            exported=records,
+            unclassified_fields=plan.unclassified,
+            warnings=plan.warnings,
+        )
         return Report(result, {link: run.key(name) for link, name in FILES.items()} if counts else {})
 
 

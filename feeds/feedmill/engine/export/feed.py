@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from feedmill.engine.export.extract import Extract, extract, leave_out, reunite
 from feedmill.engine.export.selection import ExportParams, filters, serves, sheets
 from feedmill.engine.feed import Feed, Report, Run, Slice, Work
+from feedmill.engine.result import RunResult
 from feedmill.engine.schema import Schema
 from feedmill.formats.write import Heading, Kind, Table, write_xlsx, write_zip
 from feedmill.model.arrow.cells import join
@@ -23,6 +24,10 @@ NAMED = 100
 # Fewer records than this are read sooner than a lane starts.
 LANE_RECORDS = 2000
 Export = Run[ExportParams]
+
+
+class ExportResult(RunResult):
+    entities: dict[str, dict[Literal["exported"], int]]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -68,24 +73,20 @@ class ExportFeed(Feed[ExportParams]):
 
     def report(self, run: Export, slices: Sequence[Slice]) -> Report:
         counts = next((part.counts for part in slices if part.step == FILE and part.state == "done"), None)
-        exported = dict(counts or {})
+        if counts is None:
+            return Report(RunResult())
+        files().delete(run.key("extract"))
+        exported = dict(counts)
         failed = exported.pop(UNREADABLE, 0)
         total = sum(exported.values())
-        result = {
-            "totalRecords": total,
-            "successRecords": total - failed,
-            "failedRecords": failed,
-            "skippedRecords": 0,
-        }
-        if counts is None:
-            return Report(result)
-        files().delete(run.key("extract"))
-        entities = {name: {"exported": count} for name, count in exported.items()}
         warnings = json.loads(files().read(run.key("unreadable.json"))) if failed else []
-        warnings += run.params.export_config.warnings()
-        if not total:
-            warnings += self._why_empty(run)
-        return Report(result | {"entities": entities, "warnings": warnings}, {"downloadUrl": self._file(run)})
+        result = ExportResult(
+            total_records=total,
+            failed_records=failed,
+            entities={name: {"exported": count} for name, count in exported.items()},
+            warnings=warnings + run.params.export_config.warnings() + ([] if total else self._why_empty(run)),
+        )
+        return Report(result, {"downloadUrl": self._file(run)})
 
     def _why_empty(self, run: Export) -> list[str]:
         """An export of changes may well be empty. Otherwise a name was probably mistyped."""

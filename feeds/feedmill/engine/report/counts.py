@@ -1,20 +1,61 @@
 """An import's counts: of source rows, which always add up, and of records."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
+from pydantic import Field
 
 from feedmill.engine.apply.outcome import Outcome
+from feedmill.engine.feed import Hold
 from feedmill.engine.plan.plan import Plan
 from feedmill.engine.problems import NO_ROW
+from feedmill.engine.result import RunResult
 
-COUNTS = ("created", "updated", "unchanged", "deleted", "conflicts")
 SEND_AGAIN = "Send the whole file again, not the error file."
+COUNTS = ("created", "updated", "unchanged", "deleted", "conflicts")
+# For each entity, its number of records under each of COUNTS.
+EntityCounts = dict[str, dict[str, int]]
 
 
-def result(plan: Plan, outcomes: Sequence[Outcome], *, dry_run: bool, applied: bool) -> dict[str, Any]:
-    """`applied` is false for a plan that was refused or is held. A dry run counts what it would do."""
+class ImportResult(RunResult):
+    """The result of any import. Its `..._records` count source rows, and the other numbers count records."""
+
+    created: int
+    updated: int
+    unchanged: int
+    deleted: int
+    conflicts: int
+    entities: EntityCounts
+    # What the plan creates, updates and deletes, whether or not it was applied.
+    planned: dict[str, int] = Field(default_factory=dict)
+    dry_run: bool
+    error_causes: list[dict[str, Any]]
+    holds: list[Hold] = Field(default_factory=list)
+    message: str | None = None
+    profile: str | None = None
+
+    @classmethod
+    def of(cls, plan: Plan, entities: EntityCounts, skipped: int, *, dry_run: bool) -> Self:
+        result = cls(
+            total_records=plan.rows,
+            failed_records=plan.failed_rows,
+            skipped_records=skipped,
+            entities=entities,
+            dry_run=dry_run,
+            warnings=plan.warnings,
+            error_causes=plan.causes,
+            **{name: sum(counts[name] for counts in entities.values()) for name in COUNTS},  # type: ignore[arg-type]
+        )
+        if plan.holds:
+            result.holds = plan.holds
+        return result
+
+
+def count_outcomes(plan: Plan, outcomes: Sequence[Outcome], *, dry_run: bool) -> ImportResult:
+    """A dry run counts what it would do. A plan that is refused or held counts as not applied."""
+    held = plan.holds and not dry_run and not any(step.applied for step in plan.steps)
+    applied = not plan.refusal and not held
     entities = {name: dict.fromkeys(COUNTS, 0) for name in plan.unchanged}
     planned = dict.fromkeys(("created", "updated", "deleted"), 0)
     for name, counts in entities.items():
@@ -35,21 +76,9 @@ def result(plan: Plan, outcomes: Sequence[Outcome], *, dry_run: bool, applied: b
     if waiting:
         failed = np.append(plan.read("problems", columns=["origin"])["origin"], NO_ROW)
         skipped = len(np.setdiff1d(np.concatenate(waiting), failed))
-    found = {
-        "totalRecords": plan.rows,
-        "successRecords": plan.rows - plan.failed_rows - skipped,
-        "failedRecords": plan.failed_rows,
-        "skippedRecords": skipped,
-        **{name: sum(counts[name] for counts in entities.values()) for name in COUNTS},
-        "entities": entities,
-        "planned": planned,
-        "dryRun": dry_run,
-        "warnings": plan.warnings,
-        "errorCauses": plan.causes,
-    }
-    if plan.holds:
-        found["holds"] = plan.holds
-    elif skipped and plan.source:
+    result = ImportResult.of(plan, entities, skipped, dry_run=dry_run)
+    result.planned = planned
+    if skipped and plan.source and not plan.holds:
         advice = "Retry the run to apply them." if applied else SEND_AGAIN
-        found["message"] = f"{skipped:,} good rows were not applied. {advice}"
-    return found
+        result.message = f"{skipped:,} good rows were not applied. {advice}"
+    return result
