@@ -21,6 +21,7 @@ from feedmill.control.storage import now
 from feedmill.control.worker import tasks
 from feedmill.domains import feeds
 from feedmill.engine.feed import Feed, Params, Report, Work, cut
+from feedmill.engine.result import RunResult
 from feedmill.stores.mongo.connection import database
 
 
@@ -82,8 +83,9 @@ class CountingFeed(Feed):
         self.script.on_report()
         failed = sum(part.stop - part.start for part in slices if part.state == "failed")
         written = sum(part.counts.get("written", 0) for part in slices)
+        total = sum(run.params.stages)
         return Report(
-            {"totalRecords": sum(run.params.stages), "successRecords": written, "failedRecords": failed}
+            RunResult(total_records=total, failed_records=failed, skipped_records=total - written - failed)
         )
 
 

@@ -2,16 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from math import ceil
 from typing import Any, ClassVar
 
-import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 
-from feedmill.engine.apply.outcome import fallout, outcomes
+from feedmill.engine.apply.outcome import outcomes, problems_after
+from feedmill.engine.apply.write import write_slice
 from feedmill.engine.feed import Page, Report, Run, Slice, Work
-from feedmill.engine.file_feed import FileFeed, FilePlan
+from feedmill.engine.file_feed import FileFeed
 from feedmill.engine.holds.limits import add_holds
 from feedmill.engine.holds.stale import stale_holds
 from feedmill.engine.mapping.drafts import MappingResult
@@ -22,27 +20,28 @@ from feedmill.engine.mapping.native_columns import map_source
 from feedmill.engine.mapping.profile_registry import BUILT_IN, Layout
 from feedmill.engine.mapping.suggest import refuse_other_format, suggest, with_suggestion
 from feedmill.engine.params import ImportParams, SyncScope
-from feedmill.engine.plan.steps import add_steps, slices
-from feedmill.engine.problems import NO_ROW, Problems
+from feedmill.engine.plan.plan import Plan
+from feedmill.engine.plan.steps import add_steps, work_of
+from feedmill.engine.problems import NO_ROW, count_records
 from feedmill.engine.replan.recheck import recheck
-from feedmill.engine.replan.replay import inverse, replay, with_later_writes
-from feedmill.engine.report import views
-from feedmill.engine.report.counts import count_outcomes
+from feedmill.engine.replan.undo import plan_undo
+from feedmill.engine.report.changes import changes_file, changes_page, trace, typed_key
+from feedmill.engine.report.counts import count_outcomes, import_report
 from feedmill.engine.schema import Schema
 from feedmill.engine.validate.check import check
-from feedmill.engine.validate.parse import parse_cells
 from feedmill.engine.validate.planner import Planner
 from feedmill.formats.grid import Knows
 from feedmill.formats.sheet import Source
-from feedmill.model.arrow.cells import Cells, FileConventions, filled
 from feedmill.model.entity import Entity
-from feedmill.model.errors import BadInput, Conflict
+from feedmill.model.errors import BadInput, Refused
 
 Import = Run[ImportParams]
 
 
 @dataclass(frozen=True, kw_only=True)
 class ImportFeed(FileFeed[ImportParams]):
+    """Imports a file into the store of a schema. Its methods are the stages, in the order of the data."""
+
     schema: Schema
     # The entities that a file may hold, the likeliest first.
     entities: tuple[Entity, ...]
@@ -53,6 +52,7 @@ class ImportFeed(FileFeed[ImportParams]):
         return self.schema.store(run).name
 
     def plan(self, run: Import) -> Work:
+        """Read, map, validate, look for holds, and save the plan."""
         intake = self.intake(run)
         source, params, found = intake.source, run.params, self.start_mapping(run, intake.source)
         mapped = map_file(found, intake.formats) if intake.formats else self._map_own(source, params, found)
@@ -63,8 +63,8 @@ class ImportFeed(FileFeed[ImportParams]):
         planner = self.checked(run, source, mapped, params)
         planner.problems.include(found.problems.table())
         problems = planner.problems.table()
-        plan = self.new_plan(run, intake, mapped.sheets, problems, planner.warnings, FilePlan)
-        plan.conflicts = _count_records(problems.filter(pc.equal(problems["origin"], NO_ROW)))
+        plan = self.new_plan(run, intake, mapped.sheets, problems, planner.warnings, Plan)
+        plan.conflicts = count_records(problems.filter(pc.equal(problems["origin"], NO_ROW)))
         if not plan.refusal:
             add_holds(plan, planner, params, run.history)
             plan.holds += stale_holds(run, planner)
@@ -109,132 +109,71 @@ class ImportFeed(FileFeed[ImportParams]):
             blank_clears=params.blank_cells == "clear",
         )
 
+    def _finish(self, run: Import, plan: Plan, planner: Planner) -> Work:
+        add_steps(plan, planner, shown=run.params.dry_run or bool(plan.holds))
+        return self.save_plan(run, plan, work_of(run, plan, self.schema, planner.store))
+
+    def apply(self, run: Import, part: Slice, failed: Sequence[Slice]) -> dict[str, int]:
+        plan = Plan.load(run)
+        try:
+            write_slice(plan, self.schema, self.schema.store(run), part, failed)
+        except Refused:
+            self.keep_source(run, plan)
+            raise
+        return {}
+
+    def report(self, run: Import, slices: Sequence[Slice]) -> Report:
+        plan = Plan.load(run)
+        found = outcomes(plan, self.schema, slices)
+        failing = [each for each in found if each.failures.null_count < each.step.records]
+        # Each report lists the refused records anew, since a retry may have written them.
+        if failing or plan.lost:
+            plan.lost = bool(failing)
+            self.keep_problems(run, plan, problems_after(plan, self.schema, failing))
+            plan.save(run)
+        return import_report(plan, count_outcomes(plan, found, dry_run=run.params.dry_run))
+
     def confirm(self, run: Import, shown: Import) -> Work:
-        old = FilePlan.load(shown)
-        if old.refusal:
-            raise Conflict(f"This plan cannot be approved: {old.refusal}")
-        return self._plan_again(run, shown, old, ())
+        return self._plan_again(run, shown, self.to_approve(shown, Plan), ())
 
     def resume(self, run: Import, slices: Sequence[Slice]) -> Work | None:
-        old = FilePlan.load(run)
+        old = Plan.load(run)
         return None if old.refusal or run.params.dry_run else self._plan_again(run, run, old, slices)
 
-    def _plan_again(self, run: Import, owner: Import, old: FilePlan, slices: Sequence[Slice]) -> Work:
-        """The one path by which a plan that has waited comes to write."""
-        fresh = {"folder": FilePlan.new_folder(run), "steps": [], "unchanged_tables": [], "lost": False}
-        plan = old.model_copy(update=fresh | {"revision": old.revision + 1}, deep=True)
-        for name in old.unchanged_tables:
-            plan.add_unchanged(name, old.unchanged_keys(name))
-        planner = Planner(self.schema, self.schema.store(run), Problems(old.sheets), replay=True)
-        recheck(run, owner, old, slices, plan, planner)
-        for name, count in _count_records(planner.problems.table()).items():
-            plan.conflicts[name] = plan.conflicts.get(name, 0) + count
-        planner.problems.include(_checked_problems(old))
+    def _plan_again(self, run: Import, owner: Import, old: Plan, slices: Sequence[Slice]) -> Work:
+        """A plan that has waited, for approval or for a retry, is checked again before it writes."""
+        plan, planner = recheck(run, owner, old, slices, self.schema)
         self.keep_problems(run, plan, planner.problems.table())
         plan.holds = stale_holds(run, planner) if plan.source else []
         return self._finish(run, plan, planner)
 
     def undo(self, run: Import, done: Import, slices: Sequence[Slice]) -> Work:
-        steps = inverse(done, FilePlan.load(done), self.schema, slices)
-        sheets, rows = [step.changes.entity.name for step in steps], sum(len(step.origin) for step in steps)
-        planner = Planner(self.schema, self.schema.store(run), Problems(sheets), replay=True)
-        replay(with_later_writes(steps, self.schema, run.history, done), planner, by_field=True)
-        plan = FilePlan(folder=FilePlan.new_folder(run), source=None, sheets=sheets, rows=rows)
-        problems = planner.problems.table()
-        plan.conflicts = _count_records(problems)
-        self.keep_problems(run, plan, problems)
+        plan, planner = plan_undo(run, done, slices, self.schema)
+        self.keep_problems(run, plan, planner.problems.table())
         return self._finish(run, plan, planner)
-
-    def migrate(self) -> None:
-        self.schema.migrate()
-
-    def _finish(self, run: Import, plan: FilePlan, planner: Planner) -> Work:
-        add_steps(plan, planner, shown=run.params.dry_run or bool(plan.holds))
-        plan.save(run)
-        if plan.refusal:
-            return Work()
-        parts = list(slices(plan, self.schema, planner.store, run.params.chunk_size))
-        if run.params.dry_run or plan.holds:
-            return Work([part for part in parts if part.state == "done"], holds=plan.holds)
-        left = (step for step in plan.steps if not step.applied)
-        trips = sum(step.records / step.round_trip(self.schema, planner.store) for step in left)
-        return Work(
-            parts,
-            lanes=0 if trips <= 0.5 else ceil(trips),
-            tolerated=max(plan.tolerated(run), 0),
-        )
-
-    def apply(self, run: Import, part: Slice, failed: Sequence[Slice]) -> dict[str, int]:
-        plan = FilePlan.load(run)
-        changes, _ = plan.changes(self.schema, plan.step(part.step), part.start, part.stop)
-        if failed:
-            blocked = filled(fallout(plan, self.schema, failed)[part.step])[part.start : part.stop]
-            changes = changes.take(np.flatnonzero(~blocked))
-        if len(changes.keys):
-            self.schema.store(run).write(changes)
-        return {}
-
-    def report(self, run: Import, slices: Sequence[Slice]) -> Report:
-        plan = FilePlan.load(run)
-        found = outcomes(plan, self.schema, slices)
-        lost = [each for each in found if each.failures.null_count < each.step.records]
-        if lost or plan.lost:
-            # Worked out afresh at each report, since a retry may yet write these records.
-            problems = Problems(plan.sheets)
-            problems.include(_checked_problems(plan))
-            for each in lost:
-                changes, origin = plan.changes(self.schema, each.step)
-                where = filled(each.failures)
-                problems.add(
-                    origin[where],
-                    each.step.entity,
-                    changes.keys.filter(where),
-                    "store",
-                    each.failures.drop_null(),
-                )
-            plan.lost = bool(lost)
-            self.keep_problems(run, plan, problems.table())
-            plan.save(run)
-        return plan.report(count_outcomes(plan, found, dry_run=run.params.dry_run))
 
     def changes(
         self, run: Import, page: int, size: int, entity: str | None = None, action: str | None = None
     ) -> Page:
-        plan = FilePlan.load(run)
-        return views.changes(plan, self.schema, list(plan.shown(entity, action)), page, size)
+        plan = Plan.load(run)
+        return changes_page(plan, self.schema, list(plan.shown(entity, action)), page, size)
 
     def changes_file(self, run: Import, entity: str | None = None, action: str | None = None) -> str:
-        plan = FilePlan.load(run)
-        return views.changes_file(plan, self.schema, list(plan.shown(entity, action)))
+        plan = Plan.load(run)
+        return changes_file(plan, self.schema, list(plan.shown(entity, action)))
 
     def trace(
         self, run: Import, slices: Sequence[Slice], entity: str, key: dict[str, str]
     ) -> list[dict[str, Any]]:
-        known = next((each for each in self.schema.entities if each.name == entity), None)
-        if known is None:
+        if not (known := next((each for each in self.schema.entities if each.name == entity), None)):
             return []
-        parts = {}
-        for field in map(known.field, known.key):
-            value = key.get(field.name) or field.default
-            parts[field.name] = parse_cells(
-                field.type, Cells(pa.array([value], pa.string())), FileConventions()
-            ).values
-            if parts[field.name].null_count and (value or field.required):
-                raise BadInput(f"{field.name}: a valid value is needed to name one of the {entity}")
-        return views.trace(FilePlan.load(run), self.schema, slices, known, known.join(parts))
+        wanted = typed_key(known, key)
+        return trace(Plan.load(run), self.schema, slices, known, wanted)
+
+    def migrate(self) -> None:
+        self.schema.migrate()
 
     def describe(self) -> dict[str, Any]:
         return {
             "entities": [entity.describe() for entity in self.schema.in_load_order if entity in self.entities]
         }
-
-
-def _checked_problems(plan: FilePlan) -> Any:
-    """The plan's problems, without those of records that the store refused."""
-    problems = plan.read("problems")
-    return problems.filter(pc.not_equal(problems["column"], "store"))
-
-
-def _count_records(problems: Any) -> dict[str, int]:
-    counts = problems.group_by("entity").aggregate([("key", "count_distinct")])
-    return dict(zip(counts["entity"].to_pylist(), counts["key_count_distinct"].to_pylist(), strict=True))

@@ -1,13 +1,14 @@
 """What is wrong with a file, row by row."""
 
+from collections import Counter
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from feedmill.model.arrow.cells import Column, Positions, join
+from feedmill.formats.sheet import Source
+from feedmill.model.arrow.cells import Column, Positions, filled, join
 from feedmill.model.arrow.columns import text
 
 # An origin is a source row as one number: its sheet's index, then its row number in the low bits.
@@ -19,7 +20,7 @@ NO_ROW = -1
 SCHEMA = pa.schema(
     {"origin": pa.int64()}
     | dict.fromkeys(("entity", "key", "column", "message"), pa.string())
-    # For a duplicate key: the origin of the row that stands.
+    # For a duplicate key: the origin of the first row with that key, which is kept.
     | {"first": pa.int64()}
 )
 
@@ -28,19 +29,27 @@ def origins(sheet: int, rows: Positions) -> Positions:
     return np.asarray(rows, dtype=np.int64) | (sheet << SHEET_SHIFT)
 
 
+def count_records(problems: pa.Table) -> Counter[str]:
+    """By entity, how many records have a problem."""
+    counts = problems.group_by("entity").aggregate([("key", "count_distinct")]).to_pylist()
+    return Counter({each["entity"]: each["key_count_distinct"] for each in counts})
+
+
 class Problems:
+    """Collects what is wrong with a file: for each bad cell, its row, record, column and message."""
+
     def __init__(self, sheets: Sequence[str]) -> None:
         self.sheets = list(sheets)
         self._found = [SCHEMA.empty_table()]
-        self._twins: list[Any] = []
+        self._twins: list[pa.Table] = []
 
     def add(
         self,
         origin: Positions,
         entity: str | None,
-        key: Any,
-        column: Any,
-        message: Any,
+        key: Column | None,
+        column: Column | str,
+        message: Column | str,
         *,
         first: Positions | None = None,
     ) -> None:
@@ -52,7 +61,17 @@ class Problems:
         firsts = pa.nulls(len(origin), pa.int64()) if first is None else first
         self._found.append(pa.table([origin, *values, firsts], schema=SCHEMA))
 
-    def include(self, earlier: Any) -> None:
+    def add_broken_rows(self, source: Source, sheets: Sequence[int]) -> Positions:
+        """Note and return the rows whose cells may not stand under the right headers."""
+        found = [np.empty(0, dtype=np.int64)]
+        for at in sheets:
+            sheet = source.sheets[at]
+            if sheet.faults is not None:
+                found.append(origins(at, sheet.rows[filled(sheet.faults)]))
+                self.add(found[-1], None, None, "row", sheet.faults.drop_null())
+        return np.concatenate(found)
+
+    def include(self, earlier: pa.Table) -> None:
         self._found.append(earlier)
 
     def share(self, entity: str, key: Column, first: Positions, twin: Positions) -> None:
@@ -72,7 +91,7 @@ class Problems:
         found = self.table()
         return np.asarray(found["origin"].filter(pc.equal(found["entity"], entity)))
 
-    def table(self) -> Any:
+    def table(self) -> pa.Table:
         """The problems in row order. A cell keeps only its first, since the rest follow from it."""
         found = pa.concat_tables(self._found, promote_options="default")
         if self._twins and found.num_rows:

@@ -2,14 +2,16 @@
 
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict, computed_field
+from pydantic import BaseModel, ConfigDict, SerializerFunctionWrapHandler, computed_field, model_serializer
 from pydantic.alias_generators import to_camel
 
 
 class RunResult(BaseModel):
     """The counts that every feed reports. A feed that has more to report adds fields in a subclass."""
 
-    model_config = ConfigDict(alias_generator=to_camel, validate_by_name=True, extra="forbid")
+    model_config = ConfigDict(
+        alias_generator=to_camel, validate_by_name=True, serialize_by_alias=True, extra="forbid"
+    )
 
     total_records: int = 0
     failed_records: int = 0
@@ -23,7 +25,12 @@ class RunResult(BaseModel):
     def success_records(self) -> int:
         return self.total_records - self.failed_records - self.skipped_records
 
+    @model_serializer(mode="wrap")
+    def _only_what_was_set(self, serialize: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        shown = {"totalRecords", "successRecords", "failedRecords", "skippedRecords"}
+        shown.update(map(to_camel, self.model_fields_set))
+        return {name: value for name, value in serialize(self).items() if name in shown}
+
     def to_json(self) -> dict[str, Any]:
         """The four counts, and those of the other fields that were set."""
-        counts = dict.fromkeys(("totalRecords", "successRecords", "failedRecords", "skippedRecords"), 0)
-        return counts | self.model_dump(mode="json", by_alias=True, exclude_unset=True)
+        return self.model_dump(mode="json")

@@ -17,6 +17,7 @@ from feedmill.control.worker import tasks
 from feedmill.engine.feed import Report
 from feedmill.engine.importing import ImportFeed
 from feedmill.engine.plan.plan import Plan
+from feedmill.engine.result import RunResult
 from feedmill.model.errors import Conflict, Forbidden, Refused
 from feedmill.stores.documents import Documents
 from tests.control.importer import CATALOG, CATEGORIES, PRICES, STOCK, Importer
@@ -449,7 +450,7 @@ def test_a_failed_chunk_does_not_make_each_later_slice_read_the_whole_plan(price
 
     monkeypatch.setattr(Documents, "write", refuse_first)
     monkeypatch.setattr(Plan, "read", counting)
-    monkeypatch.setattr(ImportFeed, "report", lambda *_: Report({}))
+    monkeypatch.setattr(ImportFeed, "report", lambda *_: Report(RunResult()))
     prices.send(11, errorThreshold=50)
     assert (prices.stored(), sum(whole_reads)) == ([10] + [11] * 5, 1)
 

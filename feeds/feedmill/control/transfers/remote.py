@@ -12,6 +12,7 @@ from pydantic import AfterValidator, ConfigDict, Field
 from feedmill.connectors.connections import granted
 from feedmill.control.storage import Id, Record, checked
 from feedmill.engine.feed import Feed, Params, Report, Run, Slice, Work
+from feedmill.engine.result import RunResult
 from feedmill.model.errors import BadInput, Forbidden
 from feedmill.stores.files import files
 from feedmill.stores.mongo.connection import Document
@@ -101,8 +102,7 @@ def report(feed: Feed[Any], run: Run[Any], parts: Sequence[Slice], config: Docum
     own = feed.report(run, [part for part in parts if part.step != DELIVER])
     if any(part.step == DELIVER and part.state == "done" for part in parts):
         to = checked(Destination, config[DELIVER])
-        delivered = {"connection": to.connection, "path": to.path_of(own.files["downloadUrl"])}
-        return Report(own.result | {"delivered": delivered}, own.files, own.failure)
+        own.result.delivered = {"connection": to.connection, "path": to.path_of(own.files["downloadUrl"])}
     return own
 
 
@@ -152,7 +152,7 @@ class _Outside(Feed[Params]):
         return {}
 
     def report(self, run: Run[Params], slices: Sequence[Slice]) -> Report:
-        return Report({})
+        return Report(RunResult())
 
 
 # Not among `feeds()`, so no tenant has a ready batch for it.

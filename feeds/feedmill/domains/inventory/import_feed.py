@@ -9,12 +9,13 @@ import pyarrow.compute as pc
 from pydantic import Field
 
 from feedmill.domains.catalog.declarations import PIM
-from feedmill.engine.file_feed import FilePlan, Intake
+from feedmill.engine.file_feed import Intake
 from feedmill.engine.importing import Import, ImportFeed
 from feedmill.engine.mapping.drafts import Draft, MappingResult
 from feedmill.engine.mapping.headers import column_of
 from feedmill.engine.mapping.mapped_file import MappedFile
 from feedmill.engine.params import CatalogId, ImportParams
+from feedmill.engine.plan.plan import Plan
 from feedmill.engine.validate.parse import parse_cells
 from feedmill.engine.validate.planner import Planner
 from feedmill.formats.sheet import Sheet, Source
@@ -33,7 +34,7 @@ class InventoryParams(ImportParams):
 
 @dataclass(frozen=True, kw_only=True)
 class InventoryImport(ImportFeed):
-    def intake(self, run: Import, plan: FilePlan | None = None) -> Intake:
+    def intake(self, run: Import, plan: Plan | None = None) -> Intake:
         intake = super().intake(run, plan)
         location = cast(InventoryParams, run.params).location_code
         if intake.formats or not location:

@@ -25,10 +25,12 @@ from feedmill.engine.mapping.mapper import map_file
 from feedmill.engine.mapping.profile import folded
 from feedmill.engine.mapping.profile_registry import Layout
 from feedmill.engine.problems import origins
-from feedmill.engine.report.counts import COUNTS, EntityCounts, ImportResult
+from feedmill.engine.report.changes import change_item
+from feedmill.engine.report.counts import COUNTS, EntityCounts, ImportResult, import_report
+from feedmill.engine.report.saved_source import save_source
 from feedmill.formats.grid import Knows
 from feedmill.formats.sheet import Source
-from feedmill.model.arrow.cells import filled, mask
+from feedmill.model.arrow.cells import mask
 from feedmill.model.entity import Entity
 from feedmill.model.errors import BadInput, Conflict, Refused
 from feedmill.settings import settings
@@ -46,6 +48,8 @@ class ObjectResult(ImportResult):
 
 @dataclass(frozen=True, kw_only=True)
 class ObjectFeed(FileFeed[ObjectParams]):
+    """Imports a file of linked objects. Its plan is sent to outside services, and not written to a store."""
+
     why_no_undo: ClassVar[str | None] = (
         "the objects belong to outside services, which are never asked to delete"
     )
@@ -81,11 +85,10 @@ class ObjectFeed(FileFeed[ObjectParams]):
         mapped = map_file(found, intake.formats)
         earlier = earlier_runs(run, source, mapped.warnings)
         graph, rows = Graph(types, found.problems, earlier, mapped.warnings), []
+        graph.problems.add_broken_rows(source, sorted(mapped.sheets))
         for at in sorted(mapped.sheets):
             sheet = source.sheets[at]
             origin = origins(at, sheet.rows)
-            if sheet.faults is not None:
-                graph.problems.add(origin[filled(sheet.faults)], None, None, "row", sheet.faults.drop_null())
             cells = {str(place): each.text for place, each in enumerate(sheet.columns)}
             rows.append(pa.table({"origin": origin, "lineage": earlier.lineage(origin)} | cells))
         for name in types:
@@ -105,32 +108,28 @@ class ObjectFeed(FileFeed[ObjectParams]):
         plan.holds += [] if plan.refusal else run.params.holds
         for name, table in kept.items():
             plan.write(name, table)
+        save_source(plan, source)
         return self._finish(run, plan)
 
     def confirm(self, run: Import, shown: Import) -> Work:
-        old = ObjectPlan.load(shown)
-        if old.refusal:
-            raise Conflict(f"This plan cannot be approved: {old.refusal}")
+        old = self.to_approve(shown, ObjectPlan)
         first = old.first or shown.id
         if since := [each for each in senders(run, first) if each not in old.earlier]:
             raise Conflict(f"This plan cannot be approved: run {since[0]} has since sent rows of its file")
         plan = old.model_copy(update={"folder": ObjectPlan.new_folder(run), "first": first, "holds": []})
         for name in TABLES:
             files().copy(f"{old.folder}/{name}.parquet", f"{plan.folder}/{name}.parquet")
+        self.keep_source(run, plan)
         self.keep_problems(run, plan, plan.read("checked"))
         return self._finish(run, plan)
 
     def _finish(self, run: Import, plan: ObjectPlan) -> Work:
-        plan.save(run)
-        if plan.refusal:
-            return Work()
-        if run.params.dry_run or plan.holds:
-            return Work(holds=plan.holds)
         slices: list[Slice] = []
         for each in plan.sends:
             stage = int(each.kind == "links")
             slices += cut(stage, each.name, each.records, run.params.chunk_size, MAX_BATCH)
-        return Work(slices, lanes=sum(each.records for each in plan.sends) // (2 * MAX_BATCH))
+        lanes = sum(each.records for each in plan.sends) // (2 * MAX_BATCH)
+        return self.save_plan(run, plan, Work(slices, lanes))
 
     def apply(self, run: Import, part: Slice, failed: Sequence[Slice]) -> dict[str, int]:
         send(run, ObjectPlan.load(run), part)
@@ -143,7 +142,7 @@ class ObjectFeed(FileFeed[ObjectParams]):
     def report(self, run: Import, slices: Sequence[Slice]) -> Report:
         looked = self.look(run, slices)
         plan, found, problems = looked.plan, looked.items, looked.problems()
-        # Worked out afresh at each report, since a retry may have brought more answers.
+        # Each report lists the problems anew, since a retry may have brought more answers.
         if not problems.equals(plan.read("problems")):
             self.keep_problems(run, plan, problems)
             plan.save(run)
@@ -154,7 +153,7 @@ class ObjectFeed(FileFeed[ObjectParams]):
         result.objects, result.links = tally(found.objects), tally(found.links)
         result.stage = "error" if plan.refusal or skipped else "complete"
         if plan.refusal:
-            return plan.report(result)
+            return import_report(plan, result)
         if plan.holds:
             result.planned = {"created": sum(each.records for each in plan.sends), "updated": 0, "deleted": 0}
             result.stage = "complete" if dry_run else "processingObjects"
@@ -165,8 +164,8 @@ class ObjectFeed(FileFeed[ObjectParams]):
         elif plan.sends and plan.failed_rows and not result.created:
             result.stage = "error"
             failure = Refused(f"The services created nothing. {plan.causes[0]['example']}")
-            return replace(plan.report(result), failure=failure)
-        return plan.report(result)
+            return replace(import_report(plan, result), failure=failure)
+        return import_report(plan, result)
 
     def changes(
         self, run: Import, page: int, size: int, entity: str | None = None, action: str | None = None
@@ -176,18 +175,11 @@ class ObjectFeed(FileFeed[ObjectParams]):
         if not sends or action not in (None, "create"):
             return Page()
         start, total = sends[0].offset + (page - 1) * size, sum(each.records for each in sends)
-        rows = plan.read("objects", start, min(start + size, sends[0].offset + total)).to_pylist()
-        found = [
-            {"entity": each["type"], "action": "create", "key": {"referenceId": each["referenceId"]}}
-            | plan.place(each["origin"])
-            | {
-                "fields": [
-                    {"name": n, "before": None, "after": v}
-                    for n, v in plan.fields(each["type"], each).items()
-                ]
-            }
-            for each in rows
-        ]
+        found = []
+        for row in plan.read("objects", start, min(start + size, sends[0].offset + total)).to_pylist():
+            fields = [(name, None, value) for name, value in plan.fields(row["type"], row).items()]
+            key = {"referenceId": row["referenceId"]}
+            found.append(change_item(plan, row["type"], "create", key, row["origin"], fields))
         return Page(found, total)
 
 

@@ -20,7 +20,7 @@ from pydantic import BaseModel, Field
 from feedmill.domains.objects.answers import Answers, Kind
 from feedmill.domains.objects.types import LINK, ObjectTypes
 from feedmill.engine.feed import Run
-from feedmill.engine.file_feed import FilePlan
+from feedmill.engine.plan.plan import Plan
 from feedmill.model.arrow.cells import Column, Positions, join
 from feedmill.model.arrow.columns import text
 
@@ -42,7 +42,7 @@ class Send(BaseModel):
         return f"{self.object_type}.{LINK}.{self.to_type}" if self.to_type else self.object_type
 
 
-class ObjectPlan(FilePlan):
+class ObjectPlan(Plan):
     types: ObjectTypes = Field(default_factory=dict)
     sends: list[Send] = Field(default_factory=list)
     headers: list[list[str]] = Field(default_factory=list)

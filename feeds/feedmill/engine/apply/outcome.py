@@ -11,6 +11,7 @@ from cachetools import LRUCache, cached
 
 from feedmill.engine.feed import Slice
 from feedmill.engine.plan.plan import Plan, Step
+from feedmill.engine.problems import Problems
 from feedmill.engine.schema import Schema
 from feedmill.model.arrow.cells import Column, Mask, blank, filled
 from feedmill.model.arrow.columns import locate
@@ -19,6 +20,8 @@ from feedmill.model.entity import join_key
 
 @dataclass(frozen=True)
 class Outcome:
+    """Which records of one step were written, and which failed."""
+
     step: Step
     written: Mask
     # Begun but not confirmed, so perhaps written.
@@ -41,6 +44,17 @@ def outcomes(plan: Plan, schema: Schema, slices: Sequence[Slice]) -> list[Outcom
             Outcome(step, states["done"] & ~filled(failed), states["started"] | states["failed"], failed)
         )
     return found
+
+
+def problems_after(plan: Plan, schema: Schema, failing: Sequence[Outcome]) -> pa.Table:
+    """The problems found by validation, and one for each record of these steps that was not written."""
+    problems = Problems(plan.sheets)
+    problems.include(plan.validation_problems())
+    for each in failing:
+        changes, origin = plan.changes(schema, each.step)
+        where, why = filled(each.failures), each.failures.drop_null()
+        problems.add(origin[where], each.step.entity, changes.keys.filter(where), "store", why)
+    return problems.table()
 
 
 def fallout(plan: Plan, schema: Schema, failed: Sequence[Slice]) -> dict[str, Column]:

@@ -7,16 +7,9 @@ from contextlib import suppress
 from typing import Any
 
 from feedmill.engine.feed import Hold, Run
-from feedmill.engine.plan.plan import Summary
+from feedmill.engine.plan.plan import Plan
 from feedmill.formats.sheet import Sheet, Source
 from feedmill.model.errors import NotFound
-
-
-class LineEnds(Summary):
-    """What a plan remembers for the later files of its source."""
-
-    # Whether each CSV file ended with a line end. None for a workbook, and in older plans.
-    last_line_ended: bool | None = None
 
 
 def last_line_ended(source: Source) -> bool | None:
@@ -38,7 +31,7 @@ def _always_ended(run: Run[Any]) -> bool:
     seen = False
     for earlier in run.history.files_of_source():
         with suppress(NotFound):  # A run that found no new file has no plan.
-            ended = LineEnds.load(earlier).last_line_ended
+            ended = Plan.load(earlier).last_line_ended
             if ended is False:
                 return False
             seen |= bool(ended)

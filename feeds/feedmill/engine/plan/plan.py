@@ -7,10 +7,12 @@ from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from pydantic import BaseModel, Field
 
 from feedmill.engine.feed import Hold, Run
+from feedmill.engine.mapping.profile import Profile
 from feedmill.engine.problems import NO_ROW, ROW_BITS, SHEET_SHIFT
 from feedmill.engine.schema import Schema
 from feedmill.model.arrow.cells import Column, Positions, blank
@@ -73,6 +75,8 @@ class Summary(BaseModel):
 
 
 class Plan(Summary):
+    """All that an import will write, with its problems and holds. The tables are files in `folder`."""
+
     folder: str
     # The key of the file that was planned. An undo has none.
     source: str | None
@@ -100,11 +104,31 @@ class Plan(Summary):
     lost: bool = False
     # The table `cells` has a row for each problem.
     has_cells: bool = False
+    # The ids of the profiles that mapped the file.
+    profile: str | None = None
+    # The profiles that the job named. A saved one may change before the file is read again.
+    asked: list[Profile] = Field(default_factory=list)
+    # Failed rows whose records were all accepted, and lack only the value of a lenient field.
+    flawed_rows: int = 0
+    # The folder of the table `readings`, if the file has ambiguous cells such as 1,234.
+    readings_folder: str | None = None
+    # Whether each CSV file ended with a line end. None for a workbook, and in older plans.
+    last_line_ended: bool | None = None
 
     @staticmethod
     def new_folder(run: Run[Any]) -> str:
         # Never reused, so that planning again leaves the earlier plan whole until the new one is saved.
         return run.key(f"plan-{uuid.uuid4().hex[:8]}")
+
+    def tolerated(self, run: Run[Any]) -> int:
+        """How many more rows may fail."""
+        if run.strict:
+            return -self.failed_rows
+        return int(self.rows * run.error_threshold / 100 + 1e-9) - self.failed_rows + self.flawed_rows
+
+    def row_label(self, run: Run[Any]) -> str | None:
+        """The text after a row's number in the error file. None if that file gives no row numbers."""
+        return "" if self.profile else None
 
     def place(self, origin: int) -> dict[str, Any]:
         if origin == NO_ROW or self.source is None:
@@ -153,6 +177,11 @@ class Plan(Summary):
         unchanged = self.unchanged_keys(entity) if entity in self.unchanged_tables else blank(0)
         return pa.concat_arrays([*keys, unchanged])
 
+    def validation_problems(self) -> pa.Table:
+        """The plan's problems, without those of records that the store refused."""
+        problems = self.read("problems")
+        return problems.filter(pc.not_equal(problems["column"], "store"))
+
     def changes(
         self, schema: Schema, step: Step, start: int = 0, stop: int | None = None
     ) -> tuple[Changes, Positions]:
@@ -165,7 +194,7 @@ class Plan(Summary):
         changes = Changes(schema[step.entity], step.action, columns[KEY], before, after)
         return changes, np.asarray(columns["origin"])
 
-    def write(self, name: str, table: Any, at: Positions | None = None) -> int:
+    def write(self, name: str, table: pa.Table, at: Positions | None = None) -> int:
         """Write a table, or these rows of it a few at a time. Returns their size in memory."""
         group, size = min(GROUP_ROWS, table.num_rows * GROUP_BYTES // max(table.nbytes, 1) + 1), 0
         with (

@@ -1,10 +1,12 @@
 """Turns checked records into a plan's steps, and those into slices of work."""
 
 from collections.abc import Iterator
+from math import ceil
+from typing import Any
 
 import numpy as np
 
-from feedmill.engine.feed import Slice, cut
+from feedmill.engine.feed import Run, Slice, Work, cut
 from feedmill.engine.plan.plan import Plan
 from feedmill.engine.problems import NO_ROW
 from feedmill.engine.schema import Schema
@@ -82,12 +84,19 @@ def _whole(records: Records, at: Positions) -> Columns:
     return {name: pick(found.pop(name), place) for name in list(found)}
 
 
-def slices(plan: Plan, schema: Schema, store: Store, chunk_size: int) -> Iterator[Slice]:
+def work_of(run: Run[Any], plan: Plan, schema: Schema, store: Store) -> Work:
+    """One lane for each round trip. Half a round trip or less is applied by the task that planned it."""
+    trips = sum(step.records / step.round_trip(schema, store) for step in plan.steps if not step.applied)
+    parts = list(_slices(plan, schema, store, run.params.chunk_size))
+    return Work(parts, lanes=0 if trips <= 0.5 else ceil(trips), tolerated=max(plan.tolerated(run), 0))
+
+
+def _slices(plan: Plan, schema: Schema, store: Store, chunk_size: int) -> Iterator[Slice]:
     """Steps of one level share a stage. Each slice of a tree has its own, as it may need the one before."""
     stage, last = -1, None
     for step in plan.steps:
         entity = schema[step.entity]
-        # A movement may count on its file's balance, so the ledger has a later stage of its own.
+        # An append-only record may rely on others of its level, so it is written in a later stage.
         level = (schema.level(entity), entity.append_only, step.action == "delete")
         for part in cut(0, step.name, step.records, chunk_size, step.round_trip(schema, store)):
             stage += entity.is_tree or level != last

@@ -9,16 +9,21 @@ import numpy as np
 from feedmill.engine.apply.outcome import outcomes
 from feedmill.engine.feed import Run, Slice
 from feedmill.engine.plan.plan import Plan
-from feedmill.engine.problems import NO_ROW, Problems
+from feedmill.engine.problems import NO_ROW, Problems, count_records
 from feedmill.engine.replan.replay import Replayed, in_store, replay, with_later_writes
+from feedmill.engine.schema import Schema
 from feedmill.engine.validate.planner import Planner
 
 
 def recheck(
-    run: Run[Any], owner: Run[Any], old: Plan, slices: Sequence[Slice], new: Plan, planner: Planner
-) -> None:
-    """Copy to `new` what `owner` has written of its plan `old`, and give `planner` the rest."""
-    schema, rest = planner.schema, []
+    run: Run[Any], owner: Run[Any], old: Plan, slices: Sequence[Slice], schema: Schema
+) -> tuple[Plan, Planner]:
+    """The next revision of `owner`'s plan, with what is already written, and a planner with the rest."""
+    fresh = {"folder": Plan.new_folder(run), "steps": [], "unchanged_tables": [], "lost": False}
+    new, rest = old.model_copy(update=fresh | {"revision": old.revision + 1}, deep=True), []
+    for name in old.unchanged_tables:
+        new.add_unchanged(name, old.unchanged_keys(name))
+    planner = Planner(schema, schema.store(run), Problems(old.sheets), replay=True)
     whole = bool(old.holds) or owner.params.dry_run
     for outcome in outcomes(old, schema, slices):
         step, written = outcome.step, outcome.written
@@ -33,8 +38,12 @@ def recheck(
             written[begun] = in_store(left.take(begun), replace(planner, problems=Problems(old.sheets)))
         if written.any():
             new.keep_applied(step, changes, origin, np.flatnonzero(written))
-        # What an undo tidies away, such as an emptied position, the rules work out again too.
+        # In an undo, records without a row were added by rules, which will add them again.
         todo = ~written if old.source else ~written & (origin != NO_ROW)
         if todo.any():
             rest.append(left.take(np.flatnonzero(todo)))
     replay(with_later_writes(rest, schema, run.history, owner), planner, by_field=False)
+    for name, count in count_records(planner.problems.table()).items():
+        new.conflicts[name] = new.conflicts.get(name, 0) + count
+    planner.problems.include(old.validation_problems())
+    return new, planner

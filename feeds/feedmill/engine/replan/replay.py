@@ -9,11 +9,8 @@ from typing import Any
 import numpy as np
 import pyarrow.compute as pc
 
-from feedmill.engine.apply.outcome import outcomes
-from feedmill.engine.feed import Run, Slice
+from feedmill.engine.feed import Run
 from feedmill.engine.other_runs import History
-from feedmill.engine.plan.plan import Plan
-from feedmill.engine.problems import NO_ROW, origins
 from feedmill.engine.replan.later_writes import WHOLE_RECORD, Written, later_writes
 from feedmill.engine.schema import Schema
 from feedmill.engine.validate.deletes import settle_deletes
@@ -22,9 +19,7 @@ from feedmill.engine.validate.records import CLEARED, Records
 from feedmill.model.arrow.cells import Mask, Positions, blank, join
 from feedmill.model.arrow.columns import Columns, differ
 from feedmill.model.entity import is_foreign, show_key
-from feedmill.stores.contract import Action, Changes
-
-INVERSE: dict[Action, Action] = {"create": "delete", "update": "update", "delete": "create"}
+from feedmill.stores.contract import Changes
 
 
 @dataclass(frozen=True)
@@ -48,24 +43,6 @@ def with_later_writes(
 ) -> list[Replayed]:
     found = later_writes([(step.changes, step.planned_at) for step in steps], schema, history, owner)
     return [replace(step, overwritten=written) for step, written in zip(steps, found, strict=True)]
-
-
-def inverse(owner: Run[Any], plan: Plan, schema: Schema, slices: Sequence[Slice]) -> list[Replayed]:
-    """The steps that take back what may have been written of a plan, with each record as a row."""
-    steps: list[Replayed] = []
-    for outcome in outcomes(plan, schema, slices):
-        wanted = outcome.written | outcome.begun
-        if outcome.step.upkeep or not wanted.any():
-            continue
-        done, origin = plan.changes(schema, outcome.step)
-        if not plan.source:
-            # What an undo tidied away comes back by itself, as a position does with its movement.
-            wanted &= origin != NO_ROW
-        if len(at := np.flatnonzero(wanted)):
-            back = Changes(done.entity, INVERSE[done.action], done.keys, done.after, done.before)
-            rows = origins(len(steps), np.arange(len(at)) + 1)
-            steps.append(Replayed(back.take(at), rows, outcome.step.planned_at or owner.as_of))
-    return steps
 
 
 def replay(steps: Sequence[Replayed], planner: Planner, *, by_field: bool) -> None:

@@ -7,10 +7,11 @@ import numpy as np
 from pydantic import Field
 
 from feedmill.engine.apply.outcome import Outcome
-from feedmill.engine.feed import Hold
+from feedmill.engine.feed import Hold, Report
 from feedmill.engine.plan.plan import Plan
 from feedmill.engine.problems import NO_ROW
 from feedmill.engine.result import RunResult
+from feedmill.model.errors import ThresholdExceeded
 
 SEND_AGAIN = "Send the whole file again, not the error file."
 COUNTS = ("created", "updated", "unchanged", "deleted", "conflicts")
@@ -33,7 +34,7 @@ class ImportResult(RunResult):
     error_causes: list[dict[str, Any]]
     holds: list[Hold] = Field(default_factory=list)
     message: str | None = None
-    profile: str | None = None
+    profile: str | None
 
     @classmethod
     def of(cls, plan: Plan, entities: EntityCounts, skipped: int, *, dry_run: bool) -> Self:
@@ -45,11 +46,17 @@ class ImportResult(RunResult):
             dry_run=dry_run,
             warnings=plan.warnings,
             error_causes=plan.causes,
+            profile=plan.profile,
             **{name: sum(counts[name] for counts in entities.values()) for name in COUNTS},  # type: ignore[arg-type]
         )
         if plan.holds:
             result.holds = plan.holds
         return result
+
+
+def import_report(plan: Plan, result: ImportResult) -> Report:
+    failure = ThresholdExceeded(f"{plan.refusal} Correct them. {SEND_AGAIN}") if plan.refusal else None
+    return Report(result, {"errorFileUrl": plan.error_file} if plan.error_file else {}, failure)
 
 
 def count_outcomes(plan: Plan, outcomes: Sequence[Outcome], *, dry_run: bool) -> ImportResult:

@@ -1,13 +1,13 @@
-"""What makes the rows of an error file stand alone, whatever becomes of its column of messages."""
+"""Makes an error file safe to import by itself: duplicates come in pairs, and no cell is ambiguous."""
 
 from collections import defaultdict
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from feedmill.engine.plan.plan import Plan
 from feedmill.engine.problems import NO_ROW, Problems
 from feedmill.formats.sheet import Sheet, Source
 from feedmill.model.arrow.cells import Cells, Positions, join
@@ -17,7 +17,7 @@ from feedmill.model.arrow.strings import trimmed
 from feedmill.model.fields.ambiguous_values import Reading, with_one_reading
 
 
-def with_first_rows(source: Source, problems: Any) -> Any:
+def with_first_rows(source: Source, problems: pa.Table) -> pa.Table:
     """The problems, and an entry for each good row whose key a rejected row repeats.
 
     Alone in the error file, an uncorrected duplicate would import and overwrite the good row's record.
@@ -37,7 +37,7 @@ def with_first_rows(source: Source, problems: Any) -> Any:
     return found.table()
 
 
-def logged_readings(source: Source) -> Any | None:
+def logged_readings(source: Source) -> pa.Table | None:
     """How the file's cells with two readings were read, as a table to keep with its plan."""
     tables = [
         pa.table(
@@ -55,7 +55,12 @@ def logged_readings(source: Source) -> Any | None:
     return pa.concat_tables(tables) if tables else None
 
 
-def unambiguous(sheet: Sheet, rows: Positions, readings: Any) -> Sheet:
+def saved_readings(plan: Plan) -> pa.Table | None:
+    folder = plan.readings_folder
+    return plan.model_copy(update={"folder": folder}).read("readings") if folder else None
+
+
+def unambiguous(sheet: Sheet, rows: Positions, readings: pa.Table) -> Sheet:
     """The sheet, with each cell of these rows that has two readings rewritten to have one."""
     ours, columns = readings.filter(pc.equal(readings["sheet"], sheet.name)), list(sheet.columns)
     for at in ours["column"].unique().to_pylist():
@@ -68,7 +73,7 @@ def unambiguous(sheet: Sheet, rows: Positions, readings: Any) -> Sheet:
     return replace(sheet, columns=columns)
 
 
-def _rewritten(cells: Cells, rows: Positions, readings: Any) -> Cells:
+def _rewritten(cells: Cells, rows: Positions, readings: pa.Table) -> Cells:
     rows = rows if cells.typed is None else rows[~cells.typed[rows]]
     texts = ascii_width(trimmed(cells.text.take(rows)))
     logged = ascii_width(readings["text"].combine_chunks())

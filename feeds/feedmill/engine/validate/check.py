@@ -7,7 +7,7 @@ import pyarrow.compute as pc
 from feedmill.engine.mapping.drafts import Draft, MappingResult
 from feedmill.engine.mapping.headers import entity_named, fold
 from feedmill.engine.params import ImportParams, SyncScope
-from feedmill.engine.problems import NO_ROW, Problems, origins
+from feedmill.engine.problems import NO_ROW, Problems
 from feedmill.engine.schema import Schema
 from feedmill.engine.validate.deletes import settle_deletes
 from feedmill.engine.validate.parse import drop_repeats, parse
@@ -36,7 +36,7 @@ def check(
     while True:
         problems = Problems([sheet.name for sheet in source.sheets])
         planner = Planner(schema, store, problems, warnings=list(warnings), vetoes=list(vetoes))
-        broken = _broken_rows(source, mapped, planner)
+        broken = problems.add_broken_rows(source, mapped.sheets)
         for entity in schema.in_load_order:
             if drafts := [draft for draft in mapped.drafts if draft.entity is entity]:
                 _check_entity(entity, drafts, broken, planner, params, entity in synced, corrected)
@@ -60,17 +60,6 @@ def check(
             ]
             return planner
         vetoes = planner.vetoes
-
-
-def _broken_rows(source: Source, mapped: MappingResult, planner: Planner) -> Positions:
-    """Rows whose cells cannot be trusted to stand under the right headers."""
-    found = [np.empty(0, dtype=np.int64)]
-    for at in mapped.sheets:
-        sheet = source.sheets[at]
-        if sheet.faults is not None:
-            found.append(origins(at, sheet.rows[filled(sheet.faults)]))
-            planner.problems.add(found[-1], None, None, "row", sheet.faults.drop_null())
-    return np.concatenate(found)
 
 
 def _check_entity(

@@ -1,0 +1,45 @@
+"""Plan the inverse of what a run has written."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from feedmill.engine.apply.outcome import outcomes
+from feedmill.engine.feed import Run, Slice
+from feedmill.engine.plan.plan import Plan
+from feedmill.engine.problems import NO_ROW, Problems, count_records, origins
+from feedmill.engine.replan.replay import Replayed, replay, with_later_writes
+from feedmill.engine.schema import Schema
+from feedmill.engine.validate.planner import Planner
+from feedmill.stores.contract import Action, Changes
+
+INVERSE: dict[Action, Action] = {"create": "delete", "update": "update", "delete": "create"}
+
+
+def plan_undo(run: Run[Any], done: Run[Any], slices: Sequence[Slice], schema: Schema) -> tuple[Plan, Planner]:
+    steps = _inverse(done, Plan.load(done), schema, slices)
+    sheets, rows = [step.changes.entity.name for step in steps], sum(len(step.origin) for step in steps)
+    planner = Planner(schema, schema.store(run), Problems(sheets), replay=True)
+    replay(with_later_writes(steps, schema, run.history, done), planner, by_field=True)
+    plan = Plan(folder=Plan.new_folder(run), source=None, sheets=sheets, rows=rows)
+    plan.conflicts = count_records(planner.problems.table())
+    return plan, planner
+
+
+def _inverse(owner: Run[Any], plan: Plan, schema: Schema, slices: Sequence[Slice]) -> list[Replayed]:
+    """The steps that take back what may have been written of a plan, with each record as a row."""
+    steps: list[Replayed] = []
+    for outcome in outcomes(plan, schema, slices):
+        wanted = outcome.written | outcome.begun
+        if outcome.step.upkeep or not wanted.any():
+            continue
+        done, origin = plan.changes(schema, outcome.step)
+        if not plan.source:
+            # The plan is itself an undo. Its records without a row came from rules, which restore them.
+            wanted &= origin != NO_ROW
+        if len(at := np.flatnonzero(wanted)):
+            back = Changes(done.entity, INVERSE[done.action], done.keys, done.after, done.before)
+            rows = origins(len(steps), np.arange(len(at)) + 1)
+            steps.append(Replayed(back.take(at), rows, outcome.step.planned_at or owner.as_of))
+    return steps

@@ -1,0 +1,63 @@
+"""A copy of a parsed file in its plan's folder, from which an error file can be written later.
+
+The API server and the reconciler also end runs and report on them, and must never parse a whole file.
+So a worker saves this copy as soon as rows may fail after planning, and a report loads only the failed rows.
+"""
+
+import json
+from dataclasses import asdict, replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from feedmill.engine.plan.plan import Plan
+from feedmill.engine.problems import ROW_BITS, origins
+from feedmill.formats.sheet import Dialect, Sheet, Source
+from feedmill.model.arrow.cells import Cells, FileConventions, mask
+from feedmill.model.arrow.columns import Columns, from_table
+from feedmill.stores.files import files
+
+PARTS = ("text", "typed", "faults")
+
+
+def is_saved(plan: Plan) -> bool:
+    return files().size(f"{plan.folder}/source.json") is not None
+
+
+def save_source(plan: Plan, source: Source) -> None:
+    for number, sheet in enumerate(source.sheets):
+        columns = {"origin": origins(number, sheet.rows), "faults": sheet.faults}
+        for at, cells in enumerate(sheet.columns):
+            columns |= {f"{part}{at}": getattr(cells, part) for part in PARTS}
+        plan.write(
+            f"source{number}", pa.table({name: each for name, each in columns.items() if each is not None})
+        )
+    empty = [replace(sheet, columns=[], rows=sheet.rows[:0], faults=None) for sheet in source.sheets]
+    layout = json.dumps(asdict(replace(source, sheets=empty)), default=list)
+    files().write(f"{plan.folder}/source.json", layout.encode())
+
+
+def load_failed_rows(plan: Plan, problems: pa.Table) -> Source:
+    """The saved file, with only the rows that these problems name."""
+    layout = json.loads(files().read(f"{plan.folder}/source.json"))
+    named = [problems[name].drop_null() for name in ("origin", "first") if name in problems.column_names]
+    wanted = pc.field("origin").isin(np.concatenate(named))
+    for number, sheet in enumerate(layout["sheets"]):
+        with files().reading(f"{plan.folder}/source{number}.parquet") as path:
+            table = from_table(pq.read_table(path, filters=wanted))
+        layout["sheets"][number] = replace(
+            Sheet(**sheet),
+            columns=[_cells(table, at) for at in range(len(sheet["headers"]))],
+            rows=np.asarray(table["origin"]) & ROW_BITS,
+            faults=table.get("faults"),
+            conventions=FileConventions(**sheet["conventions"]),
+            dialect=Dialect(**sheet["dialect"]),
+        )
+    return Source(**layout)
+
+
+def _cells(table: Columns, at: int) -> Cells:
+    typed = table.get(f"typed{at}")
+    return Cells(table[f"text{at}"], None if typed is None else mask(typed), table.get(f"faults{at}"))
