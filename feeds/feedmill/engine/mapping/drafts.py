@@ -10,6 +10,8 @@ CLEAR = "__CLEAR__"
 
 @dataclass(frozen=True)
 class Draft:
+    """Records of one entity as unparsed columns: what mapping hands to validation."""
+
     entity: Entity
     # The source row of each record. One row may hold several records.
     origin: Positions
@@ -18,12 +20,12 @@ class Draft:
     conventions: FileConventions
     # What a message calls a field: the source's own header.
     labels: dict[str, str] = field(default_factory=dict)
-    # Set where the cells act as fields of this entity's record in the same row, as `attr.color` does. They
-    # fall with that record, and neither the mode nor `sync` applies to them.
+    # The entity whose record in the same row these belong to, as with `attr.color`. They are rejected
+    # with that record, and neither the mode nor `sync` applies to them.
     owner: str | None = None
     # The records to delete, whatever the mode.
     removes: Mask | None = None
-    # By field, the blanks that say nothing, even under `blankCells=clear`.
+    # By field, the blanks that keep the stored value, even under `blankCells=clear`.
     silent: dict[str, Mask] = field(default_factory=dict)
     # Cells that are not imported, as in a delete. A rule may still need them to tell which record is meant.
     aside: dict[str, Cells] = field(default_factory=dict)

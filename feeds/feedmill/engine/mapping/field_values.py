@@ -5,7 +5,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from operator import or_
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -35,6 +34,8 @@ _HELD = "\x1e"
 
 @dataclass(frozen=True)
 class FieldValues:
+    """The cells meant for one field, with the rows and headers that they came from. Immutable."""
+
     # Trimmed, with null for blank.
     cells: Cells
     # Each value's row, as a position in its sheet.
@@ -60,7 +61,7 @@ class FieldValues:
 
     @property
     def given(self) -> Mask:
-        """The same, without the cells that ask to remove a value."""
+        """As `stated`, but without the cells that hold CLEAR."""
         return self.stated & ~cleared(self.text)
 
     def matches(self, pattern: str) -> Mask:
@@ -73,7 +74,7 @@ class FieldValues:
         return self if where.all() else self.take(np.flatnonzero(where))
 
     def only(self, where: Mask) -> "FieldValues":
-        """Silent everywhere else."""
+        """Blank outside `where`, in a way that keeps stored values."""
         if where.all():
             return self
         faults = None if self.cells.faults is None else pc.if_else(where, self.faults, None)
@@ -89,11 +90,11 @@ class FieldValues:
     def using(self, *sources: "FieldValues") -> "FieldValues":
         return replace(self, headers=self.headers.union(*(each.headers for each in sources)))
 
-    def faulted(self, where: Mask, why: Any) -> "FieldValues":
+    def faulted(self, where: Mask, why: Column | str) -> "FieldValues":
         return replace(self, cells=self.cells.faulted(pc.if_else(where, why, None))) if where.any() else self
 
     def otherwise(self, other: "FieldValues") -> "FieldValues":
-        """Ours where stated, and else theirs."""
+        """These values, with their blanks filled from `other`."""
         ours = self.stated
         faultless = self.cells.faults is None and other.cells.faults is None
         cells = Cells(
@@ -118,7 +119,7 @@ class FieldValues:
         return self.holding(changed(self.text, self.matches(pattern), change))
 
     def mapped(self, values: Mapping[str, str]) -> "FieldValues":
-        """Values that the map lacks stay. Its `true` and `false` stand for all their spellings."""
+        """Replace the values that the map lists. Its keys `true` and `false` also match `yes`, `0` and so on."""
         known = {key.strip().casefold(): value.strip() or None for key, value in values.items()}
         listed = mask(pc.is_in(pc.utf8_lower(self.text), pa.array([key.strip().lower() for key in values])))
         text = self.text
@@ -147,7 +148,7 @@ class FieldValues:
         lists = pc.if_else(filled(self.faults), pa.scalar([""], lists.type), lists)
         owners = np.asarray(pc.list_parent_indices(lists))
         text = trimmed(pc.replace_substring(lists.flatten(), _HELD, mark))
-        # The lists' own text is not repeated for every item.
+        # Blank the text first, so that `take` does not copy a whole list for each of its items.
         items = self.holding(blank(len(self.at))).take(owners).holding(text)
         return items.filter(items.stated)
 
@@ -160,13 +161,13 @@ class FieldValues:
         return np.arange(len(self.at)) - np.searchsorted(self.at, self.at)
 
     def gathered(self, items: "FieldValues", mark: str) -> "FieldValues":
-        """In each of our rows, its items as one text."""
+        """For each row, its `items` joined by `mark`."""
         edges = np.searchsorted(items.at, np.append(self.at, np.iinfo(np.int64).max))
         lists = pa.ListArray.from_arrays(edges, pc.fill_null(items.text, ""))
         return self.holding(trimmed(pc.binary_join(lists, mark)), items)
 
     def first(self, items: "FieldValues") -> "FieldValues":
-        """In each of our rows, its first item."""
+        """For each row, the first of its `items`."""
         return self.holding(pick(items.text, locate(pa.array(self.at), pa.array(items.at))))
 
 
@@ -188,7 +189,7 @@ def slug(text: Column, gap: str = "-") -> Column:
 
 
 def fitted(ids: Column) -> Column:
-    """Made-up identifiers, those that are too long ending in a digest."""
+    """Generated identifiers cut to the length limit. A shortened one ends in a digest."""
     limit = Identifier().max_length
 
     def shorten(text: str) -> str:

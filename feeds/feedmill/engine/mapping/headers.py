@@ -13,7 +13,7 @@ from feedmill.model.types import locale_tag
 
 def fold(name: str) -> str:
     """A name without its case, spacing and punctuation."""
-    # In the search for a header, whole cells and lines are tried against every name that we know.
+    # Cut and cached, because the search for the header row folds whole cells and lines many times.
     return _folded(name[:1000])
 
 
@@ -23,14 +23,14 @@ def _folded(name: str) -> str:
 
 
 def nearest(name: str, known: Iterable[str]) -> str:
-    """A hint at the known name that this one may be a slip for, if there is one."""
+    """A hint for a message, if the name looks like a misspelling of a known one."""
     folded = {fold(each): each for each in known}
     found = get_close_matches(fold(name)[:100], folded, 1, cutoff=0.75)
     return f" (nearest known name: '{folded[found[0]]}')" if found and folded[found[0]] != name else ""
 
 
 def slip(given: Iterable[str], known: Collection[str]) -> str | None:
-    """Why a name is refused, if it is unknown but so like a known one that ignoring it would mislead."""
+    """An error message for the first unknown name that is almost a known one."""
     folded = {fold(each): each for each in reversed(list(known))}
     for name in given:
         if name not in known and (alike := get_close_matches(fold(name)[:100], folded, 1, cutoff=0.85)):
@@ -61,7 +61,7 @@ def is_spread(entity: Entity, column: str) -> bool:
 
 
 def entity_named(entities: Sequence[Entity], name: str) -> Entity | None:
-    # A full sheet continues on `products (2)`, and its error file is `products_errors.csv`.
+    # A full sheet continues on `name (2)`, and its error file is `name_errors.csv`.
     folded = fold(re.sub(r"(_errors|\s*\(\d+\))+$", "", name))
     return next(
         (each for each in entities if folded in map(fold, (each.name, each.label, *each.aliases))), None
@@ -79,7 +79,7 @@ def only_named(entities: Sequence[Entity], asked: str | None) -> Sequence[Entity
 def choose_entities(sheets: Sequence[Sheet], entities: Sequence[Entity]) -> dict[int, Entity]:
     named = {}
     for at, sheet in enumerate(sheets):
-        # Entities may share an alias, as both kinds of policy do.
+        # Entities may share an alias. The one with more of these columns wins.
         if alike := [each for each in entities if entity_named([each], sheet.name)]:
             named[at] = max(alike, key=lambda each: _known(each, sheet))
     if named and len(sheets) > 1:
@@ -114,7 +114,7 @@ def _guess(sheet: Sheet, entities: Sequence[Entity]) -> Entity:
     scores = {entity: _known(entity, sheet) for entity in entities}
     best = [entity for entity in entities if scores[entity] == max(scores.values())]
     keyed = [entity for entity in best if has_key(entity, sheet)]
-    # Files get names such as `products` whatever they hold, so only a perfect fit overrules one.
+    # The sheet's name decides, unless every column belongs to another entity.
     perfect = keyed and scores[keyed[0]] == len(sheet.headers)
     if (
         (named := entity_named(entities, sheet.name))
@@ -126,7 +126,7 @@ def _guess(sheet: Sheet, entities: Sequence[Entity]) -> Entity:
     if not keyed:
         close = has_key(entities[0], sheet) and scores[entities[0]] + 1 == scores[best[0]]
         return named or (entities[0] if close else best[0])
-    # `name, status, categoryCode` is far likelier to be products that lost their key than categories.
+    # A sheet that fits the feed's main entity as well as another has most likely lost its key column.
     rival = entities[0] in best and entities[0] not in keyed
     if rival and (named or column_of(keyed[0], sheet.headers[0]) not in keyed[0].key):
         raise BadInput(

@@ -1,4 +1,4 @@
-"""What a file yields: the records of all its sheets, gathered and then turned into drafts."""
+"""Collects the records mapped from all of a file's sheets, and turns them into drafts."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -10,7 +10,6 @@ import pyarrow as pa
 
 from feedmill.engine.mapping.drafts import Draft
 from feedmill.engine.mapping.field_values import FieldValues
-from feedmill.engine.mapping.headers import fold
 from feedmill.engine.params import FileParams
 from feedmill.engine.problems import Problems, origins
 from feedmill.engine.validate.parse import parse
@@ -34,10 +33,14 @@ class RecordSet:
     defaults: Fields = field(default_factory=dict)
     # Created if missing and otherwise left alone, whatever the mode.
     implied: bool = False
-    # Creating them is worth a warning.
+    # Warn when they are created.
     announced: bool = False
+    # These three are as in Draft.
+    labels: dict[str, str] = field(default_factory=dict)
     owner: str | None = None
     removes: Mask | None = None
+    # Pass every column on untouched, even an empty one.
+    verbatim: bool = False
 
     @property
     def at(self) -> Positions:
@@ -58,6 +61,8 @@ class RecordSet:
 
 @dataclass
 class MappedFile:
+    """One file while it is being mapped: the job's settings, store look-ups, and the records so far."""
+
     sheets: Sequence[Sheet]
     # The feed's name, the entities that it takes, and all those of its store.
     feed: str
@@ -69,28 +74,23 @@ class MappedFile:
     syncing: bool = False
     blank_clears: bool = False
     parts: list[RecordSet] = field(default_factory=list)
-    # For `sync`: the keys, or their first parts, of records that rows lack for blank cells. In `emptied`,
-    # the blanks mean that there is no such record.
+    # For `sync`: the keys, perhaps partial, of records whose cells are blank. Blanks in `gaps` keep the
+    # stored record; blanks in `emptied` say that it is gone.
     gaps: list[RecordSet] = field(default_factory=list)
     emptied: list[RecordSet] = field(default_factory=list)
-    # The owners, such as products, for which the file gives every record of an entity.
+    # The owners for which the file gives every record of an entity.
     whole_lists: list[RecordSet] = field(default_factory=list)
-    # Where to look up what the feed's own store has no place for, as the catalog is to the inventory.
+    # Another store, for looking up entities and fields that the feed's own store lacks.
     related: "MappedFile | None" = None
     # By entity, the owners whose records also come in other files.
     shared: dict[str, Column] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
     # The parameters that the job must still give.
-    needed: dict[str, str] = field(default_factory=dict)
-    # Other names that sheets of this file give to products.
+    needed: list[str] = field(default_factory=list)
+    # Other keys that sheets of this file give to its records.
     aliases: dict[str, str] = field(default_factory=dict)
-
-    def __post_init__(self) -> None:
-        # A row whose cells have slipped is reported apart. It must not be the one to bring in a category.
-        self.sheets = [
-            sheet if sheet.faults is None else take_rows(sheet, np.flatnonzero(~filled(sheet.faults)))
-            for sheet in self.sheets
-        ]
+    # Tables that steps build once for the whole file, by name.
+    lookups: dict[str, dict[str, str]] = field(default_factory=dict)
 
     @cached_property
     def problems(self) -> Problems:
@@ -122,11 +122,6 @@ class MappedFile:
         found = self.find(name, [] if wanted == KEY else [wanted], among=keys)
         return pick(found[wanted], locate(keys, found[KEY]))
 
-    @cached_property
-    def attribute_codes(self) -> dict[str, str]:
-        """The codes in use, by their folded form, so that `Color` fills the attribute `color`."""
-        return {fold(code): code for code in self.find("attributes", [])[KEY].to_pylist()}
-
     def key_columns(self, part: RecordSet) -> Columns:
         """KEY and its parts, with null for what is unreadable. The import's own checks report that."""
         draft, store = self._draft(part).keys_alone(), cast(Store, self.store)
@@ -141,7 +136,7 @@ class MappedFile:
         if self.deleting:
             return [self._draft(part).keys_alone() for part in parts if part.listed]
         for entity in dict.fromkeys(part.entity for part in self.parts if part.implied):
-            # Each is implied once, and only if no row lists it.
+            # Keep one implied record for each key, and none where a row lists that key.
             implied = [part for part in self.parts if part.implied and part.entity is entity]
             listed = [part for part in parts if part.entity is entity]
             first = first_uses(pa.concat_arrays([self.keys(part) for part in listed + implied]))
@@ -169,21 +164,30 @@ class MappedFile:
 
     def _draft(self, part: RecordSet) -> Draft:
         sheet = self.sheets[part.sheet]
-        spoken = {
+        kept = {
             name: each
             for name, each in part.fields.items()
-            if name in part.entity.key or each.stated.any() or (self.blank_clears and each.said.any())
+            if part.verbatim
+            or name in part.entity.key
+            or each.stated.any()
+            or (self.blank_clears and each.said.any())
         }
         return Draft(
             part.entity,
             origins(part.sheet, sheet.rows[part.at]),
-            {name: each.cells for name, each in spoken.items()},
+            {name: each.cells for name, each in kept.items()},
             sheet.conventions,
-            {name: each.label for name, each in (part.defaults | part.fields).items() if each.label},
+            {name: each.label for name, each in (part.defaults | part.fields).items() if each.label}
+            | part.labels,
             part.entity.name if part.implied else part.owner,
             part.removes,
-            {name: np.logical_not(each.said) for name, each in spoken.items()},
+            {name: np.logical_not(each.said) for name, each in kept.items() if not part.verbatim},
         )
+
+
+def without_broken_rows(sheet: Sheet) -> Sheet:
+    """Rows with misaligned cells are reported separately, and must not imply any records."""
+    return sheet if sheet.faults is None else take_rows(sheet, np.flatnonzero(~filled(sheet.faults)))
 
 
 def take_rows(sheet: Sheet, at: Positions) -> Sheet:

@@ -9,9 +9,9 @@ import pyarrow.compute as pc
 from feedmill.engine.mapping.drafts import MappingResult
 from feedmill.engine.mapping.field_values import FieldValues
 from feedmill.engine.mapping.headers import fold
-from feedmill.engine.mapping.mapped_file import MappedFile
+from feedmill.engine.mapping.mapped_file import MappedFile, without_broken_rows
 from feedmill.engine.mapping.profile import folded
-from feedmill.engine.mapping.profile_registry import Layout
+from feedmill.engine.mapping.profile_registry import Layout, domain
 from feedmill.engine.mapping.record_rules import apply_rules
 from feedmill.engine.mapping.refusals import refuse_columns, require_rows, unused_columns, unused_sheets
 from feedmill.engine.mapping.sheet_rows import SheetRows
@@ -23,18 +23,18 @@ from feedmill.model.arrow.strings import trimmed
 from feedmill.model.errors import BadInput
 
 
-def match_layouts(source: Source, formats: Sequence[Layout]) -> dict[int, Layout]:
-    """For each sheet, the first format that its headers fit, in the order of the formats."""
+def match_layouts(source: Source, layouts: Sequence[Layout]) -> dict[int, Layout]:
+    """For each sheet, the first layout that its headers fit, in the order of the layouts."""
     chosen: dict[int, Layout] = {}
-    for each in formats:
+    for each in layouts:
         sheets = enumerate(source.sheets)
         chosen |= {at: each for at, sheet in sheets if at not in chosen and each.fits(sheet.headers)}
     return chosen
 
 
-def closest_layout(source: Source, formats: Sequence[Layout]) -> dict[int, Layout]:
-    """Where a job names its profile, the file need not have all of its columns."""
-    pairs = [(at, each) for each in formats for at in range(len(source.sheets))]
+def closest_layout(source: Source, layouts: Sequence[Layout]) -> dict[int, Layout]:
+    """The sheet and layout that share most columns, for a job whose profile fits no sheet fully."""
+    pairs = [(at, each) for each in layouts for at in range(len(source.sheets))]
     return dict([max(pairs, key=lambda pair: sum(map(pair[1].knows, source.sheets[pair[0]].headers)))])
 
 
@@ -46,9 +46,12 @@ def carry_down(source: Source, chosen: dict[int, Layout]) -> Source:
     return replace(source, sheets=sheets)
 
 
-def _carried(sheet: Sheet, form: Layout) -> Sheet:
-    names, wanted = [fold(form.rename(header)) for header in sheet.headers], folded(form.profile.carry_down)
-    group = fold(form.profile.group_by or "")
+def _carried(sheet: Sheet, layout: Layout) -> Sheet:
+    names, wanted = (
+        [fold(layout.rename(header)) for header in sheet.headers],
+        folded(layout.profile.carry_down),
+    )
+    group = fold(layout.profile.group_by or "")
     if not wanted or not group or group not in names:
         return sheet
     at = np.arange(len(sheet.rows))
@@ -69,36 +72,51 @@ def _carried(sheet: Sheet, form: Layout) -> Sheet:
 
 
 def map_sheets(file: MappedFile, chosen: dict[int, Layout]) -> list[SheetRows]:
+    if not any(each.native for each in chosen.values()):
+        file.sheets = list(map(without_broken_rows, file.sheets))
     mapped = []
-    for at, form in chosen.items():
-        profile = form.translated(file.sheets[at].headers)
-        mapped.append(rows := SheetRows(file, at, profile, form.clear))
-        for step in form.steps:
+    for at, layout in chosen.items():
+        profile = layout.translated(file.sheets[at].headers)
+        mapped.append(rows := SheetRows(file, at, profile, layout.clear))
+        for step in layout.steps:
             step(rows)
         apply_rules(rows)
     return mapped
 
 
 def map_file(file: MappedFile, chosen: dict[int, Layout]) -> MappingResult:
+    """Map each chosen sheet by its layout. Every imported file passes through here."""
+    # Our own columns were checked when their layouts were chosen, and each of their rows is a whole record.
+    native = any(each.native for each in chosen.values())
     broken = any(file.sheets[at].faults is not None for at in chosen)
-    if not broken:
-        require_rows(file.sheets[at] for at in chosen)
-    file.warnings += unused_sheets(file.sheets, chosen, lambda sheet: _misfit(sheet, chosen.values()))
+    if not native:
+        if not broken:
+            require_rows(file.sheets[at] for at in chosen)
+        file.warnings += unused_sheets(file.sheets, chosen, lambda sheet: _misfit(sheet, chosen.values()))
     sheets = map_sheets(file, chosen)
+    if not native:
+        _verify(file, sheets, chosen, broken)
+    if not any(layout.partial for layout in chosen.values()):
+        remove_unlisted_items(file)
+    drafts = file.drafts() + (sync_exclusions(file) if file.syncing and not native else [])
+    file.parts.clear()  # Frees their row positions before planning, which needs the most memory.
+    return MappingResult(drafts, list(chosen), file.warnings)
+
+
+def _verify(file: MappedFile, sheets: list[SheetRows], chosen: dict[int, Layout], broken: bool) -> None:
+    """Warn of unused columns, and refuse a file that lacks a parameter or gave too little."""
     if file.needed:
-        raise BadInput(". ".join(file.needed.values()), details={"missingParameters": list(file.needed)})
-    for rows, form in zip(sheets, chosen.values(), strict=True):
-        # A shop's format has many columns that we do not take. Elsewhere one may be a slip.
-        if names := unused_columns(rows.sheet, _not_lost(rows), () if form.title else form.columns):
+        advice = "The file names no {1}. Set the {0} parameter, such as {0}={2}"
+        message = ". ".join(advice.format(name, *domain().parameters[name]) for name in file.needed)
+        raise BadInput(message, details={"missingParameters": file.needed})
+    for rows, layout in zip(sheets, chosen.values(), strict=True):
+        # Only a saved profile gets hints at misspellings: a built-in one leaves many columns out on purpose.
+        if names := unused_columns(rows.sheet, _not_lost(rows), () if layout.title else layout.columns):
             file.warnings.append(f"These columns{rows.place} were not carried over: {', '.join(names)}")
     if not broken:
         _require_content(file, sheets[0], chosen[sheets[0].index])
-    for verify in {form.verify for form in chosen.values() if form.verify}:
+    for verify in {layout.verify for layout in chosen.values() if layout.verify}:
         verify(sheets)
-    if not any(form.partial for form in chosen.values()):
-        remove_unlisted_items(file)
-    drafts = file.drafts() + (sync_exclusions(file) if file.syncing else [])
-    return MappingResult(drafts, list(chosen), file.warnings)
 
 
 def _not_lost(rows: SheetRows) -> set[str]:
@@ -108,32 +126,32 @@ def _not_lost(rows: SheetRows) -> set[str]:
     return {*rows.targets, *rows.consulted, *(set(rows.sheet.headers) - holding)}
 
 
-def _misfit(sheet: Sheet, formats: Iterable[Layout]) -> str:
+def _misfit(sheet: Sheet, layouts: Iterable[Layout]) -> str:
     """Why a sheet follows none of the profiles that other sheets do."""
-    form = max(formats, key=lambda each: sum(map(each.knows, sheet.headers)))
-    present = folded(map(form.rename, sheet.headers))
-    lacking = [f"'{name}'" for name in form.columns if fold(name) not in present]
-    if not lacking or not any(map(form.knows, sheet.headers)):
+    layout = max(layouts, key=lambda each: sum(map(each.knows, sheet.headers)))
+    present = folded(map(layout.rename, sheet.headers))
+    lacking = [f"'{name}'" for name in layout.columns if fold(name) not in present]
+    if not lacking or not any(map(layout.knows, sheet.headers)):
         return ": its columns fit no profile"
     listed = ", ".join(lacking[:5]) + (" …" if len(lacking) > 5 else "")
-    return f": the profile '{form.profile.profile_id}' has columns that it lacks: {listed}"
+    return f": the profile '{layout.profile.profile_id}' has columns that it lacks: {listed}"
 
 
-def _require_content(file: MappedFile, rows: SheetRows, form: Layout) -> None:
-    """A run that could only report success and change nothing has met the wrong file."""
+def _require_content(file: MappedFile, rows: SheetRows, layout: Layout) -> None:
+    """Refuse a file that gives no values: it is probably the wrong file, and would seem to succeed."""
     fields = [
         (part, name, each) for part in file.parts for name, each in (part.defaults | part.fields).items()
     ]
     unknown = unused_columns(
-        rows.sheet, {*rows.targets, *filter(form.knows, rows.sheet.headers)}, form.columns
+        rows.sheet, {*rows.targets, *filter(layout.knows, rows.sheet.headers)}, layout.columns
     )
     stated = any(each.headers and name not in part.entity.key for part, name, each in fields)
     if stated or file.problems.table().num_rows or (fields and (file.deleting or not unknown)):
         return
     wanted = ", ".join(entity.name for entity in file.wanted)
-    name = form.profile.profile_id
+    name = layout.profile.profile_id
     message = f"Read with the profile '{name}', the file" if name else "The file"
     message += f" holds no values for {wanted}"
-    if form.title and form.feed != file.feed:
-        raise BadInput(f"{message}. Send it to the {form.feed} feed")
+    if layout.title and layout.feed != file.feed:
+        raise BadInput(f"{message}. Send it to the {layout.feed} feed")
     raise refuse_columns(message, unknown)

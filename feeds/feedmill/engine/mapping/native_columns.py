@@ -1,81 +1,101 @@
-"""Maps a file in our own columns, which needs no profile."""
+"""The built-in layout of our own columns, in which each header names a field and each row is a record."""
 
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from difflib import get_close_matches
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
 
-from feedmill.engine.mapping.drafts import Draft, MappingResult
-from feedmill.engine.mapping.headers import (
-    choose_entities,
-    column_of,
-    entity_named,
-    fold,
-    is_spread,
-    lacking_key,
-    nearest,
-    only_named,
-)
-from feedmill.engine.mapping.refusals import (
-    one_column,
-    refuse_columns,
-    require_rows,
-    unused_columns,
-    unused_sheets,
-)
-from feedmill.engine.params import ImportParams
-from feedmill.engine.problems import origins
-from feedmill.engine.schema import Schema
+from feedmill.engine.mapping import headers, refusals
+from feedmill.engine.mapping.field_values import FieldValues
+from feedmill.engine.mapping.headers import column_of, entity_named, fold, has_key, lacking_key
+from feedmill.engine.mapping.mapped_file import MappedFile, RecordSet, without_broken_rows
+from feedmill.engine.mapping.profile import Profile
+from feedmill.engine.mapping.profile_registry import Layout, domain
+from feedmill.engine.mapping.refusals import one_column, refuse_columns, unused_columns
+from feedmill.engine.mapping.sheet_rows import SheetRows
 from feedmill.engine.validate.parse import cleared
 from feedmill.formats.sheet import Sheet, Source
-from feedmill.model.arrow.cells import Cells, filled
+from feedmill.model.arrow.cells import Cells
 from feedmill.model.arrow.strings import trimmed
 from feedmill.model.entity import Entity
 from feedmill.model.errors import BadInput
 
+NATIVE = Layout(Profile(profile_id=""), native=True)
 
-def map_source(
-    source: Source, schema: Schema, entities: Sequence[Entity], params: ImportParams
-) -> MappingResult:
-    """`entities` are those that the feed takes, the likeliest first."""
-    chosen = choose_entities(source.sheets, only_named(entities, params.entity))
+
+def native_layouts(source: Source, file: MappedFile, entities: Sequence[Entity]) -> dict[int, Layout]:
+    """A layout for each sheet to import. `entities` are all that the feed takes, the likeliest first."""
+    if any(has_key(entity, sheet) for sheet in source.sheets for entity in entities):
+        refuse_other_format(headers.choose_entities(source.sheets, file.wanted), file)
+        return _layouts(source, file, entities)
+    try:
+        return _layouts(source, file, entities)
+    except BadInput as error:
+        if profile := domain().suggest(max(source.sheets, key=lambda each: len(each.headers)), file):
+            raise _with_suggestion(error.message, profile) from None
+        raise
+
+
+def refuse_other_format(chosen: dict[int, Entity], file: MappedFile) -> None:
+    """Refuse another system's file that has a few of our headers by chance, and would lose essential data."""
+    if len(file.sheets) > 1 or file.deleting or len(file.wanted) == 1:
+        return
+    sheet, entity = file.sheets[0], chosen[0]
+    unknown = [header for header in sheet.headers if fold(header) and not column_of(entity, header)]
+    foreign = has_key(entity, sheet) and 2 * len(unknown) >= len(sheet.headers)
+    if foreign and (found := domain().suggest(without_broken_rows(sheet), file)):
+        rules = (record.fields.get(name) for record in found.records for name in domain().essential_fields)
+        if lost := [header for rule in rules if rule for header in rule.column if header in unknown]:
+            message = f"Read as {entity.name}, the file would lose '{lost[0]}' and most of its other columns"
+            raise _with_suggestion(f"{message}. To import only the rest, set entity={entity.name}", found)
+
+
+def _with_suggestion(message: str, profile: Profile) -> BadInput:
+    return BadInput(
+        f"{message}. To keep the file's columns, save a profile such as: {profile.outline()}",
+        details={"suggestedProfile": profile.model_dump(exclude_defaults=True)},
+    )
+
+
+def _layouts(source: Source, file: MappedFile, entities: Sequence[Entity]) -> dict[int, Layout]:
+    chosen = headers.choose_entities(source.sheets, file.wanted)
     names = [entity.name for entity in entities]
     advice = f". To import it, name it one of {', '.join(names)}"
-    warnings = unused_sheets(source.sheets, chosen, lambda sheet: nearest(sheet.name, names) or advice)
+    file.warnings += refusals.unused_sheets(
+        source.sheets, chosen, lambda sheet: headers.nearest(sheet.name, names) or advice
+    )
     sheets = [source.sheets[at] for at in chosen]
     # Only an export or a template, whose sheets are named, is meant to have no rows.
     if source.format == "csv" or not any(entity_named(entities, sheet.name) for sheet in sheets):
-        require_rows(sheets)
-    drafts, deleting = [], params.mode == "delete"
-    for (at, entity), sheet in zip(chosen.items(), sheets, strict=True):
-        if not params.entity:
-            _refuse_misfit(sheet, entity, schema)
-        if not len(sheet.rows) and lacking_key(entity, sheet):
-            continue
-        place = f"sheet '{sheet.name}'" if len(source.sheets) > 1 else "input file"
-        cells, unknown = _columns(sheet, entity)
-        _require_key(sheet, entity, cells, unknown, place)
-        if unknown and set(cells) <= set(entity.key) and not deleting:
-            raise refuse_columns(f"Only key columns were recognised in the {place}", unknown)
-        warnings += [f"Column {each} of the {place} was left out" for each in unknown]
-        spread = {name: cells.pop(name) for name in list(cells) if is_spread(entity, name)}
-        own = Draft(entity, origins(at, sheet.rows), cells, sheet.conventions)
-        if deleting:
-            drafts.append(own.keys_alone())
-        else:
-            drafts += [own, *(_spread(own, schema, params, *each) for each in spread.items())]
-    return MappingResult(drafts, list(chosen), warnings)
+        refusals.require_rows(sheets)
+    return {at: _layout(source.sheets[at], entity, file) for at, entity in chosen.items()}
 
 
-def _refuse_misfit(sheet: Sheet, entity: Entity, schema: Schema) -> None:
-    """`skuId, productId, name, brand` is mostly columns of products, but the names are SKUs'."""
+def _layout(sheet: Sheet, entity: Entity, file: MappedFile) -> Layout:
+    if not getattr(file.params, "entity", None):
+        _refuse_misfit(sheet, entity, file.known)
+    if not len(sheet.rows) and lacking_key(entity, sheet):
+        return NATIVE
+    place = f"sheet '{sheet.name}'" if len(file.sheets) > 1 else "input file"
+    cells, unknown = _columns(sheet, entity)
+    _require_key(sheet, entity, cells, unknown, place)
+    if unknown and set(cells) <= set(entity.key) and not file.deleting:
+        raise refuse_columns(f"Only key columns were recognised in the {place}", unknown)
+    file.warnings += [f"Column {each} of the {place} was left out" for each in unknown]
+    return replace(NATIVE, steps=[partial(_add_records, entity, cells)])
+
+
+def _refuse_misfit(sheet: Sheet, entity: Entity, known: Sequence[Entity]) -> None:
+    """Refuse a sheet that starts with the key of another entity, whose values it may really hold."""
     first = sheet.headers[0]
     if column_of(entity, first) or entity_named([entity], sheet.name):
         return
     values = [header for header in sheet.headers if column_of(entity, header) not in (None, *entity.key)]
-    for other in schema.entities:
+    for other in known:
         if other.key == (column_of(other, first),) and any(
             column_of(other, each) not in (None, *entity.key) for each in values
         ):
@@ -101,7 +121,7 @@ def _require_key(
 ) -> None:
     if lacking := lacking_key(entity, sheet):
         raise refuse_columns(f"Required column '{lacking[0]}' missing from {place}", unknown)
-    # Left out, such a column would send its rows to other records: a tier's price to the base price.
+    # Ignoring a misspelt optional key column would write its rows to the wrong records.
     for name in set(entity.key) - set(cells):
         for header in sheet.headers:
             if not column_of(entity, header) and _resembles(fold(header), fold(name)):
@@ -116,18 +136,28 @@ def _resembles(header: str, name: str) -> bool:
     return shortened or bool(get_close_matches(header, [name], cutoff=0.7))
 
 
-def _spread(own: Draft, schema: Schema, params: ImportParams, header: str, cells: Cells) -> Draft:
+def _add_records(entity: Entity, cells: dict[str, Cells], rows: SheetRows) -> None:
+    columns = {name: FieldValues(each, rows.nothing.at, rows.all) for name, each in cells.items()}
+    fields = {name: each for name, each in columns.items() if not headers.is_spread(entity, name)}
+    rows.file.parts.append(own := RecordSet(entity, rows.index, fields, verbatim=True))
+    rows.file.parts += [
+        _spread(own, rows.file, name, columns[name]) for name in columns if name not in fields
+    ]
+
+
+def _spread(own: RecordSet, file: MappedFile, header: str, values: FieldValues) -> RecordSet:
     """The records in one column such as `attr.color`, each with the key of its row's own record."""
     spread = own.entity.spread
     assert spread
-    text = trimmed(cells.text)
-    stated = filled(text) if cells.faults is None else filled(text) | filled(cells.faults)
-    removes = cleared(text) | (~stated & (params.blank_cells == "clear"))
-    at = np.flatnonzero(stated | removes)
-    values = {name: own.cells[name].take(at) for name in own.entity.key} | {
-        spread.name: Cells(pa.repeat(header.partition(".")[2], len(at))),
-        spread.value: cells.take(at),
-    }
-    entity = schema[spread.entity]
+    entity = next(each for each in file.known if each.name == spread.entity)
+    tidy = values.holding(trimmed(values.text))
+    removes = cleared(tidy.text) | (~tidy.stated & file.blank_clears)
+    at = np.flatnonzero(tidy.stated | removes)
+    values = values.take(at)
+    fields = {name: replace(values, cells=own.fields[name].cells.take(at)) for name in own.entity.key}
+    fields[spread.name] = replace(values, cells=Cells(pa.repeat(header.partition(".")[2], len(at))))
+    fields[spread.value] = values
     labels = {field.name: header for field in entity.columns if field.name not in own.entity.key}
-    return Draft(entity, own.origin[at], values, own.conventions, labels, own.entity.name, removes[at])
+    return replace(
+        own, entity=entity, fields=fields, labels=labels, owner=own.entity.name, removes=removes[at]
+    )

@@ -35,6 +35,8 @@ class CamelCaseModel(StrictModel):
 
 
 class FieldRule(CamelCaseModel):
+    """How one field is filled from a row."""
+
     column: Columns = Field(default=[], description="Of several, the first that is filled.")
     constant: str | None = Field(default=None, description="The value wherever no column gives one.")
     parameter: Literal["currency", "locationCode"] | None = Field(
@@ -44,7 +46,7 @@ class FieldRule(CamelCaseModel):
     default_column: Columns = Field(default=[], description="The same, taken from the row.")
     values: ValueMap = Field(default={}, description="Replaces whole values, in any case.")
     split: Mark | None = Field(default=None, description="What separates the items of a list.")
-    path: Mark | None = Field(default=None, description="What separates the levels of a category path.")
+    path: Mark | None = Field(default=None, description="What separates the levels of a path.")
     scale: Factor | None = Field(
         default=None, gt=0, max_digits=18, decimal_places=12, description="A factor."
     )
@@ -58,6 +60,8 @@ Rule = Annotated[
 
 
 class RecordRule(CamelCaseModel):
+    """How a row gives one record of an entity."""
+
     entity: Name
     fields: dict[Name, Rule] = Field(min_length=1, max_length=1000)
     when: Columns = Field(default=[], description="A row holds the record if one of these is filled.")
@@ -75,7 +79,7 @@ class Profile(CamelCaseModel):
         description="The file's headers as the rules name them. `{n}` is a number.",
     )
     values: dict[Name, ValueMap] = Field(default={}, max_length=200, description="Value maps, by column.")
-    group_by: Name | None = Field(default=None, description="The column that a product's rows share.")
+    group_by: Name | None = Field(default=None, description="The column that a group's rows share.")
     carry_down: Columns = Field(default=[], description="Columns whose blanks take the group's first value.")
     locale: Locale | None = None
     timezone: Zone | None = None
@@ -101,9 +105,10 @@ class Profile(CamelCaseModel):
         return f"extends {self.extends}, with {listed}" if self.extends else listed
 
     def on_top_of(self, base: "Profile") -> "Profile":
-        """Our fields join the base's first record of their entity, unless ours says when it applies.
+        """This profile merged into the one that it extends.
 
-        They also join its other records that treat the field alike: a price list is that of sale prices too.
+        A rule without `when` overrides fields in the base's first rule for its entity, and in the base's
+        other rules that fill those fields in the same way. Any other rule is appended.
         """
         records = list(base.records)
         for ours in self.records:
@@ -127,6 +132,8 @@ class Profile(CamelCaseModel):
 
 
 class HeaderRenamer:
+    """Applies a profile's `headers` to one header, ignoring case and punctuation."""
+
     def __init__(self, headers: dict[str, str]) -> None:
         self._names = {fold(header.replace("{n}", "0")): name for header, name in headers.items()}
 

@@ -1,14 +1,18 @@
-"""The profiles that a tenant can name: the built-in formats, and its own."""
+"""The profiles that a job can name: the built-in ones, which a domain registers, and the tenant's own."""
 
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
+from feedmill.engine.mapping.field_values import FieldValues
 from feedmill.engine.mapping.headers import fold, nearest
+from feedmill.engine.mapping.mapped_file import Fields, MappedFile
 from feedmill.engine.mapping.profile import HeaderRenamer, Profile, folded
 from feedmill.engine.mapping.sheet_rows import SheetRows
 from feedmill.engine.mapping.translated_headers import HeaderTranslations
+from feedmill.formats.sheet import Sheet
+from feedmill.model.entity import Entity
 from feedmill.model.errors import BadInput
 from feedmill.stores.mongo.connection import Document, database, mongo_errors
 
@@ -17,16 +21,17 @@ SAVED = "profiles"
 
 @dataclass(frozen=True)
 class Layout:
-    """A profile, with what only a built-in one can have."""
+    """A kind of file: its profile and, if that is built in, how it is recognised and the code that helps."""
 
     profile: Profile
     title: str = ""
-    # It is recognised if, in any one of these, each pattern fits a folded header.
+    # Sets of patterns. A sheet is recognised if every pattern of one set matches a folded header.
     signs: Sequence[Sequence[str]] = ()
-    # What all of its headers look like.
+    # A pattern that every header must match.
     header: str = ".*"
     # The columns that its steps read.
     reads: Sequence[str] = ()
+    # Run on each sheet before the record rules. They compute `@` columns, or add records themselves.
     steps: Sequence[Callable[[SheetRows], None]] = ()
     # Once all sheets are mapped, refuses a file of which too little was read.
     verify: Callable[[Sequence[SheetRows]], None] | None = None
@@ -34,9 +39,10 @@ class Layout:
     clear: str | None = None
     # Its files list only a part of each entity, so `sync` would delete what other files brought.
     partial: bool = False
-    # Words for the user, should a file be sent to a feed that takes nothing from it.
-    feed: str = "catalog"
-    # Its headers in other languages.
+    # The feed to recommend when the file is sent to one that takes nothing from it.
+    feed: str = ""
+    # Our own columns, where each row is exactly one record.
+    native: bool = False
     languages: HeaderTranslations = field(default_factory=HeaderTranslations)
 
     @cached_property
@@ -52,7 +58,7 @@ class Layout:
         return folded(self.columns)
 
     def translated(self, headers: Sequence[str]) -> Profile:
-        """The profile for a sheet in the shop's language. A header that the profile itself names stays."""
+        """The profile for a sheet in another language. A header that the profile itself names stays."""
         named = folded(self.profile.headers) | self._known
         english = self.languages.translate([self.rename(header) for header in headers])
         others = {header: name for header, name in english.items() if fold(header) not in named}
@@ -68,7 +74,7 @@ class Layout:
         return self._fits(headers) or self._fits(self.languages.recognise(headers, self.knows))
 
     def _fits(self, headers: Sequence[str]) -> bool:
-        # A built-in format's other names, such as `SKU` and `Price`, are too common to recognise it by.
+        # A built-in layout's alternative headers are too common to recognise it by.
         built_in = self.signs and not self.profile.extends
         names = folded(headers if built_in else map(self.rename, headers))
         if built_in and not all(re.fullmatch(self.header, each, re.S) for each in headers):
@@ -80,13 +86,41 @@ class Layout:
         )
 
 
-# Filled by `domains`, in the order in which the sheets of one file are mapped.
+@dataclass(frozen=True)
+class MappingDomain:
+    """What the mapper needs to know of a business domain, such as commerce."""
+
+    # The built-in profiles, in the order in which the sheets of one file are mapped.
+    layouts: Sequence[Layout] = ()
+    default_feed: str = ""
+    # For each parameter that a rule may name, what a message calls it, and an example value.
+    parameters: dict[str, tuple[str, str]] = field(default_factory=dict)
+    # A file is not read as our own columns if that would drop a column meant for one of these fields.
+    essential_fields: Sequence[str] = ()
+    suggest: Callable[[Sheet, MappedFile], Profile | None] = lambda sheet, file: None
+    # Adds the records along each path of a `path` rule, and returns the key of the last.
+    add_path: Callable[[SheetRows, FieldValues, str], FieldValues] = lambda rows, paths, mark: paths
+    # Adds the records of a field such as `attr.color`, given their owners' entity and fields, and `color`.
+    add_spread: Callable[[SheetRows, Entity, Fields, str, FieldValues], None] = lambda *_: None
+
+
 BUILT_IN: dict[str, Layout] = {}
+_domains = [MappingDomain()]
+
+
+def register(domain: MappingDomain) -> None:
+    """Called where the feeds are loaded, before any file is mapped."""
+    _domains.append(domain)
+    BUILT_IN.update((each.profile.profile_id, each) for each in domain.layouts)
+
+
+def domain() -> MappingDomain:
+    return _domains[-1]
 
 
 def resolve(profile: Profile) -> Layout:
     if profile.extends is None:
-        return BUILT_IN.get(profile.profile_id) or Layout(profile)
+        return BUILT_IN.get(profile.profile_id) or Layout(profile, feed=domain().default_feed)
     if profile.extends not in BUILT_IN:
         raise BadInput(f"extends: '{profile.extends}' is not one of {', '.join(BUILT_IN)}")
     base = BUILT_IN[profile.extends]
@@ -101,7 +135,7 @@ def saved(tenant: str, **where: str) -> list[Profile]:
 
 
 def named(tenant: str, name: str) -> list[Profile]:
-    """One profile, or for a maker such as `magento`, each of its formats."""
+    """One profile, or for the prefix that several built-in ids share, each of those."""
     if name not in BUILT_IN and (found := saved(tenant, profileId=name)):
         return found
     wanted = name.strip().lower().replace("_", "-")

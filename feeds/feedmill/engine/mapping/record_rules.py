@@ -8,9 +8,9 @@ import pyarrow.compute as pc
 from feedmill.engine.mapping.drafts import CLEAR
 from feedmill.engine.mapping.field_values import NUMBER, FieldValues
 from feedmill.engine.mapping.headers import is_spread
-from feedmill.engine.mapping.implied_records import attributes, categories
 from feedmill.engine.mapping.mapped_file import Fields, RecordSet
 from feedmill.engine.mapping.profile import FieldRule, RecordRule
+from feedmill.engine.mapping.profile_registry import domain
 from feedmill.engine.mapping.sheet_rows import SheetRows
 from feedmill.engine.validate.parse import MISSING, cleared, parse_cells
 from feedmill.model.arrow.cells import Cells, Mask, Positions, filled, join
@@ -36,10 +36,10 @@ def apply_rules(rows: SheetRows) -> None:
 
 
 def _present(rows: SheetRows, entity: Entity, rule: RecordRule, own: list[str]) -> Mask:
-    """A row holds a record if it fills a column that no earlier record takes, or all that it needs."""
+    """The rows that fill one of the rule's `own` columns (no earlier rule reads them), or all required ones."""
     stated = np.any([~rows.all, *(rows[name].stated for name in rule.when or own)], axis=0)
     required = {each.name for each in entity.columns if each.required}
-    # An object has no key to go by.
+    # Without a store, as in the object import, records have no key to test.
     if rule.when or (own and not (rows.file.store and required <= set(rule.fields))):
         return np.asarray(stated)
     needed = {*entity.key, *(required if own else ())}
@@ -48,7 +48,7 @@ def _present(rows: SheetRows, entity: Entity, rule: RecordRule, own: list[str]) 
 
 
 def _known_key(rows: SheetRows, entity: Entity, rule: RecordRule, at: Positions) -> Fields:
-    """What rows without the record say of its key. They create no category and need no parameter."""
+    """The key parts in rows that lack the record. Reading them adds no records and requires no parameter."""
     key = {}
     for name, each in rule.fields.items():
         if name in entity.key and not each.split and not each.path:
@@ -60,7 +60,7 @@ def _known_key(rows: SheetRows, entity: Entity, rule: RecordRule, at: Positions)
 
 def _apply(rows: SheetRows, entity: Entity, rule: RecordRule, at: Positions) -> None:
     wanted = rows.file.wants(entity.name)
-    # A feed that takes only categories still finds them in the paths of other records.
+    # Path rules run even for an unwanted entity, since the feed may want the records along the path.
     rules = {
         name: each for name, each in rule.fields.items() if has_field(entity, name) and (wanted or each.path)
     }
@@ -75,14 +75,11 @@ def _apply(rows: SheetRows, entity: Entity, rule: RecordRule, at: Positions) -> 
         }
     spread = {name: fields.pop(name) for name in list(fields) if is_spread(entity, name)}
     for name, values in spread.items():
-        key = {each: fields.get(each, rows.nothing.take(at)) for each in ("productId", *entity.key)}
-        own = key[entity.key[0]].text
-        if not key["productId"].stated.any() and entity.name != "products":
-            key["productId"] = values.holding(rows.file.stored(entity.name, "productId", own))
+        own = fields.get(entity.key[0], rows.nothing.take(at)).text
         if default := defaults.pop(name, None):
             new = ~filled(rows.file.stored(entity.name, KEY, own))
             values = (values.carried(own) if rule.merge else values).otherwise(default.only(new))
-        attributes(rows, entity.name, key, name.partition(".")[2], values)
+        domain().add_spread(rows, entity, fields, name.partition(".")[2], values)
     if rule.merge and len(at):
         others = np.any([np.zeros(len(at), dtype=bool), *(each.stated for each in spread.values())], axis=0)
         _add_merged(rows, RecordSet(entity, rows.index, fields, defaults), others)
@@ -162,7 +159,7 @@ def _values(rows: SheetRows, entity: Entity, name: str, rule: FieldRule, at: Pos
         items = replace(converted, at=items.at)
         if kind is None or isinstance(kind, TextList):
             text = placed.gathered(items, "|").text
-            # A lone item ends in the separator, so that a comma in it stays.
+            # End with the separator, so that a single item is not split again at its commas.
             values = values.holding(pc.if_else(cleared(text) | (kind is None), text, join(text, "|")))
         else:
             values = values.holding(placed.first(items).text)
@@ -186,17 +183,17 @@ def _converted(rows: SheetRows, values: FieldValues, rule: FieldRule) -> FieldVa
         values = values.mapped(rule.values)
     if rule.scale:
         values = values.scaled(format(rule.scale, "f"), rows.conventions)
-    return categories(rows, values, rule.path) if rule.path else values
+    return domain().add_path(rows, values, rule.path) if rule.path else values
 
 
 def _add_merged(rows: SheetRows, part: RecordSet, states_more: Mask) -> None:
-    """Rows that contradict each other stay apart, and become an error. A bare key is only a reference."""
+    """Rows with one key fill each other's blanks; conflicts fail later. A key alone is only a reference."""
     entity, keys = part.entity, rows.file.keys(part)
     others = {name: each for name, each in part.fields.items() if name not in entity.key}
     states = np.any([states_more, *(each.stated for each in others.values())], axis=0)
     bare = first_uses(keys) & ~states & (locate(keys, keys.filter(states)) < 0)
     required = [name for name in others if entity.field(name).required and "." not in name]
-    # With no column that could make a record, blanks are meant, and a list of keys is the records to delete.
+    # If the file has no required column, a key alone does list its record: to clear or to delete it.
     meant = rows.file.blank_clears or (rows.file.deleting and len(rows.profile.records) == 1)
     if meant and not any(others[name].headers for name in required):
         states, bare = states | bare, np.zeros_like(bare)

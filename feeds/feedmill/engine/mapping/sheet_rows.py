@@ -1,4 +1,4 @@
-"""One sheet as a profile's rules and steps see it: columns by name in, records out."""
+"""One sheet while it is being mapped."""
 
 import re
 from collections import defaultdict
@@ -21,12 +21,14 @@ from feedmill.model.arrow.strings import trimmed
 
 
 class SheetRows:
+    """What rules and steps work on: they read columns as `rows[name]`, and emit records with `add`."""
+
     def __init__(self, file: MappedFile, index: int, profile: Profile, clear: str | None = None) -> None:
         """`clear` is the format's own word for removing a value."""
         self.file, self.index, self.profile, self._clear = file, index, profile, clear
         self.sheet = file.sheets[index]
         self.conventions = self.sheet.conventions
-        # What a message adds to a row or a column.
+        # Names the sheet in messages, if the file has several.
         self.place = f" of '{self.sheet.name}'" if len(file.sheets) > 1 else ""
         self.names = list(map(HeaderRenamer(profile.headers), self.sheet.headers))
         size = len(self.sheet.rows)
@@ -55,7 +57,7 @@ class SheetRows:
         return fold(ERRORS_HEADER) in self._loose
 
     def __getitem__(self, name: str) -> FieldValues:
-        """A column of the file, or with @ one that a step has worked out. An absent one says nothing."""
+        """A column of the file, or with @ one that a step has worked out. A missing one is all blank."""
         if (name := self._spelt(name)) not in self._columns:
             self._columns[name] = self._read(name)
         return self._columns[name]
@@ -64,7 +66,7 @@ class SheetRows:
         self._columns[self._spelt(name)] = values
 
     def _spelt(self, name: str) -> str:
-        """As the file has it, in whatever case and spacing."""
+        """The name as the file spells it."""
         return name if name.startswith("@") or name in self._places else self._loose.get(fold(name), name)
 
     def _read(self, name: str) -> FieldValues:
@@ -102,11 +104,8 @@ class SheetRows:
         """The blanks filled with a parameter of the job, which must then be given."""
         if given := self.given(name):
             return blanks.otherwise(replace(self.fixed(given).take(blanks.at), label=name))
-        if not blanks.stated.all():
-            what, example = ("currency", "USD") if name == "currency" else ("location", "WAREHOUSE-1")
-            self.file.needed[name] = (
-                f"The file names no {what}. Set the {name} parameter, such as {name}={example}"
-            )
+        if not blanks.stated.all() and name not in self.file.needed:
+            self.file.needed.append(name)
         return blanks
 
     def warn(self, where: Mask, what: str) -> None:
@@ -118,7 +117,7 @@ class SheetRows:
     def report(
         self, values: FieldValues, why: Column, entity: str | None = None, *, first: Positions | None = None
     ) -> None:
-        """Fail the rows for which there is a reason. With no entity, they have lost no record.
+        """Report the rows where `why` is filled. With no `entity`, their records are still imported.
 
         For duplicates, `first` has the position of the row that each value repeats.
         """
@@ -127,7 +126,7 @@ class SheetRows:
         self.file.problems.add(origin, entity, None, values.label, why.drop_null(), first=first)
 
     def add(self, name: str, fields: Fields, defaults: Fields | None = None, **options: Any) -> None:
-        """Yield records, if the feed takes their entity. The options are those of a Part."""
+        """Add records, if the feed takes their entity. `options` are fields of RecordSet."""
         entity = self.file.entity(name)
         if entity is None or not self.file.wants(name):
             return

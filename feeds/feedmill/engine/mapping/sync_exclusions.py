@@ -1,7 +1,7 @@
 """What `sync` leaves alone although no row lists it.
 
-A row of our own columns is one record, and blanks keep its values. A profile's row lacks whole records where
-its cells are blank, and has no place for others, such as a price in a second currency.
+A row of our own columns is one record, and blanks keep its values. A profile's row holds several records:
+it omits those whose cells are blank, and may have no columns at all for others. Neither means a delete.
 """
 
 import numpy as np
@@ -21,7 +21,7 @@ def sync_exclusions(file: MappedFile) -> list[Draft]:
     """Stored records as bare keys, which change nothing and count as listed."""
     drafts = []
     for entity in dict.fromkeys(part.entity for part in file.parts if part.listed):
-        keys, labels = _spared(file, entity), _key_headers(file, entity)
+        keys, labels = _excluded_keys(file, entity), _key_headers(file, entity)
         canonical = np.ones(len(keys), dtype=bool)
         cells = {name: Cells(each, canonical) for name, each in entity.split(keys).items()}
         drafts.append(
@@ -31,17 +31,17 @@ def sync_exclusions(file: MappedFile) -> list[Draft]:
 
 
 def _key_headers(file: MappedFile, entity: Entity) -> dict[str, str]:
-    """The file's columns for key parts, even those that no row fills, such as unused sale dates."""
+    """The file's columns for key parts, even those that no row fills."""
     parts = (part for part in (*file.gaps, *file.emptied) if part.entity is entity)
     return {name: min(each.headers) for part in parts for name, each in part.fields.items() if each.headers}
 
 
-def _spared(file: MappedFile, entity: Entity) -> Column:
+def _excluded_keys(file: MappedFile, entity: Entity) -> Column:
     parts = [part for part in file.parts if part.entity is entity]
     listed = [part for part in parts if part.listed]
     gaps = [part for part in file.gaps if part.entity is entity]
     emptied = [part for part in file.emptied if part.entity is entity]
-    # The first part of a key is the record's owner, such as a price's SKU.
+    # The first part of a key names the record's owner.
     owner = entity.key[0]
     owners = _all(file, [*gaps, *emptied, *(listed if len(entity.key) > 1 else ())], owner)
     if not len(owners):
@@ -77,7 +77,7 @@ def _alternatives(file: MappedFile, part: RecordSet, found: Columns) -> Mask:
 
 
 def _in_scope(file: MappedFile, entity: Entity, listed: list[RecordSet], found: Columns) -> Mask | bool:
-    """To list a record elsewhere would be to name its price list or location, and have that synced too."""
+    """The records in scopes that the file names. Listing any other would widen the sync to its scope."""
     assert isinstance(file.params, ImportParams)
     limits, scope = file.params.sync_scope.model_dump(by_alias=True), entity.scope
     if scope is None or scope not in entity.key or limits["all"] or limits.get(scope) is not None:
@@ -86,7 +86,7 @@ def _in_scope(file: MappedFile, entity: Entity, listed: list[RecordSet], found: 
 
 
 def _orphaned(file: MappedFile, entity: Entity, found: Columns) -> Mask:
-    """Records of something that the file no longer lists, such as the image of a variant that is gone."""
+    """Records that refer to a record which the file no longer lists."""
     orphaned = np.zeros(len(found[KEY]), dtype=bool)
     for reference in entity.references:
         targets = [part for part in (*file.parts, *file.gaps) if part.entity.name == reference.target]

@@ -1,4 +1,4 @@
-"""The headers of a shop whose exporter writes them in the shop's own language."""
+"""Reads the headers of a system that exports them in its user's language."""
 
 import tomllib
 from collections.abc import Callable, Sequence
@@ -13,7 +13,7 @@ from feedmill.engine.mapping.profile import HeaderRenamer, folded
 class HeaderTranslations:
     # For each language, from its headers to the English ones.
     renamers: Sequence[HeaderRenamer] = ()
-    # Both are folded, and the data file explains them.
+    # Folded headers that identify the system, and those too common to do so.
     distinctive: set[str] = field(default_factory=set)
     everyday: set[str] = field(default_factory=set)
 
@@ -43,7 +43,7 @@ class HeaderTranslations:
         return max(found, key=len, default={})
 
     def recognise(self, headers: Sequence[str], knows: Callable[[str], bool]) -> list[str]:
-        """The headers in English, or none if the file only shares some common words with the shop's."""
+        """The headers in English, or none if the file only shares some common words with this layout."""
         english = self.translate(headers)
         names = [english.get(header, header) for header in headers]
         sure = self.distinctive & folded(names)

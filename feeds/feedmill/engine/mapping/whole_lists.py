@@ -1,4 +1,4 @@
-"""A filled list, such as a product's categories, is the whole list: the stored items that it lacks go."""
+"""Where a file gives an owner's complete list of items, removes the stored items that are not on it."""
 
 from dataclasses import replace
 
@@ -13,14 +13,14 @@ from feedmill.model.entity import KEY
 
 
 def remove_unlisted_items(file: MappedFile) -> None:
-    """They count as replaced: they hold no run, and they stay if their row's new items are rejected."""
+    """These removals never put a run on hold, and are dropped if their row's new items are rejected."""
     if file.mode in ("create", "delete"):
         return
     for whole in file.whole_lists:
         entity, (owner, owners) = whole.entity, next(iter(whole.fields.items()))
         stored = file.find(entity.name, [], owner, owners.text)[KEY]
         parts = [part for part in file.parts if part.entity is entity]
-        # The keys as they are written settle most records, and spare parsing them.
+        # Compare the unparsed keys first: most match, and then need no parsing.
         written = [entity.join({name: part.fields[name].text for name in entity.key}) for part in parts]
         if len(stored := _without(stored, written)):
             stored = _without(stored, [file.keys(part) for part in parts])

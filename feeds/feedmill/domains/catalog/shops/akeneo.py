@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import pyarrow.compute as pc
 
+from feedmill.domains.catalog import implied_records
 from feedmill.domains.catalog.shops import akeneo_models, variants
 from feedmill.domains.catalog.shops.variants import KILOGRAMS, declare
 from feedmill.engine.mapping.field_values import FieldValues
@@ -105,7 +106,7 @@ def _products(rows: SheetRows) -> None:
     variants.settle(rows, product, sku, rows.all)
     rows["@listed"] = sku.only(~variant)
     # Where models are stored, an unknown parent is a mistake. Elsewhere variants make their product.
-    modelled = file.aliases or "familyvariant" in file.attribute_codes
+    modelled = file.aliases or "familyvariant" in implied_records.attribute_codes(file)
     exists = filled(file.stored("products", KEY, product.text))
     rows["@parent"] = product.only(variant & (exists | (not modelled)))
     if not modelled and file.wants("products"):

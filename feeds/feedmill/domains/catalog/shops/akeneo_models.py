@@ -8,8 +8,8 @@ from collections import defaultdict
 import numpy as np
 import pyarrow.compute as pc
 
+from feedmill.domains.catalog import implied_records
 from feedmill.domains.catalog.shops import variants
-from feedmill.engine.mapping import implied_records
 from feedmill.engine.mapping.field_values import FieldValues
 from feedmill.engine.mapping.mapped_file import Fields, RecordSet
 from feedmill.engine.mapping.sheet_rows import SheetRows

@@ -8,10 +8,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from feedmill.domains.catalog import implied_records
 from feedmill.domains.catalog.shops import magento_cells, prices, variants
 from feedmill.domains.catalog.shops.magento_cells import extract, spelt_as_known
 from feedmill.domains.catalog.shops.variants import ALIASES, declare, stock
-from feedmill.engine.mapping import implied_records
 from feedmill.engine.mapping.drafts import CLEAR
 from feedmill.engine.mapping.field_values import FieldValues, stacked
 from feedmill.engine.mapping.headers import fold

@@ -6,9 +6,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from feedmill.domains.catalog import implied_records
 from feedmill.domains.catalog.shops import matrixify, prices, shopify_stock, variants
 from feedmill.domains.catalog.shops.variants import KILOGRAMS, declare, stock
-from feedmill.engine.mapping import implied_records
 from feedmill.engine.mapping.drafts import CLEAR
 from feedmill.engine.mapping.field_values import FieldValues, fitted, slug
 from feedmill.engine.mapping.headers import fold
@@ -78,7 +78,7 @@ def _shared(rows: SheetRows, product: FieldValues, sku: FieldValues) -> Mask:
     variant = join_key([product.text, rows["@choices"].text.fill_null("")])
     first = pick(variant, locate(sku.text, only(filled(variant), sku.text)))
     codes = sku.text.filter(filled(variant) & differ(variant, first))
-    if code := rows.file.attribute_codes.get(fold(SHARED_SKU)):
+    if code := implied_records.attribute_codes(rows.file).get(fold(SHARED_SKU)):
         found = rows.file.find("productAttributes", ["value"], "attributeCode", pa.array([code]))
         ours = pc.match_substring(found[KEY], f"{SEPARATOR}{code}{SEPARATOR}")
         codes = pa.concat_arrays([codes, found["value"].filter(ours)])

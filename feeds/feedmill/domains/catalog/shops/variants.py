@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from feedmill.engine.mapping import implied_records
+from feedmill.domains.catalog import implied_records
 from feedmill.engine.mapping.drafts import CLEAR
 from feedmill.engine.mapping.field_values import FieldValues, fitted, stacked
 from feedmill.engine.mapping.mapped_file import RecordSet

@@ -5,11 +5,11 @@ from pathlib import Path
 import numpy as np
 import pyarrow.compute as pc
 
+from feedmill.domains.catalog import implied_records
 from feedmill.domains.catalog.shops import prices, variants
 from feedmill.domains.catalog.shops import woocommerce_cells as cells
 from feedmill.domains.catalog.shops.variants import KILOGRAMS, declare, stock
 from feedmill.domains.catalog.shops.woocommerce_ids import known_by_id, stored_by_id
-from feedmill.engine.mapping import implied_records
 from feedmill.engine.mapping.field_values import FieldValues, fitted, slug
 from feedmill.engine.mapping.headers import fold
 from feedmill.engine.mapping.profile_registry import Layout

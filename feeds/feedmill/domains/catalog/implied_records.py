@@ -1,4 +1,4 @@
-"""Records that a cell implies without listing them: the categories of a path, the attribute of a value."""
+"""Catalog records that a cell implies: the categories along a path, and the attribute of a value."""
 
 from dataclasses import replace
 from zlib import crc32
@@ -9,13 +9,13 @@ import pyarrow.compute as pc
 
 from feedmill.engine.mapping.field_values import FieldValues, fitted, slug
 from feedmill.engine.mapping.headers import fold
-from feedmill.engine.mapping.mapped_file import Fields
+from feedmill.engine.mapping.mapped_file import Fields, MappedFile
 from feedmill.engine.mapping.sheet_rows import SheetRows
 from feedmill.engine.validate.parse import cleared
 from feedmill.model.arrow.cells import Cells, Column, filled, join
 from feedmill.model.arrow.columns import Columns, differ, first_uses, locate, pick
 from feedmill.model.arrow.strings import map_distinct, map_where, only
-from feedmill.model.entity import KEY
+from feedmill.model.entity import KEY, Entity
 from feedmill.model.types import locale_tag
 
 # More levels than a tree may have, so that a longer path is refused for its depth.
@@ -23,7 +23,7 @@ LEVELS = 40
 
 
 def categories(rows: SheetRows, paths: FieldValues, mark: str) -> FieldValues:
-    """Yield every level of each path, and give the last one's code. A code is made of the whole path."""
+    """Add a category for each level of each path, coded by its whole path. Returns the last level's code."""
     texts = only(paths.given, paths.text)
     distinct = paths.filter(filled(texts) & first_uses(texts))
     names = distinct.numbered().items(mark)
@@ -33,7 +33,7 @@ def categories(rows: SheetRows, paths: FieldValues, mark: str) -> FieldValues:
     for level in range(min(int(depth.max(initial=-1)), LEVELS) + 1):
         here = depth == level
         joined = join(codes.take(above), "/", codes) if level else codes
-        codes = pc.if_else(here, _kept_apart(only(here, joined), names.text, stored), codes)
+        codes = pc.if_else(here, _disambiguated(only(here, joined), names.text, stored), codes)
     codes = fitted(codes)
     last = np.diff(names.at, append=len(distinct.at)) > 0
     leaves = pick(codes.filter(last), locate(texts, distinct.text.take(names.at[last])))
@@ -45,8 +45,8 @@ def categories(rows: SheetRows, paths: FieldValues, mark: str) -> FieldValues:
     return paths.holding(pc.if_else(paths.given, leaves, paths.text))
 
 
-def _kept_apart(codes: Column, names: Column, stored: Columns) -> Column:
-    """`1/2 in` and `1-2 in` give one code. The stored name, or else the first, keeps it."""
+def _disambiguated(codes: Column, names: Column, stored: Columns) -> Column:
+    """Add a digest where two names give one code (`1/2 in`, `1-2 in`). The stored or first name gets none."""
     spellings, keys = _spelling(names), fitted(codes)
     holders = _spelling(pick(stored["name"], locate(keys, stored[KEY])))
     # A stored category that has been renamed no longer tells which name it was made from.
@@ -59,7 +59,7 @@ def _kept_apart(codes: Column, names: Column, stored: Columns) -> Column:
 
 
 def _spelling(names: Column) -> Column:
-    """Case and the width of a gap make no other category."""
+    """Names normalised so that case and spacing do not count."""
     spaced = pc.replace_substring_regex(pc.utf8_lower(names), r"[\s\p{Z}\p{Cc}]+", " ")
     return pc.replace_substring_regex(spaced, " ?/ ?", "/")
 
@@ -67,9 +67,10 @@ def _spelling(names: Column) -> Column:
 def attributes(
     rows: SheetRows, owner: str, key: Fields, names: FieldValues | str, values: FieldValues
 ) -> None:
-    """Yield attribute values of the products or SKUs in their rows, and any attribute that is missing.
+    """Add attribute values for the products or SKUs in these rows, creating attributes that are missing.
 
-    One name for all may end in a locale. Only then does a blank say anything.
+    `names` is one name, which may end in a locale, or a name for each value. Only with one name can a
+    blank remove a value.
     """
     file = rows.file
     if not file.wants("productAttributes") or not file.wants(owner):
@@ -84,7 +85,7 @@ def attributes(
     rows.note(values.using(names), "productAttributes.value")
     kept = np.flatnonzero((values.stated | removes) & filled(names.text) & filled(key["productId"].text))
     names = names.take(kept)
-    codes = _codes(names, file.attribute_codes)
+    codes = _codes(names, attribute_codes(file))
     new = first_uses(only(~removes[kept], codes)) & ~removes[kept]
     definitions = {"attributeCode": names.holding(codes), "name": names, "type": names.holding("TEXT")}
     rows.add("attributes", {name: each.filter(new) for name, each in definitions.items()}, implied=True)
@@ -101,6 +102,25 @@ def attributes(
             fields = {name: each.take(at) for name, each in (key | {"value": values}).items()}
             fields["attributeCode"] = replace(fields["value"], cells=Cells(pa.repeat(code, len(at))))
             rows.add("productAttributes", fields, owner=owner, removes=removes[at])
+
+
+def spread_attributes(
+    rows: SheetRows, entity: Entity, fields: Fields, name: str, values: FieldValues
+) -> None:
+    """Add the values of a rule's field such as `attr.color`, for the products or SKUs in `fields`."""
+    key = {each: fields.get(each, rows.nothing.take(values.at)) for each in ("productId", *entity.key)}
+    if not key["productId"].stated.any() and entity.name != "products":
+        key["productId"] = values.holding(rows.file.stored(entity.name, "productId", key[entity.key[0]].text))
+    attributes(rows, entity.name, key, name, values)
+
+
+def attribute_codes(file: MappedFile) -> dict[str, str]:
+    """The codes in use, by their folded form, so that `Color` fills the attribute `color`."""
+    if "attributes" not in file.lookups:
+        file.lookups["attributes"] = {
+            fold(code): code for code in file.find("attributes", [])[KEY].to_pylist()
+        }
+    return file.lookups["attributes"]
 
 
 def _codes(names: FieldValues, known: dict[str, str]) -> Column:

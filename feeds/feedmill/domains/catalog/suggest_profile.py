@@ -1,4 +1,4 @@
-"""A first profile for a file whose headers match nothing. A person confirms it; no import acts on it.
+"""Suggests a profile for a file with unknown headers. It is used only once a person has saved it.
 
 A column is mapped only if its header is a known name for a field and its cells fit that field.
 """
@@ -13,17 +13,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from feedmill.engine.mapping.headers import column_of, fold, has_key
+from feedmill.domains.catalog.header_synonyms import SYNONYMS, WEIGHT_UNITS
+from feedmill.engine.mapping.headers import fold
 from feedmill.engine.mapping.mapped_file import MappedFile, take_rows
 from feedmill.engine.mapping.profile import FieldRule, Profile, RecordRule
-from feedmill.engine.mapping.synonyms import SYNONYMS, WEIGHT_UNITS
 from feedmill.engine.validate.parse import parse_cells
 from feedmill.formats.sheet import Sheet
 from feedmill.model.arrow.cells import Column, filled, mask
 from feedmill.model.arrow.columns import differ, locate, pick
 from feedmill.model.arrow.strings import matching, trimmed
 from feedmill.model.entity import Entity
-from feedmill.model.errors import BadInput
 from feedmill.model.fields.currencies import currencies_of
 from feedmill.model.types import Boolean, Decimal, FieldType
 
@@ -55,31 +54,8 @@ def suggest(sheet: Sheet, file: MappedFile) -> Profile | None:
     return Profile(profile_id="my-file", records=records) if records else None
 
 
-def refuse_other_format(chosen: dict[int, Entity], file: MappedFile) -> None:
-    """Refuse to read another system's file as these entities, if that would lose its prices or stock.
-
-    A few of its headers, such as `Product ID` and `Name`, may be ours by chance.
-    """
-    if len(file.sheets) > 1 or file.deleting or len(file.wanted) == 1:
-        return
-    sheet, entity = file.sheets[0], chosen[0]
-    unknown = [header for header in sheet.headers if fold(header) and not column_of(entity, header)]
-    if has_key(entity, sheet) and 2 * len(unknown) >= len(sheet.headers) and (found := suggest(sheet, file)):
-        rules = (record.fields.get(name) for record in found.records for name in ("amount", "onHand"))
-        if lost := [header for rule in rules if rule for header in rule.column if header in unknown]:
-            message = f"Read as {entity.name}, the file would lose '{lost[0]}' and most of its other columns"
-            raise with_suggestion(f"{message}. To import only the rest, set entity={entity.name}", found)
-
-
-def with_suggestion(message: str, profile: Profile) -> BadInput:
-    return BadInput(
-        f"{message}. To keep the file's columns, save a profile such as: {profile.outline()}",
-        details={"suggestedProfile": profile.model_dump(exclude_defaults=True)},
-    )
-
-
 class _Sample:
-    """The first rows of the columns that have a header of their own and any cells."""
+    """The first rows of each column that has a unique header and is not empty."""
 
     def __init__(self, sheet: Sheet) -> None:
         sheet = take_rows(sheet, np.arange(min(SAMPLE_ROWS, len(sheet.rows))))
@@ -148,7 +124,7 @@ def _rule(name: str, kind: FieldType, header: str, sample: _Sample, rules: Rules
     rule, text, unit = FieldRule(column=[header]), sample.cells[header].text, _name_and_unit(header)[1]
     values = text.drop_null()
     if name == "categoryCode" and "code" not in fold(header):
-        # Numbers are another system's ids. Other marks could part either levels or a list.
+        # Numbers are another system's ids. Any separator but `>` could mean a path or a list.
         if matching(values, r"^[\d\s,]+$|[|;]|^[^>]*[/,][^>]*$").mean() > 1 - MOST:
             return None
         rule.path = ">"
@@ -170,7 +146,7 @@ def _rule(name: str, kind: FieldType, header: str, sample: _Sample, rules: Rules
     elif name == "url":
         if matching(values, IMAGE).mean() < MOST:
             return None
-        # A comma inside one address starts no second one.
+        # Split only where a URL ends or starts, since a URL may itself contain a comma.
         starts = r"{0}\s*https?://|(?i:\.(jpe?g|png|gif|webp))\s*{0}"
         rule.split = next(
             (mark for mark in "|;," if matching(values, starts.format(f"[{mark}]")).any()), None
@@ -193,7 +169,7 @@ def _complete_prices(rules: Rules, sample: _Sample) -> None:
         rules["amount"], sale = sale, None
     if not (price := rules.get("amount")):
         return
-    # A sale with dates would be made permanent.
+    # Skip a sale price that has date columns: without its dates, the sale would never end.
     if sale and not any(re.search(SALE_DATES, fold(header)) for header in sample.cells):
         now, before = (sample.parsed(each.column[0], MONEY).cast(pa.float64()) for each in (sale, price))
         if not mask(pc.or_(pc.greater(now, before), pc.equal(now, 0))).any():
@@ -224,7 +200,7 @@ def _records(rules: Rules, sample: _Sample, entities: Sequence[Entity], file: Ma
             wanted = complete and own.keys() - {"skuId", "productId"}
         key = own.get(entity.key[0]) if len(entity.key) == 1 and entity.name != "skus" else None
         if wanted and key:
-            # A list of products names their categories or locations, but is no list of those.
+            # A product list that mentions categories or locations is not a list of those.
             wanted = _identifies(sample.text(key)) and not (key.path and len(entities) > 1)
             key.path = None
         if wanted:
