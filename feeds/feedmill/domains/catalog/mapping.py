@@ -12,7 +12,7 @@ COMMERCE = MappingDomain(
     layouts=[
         replace(each, verify=require_amounts, feed=each.feed or "catalog")
         for shop in (shopify, woocommerce, magento, akeneo)
-        for each in shop.FORMATS
+        for each in shop.LAYOUTS
     ],
     default_feed="catalog",
     parameters={"currency": ("currency", "USD"), "locationCode": ("location", "WAREHOUSE-1")},

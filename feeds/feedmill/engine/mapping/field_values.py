@@ -119,7 +119,7 @@ class FieldValues:
         return self.holding(changed(self.text, self.matches(pattern), change))
 
     def mapped(self, values: Mapping[str, str]) -> "FieldValues":
-        """Replace the values that the map lists. Its keys `true` and `false` also match `yes`, `0` and so on."""
+        """Replace the values that the map lists. Its keys `true` and `false` match any boolean."""
         known = {key.strip().casefold(): value.strip() or None for key, value in values.items()}
         listed = mask(pc.is_in(pc.utf8_lower(self.text), pa.array([key.strip().lower() for key in values])))
         text = self.text

@@ -36,7 +36,7 @@ def apply_rules(rows: SheetRows) -> None:
 
 
 def _present(rows: SheetRows, entity: Entity, rule: RecordRule, own: list[str]) -> Mask:
-    """The rows that fill one of the rule's `own` columns (no earlier rule reads them), or all required ones."""
+    """The rows that fill one of the `own` columns, which no earlier rule reads, or all required ones."""
     stated = np.any([~rows.all, *(rows[name].stated for name in rule.when or own)], axis=0)
     required = {each.name for each in entity.columns if each.required}
     # Without a store, as in the object import, records have no key to test.

@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from feedmill.domains.catalog import implied_records
 from feedmill.domains.catalog.shops import akeneo_models, variants
-from feedmill.domains.catalog.shops.variants import KILOGRAMS, declare
+from feedmill.domains.catalog.shops.variants import KILOGRAMS, declare, record
 from feedmill.engine.mapping.field_values import FieldValues
 from feedmill.engine.mapping.profile_registry import Layout
 from feedmill.engine.mapping.sheet_rows import SheetRows
@@ -49,9 +49,9 @@ IMAGE = r"(?i)\.(jpe?g|png|gif|webp|avif|svg|tiff?)(\?.*)?$"
 def _translated(
     rows: SheetRows, attribute: str, field: str, *entities: str
 ) -> tuple[FieldValues, dict[str, FieldValues]]:
-    """A text in the job's locale, else in English, else in the first; its translations are noted on the way.
+    """The text in the job's locale, else English, else the first. Translations go to `rows.found`.
 
-    Of several channels the web shop's is taken. Also gives, by column in lower case, what is left over.
+    The `ecommerce` channel is preferred. Also returns the unused values, by lower-case column name.
     """
     matches = rows.named(rf"{attribute}(?:-({LOCALE}))?(?:-(\w+))?")
     by_locale: dict[str, FieldValues] = {}
@@ -98,14 +98,14 @@ def _models(rows: SheetRows) -> None:
 
 
 def _products(rows: SheetRows) -> None:
-    file, sku = rows.file, variants.unguarded(rows["sku"]).otherwise(rows["uuid"])
+    file, sku = rows.file, variants.without_apostrophe(rows["sku"]).otherwise(rows["uuid"])
     parent = rows["parent"].holding(akeneo_models.roots(rows, rows["parent"].text))
     stored = file.stored("skus", "productId", pc.if_else(parent.stated, None, sku.text))
     product = parent.otherwise(rows.fixed(stored)).otherwise(sku)
     variant = product.stated & differ(product.text, sku.text) | parent.stated
-    variants.settle(rows, product, sku, rows.all)
+    variants.set_ids(rows, product, sku, rows.all)
     rows["@listed"] = sku.only(~variant)
-    # Where models are stored, an unknown parent is a mistake. Elsewhere variants make their product.
+    # Once models have been imported, an unknown parent is an error. Until then, variants create it.
     modelled = file.aliases or "familyvariant" in implied_records.attribute_codes(file)
     exists = filled(file.stored("products", KEY, product.text))
     rows["@parent"] = product.only(variant & (exists | (not modelled)))
@@ -185,23 +185,17 @@ def _add_prices(rows: SheetRows, amounts: FieldValues, currency: str | None, cha
     rows.add("prices", fields | {"amount": amounts, "currency": currencies})
 
 
-def _product(code: str, **more: object) -> dict[str, object]:
+def _product(code: str, status: object) -> dict[str, object]:
     name = {"column": "@name", "defaultColumn": ["@label", code]}
-    fields = {
-        "name": name,
-        "description": "@description",
-        "brand": "brand",
-        "categoryCode": "@category",
-    } | more
-    return {"entity": "products", "when": "@listed", "fields": {"productId": "@listed"} | fields}
+    details = {"description": "@description", "brand": "brand", "categoryCode": "@category"}
+    return record("products", "@listed", productId="@listed", name=name, **details, status=status)
 
 
 NAMED = {"column": "@label", "defaultColumn": "code"}
 LABEL = "label[a-z]{4,9}"
 CATEGORIES = Layout(
     declare(
-        "akeneo-categories",
-        {"entity": "categories", "fields": {"categoryCode": "code", "name": NAMED, "parentCode": "parent"}},
+        "akeneo-categories", record("categories", [], categoryCode="code", name=NAMED, parentCode="parent")
     ),
     "Akeneo categories",
     signs=[["code", "parent", LABEL]],
@@ -211,10 +205,9 @@ CATEGORIES = Layout(
 ATTRIBUTES = Layout(
     declare(
         "akeneo-attributes",
-        {
-            "entity": "attributes",
-            "fields": {"attributeCode": "code", "name": NAMED, "type": {"column": "type", "values": TYPE_OF}},
-        },
+        record(
+            "attributes", [], attributeCode="code", name=NAMED, type={"column": "type", "values": TYPE_OF}
+        ),
     ),
     "Akeneo attributes",
     signs=[["code", "type", f"localizable|scopable|group|{LABEL}"]],
@@ -224,16 +217,14 @@ ATTRIBUTES = Layout(
 OPTIONS = Layout(
     declare(
         "akeneo-attribute-options",
-        {
-            "entity": "attributes",
-            "when": "@attribute",
-            "fields": {
-                "attributeCode": "@attribute",
-                "options": "@options",
-                "name": {"defaultColumn": "attribute"},
-                "type": {"default": "SELECT"},
-            },
-        },
+        record(
+            "attributes",
+            "@attribute",
+            attributeCode="@attribute",
+            options="@options",
+            name={"defaultColumn": "attribute"},
+            type={"default": "SELECT"},
+        ),
     ),
     "Akeneo attribute options",
     signs=[["code", "attribute", f"sortorder|{LABEL}"]],
@@ -245,7 +236,7 @@ MODELS = Layout(
     declare(
         "akeneo-product-models",
         _product("code", status={"default": "ACTIVE"}),
-        {"entity": "products", "when": "@parent", "implied": True, "fields": {"productId": "@parent"}},
+        record("products", "@parent", productId="@parent") | {"implied": True},
     ),
     "Akeneo product models",
     signs=[["code", "familyvariant"]],
@@ -257,26 +248,19 @@ PRODUCTS = Layout(
     declare(
         "akeneo-products",
         _product("@sku", status=STATUS),
-        {
-            "entity": "products",
-            "when": "@parent",
-            "implied": True,
-            "fields": {
-                "productId": "@parent",
-                "name": {"column": ["@name", "@label", "@parent"]},
-                "description": "@description",
-                "brand": "brand",
-                "status": STATUS,
-                "categoryCode": "@category",
-            },
-        },
+        record(
+            "products",
+            "@parent",
+            productId="@parent",
+            name={"column": ["@name", "@label", "@parent"]},
+            description="@description",
+            brand="brand",
+            status=STATUS,
+            categoryCode="@category",
+        )
+        | {"implied": True},
         variants.skus(name="@name", status=STATUS),
-        {
-            "entity": "skus",
-            "feeds": "inventory",
-            "when": "@sku",
-            "fields": {"skuId": "@sku", "name": "@name"},
-        },
+        record("skus", "@sku", skuId="@sku", name="@name") | {"feeds": "inventory"},
     ),
     "Akeneo products",
     signs=[
@@ -289,4 +273,4 @@ PRODUCTS = Layout(
     reads=["sku", "uuid", "family", "parent", "categories"],
     steps=[_products],
 )
-FORMATS = [MODELS, CATEGORIES, ATTRIBUTES, OPTIONS, PRODUCTS]
+LAYOUTS = [MODELS, CATEGORIES, ATTRIBUTES, OPTIONS, PRODUCTS]

@@ -61,7 +61,7 @@ def identify(rows: SheetRows) -> None:
 
 
 def _merge_stand_ins(rows: SheetRows, code: FieldValues, product: FieldValues) -> None:
-    """Variants that came before their models made a product of each parent. All of it goes to the root."""
+    """Merge into the root model the placeholder products of variants that were imported before it."""
     file = rows.file
     stored = file.find("products", [])[KEY]
     at = locate(pc.utf8_lower(stored), pc.utf8_lower(code.text))

@@ -1,17 +1,14 @@
 """Magento's files of products, of tier prices (advanced pricing) and of stock sources."""
 
-import html
-import re
 from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from feedmill.domains.catalog import implied_records
 from feedmill.domains.catalog.shops import magento_cells, prices, variants
 from feedmill.domains.catalog.shops.magento_cells import extract, spelt_as_known
-from feedmill.domains.catalog.shops.variants import ALIASES, declare, stock
+from feedmill.domains.catalog.shops.variants import ALIASES, declare, record, stock
 from feedmill.engine.mapping.drafts import CLEAR
 from feedmill.engine.mapping.field_values import FieldValues, stacked
 from feedmill.engine.mapping.headers import fold
@@ -20,32 +17,25 @@ from feedmill.engine.mapping.sheet_rows import SheetRows
 from feedmill.engine.validate.parse import MISSING
 from feedmill.model.arrow.cells import Column, Mask, filled, join, mask
 from feedmill.model.arrow.columns import differ, first_uses, locate, pick, text
-from feedmill.model.arrow.strings import map_distinct, map_where, only
+from feedmill.model.arrow.strings import map_distinct, only
 from feedmill.model.entity import KEY, join_key
 from feedmill.model.fields.currencies import rounded_to_currency
 
 PRICES = ["price", "special_price", "special_price_from_date", "special_price_to_date"]
 IMAGES = ["base_image", "small_image", "thumbnail_image", "swatch_image"]
 STATUS = {"column": "product_online", "values": {"true": "ACTIVE", "false": "INACTIVE", "2": "INACTIVE"}}
-ENTITY = r"&#?\w+;"
 BOOKKEEPING = "^(has_options|required_options|quantity_and_stock_status)$"
 
 
-def _unescaped(text: str) -> str:
-    """Only whole HTML entities, since `html.unescape` would also read the `&copy` in `Cut&copy`."""
-    return re.sub(ENTITY, lambda entity: html.unescape(entity[0]), text)
-
-
 def _skus(rows: SheetRows) -> FieldValues:
-    skus = variants.unguarded(rows["sku"])
+    skus = variants.without_apostrophe(rows["sku"])
     return spelt_as_known(rows, skus, skus)
 
 
 def _store_views(rows: SheetRows) -> None:
     """A row for a store view gives translations, if the view's code is a locale."""
     rows["sku"] = sku = _skus(rows)
-    name = rows["name"]
-    rows["name"] = name.holding(map_where(name.text, name.matches(ENTITY), _unescaped))
+    rows["name"] = variants.unescape_html(rows["name"])
     view = rows["store_view_code"]
     rows.consulted.update(view.headers | rows["product_type"].headers)
     general = ~view.stated | view.matches("^admin$")
@@ -95,7 +85,7 @@ def _identify(rows: SheetRows) -> None:
     holder |= ~stored.stated & filled(file.stored("products", KEY, pc.if_else(kind.stated, None, sku.text)))
     rows["@options"] = rows.fixed(pc.if_else(dropped, CLEAR, pick(options.text, at)), options)
     sold = active & (variant | ~holder | rows["price"].stated)
-    variants.settle(rows, replace(product, label=sku.label), sku, sold, "qty")
+    variants.set_ids(rows, replace(product, label=sku.label), sku, sold, "qty")
     rows["@listed"] = sku.faulted(~sku.stated, MISSING).only(active & ~variant)
     owners, once = sku.take(children.at), first_uses(children.text)
     shared = children.stated & differ(owners.text, pick(owners.text, locate(children.text, children.text)))
@@ -103,11 +93,11 @@ def _identify(rows: SheetRows) -> None:
         np.isin(rows.nothing.at, children.at[shared]), "A variant of several products belongs to the first"
     )
     if file.wants("products"):
-        # A variant whose row comes in a later file could not say there whose it is.
+        # Link variants that have no row here now, since their own rows never name a parent.
         absent = children.stated & once & (locate(children.text, sku.text.filter(active)) < 0)
         fields = {"skuId": children, "productId": owners, "options": options}
         rows.add("skus", {name: each.filter(absent) for name, each in fields.items()})
-        # The same holds for a row that is rejected, which will come again in the error file.
+        # Keep their SKUs as aliases too, so that a rejected row finds its parent when it is sent again.
         rows.found["products"][f"attr.{ALIASES}"] = rows.nothing.gathered(children, "|")
         _detach_unlisted(rows, parents, stacked([children, sku]))
     _details(rows, variant)
@@ -133,9 +123,7 @@ def _details(rows: SheetRows, variant: Mask) -> None:
     percent = rows["product_type"].matches("(?i)bundle") & sale.stated
     rows.warn(percent, "special_price of a bundle is a percentage of its parts, and was left out")
     prices.sales(rows, regular, sale.only(~percent), start, end)
-    variants.categories(
-        rows, implied_records.categories(rows, magento_cells.category_paths(rows["categories"]), "/")
-    )
+    variants.category_paths(rows, magento_cells.category_paths(rows["categories"]), "/")
     if not rows.file.wants("products"):
         return
     names, values = magento_cells.attributes(rows["additional_attributes"])
@@ -173,7 +161,7 @@ def _images(rows: SheetRows, variant: Mask) -> None:
 
     if len(hidden.at):
         urls = [each.only(locate(keys(each, "sku"), keys(hidden, "sku")) < 0) for each in urls]
-        # One that is stored goes, unless another row of its product shows it.
+        # Remove a hidden image that is stored, unless another row of its product shows it.
         gone = keys(hidden, "@product")
         stored = filled(rows.file.stored("media", KEY, gone)) & first_uses(gone)
         hidden = hidden.filter(stored & (locate(gone, keys(stacked(urls), "@product")) < 0))
@@ -238,18 +226,16 @@ def _sources(rows: SheetRows) -> None:
 PRODUCTS = Layout(
     declare(
         "magento-products",
-        {
-            "entity": "products",
-            "when": "@listed",
-            "fields": {
-                "productId": "@listed",
-                "name": "name",
-                "status": STATUS,
-                "description": "description",
-                "brand": "@brand",
-                "categoryCode": "@category",
-            },
-        },
+        record(
+            "products",
+            "@listed",
+            productId="@listed",
+            name="name",
+            status=STATUS,
+            description="description",
+            brand="@brand",
+            categoryCode="@category",
+        ),
         variants.skus(name="name", status=STATUS),
         *prices.WITH_SALES,
         *stock("@stock", "name"),
@@ -268,17 +254,15 @@ PRODUCTS = Layout(
 TIER_PRICES = Layout(
     declare(
         "magento-tier-prices",
-        {
-            "entity": "prices",
-            "when": "@tier",
-            "fields": {
-                "skuId": "sku",
-                "currency": "@currency",
-                "priceListId": "@priceList",
-                "minQuantity": "tier_price_qty",
-                "amount": "@amount",
-            },
-        },
+        record(
+            "prices",
+            "@tier",
+            skuId="sku",
+            currency="@currency",
+            priceListId="@priceList",
+            minQuantity="tier_price_qty",
+            amount="@amount",
+        ),
     ),
     "Magento advanced pricing",
     signs=[["sku", "tierprice"]],
@@ -295,4 +279,4 @@ STOCK_SOURCES = Layout(
     steps=[_sources],
     feed="inventory",
 )
-FORMATS = [PRODUCTS, TIER_PRICES, STOCK_SOURCES]
+LAYOUTS = [PRODUCTS, TIER_PRICES, STOCK_SOURCES]

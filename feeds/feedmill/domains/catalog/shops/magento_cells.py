@@ -1,6 +1,6 @@
 """The lists, pairs and codes that Magento packs into single cells.
 
-Its exporter parts them with a comma, which it does not escape. Its importer lets a user choose another mark.
+Its exporter separates them with a comma, which it does not escape. Its importer accepts other marks too.
 """
 
 import re
@@ -20,7 +20,7 @@ from feedmill.model.entity import KEY
 from feedmill.model.types import locale_tag
 
 EMPTY = "__EMPTY__VALUE__"
-# Put in place of the marks that part items, so that the same marks inside an item stay.
+# Put in place of the marks that separate items, so that the same marks inside an item stay.
 CUT = "\x1d"
 NAME = r"[\pL\pN_]+"
 # With "Fields Enclosure", each value or each choice of a multi-select is quoted.
@@ -68,11 +68,11 @@ def variations(cells: FieldValues) -> tuple[FieldValues, FieldValues]:
     listed = cut_pairs(cells.items("|"))
     skus = extract(listed, rf"(?:^|{CUT})sku=(?P<sku>[^{CUT}]+)").replacing(r'^"(.*)"$|,$', r"\1")
     options = listed.replacing(rf"(^|{CUT})(sku|default|price|image)=[^{CUT}]*", "")
-    return variants.unguarded(skus), options.replacing(f"^{CUT}", "").replacing(CUT, "|")
+    return variants.without_apostrophe(skus), options.replacing(f"^{CUT}", "").replacing(CUT, "|")
 
 
 def image_list(cells: FieldValues) -> FieldValues:
-    """A mark parts two images only where one address ends or another starts."""
+    """A mark separates two images only where one address ends or another starts."""
     cut = cells.replacing(r"(?i)(\.(?:jpe?g|png|gif|webp|avif|svg|bmp|tiff?))\s*[,;|]", rf"\1{CUT}")
     return cut.replacing(r"[,;|]\s*(https?://|/)", rf"{CUT}\1").items(CUT)
 

@@ -9,7 +9,7 @@ from feedmill.model.entity import KEY
 from feedmill.model.errors import BadInput
 from feedmill.model.types import TextList
 
-# By column, the commands that an import carries out. With any other, it would do something else than asked.
+# By column, the commands that an import carries out. A file with any other is refused.
 SUPPORTED = {
     "Command": "MERGE|UPDATE|NEW",
     "Variant Command": "MERGE|UPDATE",

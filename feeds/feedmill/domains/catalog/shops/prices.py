@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from feedmill.domains.catalog.rules.prices import ALWAYS
-from feedmill.domains.catalog.shops.variants import of_sku
+from feedmill.domains.catalog.shops.variants import of_sku, record
 from feedmill.engine.mapping.drafts import CLEAR
 from feedmill.engine.mapping.field_values import FieldValues
 from feedmill.engine.mapping.profile import Profile
@@ -27,22 +27,15 @@ _BASE = {"skuId": "@sku", "currency": {"parameter": "currency"}}
 
 
 def base(amount: str, *more: str) -> dict[str, Any]:
-    fields = _BASE | {"amount": amount, "compareAtAmount": "@compareAt"}
-    return {"entity": "prices", "when": [amount, *more], "fields": fields}
+    return record("prices", [amount, *more], **_BASE, amount=amount, compareAtAmount="@compareAt")
 
 
-_DATED = {
-    "startDate": "@saleStart",
-    "endDate": "@saleEnd",
-    "amount": "@sale",
-    "compareAtAmount": "@regular",
-    "source": "@source",
-}
+_DATED = {"startDate": "@saleStart", "endDate": "@saleEnd", "amount": "@sale", "compareAtAmount": "@regular"}
 # Two base prices, so that a message names the column that the amount came from.
 WITH_SALES = [
     base("@amount"),
     base("@reduced"),
-    {"entity": "prices", "when": "@sale", "fields": _BASE | _DATED},
+    record("prices", "@sale", **_BASE, **_DATED, source="@source"),
 ]
 
 
@@ -55,7 +48,7 @@ def stored_base(rows: SheetRows, name: str, skus: Column, currencies: Column) ->
 def sales(
     rows: SheetRows, regular: FieldValues, sale: FieldValues, start: FieldValues, end: FieldValues
 ) -> None:
-    """A dated sale is a price of its own. An undated one is the price, beside the regular one to compare."""
+    """A dated sale is a separate price. An undated one is the amount, with the regular one as compare-at."""
     if not rows.file.wants("prices"):
         return
     regular, sale, start, end = of_sku(rows, regular, sale, start, end)
@@ -67,7 +60,7 @@ def sales(
         rows.lack("prices", key, meant=True)
 
     earlier = _earlier_sales(rows, sku.text, currency)
-    # A file without a date's column leaves that date, unless the sale is over.
+    # If the file lacks a date column, keep the stored date, unless that sale has ended.
     over = mask(pc.less(earlier["endDate"], f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}"))
     at = locate(sku.text, only(~over, earlier["skuId"]))
     kept = {name: rows.nothing.holding(pick(earlier[name], at), canonical=True) for name in DATES}
@@ -97,7 +90,7 @@ def sales(
 
 
 def _source(profile: Profile) -> str:
-    """The built-in profile, unless one that extends it keeps its prices apart."""
+    """The `source` that marks sales: the built-in profile's id, or a saved one's with its own price list."""
     apart = any({"priceListId", "minQuantity"} & set(record.fields) for record in profile.records)
     return profile.profile_id if apart else profile.extends or profile.profile_id
 

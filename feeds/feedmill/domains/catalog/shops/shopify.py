@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from feedmill.domains.catalog import implied_records
 from feedmill.domains.catalog.shops import matrixify, prices, shopify_stock, variants
-from feedmill.domains.catalog.shops.variants import KILOGRAMS, declare, stock
+from feedmill.domains.catalog.shops.variants import KILOGRAMS, declare, record, stock
 from feedmill.engine.mapping.drafts import CLEAR
 from feedmill.engine.mapping.field_values import FieldValues, fitted, slug
 from feedmill.engine.mapping.headers import fold
@@ -21,13 +21,8 @@ from feedmill.model.arrow.strings import only
 from feedmill.model.entity import KEY, SEPARATOR, join_key
 
 OPTIONS = [(f"Option{number} Name", f"Option{number} Value") for number in (1, 2, 3)]
-OF_VARIANT = [
-    "Variant SKU",
-    "Variant Price",
-    "Variant Compare At Price",
-    "Variant Inventory Qty",
-    "Option1 Value",
-]
+OF_VARIANT = [f"Variant {name}" for name in ("SKU", "Price", "Compare At Price", "Inventory Qty")]
+OF_VARIANT += ["Option1 Value"]
 NAME = {"column": "@name", "defaultColumn": "@title"}
 STATUS = {"archived": "INACTIVE", "unlisted": "INACTIVE", "true": "ACTIVE", "false": "DRAFT"}
 # The attribute that keeps a SKU which several variants have in the shop.
@@ -38,7 +33,7 @@ METAFIELD = (
 
 
 def _identify(rows: SheetRows) -> None:
-    sku, title = variants.unguarded(rows["Variant SKU"]), rows["Title"]
+    sku, title = variants.without_apostrophe(rows["Variant SKU"]), rows["Title"]
     product = rows["Handle"].otherwise(rows.fixed(fitted(slug(title.text))))
     if not product.stated.all():
         product = product.otherwise(rows.fixed(rows.file.stored("skus", "productId", sku.text)))
@@ -50,9 +45,9 @@ def _identify(rows: SheetRows) -> None:
         sold |= title.stated & (locate(product.text, product.text.filter(sold)) < 0)
     shared = _shared(rows, product, sku)
     unique = sku.only(~shared)
-    ids = unique.otherwise(variants.made_up(rows, product, unique, sold))
+    ids = unique.otherwise(variants.generated_ids(rows, product, unique, sold))
     ids = ids.faulted(shared & ~product.stated, "Several variants have this SKU. Give the handle and options")
-    variants.settle(rows, product, ids, sold, "Variant Inventory Qty")
+    variants.set_ids(rows, product, ids, sold, "Variant Inventory Qty")
     if shared.any():
         variants.attribute(rows, SHARED_SKU, sku.only(shared), rows.all)
         rows.warn(
@@ -107,12 +102,7 @@ def _details(rows: SheetRows) -> None:
     # Beside a price, a blank is how the shop says that a sale is over.
     rows["@price"] = price
     rows["@compareAt"] = compared.otherwise(rows.fixed(CLEAR).only(compared.said & price.stated))
-    variants.categories(
-        rows,
-        implied_records.categories(
-            rows, rows["Product Category"].filter(rows["Product Category"].stated), ">"
-        ),
-    )
+    variants.category_paths(rows, rows["Product Category"].filter(rows["Product Category"].stated), ">")
     if not rows.file.wants("products"):
         return
     matrixify.delete_whole_products(rows)
@@ -149,20 +139,18 @@ def _metafields(rows: SheetRows) -> None:
 PRODUCTS = Layout(
     declare(
         "shopify",
-        {
-            "entity": "products",
-            "when": "@listed",
-            "merge": True,
-            "fields": {
-                "productId": "@listed",
-                "name": "Title",
-                "description": "Body (HTML)",
-                "brand": "Vendor",
-                "tags": {"column": "Tags", "split": ",", "lenient": True},
-                "status": {"column": ["Status", "Published"], "values": STATUS},
-                "categoryCode": "@category",
-            },
-        },
+        record(
+            "products",
+            "@listed",
+            productId="@listed",
+            name="Title",
+            description="Body (HTML)",
+            brand="Vendor",
+            tags={"column": "Tags", "split": ",", "lenient": True},
+            status={"column": ["Status", "Published"], "values": STATUS},
+            categoryCode="@category",
+        )
+        | {"merge": True},
         variants.skus(name=NAME),
         prices.base("@price", "@compareAt"),
         *stock("@stock", NAME),
@@ -235,4 +223,4 @@ INVENTORY = Layout(
     feed="inventory",
 )
 # The inventory export comes first, since it also has the signs of a product file.
-FORMATS = [INVENTORY, PRODUCTS]
+LAYOUTS = [INVENTORY, PRODUCTS]

@@ -1,5 +1,12 @@
-"""What all shop formats share: products with variants, their images, barcodes and categories."""
+"""What all shop formats share: products with variants, their images, barcodes and categories.
 
+Steps work out these columns for the record rules: `@product` (every row's product), `@listed` (the same, in
+rows that describe the product), `@sku` (rows that are a sellable SKU) and `@item` (those, and rows of stock).
+"""
+
+import html
+import re
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,42 +22,48 @@ from feedmill.engine.mapping.sheet_rows import SheetRows
 from feedmill.engine.validate.parse import parse_cells
 from feedmill.model.arrow.cells import Column, Mask, blank, filled, join, mask
 from feedmill.model.arrow.columns import differ, first_uses, locate, pick, text
-from feedmill.model.arrow.strings import only
+from feedmill.model.arrow.strings import map_where, only
 from feedmill.model.entity import KEY, SEPARATOR, join_key
 from feedmill.model.types import Gtin, TextList
 
 KILOGRAMS = {"kg": "1", "g": "0.001", "mg": "0.000001", "lb": "0.45359237", "oz": "0.028349523125"}
 # The product's attribute that lists other ids by which later files may name it.
 ALIASES = "aliases"
+ENTITY = r"&#?\w{1,32};"
 
 
 def declare(name: str, *records: dict[str, Any], **more: Any) -> Profile:
     return Profile.model_validate({"profileId": name, "records": records} | more)
 
 
+def record(entity: str, when: str | list[str], /, **fields: object) -> dict[str, Any]:
+    """A record rule. With an empty `when`, the mapper works out which rows hold the record."""
+    return {"entity": entity, "when": when, "fields": fields}
+
+
 def skus(**fields: object) -> dict[str, Any]:
-    own: dict[str, object] = {"skuId": "@sku", "productId": "@product", "options": "@options"}
-    own |= {"gtin": {"column": "@gtin", "lenient": True}, "weight": {"column": "@kilograms", "lenient": True}}
-    return {"entity": "skus", "feeds": "catalog", "when": "@sku", "fields": own | fields}
+    gtin, weight = ({"column": name, "lenient": True} for name in ("@gtin", "@kilograms"))
+    own = {"skuId": "@sku", "productId": "@product", "options": "@options", "gtin": gtin, "weight": weight}
+    return record("skus", "@sku", **own, **fields) | {"feeds": "catalog"}
 
 
 def stock(quantity: str, name: object, location: str = "@location", **more: object) -> list[dict[str, Any]]:
     """What the inventory feed takes from a shop's file. `more` are further fields of a position."""
     place = {"column": location, "parameter": "locationCode"}
-    position = {"skuId": "@item", "locationCode": place, "onHand": quantity} | more
     return [
-        {"entity": "skus", "feeds": "inventory", "when": "@item", "fields": {"skuId": "@item", "name": name}},
-        {
-            "entity": "locations",
-            "when": quantity,
-            "implied": True,
-            "fields": {"locationCode": place, "name": place},
-        },
-        {"entity": "inventoryPositions", "when": quantity, "fields": position},
+        record("skus", "@item", skuId="@item", name=name) | {"feeds": "inventory"},
+        record("locations", quantity, locationCode=place, name=place) | {"implied": True},
+        record("inventoryPositions", quantity, skuId="@item", locationCode=place, onHand=quantity, **more),
     ]
 
 
-def unguarded(ids: FieldValues) -> FieldValues:
+def unescape_html(values: FieldValues) -> FieldValues:
+    """Decode entities such as `&amp;`. The semicolon is required, so that the `&copy` of `R&copy=1` stays."""
+    decode = partial(re.sub, ENTITY, lambda entity: html.unescape(entity[0]))
+    return values.holding(map_where(values.text, values.matches(ENTITY), decode))
+
+
+def without_apostrophe(ids: FieldValues) -> FieldValues:
     return ids.replacing("^'", "")
 
 
@@ -70,7 +83,7 @@ def options(rows: SheetRows, pairs: list[tuple[FieldValues, FieldValues]]) -> No
     rows["@choices"] = rows.fixed(joined([value.text for _, value in pairs], ":", size))
 
 
-def made_up(rows: SheetRows, product: FieldValues, sku: FieldValues, where: Mask) -> FieldValues:
+def generated_ids(rows: SheetRows, product: FieldValues, sku: FieldValues, where: Mask) -> FieldValues:
     """An id for a variant without a SKU: that of the stored one with its options, or else a new, stable one.
 
     It leaves the options' names out, since only a product's first row may have them.
@@ -88,7 +101,7 @@ def made_up(rows: SheetRows, product: FieldValues, sku: FieldValues, where: Mask
     return ids.only(where)
 
 
-def settle(
+def set_ids(
     rows: SheetRows, product: FieldValues, sku: FieldValues, sold: Mask, quantity: str | None = None
 ) -> None:
     """Set `@product`, `@sku` in the rows that are `sold`, and `@item` in those and any that hold stock."""
@@ -126,10 +139,10 @@ def attribute(rows: SheetRows, names: FieldValues | str, values: FieldValues, va
 
 
 def barcodes(rows: SheetRows, written: FieldValues) -> None:
-    """A shop's barcode need not be a GTIN, and then becomes an attribute. One that is ruined is an error."""
+    """Set `@gtin`. Another kind of barcode becomes an attribute, and one like `4.0E+12` is an error."""
     if not rows.file.wants("products"):
         return
-    written = unguarded(written).only(rows["@sku"].stated)
+    written = without_apostrophe(written).only(rows["@sku"].stated)
     first = written.replacing(r"^[A-Za-z]+:\s*|\s*;.*", "")
     problems = parse_cells(Gtin(), first.cells, rows.conventions).problems
     other = filled(first.text) & ~first.matches(r"^\d([.,]\d+)?[eE]\+\d+$") & ~filled(first.faults)
@@ -147,7 +160,7 @@ def images(
 ) -> None:
     """One media record for each product and address. It names a SKU if it shows that one alone.
 
-    A part is some addresses, and the rows in which they are a variant's own. With None they are only listed.
+    Each part is a column of URLs and the rows where they show that row's SKU (None if it cannot tell).
     Each of the `details` has a column for each part. `whole` are the rows whose product has no images but
     those in the file. By default: products' own rows, if the file has every column of a gallery.
     """
@@ -162,7 +175,7 @@ def images(
     shown = pick(skus, locate(keys, only(claims, keys)))
     unlinked = locate(keys, keys.filter(claims & differ(skus, shown))) >= 0
     if rows.file.syncing and rows["@sku"].stated.any() and not rows.corrected:
-        # Or the image would keep a variant that the shop has dropped.
+        # Unlink images from SKUs that the file no longer lists, so that sync can delete those.
         linked = rows.file.stored("media", "skuId", only(~filled(shown), keys))
         unlinked |= filled(linked) & (locate(linked, rows["@sku"].text) < 0)
     link = urls.only(~urls.given).holding(pc.if_else(unlinked, CLEAR, shown))
@@ -201,6 +214,10 @@ def categories(rows: SheetRows, codes: FieldValues) -> None:
     # A variant's row adds to its product's categories. Only the product's own row gives them all.
     listing = np.isin(rows.nothing.at, codes.at)
     _whole_list(rows, "categoryAssociations", listing & rows["@listed"].stated)
+
+
+def category_paths(rows: SheetRows, paths: FieldValues, mark: str) -> None:
+    categories(rows, implied_records.categories(rows, paths, mark))
 
 
 def aliases(rows: SheetRows) -> dict[str, str]:

@@ -5,10 +5,9 @@ from pathlib import Path
 import numpy as np
 import pyarrow.compute as pc
 
-from feedmill.domains.catalog import implied_records
 from feedmill.domains.catalog.shops import prices, variants
 from feedmill.domains.catalog.shops import woocommerce_cells as cells
-from feedmill.domains.catalog.shops.variants import KILOGRAMS, declare, stock
+from feedmill.domains.catalog.shops.variants import KILOGRAMS, declare, record, stock
 from feedmill.domains.catalog.shops.woocommerce_ids import known_by_id, stored_by_id
 from feedmill.engine.mapping.field_values import FieldValues, fitted, slug
 from feedmill.engine.mapping.headers import fold
@@ -23,35 +22,32 @@ from feedmill.model.entity import KEY
 PRICES = ["Regular price", "Sale price", "Date sale price starts", "Date sale price ends"]
 BARCODE = "GTIN, UPC, EAN, or ISBN"
 # 0 is private, and 2 waits for review.
-STATUS = {
-    "column": "Published",
-    "values": {"true": "ACTIVE", "false": "INACTIVE", "-1": "DRAFT", "2": "DRAFT"},
-}
-
+PUBLISHED = {"true": "ACTIVE", "false": "INACTIVE", "-1": "DRAFT", "2": "DRAFT"}
+STATUS = {"column": "Published", "values": PUBLISHED}
 # Plain text, unlike the descriptions, which are HTML.
 PLAIN = ["SKU", "Parent", "Name", "Categories", "Tags", "Brands", "Images"]
-# A product is worth importing without them.
+# A spreadsheet error in one of these does not reject the product.
 OPTIONAL = ["Description", "Short description", "Categories", "Tags", "Brands", "Images"]
 
 
 def _identify(rows: SheetRows) -> None:
     for name in PLAIN:
-        rows[name] = cells.plain_text(rows[name])
-    file, kind, sku = rows.file, rows["Type"], variants.unguarded(rows["SKU"])
+        rows[name] = variants.unescape_html(rows[name])
+    file, kind, sku = rows.file, rows["Type"], variants.without_apostrophe(rows["SKU"])
     numbered = rows["ID"].holding(join("id:", rows["ID"].text))
     rows["@id"] = rows["ID"].only(rows["ID"].matches(r"^[1-9]\d{0,19}$"))
     sku = sku.otherwise(known_by_id(rows, sku))
     own = sku.otherwise(numbered).otherwise(rows.fixed(fitted(slug(rows["Name"].text))))
     variation = kind.matches(r"(?i)variation") | (rows["Parent"].stated & ~kind.stated)
     parent = _parents(rows, own, numbered, variation)
-    # A file of a few columns does not say what its rows are, but the store knows.
+    # Without a Type or Parent, look up in the store whether the row is a variation.
     unsure = ~parent.stated & (variation | ~kind.stated)
     stored = rows.fixed(file.stored("skus", "productId", pc.if_else(unsure, own.text, None)))
     variation |= stored.stated & differ(stored.text, own.text)
     product = own.only(~variation).otherwise(parent).otherwise(stored)
     holder = kind.matches(r"(?i)variable|grouped") | (locate(own.text, product.text.filter(variation)) >= 0)
     holder |= ~stored.stated & filled(file.stored("products", KEY, pc.if_else(unsure, own.text, None)))
-    # The type of an extension, which may have its variations in another file.
+    # An unknown type comes from a plugin, and may have its variations in another file.
     holder |= kind.stated & ~kind.matches(r"(?i)simple|external|virtual|downloadable")
     sold = variation | ~holder | rows["Regular price"].stated | rows["Sale price"].stated
 
@@ -60,15 +56,15 @@ def _identify(rows: SheetRows) -> None:
     columns = [
         (rows[each[0]], rows[f"Attribute {each[1]} value(s)"].replacing(r"\\,", ",")) for each in named
     ]
-    pairs = [(cells.plain_text(names), cells.plain_text(values)) for names, values in columns]
+    pairs = [(variants.unescape_html(names), variants.unescape_html(values)) for names, values in columns]
     variants.options(rows, [(names, values.only(variation)) for names, values in pairs])
-    made_up = variants.made_up(rows, product, sku, variation & rows["@choices"].stated)
+    made_up = variants.generated_ids(rows, product, sku, variation & rows["@choices"].stated)
     # Two variations may have the same options, and then only their IDs tell them apart.
     twin = pick(numbered.text, locate(made_up.text, made_up.text))
     made_up = made_up.only(~(filled(twin) & numbered.stated & differ(twin, numbered.text)))
     rows["Stock"] = cells.unlocalised(rows["Stock"].only(~rows["Stock"].matches("(?i)^parent$")))
     rows.consulted.update(kind.headers, rows["Parent"].headers)
-    variants.settle(rows, product, sku.otherwise(made_up).otherwise(own), sold, "Stock")
+    variants.set_ids(rows, product, sku.otherwise(made_up).otherwise(own), sold, "Stock")
     rows["@listed"] = own.faulted(~own.stated, "The row has no SKU, ID or name").only(~variation)
     _details(rows, variation)
     if file.wants("products"):
@@ -79,7 +75,7 @@ def _identify(rows: SheetRows) -> None:
 
 def _parents(rows: SheetRows, own: FieldValues, numbered: FieldValues, variation: Mask) -> FieldValues:
     """A parent is given by its SKU, or as `id:100`."""
-    parent = variants.unguarded(rows["Parent"]).replacing(r"(?i)^id:\s*", "id:").only(variation)
+    parent = variants.without_apostrophe(rows["Parent"]).replacing(r"(?i)^id:\s*", "id:").only(variation)
     if not parent.matches("^id:").any():
         return parent
     in_file = pick(own.text, locate(parent.text, numbered.text))
@@ -112,7 +108,7 @@ def _details(rows: SheetRows, variation: Mask) -> None:
     if rows.file.wants("products"):
         for name in OPTIONAL:
             rows[name] = cells.without_errors(rows, rows[name])
-    variants.categories(rows, implied_records.categories(rows, rows["Categories"].items(","), ">"))
+    variants.category_paths(rows, rows["Categories"].items(","), ">")
     if not rows.file.wants("products"):
         return
     for name in ("Description", "Short description"):
@@ -133,21 +129,19 @@ def _details(rows: SheetRows, variation: Mask) -> None:
 PRODUCTS = Layout(
     declare(
         "woocommerce",
-        {
-            "entity": "products",
-            "when": "@listed",
-            "fields": {
-                "productId": "@listed",
-                "shopId": "@id",
-                "name": "Name",
-                "status": STATUS,
-                "description": "Description",
-                "brand": {"column": "Brands", "split": ","},
-                "tags": {"column": "Tags", "split": ","},
-                "categoryCode": "@category",
-                "attr.short_description": "Short description",
-            },
-        },
+        record(
+            "products",
+            "@listed",
+            productId="@listed",
+            shopId="@id",
+            name="Name",
+            status=STATUS,
+            description="Description",
+            brand={"column": "Brands", "split": ","},
+            tags={"column": "Tags", "split": ","},
+            categoryCode="@category",
+            **{"attr.short_description": "Short description"},
+        ),
         variants.skus(shopId="@id", name="Name", status=STATUS),
         *prices.WITH_SALES,
         *stock("@stock", "Name"),
@@ -162,4 +156,4 @@ PRODUCTS = Layout(
     steps=[_identify],
     languages=HeaderTranslations.load(Path(__file__).with_name("woocommerce_headers.toml")),
 )
-FORMATS = [PRODUCTS]
+LAYOUTS = [PRODUCTS]

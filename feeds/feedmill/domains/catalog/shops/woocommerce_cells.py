@@ -1,27 +1,13 @@
 """How WordPress and WooCommerce's exporter write text, numbers and lists."""
 
-import html
-import re
-
 import pyarrow.compute as pc
 
 from feedmill.engine.mapping.field_values import FieldValues
 from feedmill.engine.mapping.sheet_rows import SheetRows
 from feedmill.model.arrow.cells import filled, join
-from feedmill.model.arrow.strings import changed, map_where
+from feedmill.model.arrow.strings import changed
 
-# With its semicolon, so that the `&copy` of `R&copy=1` stays.
-_ENTITY = r"&#?\w{1,32};"
 _PICTURE = r"(?i:\.(?:jpe?g|png|gif|webp|avif|svg|bmp|tiff?))"
-
-
-def plain_text(values: FieldValues) -> FieldValues:
-    """WordPress stores `&` as `&amp;` in names and terms, and many exports show it so."""
-
-    def decode(text: str) -> str:
-        return re.sub(_ENTITY, lambda entity: html.unescape(entity[0]), text)
-
-    return values.holding(map_where(values.text, values.matches(_ENTITY), decode))
 
 
 def description(values: FieldValues) -> FieldValues:
@@ -45,7 +31,7 @@ def image_urls(lists: FieldValues) -> FieldValues:
         r"([^\\])[,;|\s]+((?i:https?)://)", "\\1\n\\2"
     )
     lists = lists.replacing(f"({_PICTURE})[,;|]", "\\1\n")
-    # In a list of file names, every mark parts two of them.
+    # In a list of file names, every comma, semicolon or bar is a separator.
     names = changed(
         lists.text,
         ~lists.matches("/"),

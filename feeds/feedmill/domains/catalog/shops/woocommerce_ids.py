@@ -19,9 +19,9 @@ def known_by_id(rows: SheetRows, sku: FieldValues) -> FieldValues:
     if not (ids := rows["@id"].only(~sku.stated)).stated.any():
         return rows.nothing
     key, product, name = stored_by_id(rows, ids, sku)
-    # A whole row says that its record has no SKU. If it is unlike the stored one, it is from another shop.
+    # A complete row whose name and parent both differ from the stored record is from another shop.
     whole = sku.said & rows["Type"].stated & rows["Name"].stated
-    parent = variants.unguarded(rows["Parent"]).text
+    parent = variants.without_apostrophe(rows["Parent"]).text
     number = join("id:", rows.file.stored("products", "shopId", product.text))
     alike = mask(pc.equal(name.text, rows["Name"].text))
     alike |= mask(pc.equal(parent, product.text)) | mask(pc.equal(parent, number))
