@@ -32,14 +32,9 @@ SYNONYMS = {
     "locationCode": "location, warehouse, store, site, lager",
     "lotCode": "lot, lot number, batch, batch number",
 }
-# Kilograms in each unit that a header may name.
+# Kilograms in each unit, and the same for each spelling that a header may use.
+KILOGRAMS = {"kg": "1", "g": "0.001", "mg": "0.000001", "lb": "0.45359237", "oz": "0.028349523125"}
+_SPELLINGS = {"kg": "kgs kilograms", "g": "gr grams gramm", "lb": "lbs pounds", "oz": "ounces"}
 WEIGHT_UNITS = {
-    name: factor
-    for names, factor in {
-        "kg kgs kilograms": "1",
-        "g gr grams gramm": "0.001",
-        "lb lbs pounds": "0.45359237",
-        "oz ounces": "0.028349523125",
-    }.items()
-    for name in names.split()
+    name: KILOGRAMS[unit] for unit, names in _SPELLINGS.items() for name in (unit, *names.split())
 }

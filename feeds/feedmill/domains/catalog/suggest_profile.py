@@ -148,9 +148,8 @@ def _rule(name: str, kind: FieldType, header: str, sample: _Sample, rules: Rules
             return None
         # Split only where a URL ends or starts, since a URL may itself contain a comma.
         starts = r"{0}\s*https?://|(?i:\.(jpe?g|png|gif|webp))\s*{0}"
-        rule.split = next(
-            (mark for mark in "|;," if matching(values, starts.format(f"[{mark}]")).any()), None
-        )
+        marks = (mark for mark in "|;," if matching(values, starts.format(f"[{mark}]")).any())
+        rule.split = next(marks, None)
     elif name in PRICES and unit in WEIGHT_UNITS:
         return None
     rule.lenient = name == "gtin"
@@ -211,8 +210,7 @@ def _records(rules: Rules, sample: _Sample, entities: Sequence[Entity], file: Ma
 
 def _product_records(rules: Rules, keys: Rules, sample: _Sample, file: MappedFile) -> list[RecordRule]:
     """The record of products, if the file has any. Takes their fields out of `rules`, and sets their key."""
-    entity, sku = file.entity("products"), rules.get("skuId")
-    assert entity
+    entity, sku = file["products"], rules.get("skuId")
     if not sku and "productId" not in rules:
         return []
     own = {field.name: rules.pop(field.name) for field in entity.columns if field.name in rules}

@@ -63,9 +63,8 @@ def is_spread(entity: Entity, column: str) -> bool:
 def entity_named(entities: Sequence[Entity], name: str) -> Entity | None:
     # A full sheet continues on `name (2)`, and its error file is `name_errors.csv`.
     folded = fold(re.sub(r"(_errors|\s*\(\d+\))+$", "", name))
-    return next(
-        (each for each in entities if folded in map(fold, (each.name, each.label, *each.aliases))), None
-    )
+    found = (each for each in entities if folded in map(fold, (each.name, each.label, *each.aliases)))
+    return next(found, None)
 
 
 def only_named(entities: Sequence[Entity], asked: str | None) -> Sequence[Entity]:
@@ -116,11 +115,8 @@ def _guess(sheet: Sheet, entities: Sequence[Entity]) -> Entity:
     keyed = [entity for entity in best if has_key(entity, sheet)]
     # The sheet's name decides, unless every column belongs to another entity.
     perfect = keyed and scores[keyed[0]] == len(sheet.headers)
-    if (
-        (named := entity_named(entities, sheet.name))
-        and has_key(named, sheet)
-        and (named in best or not perfect)
-    ):
+    named = entity_named(entities, sheet.name)
+    if named and has_key(named, sheet) and (named in best or not perfect):
         return named
     named = named if named in best else None
     if not keyed:

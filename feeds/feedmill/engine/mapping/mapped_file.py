@@ -100,15 +100,16 @@ class MappedFile:
     def mode(self) -> str:
         return getattr(self.params, "mode", "upsert")
 
+    def __getitem__(self, name: str) -> Entity:
+        return next(each for each in self.known if each.name == name)
+
     def entity(self, name: str) -> Entity | None:
         return next((each for each in self.known if each.name == name), None)
 
     def wants(self, name: str) -> bool:
         return any(each.name == name for each in self.wanted)
 
-    def find(
-        self, name: str, fields: list[str], by: str = KEY, among: Column | None = None
-    ) -> dict[str, Column]:
+    def find(self, name: str, fields: list[str], by: str = KEY, among: Column | None = None) -> Columns:
         """As `Store.find`. For an entity or field that the feed's store lacks, the related store answers."""
         entity = self.entity(name)
         if not self.store or not entity or not set(fields) <= {each.name for each in entity.fields}:
@@ -192,6 +193,5 @@ def without_broken_rows(sheet: Sheet) -> Sheet:
 
 def take_rows(sheet: Sheet, at: Positions) -> Sheet:
     faults = None if sheet.faults is None else sheet.faults.take(at)
-    return replace(
-        sheet, columns=[each.take(at) for each in sheet.columns], rows=sheet.rows[at], faults=faults
-    )
+    columns = [each.take(at) for each in sheet.columns]
+    return replace(sheet, columns=columns, rows=sheet.rows[at], faults=faults)

@@ -47,10 +47,8 @@ def carry_down(source: Source, chosen: dict[int, Layout]) -> Source:
 
 
 def _carried(sheet: Sheet, layout: Layout) -> Sheet:
-    names, wanted = (
-        [fold(layout.rename(header)) for header in sheet.headers],
-        folded(layout.profile.carry_down),
-    )
+    names = [fold(layout.rename(header)) for header in sheet.headers]
+    wanted = folded(layout.profile.carry_down)
     group = fold(layout.profile.group_by or "")
     if not wanted or not group or group not in names:
         return sheet
@@ -142,9 +140,8 @@ def _require_content(file: MappedFile, rows: SheetRows, layout: Layout) -> None:
     fields = [
         (part, name, each) for part in file.parts for name, each in (part.defaults | part.fields).items()
     ]
-    unknown = unused_columns(
-        rows.sheet, {*rows.targets, *filter(layout.knows, rows.sheet.headers)}, layout.columns
-    )
+    known = {*rows.targets, *filter(layout.knows, rows.sheet.headers)}
+    unknown = unused_columns(rows.sheet, known, layout.columns)
     stated = any(each.headers and name not in part.entity.key for part, name, each in fields)
     if stated or file.problems.table().num_rows or (fields and (file.deleting or not unknown)):
         return

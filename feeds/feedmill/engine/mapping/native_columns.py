@@ -139,17 +139,16 @@ def _resembles(header: str, name: str) -> bool:
 def _add_records(entity: Entity, cells: dict[str, Cells], rows: SheetRows) -> None:
     columns = {name: FieldValues(each, rows.nothing.at, rows.all) for name, each in cells.items()}
     fields = {name: each for name, each in columns.items() if not headers.is_spread(entity, name)}
-    rows.file.parts.append(own := RecordSet(entity, rows.index, fields, verbatim=True))
-    rows.file.parts += [
-        _spread(own, rows.file, name, columns[name]) for name in columns if name not in fields
-    ]
+    own = RecordSet(entity, rows.index, fields, verbatim=True)
+    spread = [_spread(own, rows.file, name, each) for name, each in columns.items() if name not in fields]
+    rows.file.parts += [own, *spread]
 
 
 def _spread(own: RecordSet, file: MappedFile, header: str, values: FieldValues) -> RecordSet:
     """The records in one column such as `attr.color`, each with the key of its row's own record."""
     spread = own.entity.spread
     assert spread
-    entity = next(each for each in file.known if each.name == spread.entity)
+    entity = file[spread.entity]
     tidy = values.holding(trimmed(values.text))
     removes = cleared(tidy.text) | (~tidy.stated & file.blank_clears)
     at = np.flatnonzero(tidy.stated | removes)
@@ -158,6 +157,6 @@ def _spread(own: RecordSet, file: MappedFile, header: str, values: FieldValues) 
     fields[spread.name] = replace(values, cells=Cells(pa.repeat(header.partition(".")[2], len(at))))
     fields[spread.value] = values
     labels = {field.name: header for field in entity.columns if field.name not in own.entity.key}
-    return replace(
-        own, entity=entity, fields=fields, labels=labels, owner=own.entity.name, removes=removes[at]
+    return RecordSet(
+        entity, own.sheet, fields, labels=labels, owner=own.entity.name, removes=removes[at], verbatim=True
     )

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 from decimal import Decimal
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, ConfigDict, Field, PlainSerializer
 from pydantic.alias_generators import to_camel
@@ -123,12 +123,8 @@ class Profile(CamelCaseModel):
                 records[at] = records[at].model_copy(update={"fields": records[at].fields | alike})
         theirs = HeaderRenamer(base.headers)
         headers = base.headers | {header: theirs(name) for header, name in self.headers.items()}
-        changes: dict[str, Any] = {
-            "records": records,
-            "headers": headers,
-            "values": base.values | self.values,
-        }
-        return self.model_copy(update=changes)
+        values = base.values | self.values
+        return self.model_copy(update={"records": records, "headers": headers, "values": values})
 
 
 class HeaderRenamer:

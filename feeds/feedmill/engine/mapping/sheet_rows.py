@@ -96,9 +96,8 @@ class SheetRows:
         return self.nothing.holding(text, *sources)
 
     def given(self, parameter: str) -> str | None:
-        return self.file.params.model_dump(by_alias=True).get(parameter) or getattr(
-            self.profile, parameter, None
-        )
+        of_job = self.file.params.model_dump(by_alias=True).get(parameter)
+        return of_job or getattr(self.profile, parameter, None)
 
     def parameter(self, name: str, blanks: FieldValues) -> FieldValues:
         """The blanks filled with a parameter of the job, which must then be given."""
@@ -108,8 +107,8 @@ class SheetRows:
             self.file.needed.append(name)
         return blanks
 
-    def warn(self, where: Mask, what: str) -> None:
-        if len(numbers := self.sheet.rows[where]):
+    def warn(self, where: Mask | Positions, what: str) -> None:
+        if len(numbers := np.unique(self.sheet.rows[where])):
             listed = ", ".join(map(str, numbers[:5])) + (" …" if len(numbers) > 5 else "")
             count = f"{len(numbers):,} rows: " if len(numbers) > 1 else "row "
             self.file.warnings.append(f"{what} ({count}{listed}{self.place})")

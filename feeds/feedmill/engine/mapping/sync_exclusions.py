@@ -24,9 +24,8 @@ def sync_exclusions(file: MappedFile) -> list[Draft]:
         keys, labels = _excluded_keys(file, entity), _key_headers(file, entity)
         canonical = np.ones(len(keys), dtype=bool)
         cells = {name: Cells(each, canonical) for name, each in entity.split(keys).items()}
-        drafts.append(
-            Draft(entity, np.full(len(keys), NO_ROW), cells, FileConventions(), labels, entity.name)
-        )
+        origin = np.full(len(keys), NO_ROW)
+        drafts.append(Draft(entity, origin, cells, FileConventions(), labels, entity.name))
     return drafts
 
 

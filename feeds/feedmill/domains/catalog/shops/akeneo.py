@@ -1,16 +1,17 @@
 """Akeneo's flat files: categories, attributes and their options, product models and products."""
 
 import re
-from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import pyarrow.compute as pc
 
 from feedmill.domains.catalog import implied_records
+from feedmill.domains.catalog.header_synonyms import KILOGRAMS
 from feedmill.domains.catalog.shops import akeneo_models, variants
-from feedmill.domains.catalog.shops.variants import KILOGRAMS, declare, record
+from feedmill.domains.catalog.shops.variants import built_in, record
 from feedmill.engine.mapping.field_values import FieldValues
-from feedmill.engine.mapping.profile_registry import Layout
+from feedmill.engine.mapping.mapped_file import Fields
 from feedmill.engine.mapping.sheet_rows import SheetRows
 from feedmill.engine.validate.parse import MISSING
 from feedmill.model.arrow.cells import Mask, filled
@@ -42,18 +43,17 @@ NOT_VALUES = (
     r"sku|uuid|code|parent|enabled|categories|groups|created|updated|"
     r".*-(groups|products|product_models|product_uuids)(-quantity)?"
 )
+DETAILS = {"description": "@description", "brand": "brand", "categoryCode": "@category"}
 JOINT_PRICE = r"\d\s*(?P<currency>[A-Z]{3})$"
 IMAGE = r"(?i)\.(jpe?g|png|gif|webp|avif|svg|tiff?)(\?.*)?$"
 
 
-def _translated(
-    rows: SheetRows, attribute: str, field: str, *entities: str
-) -> tuple[FieldValues, dict[str, FieldValues]]:
+def _translated(rows: SheetRows, code: str, field: str, *entities: str) -> tuple[FieldValues, Fields]:
     """The text in the job's locale, else English, else the first. Translations go to `rows.found`.
 
     The `ecommerce` channel is preferred. Also returns the unused values, by lower-case column name.
     """
-    matches = rows.named(rf"{attribute}(?:-({LOCALE}))?(?:-(\w+))?")
+    matches = rows.named(rf"{code}(?:-({LOCALE}))?(?:-(\w+))?")
     by_locale: dict[str, FieldValues] = {}
     rest = {}
     for match in sorted(matches, key=lambda match: match[2] not in (None, "ecommerce")):
@@ -62,7 +62,7 @@ def _translated(
         rest[match[0].lower()], by_locale[locale] = values.only(chosen.stated), chosen.otherwise(values)
     asked = rows.conventions.locale or "en-US"
     wishes = ["", asked, f"{asked.partition('-')[0]}(-.*)?", "en-US", "en(-.*)?", ".*"]
-    best = replace(rows.nothing, label=attribute)
+    best = replace(rows.nothing, label=code)
     for locale in dict.fromkeys(each for wish in wishes for each in by_locale if re.fullmatch(wish, each)):
         best = best.otherwise(by_locale[locale])
         for entity in entities if locale else ():
@@ -70,11 +70,8 @@ def _translated(
     return best, rest
 
 
-def _labels(entity: str) -> Callable[[SheetRows], None]:
-    def step(rows: SheetRows) -> None:
-        rows["@label"], _ = _translated(rows, "label", "name", entity)
-
-    return step
+def _labels(entity: str, rows: SheetRows) -> None:
+    rows["@label"], _ = _translated(rows, "label", "name", entity)
 
 
 def _options(rows: SheetRows) -> None:
@@ -82,14 +79,12 @@ def _options(rows: SheetRows) -> None:
     attribute = rows["attribute"].faulted(~rows["attribute"].stated, MISSING)
     stored = TextList().items(rows.file.stored("attributes", "options", attribute.text)).to_pylist()
     listed: dict[str, list[str]] = {}
-    for name, code, before in zip(
-        attribute.text.to_pylist(), rows["code"].text.to_pylist(), stored, strict=True
-    ):
+    names, codes = attribute.text.to_pylist(), rows["code"].text.to_pylist()
+    for name, code, before in zip(names, codes, stored, strict=True):
         listed.setdefault(name, before or []).append(code or "")
     rows["@attribute"] = attribute.only(first_uses(attribute.text))
-    rows["@options"] = rows["code"].holding(
-        map_distinct(attribute.text, lambda name: "|".join(listed[name]) + "|")
-    )
+    options = map_distinct(attribute.text, lambda name: "|".join(listed[name]) + "|")
+    rows["@options"] = rows["code"].holding(options)
 
 
 def _models(rows: SheetRows) -> None:
@@ -187,82 +182,70 @@ def _add_prices(rows: SheetRows, amounts: FieldValues, currency: str | None, cha
 
 def _product(code: str, status: object) -> dict[str, object]:
     name = {"column": "@name", "defaultColumn": ["@label", code]}
-    details = {"description": "@description", "brand": "brand", "categoryCode": "@category"}
-    return record("products", "@listed", productId="@listed", name=name, **details, status=status)
+    return record("products", "@listed", productId="@listed", name=name, **DETAILS, status=status)
 
 
 NAMED = {"column": "@label", "defaultColumn": "code"}
 LABEL = "label[a-z]{4,9}"
-CATEGORIES = Layout(
-    declare(
-        "akeneo-categories", record("categories", [], categoryCode="code", name=NAMED, parentCode="parent")
-    ),
+CATEGORIES = built_in(
+    "akeneo-categories",
     "Akeneo categories",
+    record("categories", [], categoryCode="code", name=NAMED, parentCode="parent"),
     signs=[["code", "parent", LABEL]],
-    steps=[_labels("categories")],
+    steps=[partial(_labels, "categories")],
     feed="categories",
 )
-ATTRIBUTES = Layout(
-    declare(
-        "akeneo-attributes",
-        record(
-            "attributes", [], attributeCode="code", name=NAMED, type={"column": "type", "values": TYPE_OF}
-        ),
-    ),
+ATTRIBUTES = built_in(
+    "akeneo-attributes",
     "Akeneo attributes",
+    record("attributes", [], attributeCode="code", name=NAMED, type={"column": "type", "values": TYPE_OF}),
     signs=[["code", "type", f"localizable|scopable|group|{LABEL}"]],
-    steps=[_labels("attributes")],
+    steps=[partial(_labels, "attributes")],
     partial=True,
 )
-OPTIONS = Layout(
-    declare(
-        "akeneo-attribute-options",
-        record(
-            "attributes",
-            "@attribute",
-            attributeCode="@attribute",
-            options="@options",
-            name={"defaultColumn": "attribute"},
-            type={"default": "SELECT"},
-        ),
-    ),
+OPTIONS = built_in(
+    "akeneo-attribute-options",
     "Akeneo attribute options",
+    record(
+        "attributes",
+        "@attribute",
+        attributeCode="@attribute",
+        options="@options",
+        name={"defaultColumn": "attribute"},
+        type={"default": "SELECT"},
+    ),
     signs=[["code", "attribute", f"sortorder|{LABEL}"]],
     reads=["code"],
     steps=[_options],
     partial=True,
 )
-MODELS = Layout(
-    declare(
-        "akeneo-product-models",
-        _product("code", status={"default": "ACTIVE"}),
-        record("products", "@parent", productId="@parent") | {"implied": True},
-    ),
+MODELS = built_in(
+    "akeneo-product-models",
     "Akeneo product models",
+    _product("code", status={"default": "ACTIVE"}),
+    record("products", "@parent", productId="@parent") | {"implied": True},
     signs=[["code", "familyvariant"]],
     reads=["family_variant", "parent", "categories"],
     steps=[_models],
     partial=True,
 )
-PRODUCTS = Layout(
-    declare(
-        "akeneo-products",
-        _product("@sku", status=STATUS),
-        record(
-            "products",
-            "@parent",
-            productId="@parent",
-            name={"column": ["@name", "@label", "@parent"]},
-            description="@description",
-            brand="brand",
-            status=STATUS,
-            categoryCode="@category",
-        )
-        | {"implied": True},
-        variants.skus(name="@name", status=STATUS),
-        record("skus", "@sku", skuId="@sku", name="@name") | {"feeds": "inventory"},
-    ),
+PRODUCTS = built_in(
+    "akeneo-products",
     "Akeneo products",
+    _product("@sku", status=STATUS),
+    record(
+        "products",
+        "@parent",
+        productId="@parent",
+        name={"column": ["@name", "@label", "@parent"]},
+        description="@description",
+        brand="brand",
+        status=STATUS,
+        categoryCode="@category",
+    )
+    | {"implied": True},
+    variants.skus(name="@name", status=STATUS),
+    record("skus", "@sku", skuId="@sku", name="@name") | {"feeds": "inventory"},
     signs=[
         ["sku|uuid", "family"],
         ["sku|uuid", "enabled", "categories|groups"],

@@ -78,15 +78,13 @@ def _merge_stand_ins(rows: SheetRows, code: FieldValues, product: FieldValues) -
         blanks = rows.nothing.take(at)
         return {name: blanks.holding(each, canonical=True) for name, each in found.items()}, product.take(at)
 
-    for entity in map(file.entity, ("skus", "media", "categoryAssociations")):
-        assert entity
+    for entity in (file["skus"], file["media"], file["categoryAssociations"]):
         found = file.store.find(entity, None, "productId", stand_ins)
         found |= entity.split(found.pop(KEY))
         if entity.name == "skus":
             fields, root = in_rows(found)
-            file.parts.append(
-                RecordSet(entity, rows.index, {"skuId": fields["skuId"], "productId": root}, implied=True)
-            )
+            moved = {"skuId": fields["skuId"], "productId": root}
+            file.parts.append(RecordSet(entity, rows.index, moved, implied=True))
             continue
         # A SKU's own images follow it.
         if "skuId" in found:
@@ -96,4 +94,4 @@ def _merge_stand_ins(rows: SheetRows, code: FieldValues, product: FieldValues) -
         rows.remove(entity.name, {name: fields[name] for name in entity.key})
     fields, root = in_rows({"productId": stand_ins})
     rows.remove("products", fields)
-    rows.warn(np.isin(rows.nothing.at, root.at), "Products that stood in for models are merged into the root")
+    rows.warn(root.at, "Products that stood in for models are merged into the root")

@@ -2,17 +2,15 @@
 
 from dataclasses import replace
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from feedmill.domains.catalog.shops import magento_cells, prices, variants
 from feedmill.domains.catalog.shops.magento_cells import extract, spelt_as_known
-from feedmill.domains.catalog.shops.variants import ALIASES, declare, record, stock
+from feedmill.domains.catalog.shops.variants import ALIASES, built_in, record, stock
 from feedmill.engine.mapping.drafts import CLEAR
 from feedmill.engine.mapping.field_values import FieldValues, stacked
 from feedmill.engine.mapping.headers import fold
-from feedmill.engine.mapping.profile_registry import Layout
 from feedmill.engine.mapping.sheet_rows import SheetRows
 from feedmill.engine.validate.parse import MISSING
 from feedmill.model.arrow.cells import Column, Mask, filled, join, mask
@@ -72,9 +70,8 @@ def _identify(rows: SheetRows) -> None:
     stored = rows.fixed(file.stored("skus", "productId", pc.if_else(at < 0, sku.text, None)))
     if (strays := (at < 0) & ~stored.stated).any():
         known = variants.aliases(rows)
-        stored = stored.otherwise(
-            rows.fixed(map_distinct(pc.if_else(strays, sku.text, None), lambda name: known.get(name.lower())))
-        )
+        aliased = map_distinct(only(strays, sku.text), lambda name: known.get(name.lower()))
+        stored = stored.otherwise(rows.fixed(aliased))
     # A product's list of variants is its whole list, so a stored variant that it lacks stands alone again.
     parents = sku.take(children.at).only(children.stated).text
     dropped = (locate(stored.text, parents) >= 0) & differ(stored.text, sku.text)
@@ -89,9 +86,7 @@ def _identify(rows: SheetRows) -> None:
     rows["@listed"] = sku.faulted(~sku.stated, MISSING).only(active & ~variant)
     owners, once = sku.take(children.at), first_uses(children.text)
     shared = children.stated & differ(owners.text, pick(owners.text, locate(children.text, children.text)))
-    rows.warn(
-        np.isin(rows.nothing.at, children.at[shared]), "A variant of several products belongs to the first"
-    )
+    rows.warn(children.at[shared], "A variant of several products belongs to the first")
     if file.wants("products"):
         # Link variants that have no row here now, since their own rows never name a parent.
         absent = children.stated & once & (locate(children.text, sku.text.filter(active)) < 0)
@@ -115,7 +110,7 @@ def _detach_unlisted(rows: SheetRows, parents: Column, listed: FieldValues) -> N
     )
     rows.add("products", {"productId": sku, "name": name.otherwise(sku), "status": status}, implied=True)
     rows.add("skus", {"skuId": sku, "productId": sku, "options": sku.holding(CLEAR)})
-    rows.warn(np.isin(rows.nothing.at, at), "Variants that their product no longer lists became products")
+    rows.warn(at, "Variants that their product no longer lists became products")
 
 
 def _details(rows: SheetRows, variant: Mask) -> None:
@@ -138,9 +133,8 @@ def _details(rows: SheetRows, variant: Mask) -> None:
         return rows.nothing.first(values.filter(names.matches(pattern)))
 
     rows["@brand"] = rows.any_of("brand", "manufacturer").otherwise(listed("^(brand|manufacturer)$"))
-    variants.barcodes(
-        rows, rows.any_of("gtin", "ean", "upc", "barcode").otherwise(listed("^(gtin|ean|upc)$"))
-    )
+    barcodes = rows.any_of("gtin", "ean", "upc", "barcode")
+    variants.barcodes(rows, barcodes.otherwise(listed("^(gtin|ean|upc)$")))
     _images(rows, variant)
 
 
@@ -184,14 +178,10 @@ def _tiers(rows: SheetRows) -> None:
             f"Prices are taken to be in {named[0]}, the one currency that the file names",
         )
         currency = currency.otherwise(rows.fixed(named[0].as_py()))
-    rows["@currency"] = currency = rows.parameter(
-        "currency", currency.otherwise(rows.fixed("XXX").only(~tiered))
-    )
-    parts = [
-        site.replacing(r"(?i)^all websites|\[\w+\]$", "").text,
-        group.replacing("(?i)^all groups$", "").text,
-    ]
-    lists = variants.joined(parts, "/", len(tiered))
+    currency = currency.otherwise(rows.fixed("XXX").only(~tiered))
+    rows["@currency"] = currency = rows.parameter("currency", currency)
+    website = site.replacing(r"(?i)^all websites|\[\w+\]$", "").text
+    lists = variants.joined([website, group.replacing("(?i)^all groups$", "").text], "/", len(tiered))
     # In the default list, a tier from one piece would replace the base price.
     single = rows["tier_price_qty"].number(rows.conventions).matches("^1$") | ~rows["tier_price_qty"].stated
     rows["@priceList"] = rows.fixed(pc.coalesce(lists, pc.if_else(single, "ALL GROUPS", None)), site, group)
@@ -223,24 +213,22 @@ def _sources(rows: SheetRows) -> None:
     rows["@item"] = _skus(rows).faulted(~rows["sku"].stated, MISSING)
 
 
-PRODUCTS = Layout(
-    declare(
-        "magento-products",
-        record(
-            "products",
-            "@listed",
-            productId="@listed",
-            name="name",
-            status=STATUS,
-            description="description",
-            brand="@brand",
-            categoryCode="@category",
-        ),
-        variants.skus(name="name", status=STATUS),
-        *prices.WITH_SALES,
-        *stock("@stock", "name"),
-    ),
+PRODUCTS = built_in(
+    "magento-products",
     "Magento products",
+    record(
+        "products",
+        "@listed",
+        productId="@listed",
+        name="name",
+        status=STATUS,
+        description="description",
+        brand="@brand",
+        categoryCode="@category",
+    ),
+    variants.skus(name="name", status=STATUS),
+    *prices.WITH_SALES,
+    *stock("@stock", "name"),
     signs=[
         [
             "sku",
@@ -251,29 +239,28 @@ PRODUCTS = Layout(
     steps=[_store_views, _identify],
     clear=magento_cells.EMPTY,
 )
-TIER_PRICES = Layout(
-    declare(
-        "magento-tier-prices",
-        record(
-            "prices",
-            "@tier",
-            skuId="sku",
-            currency="@currency",
-            priceListId="@priceList",
-            minQuantity="tier_price_qty",
-            amount="@amount",
-        ),
-    ),
+TIER_PRICES = built_in(
+    "magento-tier-prices",
     "Magento advanced pricing",
+    record(
+        "prices",
+        "@tier",
+        skuId="sku",
+        currency="@currency",
+        priceListId="@priceList",
+        minQuantity="tier_price_qty",
+        amount="@amount",
+    ),
     signs=[["sku", "tierprice"]],
     reads=["tier_price", "tier_price_website", "tier_price_customer_group", "tier_price_value_type"],
     steps=[_tiers],
     partial=True,
     feed="prices",
 )
-STOCK_SOURCES = Layout(
-    declare("magento-stock-sources", *stock("quantity", "@name", "source_code")),
+STOCK_SOURCES = built_in(
+    "magento-stock-sources",
     "Magento stock sources",
+    *stock("quantity", "@name", "source_code"),
     signs=[["sku", "sourcecode"]],
     reads=["sku"],
     steps=[_sources],

@@ -118,6 +118,5 @@ def spelt_as_known(rows: SheetRows, ids: FieldValues, listed: FieldValues) -> Fi
         return ids
     stored = [rows.file.find(entity, [])[KEY] for entity in ("skus", "products")]
     known = pa.concat_arrays([*stored, listed.text])
-    return ids.holding(
-        pc.coalesce(pick(known, locate(pc.utf8_lower(unknown), pc.utf8_lower(known))), ids.text)
-    )
+    spelt = pick(known, locate(pc.utf8_lower(unknown), pc.utf8_lower(known)))
+    return ids.holding(pc.coalesce(spelt, ids.text))

@@ -47,14 +47,12 @@ def delete_whole_products(rows: SheetRows) -> None:
     variants = products.take(at[at >= 0]).holding(skus[KEY].filter(at >= 0))
     rows.add("skus", {"skuId": variants})
     for name, owners in {"prices": variants, "media": products, "categoryAssociations": products}.items():
-        entity = rows.file.entity(name)
-        assert entity
+        entity = rows.file[name]
         key = entity.split(rows.file.find(name, [], entity.key[0], owners.text)[KEY])
         at = locate(key[entity.key[0]], owners.text)
         theirs = owners.take(at[at >= 0])
-        rows.add(
-            name, {part: theirs.holding(each.filter(at >= 0), canonical=True) for part, each in key.items()}
-        )
+        fields = {part: theirs.holding(each.filter(at >= 0), canonical=True) for part, each in key.items()}
+        rows.add(name, fields)
 
 
 def apply_tags_command(rows: SheetRows) -> None:

@@ -97,15 +97,12 @@ def _source(profile: Profile) -> str:
 
 def _earlier_sales(rows: SheetRows, skus: Column, currency: str | None) -> Columns:
     """The key parts and ends of the stored prices that this profile brought as sales of these SKUs."""
-    entity, source = rows.file.entity("prices"), _source(rows.profile)
-    assert entity
+    entity, source = rows.file["prices"], _source(rows.profile)
     found = rows.file.find("prices", ["source", "endDate"], "source", pa.array([source]))
     ours = mask(pc.equal(found["source"], source))
     sales = entity.split(found[KEY]) | {"endDate": found["endDate"]}
-    ours &= (locate(sales["skuId"], skus) >= 0) & (
-        not currency or mask(pc.equal(sales["currency"], currency))
-    )
-    return select(sales, np.flatnonzero(ours))
+    ours &= not currency or mask(pc.equal(sales["currency"], currency))
+    return select(sales, np.flatnonzero(ours & (locate(sales["skuId"], skus) >= 0)))
 
 
 def _base(rows: SheetRows, regular: FieldValues, sale: FieldValues, dated: Mask) -> None:

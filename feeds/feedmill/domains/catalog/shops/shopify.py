@@ -7,12 +7,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from feedmill.domains.catalog import implied_records
+from feedmill.domains.catalog.header_synonyms import KILOGRAMS
 from feedmill.domains.catalog.shops import matrixify, prices, shopify_stock, variants
-from feedmill.domains.catalog.shops.variants import KILOGRAMS, declare, record, stock
+from feedmill.domains.catalog.shops.variants import built_in, record, stock
 from feedmill.engine.mapping.drafts import CLEAR
 from feedmill.engine.mapping.field_values import FieldValues, fitted, slug
 from feedmill.engine.mapping.headers import fold
-from feedmill.engine.mapping.profile_registry import Layout
 from feedmill.engine.mapping.sheet_rows import SheetRows
 from feedmill.engine.validate.parse import MISSING
 from feedmill.model.arrow.cells import Mask, filled, join, mask
@@ -120,9 +120,8 @@ def _details(rows: SheetRows) -> None:
         position=[rows["Image Position"], rows.nothing],
         altText=[rows["Image Alt Text"], rows.nothing],
     )
-    rows.found["products"]["attr.product_type"] = replace(
-        rows["Type"], said=rows["Type"].said & rows["Title"].stated
-    )
+    kind = rows["Type"]
+    rows.found["products"]["attr.product_type"] = replace(kind, said=kind.said & rows["Title"].stated)
     _metafields(rows)
 
 
@@ -136,46 +135,44 @@ def _metafields(rows: SheetRows) -> None:
         rows.found["products"][f"attr.{code}"] = values.only(values.stated & rows["@product"].stated)
 
 
-PRODUCTS = Layout(
-    declare(
-        "shopify",
-        record(
-            "products",
-            "@listed",
-            productId="@listed",
-            name="Title",
-            description="Body (HTML)",
-            brand="Vendor",
-            tags={"column": "Tags", "split": ",", "lenient": True},
-            status={"column": ["Status", "Published"], "values": STATUS},
-            categoryCode="@category",
-        )
-        | {"merge": True},
-        variants.skus(name=NAME),
-        prices.base("@price", "@compareAt"),
-        *stock("@stock", NAME),
-        headers={
-            "URL handle": "Handle",
-            "Description": "Body (HTML)",
-            "Body HTML": "Body (HTML)",
-            "Standardized Product Type": "Product Category",
-            "Standard Product Type": "Product Category",
-            "Custom Product Type": "Type",
-            "Published on online store": "Published",
-            "SKU": "Variant SKU",
-            "Barcode": "Variant Barcode",
-            "Barcodes": "Variant Barcode",
-            "Variant Barcodes": "Variant Barcode",
-            "Price": "Variant Price",
-            "Compare-at price": "Variant Compare At Price",
-            "Inventory tracker": "Variant Inventory Tracker",
-            "Inventory quantity": "Variant Inventory Qty",
-            "Weight value (grams)": "Variant Grams",
-            "Product image URL": "Image Src",
-            "Variant image URL": "Variant Image",
-        },
-    ),
+PRODUCTS = built_in(
+    "shopify",
     "Shopify products",
+    record(
+        "products",
+        "@listed",
+        productId="@listed",
+        name="Title",
+        description="Body (HTML)",
+        brand="Vendor",
+        tags={"column": "Tags", "split": ",", "lenient": True},
+        status={"column": ["Status", "Published"], "values": STATUS},
+        categoryCode="@category",
+    )
+    | {"merge": True},
+    variants.skus(name=NAME),
+    prices.base("@price", "@compareAt"),
+    *stock("@stock", NAME),
+    headers={
+        "URL handle": "Handle",
+        "Description": "Body (HTML)",
+        "Body HTML": "Body (HTML)",
+        "Standardized Product Type": "Product Category",
+        "Standard Product Type": "Product Category",
+        "Custom Product Type": "Type",
+        "Published on online store": "Published",
+        "SKU": "Variant SKU",
+        "Barcode": "Variant Barcode",
+        "Barcodes": "Variant Barcode",
+        "Variant Barcodes": "Variant Barcode",
+        "Price": "Variant Price",
+        "Compare-at price": "Variant Compare At Price",
+        "Inventory tracker": "Variant Inventory Tracker",
+        "Inventory quantity": "Variant Inventory Qty",
+        "Weight value (grams)": "Variant Grams",
+        "Product image URL": "Image Src",
+        "Variant image URL": "Variant Image",
+    },
     signs=[
         ["(url)?handle", "title|(variant)?(sku|price)|option1value|imagesrc|productimageurl"],
         ["variantsku", "variant(price|compareatprice|inventoryqty|barcode|grams)"],
@@ -192,23 +189,21 @@ PRODUCTS = Layout(
 )
 
 STATES = ("Available", "Committed")
-INVENTORY = Layout(
-    declare(
-        "shopify-inventory",
-        *stock(
-            "@stock",
-            NAME,
-            reserved={"column": "@committed", "lenient": True},
-            bin={"column": "Bin name", "lenient": True},
-        ),
-        headers={
-            "URL handle": "Handle",
-            "SKU": "Variant SKU",
-            "On hand (current)": "On hand",
-            **{f"{state} (not editable)": state for state in STATES},
-        },
-    ),
+INVENTORY = built_in(
+    "shopify-inventory",
     "Shopify inventory",
+    *stock(
+        "@stock",
+        NAME,
+        reserved={"column": "@committed", "lenient": True},
+        bin={"column": "Bin name", "lenient": True},
+    ),
+    headers={
+        "URL handle": "Handle",
+        "SKU": "Variant SKU",
+        "On hand (current)": "On hand",
+        **{f"{state} (not editable)": state for state in STATES},
+    },
     signs=[
         ["(url)?handle", "hscode|coo|onhand|available(noteditable)?"],
         ["(url)?handle|sku", "onhand(current|new)"],

@@ -29,7 +29,7 @@ def from_inventory_export(rows: SheetRows) -> None:
         rows["@stock"] = _stocked(rows, rows["@location"], quantity)
         rows["@committed"] = rows["Committed"].only(~rows["Committed"].matches(NOT_STOCKED))
     elif not rows["Location"].headers:
-        others = [match[0] for match in rows.named(".+") if not _describes(match[0])]
+        others = [match[0] for match in rows.named(".+") if not re.fullmatch(DESCRIPTIVE, fold(match[0]))]
         locations = {name: rows[name] for name in others if _holds_quantities(rows[name])}
         _add_location_columns(rows, locations)
         if locations:
@@ -55,10 +55,6 @@ def from_product_file(rows: SheetRows) -> None:
     if locations:
         _add_location_columns(rows, locations)
     rows["@stock"] = rows.nothing if locations else total.only(tracked)
-
-
-def _describes(header: str) -> bool:
-    return re.fullmatch(DESCRIPTIVE, fold(header)) is not None
 
 
 def _holds_quantities(column: FieldValues) -> bool:

@@ -14,10 +14,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from feedmill.domains.catalog import implied_records
+from feedmill.domains.catalog.shops.amounts import require_amounts
 from feedmill.engine.mapping.drafts import CLEAR
 from feedmill.engine.mapping.field_values import FieldValues, fitted, stacked
 from feedmill.engine.mapping.mapped_file import RecordSet
 from feedmill.engine.mapping.profile import Profile
+from feedmill.engine.mapping.profile_registry import Layout
 from feedmill.engine.mapping.sheet_rows import SheetRows
 from feedmill.engine.validate.parse import parse_cells
 from feedmill.model.arrow.cells import Column, Mask, blank, filled, join, mask
@@ -26,14 +28,15 @@ from feedmill.model.arrow.strings import map_where, only
 from feedmill.model.entity import KEY, SEPARATOR, join_key
 from feedmill.model.types import Gtin, TextList
 
-KILOGRAMS = {"kg": "1", "g": "0.001", "mg": "0.000001", "lb": "0.45359237", "oz": "0.028349523125"}
 # The product's attribute that lists other ids by which later files may name it.
 ALIASES = "aliases"
 ENTITY = r"&#?\w{1,32};"
 
 
-def declare(name: str, *records: dict[str, Any], **more: Any) -> Profile:
-    return Profile.model_validate({"profileId": name, "records": records} | more)
+def built_in(name: str, title: str, *records: dict[str, Any], feed: str = "catalog", **more: Any) -> Layout:
+    """A shop's format. `more` are the profile's `headers`, and fields of Layout."""
+    profile = {"profileId": name, "records": records, "headers": more.pop("headers", {})}
+    return Layout(Profile.model_validate(profile), title, verify=require_amounts, feed=feed, **more)
 
 
 def record(entity: str, when: str | list[str], /, **fields: object) -> dict[str, Any]:

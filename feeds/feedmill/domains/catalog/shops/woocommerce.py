@@ -5,13 +5,13 @@ from pathlib import Path
 import numpy as np
 import pyarrow.compute as pc
 
+from feedmill.domains.catalog.header_synonyms import KILOGRAMS
 from feedmill.domains.catalog.shops import prices, variants
 from feedmill.domains.catalog.shops import woocommerce_cells as cells
-from feedmill.domains.catalog.shops.variants import KILOGRAMS, declare, record, stock
+from feedmill.domains.catalog.shops.variants import built_in, record, stock
 from feedmill.domains.catalog.shops.woocommerce_ids import known_by_id, stored_by_id
 from feedmill.engine.mapping.field_values import FieldValues, fitted, slug
 from feedmill.engine.mapping.headers import fold
-from feedmill.engine.mapping.profile_registry import Layout
 from feedmill.engine.mapping.sheet_rows import SheetRows
 from feedmill.engine.mapping.translated_headers import HeaderTranslations
 from feedmill.model.arrow.cells import Mask, filled, join
@@ -126,27 +126,25 @@ def _details(rows: SheetRows, variation: Mask) -> None:
     variants.images(rows, (urls.take(order), variation), position=[positions.take(order)])
 
 
-PRODUCTS = Layout(
-    declare(
-        "woocommerce",
-        record(
-            "products",
-            "@listed",
-            productId="@listed",
-            shopId="@id",
-            name="Name",
-            status=STATUS,
-            description="Description",
-            brand={"column": "Brands", "split": ","},
-            tags={"column": "Tags", "split": ","},
-            categoryCode="@category",
-            **{"attr.short_description": "Short description"},
-        ),
-        variants.skus(shopId="@id", name="Name", status=STATUS),
-        *prices.WITH_SALES,
-        *stock("@stock", "Name"),
-    ),
+PRODUCTS = built_in(
+    "woocommerce",
     "WooCommerce products",
+    record(
+        "products",
+        "@listed",
+        productId="@listed",
+        shopId="@id",
+        name="Name",
+        status=STATUS,
+        description="Description",
+        brand={"column": "Brands", "split": ","},
+        tags={"column": "Tags", "split": ","},
+        categoryCode="@category",
+        **{"attr.short_description": "Short description"},
+    ),
+    variants.skus(shopId="@id", name="Name", status=STATUS),
+    *prices.WITH_SALES,
+    *stock("@stock", "Name"),
     signs=[
         ["sku|id|name", "regularprice"],
         ["sku|id", "visibilityincatalog(ue)?|isfeatured|backordersallowed|datesalepricestarts"],
