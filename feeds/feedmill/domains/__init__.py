@@ -6,6 +6,7 @@ from importlib.metadata import entry_points
 from typing import Any
 
 from feedmill.engine.feed import Feed
+from feedmill.engine.mapping.profile_registry import register
 
 DOMAINS = ("catalog", "inventory", "objects", "privacy")
 
@@ -13,7 +14,9 @@ DOMAINS = ("catalog", "inventory", "objects", "privacy")
 @cache
 def feeds() -> dict[str, Feed[Any]]:
     """Every feed, by job type."""
-    import_module(f"{__name__}.catalog.shops")
+    from feedmill.domains.catalog.mapping import COMMERCE
+
+    register(COMMERCE)
     found = [feed for name in DOMAINS for feed in import_module(f"{__name__}.{name}.declarations").FEEDS]
     found += [point.load() for point in entry_points(group="feedmill.feeds")]
     return {feed.job_type: feed for feed in found}

@@ -13,12 +13,11 @@ from feedmill.engine.file_feed import FileFeed
 from feedmill.engine.holds.limits import add_holds
 from feedmill.engine.holds.stale import stale_holds
 from feedmill.engine.mapping.drafts import MappingResult
-from feedmill.engine.mapping.headers import choose_entities, column_of, has_key, only_named
+from feedmill.engine.mapping.headers import column_of, has_key, only_named
 from feedmill.engine.mapping.mapped_file import MappedFile
 from feedmill.engine.mapping.mapper import map_file, match_layouts
-from feedmill.engine.mapping.native_columns import map_source
+from feedmill.engine.mapping.native_columns import native_layouts
 from feedmill.engine.mapping.profile_registry import BUILT_IN, Layout
-from feedmill.engine.mapping.suggest import refuse_other_format, suggest, with_suggestion
 from feedmill.engine.params import ImportParams, SyncScope
 from feedmill.engine.plan.plan import Plan
 from feedmill.engine.plan.steps import add_steps, work_of
@@ -33,7 +32,7 @@ from feedmill.engine.validate.planner import Planner
 from feedmill.formats.grid import Knows
 from feedmill.formats.sheet import Source
 from feedmill.model.entity import Entity
-from feedmill.model.errors import BadInput, Refused
+from feedmill.model.errors import Refused
 
 Import = Run[ImportParams]
 
@@ -55,7 +54,7 @@ class ImportFeed(FileFeed[ImportParams]):
         """Read, map, validate, look for holds, and save the plan."""
         intake = self.intake(run)
         source, params, found = intake.source, run.params, self.start_mapping(run, intake.source)
-        mapped = map_file(found, intake.formats) if intake.formats else self._map_own(source, params, found)
+        mapped = map_file(found, intake.formats or native_layouts(source, found, self.entities))
         if any(each.partial for each in intake.formats.values()) and params.sync_scope == SyncScope():
             params = params.model_copy(update={"sync_scope": SyncScope(entities=[])})
             if found.syncing:
@@ -72,17 +71,6 @@ class ImportFeed(FileFeed[ImportParams]):
 
     def checked(self, run: Import, source: Source, mapped: MappingResult, params: ImportParams) -> Planner:
         return check(source, mapped, self.schema, self.schema.store(run), params)
-
-    def _map_own(self, source: Source, params: ImportParams, file: MappedFile) -> MappingResult:
-        if not any(has_key(entity, each) for each in source.sheets for entity in self.entities):
-            try:
-                return map_source(source, self.schema, self.entities, params)
-            except BadInput as error:
-                if profile := suggest(max(source.sheets, key=lambda each: len(each.headers)), file):
-                    raise with_suggestion(error.message, profile) from None
-                raise
-        refuse_other_format(choose_entities(source.sheets, file.wanted), file)
-        return map_source(source, self.schema, self.entities, params)
 
     def targets(self, tenant: str) -> Sequence[Entity]:
         return self.entities

@@ -11,9 +11,9 @@ from feedmill.engine.importing import ImportFeed
 from feedmill.engine.mapping.headers import choose_entities, column_of, has_key
 from feedmill.engine.mapping.mapped_file import MappedFile, take_rows
 from feedmill.engine.mapping.mapper import map_sheets, match_layouts
+from feedmill.engine.mapping.native_columns import refuse_other_format
 from feedmill.engine.mapping.profile import CamelCaseModel, Profile
-from feedmill.engine.mapping.profile_registry import BUILT_IN, Layout, resolve, saved
-from feedmill.engine.mapping.suggest import refuse_other_format, suggest
+from feedmill.engine.mapping.profile_registry import BUILT_IN, Layout, domain, resolve, saved
 from feedmill.formats.sheet import Sheet
 from feedmill.model.errors import BadInput
 
@@ -86,7 +86,7 @@ def inspect(feed: FileFeed[Any], run: Run[Any]) -> Inspection:
     suggested, hints = None, {}
     if not formats:
         at = max(range(len(source.sheets)), key=lambda at: len(source.sheets[at].headers))
-        if not entities and (suggested := suggest(source.sheets[at], file)):
+        if not entities and (suggested := domain().suggest(source.sheets[at], file)):
             hints = _targets(feed.start_mapping(run, some), {at: resolve(suggested)})
     names = list(dict.fromkeys(filter(None, (each.profile.profile_id for each in formats.values()))))
     several = len(names) > 1 and all(name in BUILT_IN for name in names)

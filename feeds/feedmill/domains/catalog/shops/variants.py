@@ -174,9 +174,9 @@ def images(
     own = np.concatenate([(~rows.all if where is None else where)[each.at] for each, where in parts])
     claims = np.concatenate([np.full(len(each.at), where is not None) for each, where in parts])
     keys = only(urls.given, join_key([product.text, urls.text]))
-    skus = only(own, skus.text)
-    shown = pick(skus, locate(keys, only(claims, keys)))
-    unlinked = locate(keys, keys.filter(claims & differ(skus, shown))) >= 0
+    own_skus = only(own, skus.text)
+    shown = pick(own_skus, locate(keys, only(claims, keys)))
+    unlinked = locate(keys, keys.filter(claims & differ(own_skus, shown))) >= 0
     if rows.file.syncing and rows["@sku"].stated.any() and not rows.corrected:
         # Unlink images from SKUs that the file no longer lists, so that sync can delete those.
         linked = rows.file.stored("media", "skuId", only(~filled(shown), keys))
