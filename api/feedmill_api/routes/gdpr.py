@@ -12,7 +12,7 @@ from feedmill.control.storage import given
 from feedmill.control.transfers import downloads
 from feedmill.domains.privacy.data_map import DataMap
 from feedmill.domains.privacy.declarations import GDPR_DELETE
-from feedmill.domains.privacy.receipts import Outcome
+from feedmill.domains.privacy.receipts import ReceiptStatus
 from feedmill_api.access import Paged, needs
 from feedmill_api.caller import Caller
 from feedmill_api.paths import RunId
@@ -42,7 +42,7 @@ def list_receipts(
     actor: Annotated[Actor, needs("gdprDelete")],
     only: Filters,
     paging: Paged,
-    status: Outcome | None = None,
+    status: ReceiptStatus | None = None,
     search: Annotated[
         str | None, Query(max_length=200, description="The id of a user, run or receipt.")
     ] = None,

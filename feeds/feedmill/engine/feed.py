@@ -34,7 +34,7 @@ P = TypeVar("P", bound=Params)
 
 @dataclass(frozen=True)
 class Run(Generic[P]):
-    """All that a feed knows of one run."""
+    """One run of a feed: its id, tenant, parameters and file."""
 
     id: str
     tenant: str
@@ -68,7 +68,7 @@ class Slice:
     step: str
     start: int
     stop: int
-    # `started` may be partly written.
+    # A slice that is `started` may be partly written.
     state: Literal["pending", "started", "done", "failed"] = "pending"
     error: str | None = None
     # What `apply` returned.
@@ -88,14 +88,16 @@ class Hold(TypedDict):
     reason: str
     entity: NotRequired[str]
     message: str
-    # Row data, so they stay out of events and logs.
+    # These quote the file, so they stay out of events and logs.
     examples: list[str]
 
 
 @dataclass(frozen=True)
 class Work:
+    """What a feed has planned: the slices to apply, and the holds that must be approved first."""
+
     slices: Sequence[Slice] = ()
-    # How many lanes the work repays. With 0 it is applied where it was planned, which saves two tasks.
+    # How many lanes are worth starting. With 0 the planning task applies the work, which saves two tasks.
     lanes: int = 1
     # How many records may still fail for good before the rest is stopped.
     tolerated: int = 0
@@ -115,12 +117,16 @@ class Report:
 
 @dataclass(frozen=True)
 class Page:
+    """One page of a list, and the number of items on all pages."""
+
     items: Sequence[dict[str, Any]] = ()
     total: int = 0
 
 
 @dataclass(frozen=True, kw_only=True)
 class Feed(ABC, Generic[P]):
+    """One type of job, such as an import or an export. Subclasses define `plan`, `apply` and `report`."""
+
     job_type: str
     # The id of each tenant's ready batch and job, and with underscores, of the DAG.
     batch_id: str
@@ -143,11 +149,11 @@ class Feed(ABC, Generic[P]):
 
     direction: ClassVar[Literal["import", "export", "delete"]]
     why_no_undo: ClassVar[str | None] = "it changes no stored record"
-    # Parameters that `conceal` exchanges. Airflow stores a trigger's conf, so its form leaves them out.
+    # Parameters that `conceal` replaces. Airflow stores a trigger's conf, so its form leaves them out.
     personal: ClassVar[tuple[str, ...]] = ()
 
     def conceal(self, tenant: str, parameters: dict[str, Any]) -> dict[str, Any]:
-        """The parameters, with each personal value exchanged for one that is not. Twice is the same as once.
+        """The parameters, with each personal value replaced by a reference. Calling it twice does no harm.
 
         Call it after the privilege check, and before the parameters of a job, schedule or run are
         stored, hashed, logged or put in an event. They need not be complete. Raises BadInput.
@@ -174,7 +180,7 @@ class Feed(ABC, Generic[P]):
         """Say what a planned run has done, whether it finished, stopped, failed or waits for approval."""
 
     def confirm(self, run: Run[P], shown: Run[P]) -> Work:
-        """Plan to do just what `shown` planned. That is a dry run, or this run when it was held."""
+        """Plan an approval: to do exactly what `shown` planned, which is a dry run or this held run."""
         raise Conflict(f"{self.title} has no plan to approve")
 
     def resume(self, run: Run[P], slices: Sequence[Slice]) -> Work | None:

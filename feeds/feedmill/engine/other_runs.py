@@ -11,6 +11,8 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class PastRun:
+    """An earlier run, and how each of its slices went."""
+
     run: "Run[Any]"
     slices: Sequence["Slice"]
     # The import itself, or the one at the start of its chain of undos.
@@ -18,7 +20,7 @@ class PastRun:
 
 
 class History:
-    """The answers for a run that is alone in its store. `control` gives each real run its own."""
+    """Questions about other runs. This base class knows of none; `control` gives real runs a subclass."""
 
     def newer_files(self) -> Iterable["Run[Any]"]:
         """The applied runs of the same job whose data is newer than this run's, newest first."""

@@ -15,7 +15,7 @@ from feedmill.domains.objects.feed import ObjectFeed
 from feedmill.domains.objects.plan import ObjectPlan
 from feedmill.domains.objects.sending import CALLBACK, record
 from feedmill.domains.objects.states import tally
-from feedmill.domains.objects.views import Looked, Search
+from feedmill.domains.objects.views import ItemViews, Search
 from feedmill.model.errors import Conflict, Forbidden
 from feedmill.stores.files import signer
 
@@ -26,7 +26,7 @@ class Stage(Record):
     links: dict[str, int] = Field(default={})
 
 
-def _look(state: RunState) -> Looked | None:
+def _look(state: RunState) -> ItemViews | None:
     if not isinstance(state.feed, ObjectFeed):
         raise Conflict("This run is no object import", code="BATCH_INVALID_RUN_STATE")
     if not state.planned:

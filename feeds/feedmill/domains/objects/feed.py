@@ -16,7 +16,7 @@ from feedmill.domains.objects.sending import MAX_BATCH, ObjectParams, send
 from feedmill.domains.objects.states import Items, items, tally
 from feedmill.domains.objects.tables import tables
 from feedmill.domains.objects.types import columns, object_types, own_format
-from feedmill.domains.objects.views import Looked
+from feedmill.domains.objects.views import ItemViews
 from feedmill.engine.feed import Page, Report, Run, Slice, Work, cut
 from feedmill.engine.file_feed import FileFeed
 from feedmill.engine.mapping.headers import fold, nearest
@@ -135,9 +135,9 @@ class ObjectFeed(FileFeed[ObjectParams]):
         send(run, ObjectPlan.load(run), part)
         return {}
 
-    def look(self, run: Import, slices: Sequence[Slice] = (), *, ended: bool = True) -> Looked:
+    def look(self, run: Import, slices: Sequence[Slice] = (), *, ended: bool = True) -> ItemViews:
         plan = ObjectPlan.load(run)
-        return Looked(plan, items(run, plan, slices, ended=ended))
+        return ItemViews(plan, items(run, plan, slices, ended=ended))
 
     def report(self, run: Import, slices: Sequence[Slice]) -> Report:
         looked = self.look(run, slices)

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from feedmill.domains.objects.resubmission import Earlier
+from feedmill.domains.objects.resubmission import EarlierRuns
 from feedmill.domains.objects.types import LINK, REFERENCE, ObjectTypes
 from feedmill.engine.mapping.drafts import Draft
 from feedmill.engine.problems import Problems
@@ -46,12 +46,14 @@ class Uses:
 
 @dataclass
 class Graph:
+    """A file's objects and the links between them, built up one type at a time."""
+
     types: ObjectTypes
     problems: Problems
-    earlier: Earlier
+    earlier: EarlierRuns
     warnings: list[str]
-    objects: Any = field(default_factory=OBJECTS.empty_table)
-    links: Any = field(default_factory=LINKS.empty_table)
+    objects: pa.Table = field(default_factory=OBJECTS.empty_table)
+    links: pa.Table = field(default_factory=LINKS.empty_table)
     uses: dict[str, Uses] = field(default_factory=dict)
 
     def add_objects(self, name: str, drafts: Sequence[Draft]) -> None:

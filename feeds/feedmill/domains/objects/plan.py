@@ -14,6 +14,7 @@ An item's id is made of the run's id and its place in its table, unless it has a
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 from pydantic import BaseModel, Field
 
@@ -43,6 +44,8 @@ class Send(BaseModel):
 
 
 class ObjectPlan(Plan):
+    """A plan whose records are objects and links to send, in place of steps to write."""
+
     types: ObjectTypes = Field(default_factory=dict)
     sends: list[Send] = Field(default_factory=list)
     headers: list[list[str]] = Field(default_factory=list)
@@ -56,13 +59,13 @@ class ObjectPlan(Plan):
         given = ((field, rule, row.get(f"{name}.{field}")) for field, rule in self.types[name].fields.items())
         return {field: rule.sent(value) for field, rule, value in given if value is not None}
 
-    def take(self, name: str, at: Positions, columns: list[str] | None = None) -> Any:
+    def take(self, name: str, at: Positions, columns: list[str] | None = None) -> pa.Table:
         """These rows of a table, read without those before and after them."""
         start = int(at.min()) if len(at) else 0
         return self.read(name, start, int(at.max(initial=-1)) + 1, columns).take(at - start)
 
     def row_label(self, run: Run[Any]) -> str:
-        # By this an error file finds what has been created already.
+        # When the error file is imported, this note names the run that may have created its objects.
         return f" of run {run.id}, keep this note"
 
 

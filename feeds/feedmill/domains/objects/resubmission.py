@@ -41,7 +41,9 @@ def note_sender(run: Run[Any], plan: ObjectPlan) -> None:
 
 
 @dataclass(frozen=True)
-class Earlier:
+class EarlierRuns:
+    """What the earlier runs of the same file have sent. It is empty unless the file is an error file."""
+
     run_id: str
     first: str | None = None
     runs: list[str] = field(default_factory=list)
@@ -80,7 +82,7 @@ def _link_keys(kinds: Column, ids: Column, item_ids: Column, start: Column, end:
     return join_key([names.take(start), names.take(end)])
 
 
-def earlier_runs(run: Run[Any], source: Source, warnings: list[str]) -> Earlier:
+def earlier_runs(run: Run[Any], source: Source, warnings: list[str]) -> EarlierRuns:
     notes = {
         at: pc.extract_regex(sheet.columns[place].text, NOTE)
         for at, sheet in enumerate(source.sheets)
@@ -92,7 +94,7 @@ def earlier_runs(run: Run[Any], source: Source, warnings: list[str]) -> Earlier:
     named = {name for each in notes.values() for name in pc.struct_field(each, "run").unique().to_pylist()}
     named.discard(None)
     if not named:
-        return Earlier(run.id)
+        return EarlierRuns(run.id)
     if len(named) > 1:
         raise BadInput("The file holds rows from the error files of several runs. Send each one by itself")
     last = replace(run, id=named.pop())
@@ -104,7 +106,9 @@ def earlier_runs(run: Run[Any], source: Source, warnings: list[str]) -> Earlier:
         runs = senders(run, first)
         rows = from_table(plan.read("rows", columns=["origin", "lineage"]))
         noted = [_noted(plan, rows, at, source.sheets[at], each) for at, each in notes.items()]
-        return Earlier(run.id, first, runs, stack(noted), *_sent([replace(run, id=each) for each in runs]))
+        return EarlierRuns(
+            run.id, first, runs, stack(noted), *_sent([replace(run, id=each) for each in runs])
+        )
     except NotFound:
         raise BadInput(
             f"This is the error file of run {last.id}, but what that run created is not known. "
@@ -112,7 +116,7 @@ def earlier_runs(run: Run[Any], source: Source, warnings: list[str]) -> Earlier:
         ) from None
 
 
-def _noted(plan: ObjectPlan, rows: Columns, at: int, sheet: Sheet, notes: Any) -> Columns:
+def _noted(plan: ObjectPlan, rows: Columns, at: int, sheet: Sheet, notes: Column) -> Columns:
     used = {plan.sheets[each]: each for each in np.unique(np.asarray(rows["origin"]) >> SHEET_SHIFT).tolist()}
     # A CSV file's sheet is named after the file, and that name has changed.
     if sheet.name not in used and len(used) > 1:
@@ -128,7 +132,7 @@ def _noted(plan: ObjectPlan, rows: Columns, at: int, sheet: Sheet, notes: Any) -
 
 
 def _sent(runs: list[Run[Any]]) -> tuple[Columns, Columns]:
-    """Earlier's `objects` and `links`. Where several have one name, the first is the one that counts."""
+    """EarlierRuns's `objects` and `links`. Where several have one name, the first is the one that counts."""
     found = [items(run, ObjectPlan.load(run)) for run in runs]
     tables = [table for each in found for table in (each.objects, each.links)]
     rejected = pa.concat_arrays([blank(0), *(table["itemId"].filter(table["rejected"]) for table in tables)])

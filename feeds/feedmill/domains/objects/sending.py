@@ -37,7 +37,7 @@ class ObjectParams(FileParams):
     @model_validator(mode="before")
     @classmethod
     def _only_creates(cls, given: Any) -> Any:
-        """Were it left alone like other unknown parameters, `mode=delete` would create."""
+        """Unknown parameters are ignored, so without this check `mode=delete` would create objects."""
         if str(given.get("mode") or "create").strip().lower() not in ("create", "upsert"):
             raise ValueError("mode: An object import only creates, and cannot update, delete or sync")
         return given
@@ -64,7 +64,7 @@ def record(run: Run[Any], plan: ObjectPlan, results: Iterable[ItemResult]) -> in
 
 
 def send(run: Run[ObjectParams], plan: ObjectPlan, part: Slice) -> None:
-    """Items that get no answer stay without one, since a late answer is as good."""
+    """No failure is recorded for an unanswered item, since its answer may still arrive."""
     step = next(each for each in plan.sends if each.name == part.step)
     places = range(step.offset + part.start, step.offset + part.stop)
     items = _objects(plan, step, places) if step.kind == "objects" else _links(run, plan, places)

@@ -58,7 +58,7 @@ def tables(graph: Graph) -> tuple[dict[str, Any], list[Send]]:
 
 
 def _note_rejected(problems: Problems, objects: Columns, origin: Positions, at: Any, label: Column) -> None:
-    """Tell the rows that have no problem of their own."""
+    """Add a problem to each row that needs a rejected object and has no problem yet."""
     told = filled(objects["error"].take(at)) & ~np.isin(origin, problems.table()["origin"])
     at = pa.array(at).filter(told)
     named = join(objects["type"].take(at), " '", objects[REFERENCE].take(at).fill_null(""), "'")

@@ -12,7 +12,7 @@ from feedmill.domains.objects.states import Items, State
 from feedmill.domains.objects.types import link_column
 from feedmill.engine.feed import Page
 from feedmill.engine.problems import ROW_BITS, SHEET_SHIFT, Problems
-from feedmill.model.arrow.cells import Mask, Positions, filled, mask
+from feedmill.model.arrow.cells import Column, Mask, Positions, filled, mask
 from feedmill.model.arrow.columns import Columns, select
 
 
@@ -29,7 +29,9 @@ class Search:
 
 
 @dataclass(frozen=True)
-class Looked:
+class ItemViews:
+    """A run's plan with the present state of each object and link, to count and to search."""
+
     plan: ObjectPlan
     items: Items
 
@@ -45,8 +47,8 @@ class Looked:
         ]
         return np.unique(np.concatenate(parts))
 
-    def problems(self) -> Any:
-        """Those found in the file, and for its other rows, what the services have rejected."""
+    def problems(self) -> pa.Table:
+        """The problems found in the file, and the rejections by the services."""
         problems, checked = Problems(self.plan.sheets), self.plan.read("checked")
         problems.include(checked)
         labels = self.items.objects["type"], link_column(self.items.links["pair"])
@@ -66,7 +68,7 @@ class Looked:
             )
         return problems.table()
 
-    def unfinished(self, problems: Any) -> Positions:
+    def unfinished(self, problems: pa.Table) -> Positions:
         """The rows without a problem of which something has not been created."""
         open_ = (mask(pc.not_equal(each["state"], "done")) for each in (self.items.objects, self.items.links))
         return np.setdiff1d(self._rows_with(*open_), problems["origin"])
@@ -157,7 +159,7 @@ class Looked:
         return Page(found, int(np.count_nonzero(where)))
 
 
-def _equal(column: Any, value: Any) -> Mask:
+def _equal(column: Column, value: object) -> Mask:
     return np.ones(len(column), dtype=bool) if value is None else mask(pc.equal(column, value))
 
 

@@ -47,6 +47,8 @@ def listed(names: Iterable[str], most: int = 20) -> str:
 
 @dataclass(frozen=True, kw_only=True)
 class PrivacyFeed(Feed[P]):
+    """The base of both GDPR feeds: it loads the data map, and keeps emails out of stored parameters."""
+
     default_map: DataMap
 
     personal: ClassVar[tuple[str, ...]] = ("email",)
@@ -70,7 +72,7 @@ class PrivacyFeed(Feed[P]):
             raise BadInput(f"classify: {explain(error.errors())}") from None
 
     def conceal(self, tenant: str, parameters: dict[str, Any]) -> dict[str, Any]:
-        """A `userId` that is nobody's may well be a name, so it is not kept either."""
+        """A `userId` that matches no user may be a name that was typed in, so it is replaced too."""
         email, user_id, references = parameters.get("email"), parameters.get("userId"), {}
         with mongo_errors():
             if email is not None:

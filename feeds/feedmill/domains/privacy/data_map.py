@@ -23,7 +23,7 @@ class Keep(CamelCaseModel):
 
 # All three are erased. An export shows the value, its last four characters, or nothing.
 Rule = Literal["export", "mask", "erase"] | Keep
-# What holds a record together. It is neither erased nor exported.
+# For structural fields such as ids, which are neither erased nor exported.
 INTERNAL = Keep(keep="internal")
 
 
@@ -55,7 +55,7 @@ class Holder(CamelCaseModel):
     @property
     def collection(self) -> Collection[Document]:
         found = database(self.service)[self.name]
-        # Or one birthday in the year 0 would stop the sweep of a whole tenant.
+        # Otherwise one birthday in the year 0 would stop the sweep of a whole tenant.
         lenient = found.codec_options.with_options(datetime_conversion=DatetimeConversion.DATETIME_AUTO)
         return found.with_options(lenient)
 
@@ -94,6 +94,8 @@ class Holder(CamelCaseModel):
 
 
 class DataMap(CamelCaseModel):
+    """The collections that hold personal data, with a rule for each of their fields."""
+
     users: Holder
     orders: Holder
     others: list[Holder] = Field(default=[])
@@ -121,7 +123,7 @@ class DataMap(CamelCaseModel):
         return [*self.others, self.orders]
 
     def extended(self, rules: Mapping[str, Rule]) -> "DataMap":
-        """With rules for fields, as `orders.giftMessage`, that have none. What is declared stands."""
+        """With rules for fields, as `orders.giftMessage`, that have none. Existing rules are kept."""
         if not rules:
             return self
         declared = self.model_dump()

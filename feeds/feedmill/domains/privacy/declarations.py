@@ -3,7 +3,7 @@
 from feedmill.domains.privacy.data_map import DataMap, Holder, Keep, Rule
 from feedmill.domains.privacy.erase_feed import GdprDelete
 from feedmill.domains.privacy.export_feed import GdprExport
-from feedmill.domains.privacy.params import ErasureParams, ExportParams
+from feedmill.domains.privacy.params import ErasureParams, PersonExportParams
 
 
 def _each(rule: Rule, names: str) -> dict[str, Rule]:
@@ -111,7 +111,7 @@ GDPR_EXPORT = GdprExport(
     title="GDPR export",
     doc="Exports one person's account and orders, as a workbook and as JSON.",
     service_type="gdpr-export",
-    params=ExportParams,
+    params=PersonExportParams,
     max_lanes=2,
     max_runtime=900,
     parallel=True,

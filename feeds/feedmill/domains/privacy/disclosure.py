@@ -58,6 +58,8 @@ def _plain(value: Any) -> Any:
 
 @dataclass
 class Disclosure:
+    """Turns one collection's records into what an export shows."""
+
     holder: Holder
     # The fields that no rule names and that were left out because they look secret.
     withheld: set[str] = field(default_factory=set)

@@ -25,13 +25,13 @@ from feedmill.stores.mongo.connection import mongo_errors
 
 Erase = Run[ErasureParams]
 SUBJECTS = TypeAdapter(list[Subject])
-# People in one file of the plan, in one round trip, and that repay a lane.
+# People for each file of the plan, for each round trip, and for each lane.
 PAGE, ROUND_TRIP, LANE = 1000, 100, 250
 HELD = "The person is under a legal hold, so the erasure is refused until legalHold is lifted"
 
 
 class ErasurePlan(Summary):
-    """It holds ids and counts alone. The people are in files beside it."""
+    """An erasure's plan, which holds only ids and counts. The people are listed in files beside it."""
 
     cutoff: datetime | None = None
     people: int = 0
@@ -90,6 +90,8 @@ def _page(run: Erase, first: int) -> str:
 
 @dataclass(frozen=True, kw_only=True)
 class GdprDelete(PrivacyFeed[ErasureParams]):
+    """The feed that erases personal data. Each of its records is a person."""
+
     direction: ClassVar[Literal["delete"]] = "delete"
     why_no_undo: ClassVar[str | None] = "An erasure cannot be undone: no copy is kept of what it removes"
 
@@ -137,7 +139,7 @@ class GdprDelete(PrivacyFeed[ErasureParams]):
         if run.params.dry_run:
             return Work()
         slices = list(cut(0, "people", plan.people, run.params.chunk_size, ROUND_TRIP))
-        # A chunk fails with its first person, so `report` holds the people against the threshold.
+        # One failed person fails a whole chunk, so `report` applies the threshold, counting people.
         return Work(slices, lanes=plan.people // LANE, tolerated=plan.people)
 
     def _erasure(self, run: Erase, plan: ErasurePlan) -> Erasure:
@@ -148,7 +150,7 @@ class GdprDelete(PrivacyFeed[ErasureParams]):
         with mongo_errors():
             reasons = self._erasure(run, plan).erase(plan.subjects(run, part.start, part.stop))
         if reasons:
-            # The others are erased. This has the chunk tried again, now and at a retry of the run.
+            # The others in the chunk are erased. Raising makes the lane, and a retry, try the chunk again.
             raise Refused(reasons[0])
         return {}
 

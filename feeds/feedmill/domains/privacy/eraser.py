@@ -9,17 +9,17 @@ from feedmill.domains.privacy import export_register
 from feedmill.domains.privacy.base_feed import listed, unclassified
 from feedmill.domains.privacy.data_map import DELETED_AT, ERASED_AT, STATUS, TENANT, Holder, Keep, at
 from feedmill.domains.privacy.people import NOWHERE, Directory, Person, Subject, is_held, moment
-from feedmill.domains.privacy.receipts import Outcome, Receipts
+from feedmill.domains.privacy.receipts import Receipts, ReceiptStatus
 from feedmill.model.errors import Refused
 from feedmill.stores.mongo.connection import Document, mongo_errors
 
 DELETED = "DELETED"
-# A unique index on the email would take only one user without any.
+# The email is replaced, not removed: a unique index would allow only one user without an email.
 RANDOM_EMAIL = {"$concat": [{"$toString": {"$toLong": {"$multiply": [{"$rand": {}}, 2**62]}}}, NOWHERE]}
 
 
 class Unfinished(Exception):
-    """Its message holds no stored value, as one of MongoDB's own may."""
+    """A person could not be erased. Unlike MongoDB's own errors, its message quotes no stored value."""
 
 
 def is_deleted(user: Document) -> bool:
@@ -27,7 +27,7 @@ def is_deleted(user: Document) -> bool:
 
 
 def is_erased(user: Document) -> bool:
-    """An account that was opened and deleted again since is not."""
+    """An account that was reopened and deleted again after its erasure counts as not erased."""
     erased, deleted = moment(user.get(ERASED_AT)), moment(user.get(DELETED_AT))
     return erased is not None and (deleted is None or deleted <= erased)
 
@@ -65,21 +65,23 @@ def to_classify(fields: Iterable[str]) -> str:
 
 @dataclass(frozen=True)
 class Erasure:
+    """Erases people's records, verifies that they are gone, and keeps a receipt for each person."""
+
     directory: Directory
     receipts: Receipts
     # A sweep erases users who were deleted before this. A request has none.
     cutoff: datetime | None
 
     def read(self, subjects: Collection[Subject]) -> list[Person]:
-        # Two users who share an email and both go must not each leave their guest orders to the other.
+        # A user who is also due has no claim to a shared email, or its guest orders would never be erased.
         return self.directory.read(
             subjects,
             has_claim=lambda user: not self.cutoff or is_held(user) or not is_due(user, self.cutoff),
-            # Whoever orders as a guest after that is a customer again, whose data is not due.
+            # A sweep keeps guest orders made after the account was deleted: that customer is active again.
             until_deleted=bool(self.cutoff),
         )
 
-    def obstacle(self, person: Person) -> Outcome | None:
+    def obstacle(self, person: Person) -> ReceiptStatus | None:
         if person.held:
             return "HELD"
         if self.cutoff and not all(is_due(user, self.cutoff) for user in person[self.directory.map.users]):
@@ -90,7 +92,7 @@ class Erasure:
         return {holder.name: len(remains(holder, [person])) for holder in self.directory.map.holders}
 
     def erase(self, subjects: Mapping[int, Subject]) -> list[str]:
-        """Erase all who can be, and say why the others were not. Halving finds them in few round trips."""
+        """Returns why each failed person failed. A chunk that fails is halved until they are found."""
         try:
             self._erase(subjects)
         except Unfinished as error:
@@ -110,7 +112,7 @@ class Erasure:
         if unknown := unclassified(data_map, people, "redact"):
             raise Unfinished(to_classify(unknown))
         named = [person.subject for person in people]
-        # First, while the guest orders by which an export is registered can still be found.
+        # Delete exports first: they are registered under guest orders, which are about to be erased.
         export_register.withdraw(self.directory, people)
         accounts = [user for person in people for user in person[users]]
         closed = {"$set": {STATUS: DELETED, DELETED_AT: datetime.now(UTC)}}
@@ -122,7 +124,7 @@ class Erasure:
         if any(map(self.obstacle, again)):
             raise Unfinished("A legal hold was placed, or the account restored, during the erasure")
         self._verify(data_map.related, again)
-        # Only now does the email go, by which a second try finds the guest orders.
+        # Erase the email after the other records, since a second try needs it to find the guest orders.
         kept = dict.fromkeys(users.paths(kept=True), 1)
         self._write(
             users, remains(users, people), [{"$project": kept}, {"$set": {users.email_field: RANDOM_EMAIL}}]
@@ -131,7 +133,7 @@ class Erasure:
         # An export may have begun meanwhile.
         export_register.withdraw(self.directory, people)
         self.receipts.close(places, "ERASED")
-        # Last, since no later sweep looks at a user who has this.
+        # Set this last, since later sweeps skip a user who has it.
         stamp = {"$set": {ERASED_AT: datetime.now(UTC)}}
         self._write(users, [user for user in accounts if not (is_deleted(user) and is_erased(user))], stamp)
 

@@ -11,7 +11,7 @@ from feedmill.domains.privacy.base_feed import PrivacyFeed, listed, operators_fi
 from feedmill.domains.privacy.data_map import INTERNAL, DataMap, Keep
 from feedmill.domains.privacy.disclosure import Disclosure
 from feedmill.domains.privacy.email_references import requested
-from feedmill.domains.privacy.params import ExportParams, PrivacySettings
+from feedmill.domains.privacy.params import PersonExportParams, PrivacySettings
 from feedmill.domains.privacy.people import Subject
 from feedmill.domains.privacy.workbook import sheets
 from feedmill.engine.feed import Report, Run, Slice, Work
@@ -21,7 +21,7 @@ from feedmill.formats.write import write_xlsx
 from feedmill.stores.files import files
 from feedmill.stores.mongo.connection import Document, mongo_errors
 
-Export = Run[ExportParams]
+Export = Run[PersonExportParams]
 PARTS = f"{export_register.FOLDER}/parts"
 FILES = {
     "downloadUrl": f"{export_register.FOLDER}/gdpr-export.xlsx",
@@ -44,7 +44,9 @@ class PersonExportResult(RunResult):
 
 
 @dataclass(frozen=True, kw_only=True)
-class GdprExport(PrivacyFeed[ExportParams]):
+class GdprExport(PrivacyFeed[PersonExportParams]):
+    """The feed that exports all of one person's data."""
+
     default_notice: str
 
     direction: ClassVar[Literal["export"]] = "export"

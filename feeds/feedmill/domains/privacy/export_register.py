@@ -39,7 +39,10 @@ def available() -> Document:
 
 
 def check(run: Run[Any]) -> None:
-    """Write, then check: an erasure withdraws, then deletes. So one of the two removes the files."""
+    """Delete the export's files if it was withdrawn. Call it after each write.
+
+    An erasure marks the export as withdrawn and then deletes its files, so in a race one side deletes them.
+    """
     if not database()[REGISTER].find_one({"_id": run.id} | available(), {"_id": 1}):
         files().delete(run.key(FOLDER))
         raise Conflict("The person was erased meanwhile, or the export expired", code="GDPR_EXPORT_GONE")

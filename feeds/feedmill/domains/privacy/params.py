@@ -49,7 +49,7 @@ class PersonParams(Params):
         return self.user_id is not None or self.email is not None
 
 
-class ExportParams(PersonParams):
+class PersonExportParams(PersonParams):
     @model_validator(mode="after")
     def _names_a_person(self) -> Self:
         if not self.on_request:

@@ -12,7 +12,7 @@ from pymongo.collation import Collation
 from feedmill.domains.privacy.data_map import DELETED_AT, HOLD, TENANT, DataMap, Holder, at
 from feedmill.stores.mongo.connection import Document
 
-# Ignores case and spaces, in the tenant's id too, so what it finds is checked again.
+# This collation ignores case and spaces, also in the tenant's id, so its matches are checked again.
 LOOSELY = Collation("en", strength=2, alternate="shifted", maxVariable="space")
 BATCH = 10_000
 # What stands in for an erased user's email. The domain is reserved.
@@ -21,7 +21,7 @@ NOWHERE = "@erased.invalid"
 
 @dataclass(frozen=True)
 class Subject:
-    """Names a person without saying who they are."""
+    """Identifies a person by ids alone, so that it can be stored without personal data."""
 
     user_id: str | None = None
     # Records that have no user: each is a collection's name, a colon, and an `_id` as JSON.
@@ -30,6 +30,8 @@ class Subject:
 
 @dataclass
 class Person:
+    """One person's stored records, by collection."""
+
     user_id: str | None
     found: dict[str, list[Document]]
     emails: set[str] = field(default_factory=set)
@@ -38,7 +40,7 @@ class Person:
     contested: int = 0
     # Those that a sweep left out, since they were made after the account was deleted.
     later: int = 0
-    # Other users on whose records one of the emails stands.
+    # Other users whose records hold one of this person's emails.
     email_also_with: set[str] = field(default_factory=set)
 
     def __getitem__(self, holder: Holder) -> list[Document]:
@@ -59,7 +61,7 @@ class Person:
 
 
 def is_held(record: Document) -> bool:
-    """An erasure is final, so any spelling of the flag counts, and whatever does not plainly say no."""
+    """Whether it is under a legal hold. Erasure is final, so any value but a plain "no" counts as one."""
     flags = (value for name, value in record.items() if name.lower().replace("_", "") == HOLD.lower())
     return any(flag and str(flag).strip().lower() not in ("", "false", "no", "0") for flag in flags)
 
@@ -113,7 +115,7 @@ def _spellings(user_id: str) -> Iterator[Any]:
 
 @dataclass(frozen=True)
 class Directory:
-    """One tenant's people."""
+    """Looks up one tenant's people in the collections of the data map."""
 
     map: DataMap
     tenant: str
@@ -144,7 +146,7 @@ class Directory:
         holders = self.map.related if holders is None else holders
         people = [Person(each.user_id, {one.name: [] for one in self.map.holders}) for each in subjects]
         users = {person.user_id: person for person in people if person.user_id}
-        ids = [conventions for user_id in users for conventions in _spellings(user_id)]
+        ids = [stored for user_id in users for stored in _spellings(user_id)]
         for holder in (self.map.users, *holders) if ids else ():
             for record in self.find(holder, {holder.user_field: {"$in": ids}}):
                 if owner := users.get(user_of(holder, record) or ""):
@@ -159,7 +161,7 @@ class Directory:
         return people
 
     def names(self, person: Person) -> set[str]:
-        """Of the records that an email can find. A guest's order may have been given to an account since."""
+        """The names of all records that an email can find, since a guest order may join an account later."""
         holders = (holder for holder in self.map.related if holder.email_field)
         return {record_name(holder, record) for holder in holders for record in person[holder]}
 

@@ -11,7 +11,7 @@ from feedmill.stores.mongo.connection import Document, database
 
 RECEIPTS = "gdpr_receipts"
 # STARTED may be partly erased. HELD and RESTORED were planned, and then no longer to be erased.
-Outcome = Literal["STARTED", "ERASED", "FAILED", "HELD", "RESTORED"]
+ReceiptStatus = Literal["STARTED", "ERASED", "FAILED", "HELD", "RESTORED"]
 
 
 @dataclass(frozen=True)
@@ -26,14 +26,14 @@ class Receipts:
     def id(self, place: int) -> str:
         return f"{self.run.id}-{place}"
 
-    def outcomes(self, places: Collection[int]) -> dict[int, Outcome]:
+    def outcomes(self, places: Collection[int]) -> dict[int, ReceiptStatus]:
         found = database()[RECEIPTS].find(
             self._ids(places), {"place": 1, "status": 1}, batch_size=len(places) + 1
         )
         return {receipt["place"]: receipt["status"] for receipt in found}
 
     def open(self, entries: Mapping[int, Document]) -> None:
-        """Before the first write, since a second try could no longer count what there was."""
+        """Call it before the first write: a second try could no longer count the erased records."""
         params = self.run.params
         common = {
             "instanceId": self.run.tenant,
@@ -50,7 +50,7 @@ class Receipts:
             ]
             database()[RECEIPTS].insert_many(new, ordered=False)
 
-    def close(self, places: Collection[int], outcome: Outcome, reason: str | None = None) -> None:
+    def close(self, places: Collection[int], outcome: ReceiptStatus, reason: str | None = None) -> None:
         verified = datetime.now(UTC) if outcome == "ERASED" else None
         if places:
             database()[RECEIPTS].update_many(

@@ -19,7 +19,7 @@ from feedmill.model.entity import join_key
 
 
 @dataclass(frozen=True)
-class Outcome:
+class StepOutcome:
     """Which records of one step were written, and which failed."""
 
     step: Step
@@ -30,7 +30,7 @@ class Outcome:
     failures: Column
 
 
-def outcomes(plan: Plan, schema: Schema, slices: Sequence[Slice]) -> list[Outcome]:
+def outcomes(plan: Plan, schema: Schema, slices: Sequence[Slice]) -> list[StepOutcome]:
     failures = fallout(plan, schema, [part for part in slices if part.state == "failed"])
     found = []
     for step in plan.steps:
@@ -41,12 +41,12 @@ def outcomes(plan: Plan, schema: Schema, slices: Sequence[Slice]) -> list[Outcom
                 states[part.state][part.start : part.stop] = True
         failed = failures.get(step.name, blank(step.records))
         found.append(
-            Outcome(step, states["done"] & ~filled(failed), states["started"] | states["failed"], failed)
+            StepOutcome(step, states["done"] & ~filled(failed), states["started"] | states["failed"], failed)
         )
     return found
 
 
-def problems_after(plan: Plan, schema: Schema, failing: Sequence[Outcome]) -> pa.Table:
+def problems_after(plan: Plan, schema: Schema, failing: Sequence[StepOutcome]) -> pa.Table:
     """The problems found by validation, and one for each record of these steps that was not written."""
     problems = Problems(plan.sheets)
     problems.include(plan.validation_problems())
@@ -62,7 +62,7 @@ def fallout(plan: Plan, schema: Schema, failed: Sequence[Slice]) -> dict[str, Co
     return _fallout(plan, schema, failed) if failed else {}
 
 
-# Every slice after a failed chunk asks, and the answer takes a read of the whole plan.
+# Cached, since it reads the whole plan and is called for every slice after a failed chunk.
 @cached(
     LRUCache(maxsize=1),
     key=lambda plan, _, failed: (

@@ -1,4 +1,4 @@
-"""Changes so sweeping that a person should look before anything is written.
+"""Holds on changes so large that a person should approve them before anything is written.
 
 A rule counts the records that one kind of change affects. A `Limit` compares that with each part of the
 store by itself, so that damage to one part is not hidden by the size of the others.
@@ -37,14 +37,14 @@ Counts = Counter[str | None]
 
 
 def count_parts(parts: Column) -> Counts:
-    """Takes each record's part."""
+    """`parts` names the part of each record."""
     counts = Counts({each["values"]: each["counts"] for each in pc.value_counts(parts).to_pylist()})
     counts[WHOLE] = len(parts)
     return counts
 
 
 def growing_counts(in_file: Column, stored_pages: Iterable[Column]) -> Iterator[Counts]:
-    """Ever closer lower bounds on the parts' sizes. The file's own records usually settle the matter."""
+    """Lower bounds on the parts' sizes: first from the file, which is usually enough, then page by page."""
     yield (known := count_parts(in_file))
     stored = Counts()
     for parts in stored_pages:
@@ -63,13 +63,15 @@ def show_changes(keys: Column, before: Column, after: Column) -> Column:
 
 @dataclass(frozen=True)
 class Limit:
+    """The share of records that one kind of change may affect before the run is held."""
+
     reason: str
     entity: str
-    # Follows "The run would", with `{}` for "20 of 50".
+    # The words of the message after "The run would", with `{}` for "20 of 50".
     change: str
     percent: float
     minimum: int
-    # Follows that, with `{}` for the part.
+    # The words after those, with `{}` for the name of the part.
     place: str = ""
 
     def judge(
@@ -108,7 +110,7 @@ class Deletes(Rule):
     """How an entity's deletes are measured. One that lists no such rule is divided by its `scope`, if any."""
 
     def fields(self, records: Records) -> list[str]:
-        """Those that tell a record's part."""
+        """The fields that say which part a record is in."""
         return [records.entity.scope] if records.entity.scope else []
 
     def parts(self, values: Columns) -> Column:

@@ -1,4 +1,4 @@
-"""The hold that keeps an old file from replacing what a newer one has said."""
+"""The hold that keeps an old file from overwriting the data of a newer one."""
 
 from contextlib import suppress
 from typing import Any

@@ -39,7 +39,7 @@ class Step(BaseModel):
     bytes: int = 0
     # Only derived fields change, so the step is neither counted, shown nor undone.
     upkeep: bool = False
-    # Runs plan in turn, so this also orders their writes. Format 2 did not record it.
+    # Runs on one store plan one at a time, so this orders their writes. Format 2 did not record it.
     planned_at: datetime | None = None
     # The plan's `revision` when the step was added.
     revision: int = 0
@@ -150,7 +150,7 @@ class Plan(Summary):
         self._add_step(step, changes, origin, at)
 
     def keep_applied(self, step: Step, changes: Changes, origin: Positions, at: Positions) -> None:
-        """The same for the written records of an earlier revision's step."""
+        """Add the records that an earlier revision's step has already written."""
         self._add_step(step.model_copy(update={"applied": True}), changes, origin, at)
 
     def _add_step(self, step: Step, changes: Changes, origin: Positions, at: Positions) -> None:

@@ -53,8 +53,8 @@ def replay(steps: Sequence[Replayed], planner: Planner, *, by_field: bool) -> No
             if more:
                 records.extend(more)
             planner.records[entity.name] = records
-    # Only now, so that a rule also sees what becomes of the entities after its own. It counts on those, so
-    # all is checked again once one of them is rejected.
+    # Check only when every entity is loaded, so that a rule also sees the entities after its own.
+    # A rule may rely on those records, so repeat until no more are rejected.
     rejected = -1
     while rejected < (rejected := sum(int(each.bad.sum()) for each in planner.records.values())):
         planner.upkeep.clear()

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 from pydantic import Field
 
-from feedmill.engine.apply.outcome import Outcome
+from feedmill.engine.apply.outcome import StepOutcome
 from feedmill.engine.feed import Hold, Report
 from feedmill.engine.plan.plan import Plan
 from feedmill.engine.problems import NO_ROW
@@ -59,7 +59,7 @@ def import_report(plan: Plan, result: ImportResult) -> Report:
     return Report(result, {"errorFileUrl": plan.error_file} if plan.error_file else {}, failure)
 
 
-def count_outcomes(plan: Plan, outcomes: Sequence[Outcome], *, dry_run: bool) -> ImportResult:
+def count_outcomes(plan: Plan, outcomes: Sequence[StepOutcome], *, dry_run: bool) -> ImportResult:
     """A dry run counts what it would do. A plan that is refused or held counts as not applied."""
     held = plan.holds and not dry_run and not any(step.applied for step in plan.steps)
     applied = not plan.refusal and not held

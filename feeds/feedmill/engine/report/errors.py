@@ -64,7 +64,7 @@ def errors_page(plan: Plan, page: int, size: int, cause: int | None = None) -> P
     return Page([plan.place(each.pop("origin")) | each for each in found.to_pylist()], total)
 
 
-def _kind(messages: Any) -> Any:
+def _kind(messages: Column) -> Column:
     return pc.replace_substring_regex(messages, r"'[^']*'|\d+", "")
 
 

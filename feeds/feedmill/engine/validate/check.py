@@ -32,7 +32,7 @@ def check(
     elif params.mode == "sync":
         synced = _synced(mapped, params.sync_scope)
 
-    # What is learned late starts the checks again, since each relies on the ones before it.
+    # A veto or an unreadable key starts the checks again, since each relies on the ones before it.
     while True:
         problems = Problems([sheet.name for sheet in source.sheets])
         planner = Planner(schema, store, problems, warnings=list(warnings), vetoes=list(vetoes))
@@ -79,7 +79,7 @@ def _check_entity(
         theirs = np.array([each == owner for each in records.owners])[records.draft]
         fallen |= theirs & np.isin(records.origin, planner.problems.rows_of(owner))
     if fallen.any():
-        # A record that falls with its row makes way for another row's record of the same key.
+        # Drop a record that is rejected with its row if a good row has the same key.
         records.bad |= fallen
         records.keep(np.flatnonzero(~fallen | (locate(records.key, records.key.filter(~fallen)) < 0)))
     drop_repeats(records)

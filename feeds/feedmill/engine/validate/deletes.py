@@ -1,4 +1,4 @@
-"""What may go: a record that something still refers to stays, and a part goes with its owner."""
+"""Settle the deletes: a record that is still referred to stays, and owned records go with their owner."""
 
 import numpy as np
 import pyarrow as pa
@@ -17,7 +17,7 @@ def replaced(records: Records) -> Mask:
 
 
 def keep_replaced(records: Records) -> None:
-    """They stay if another of the row's records of that entity is rejected."""
+    """Replaced records stay if another of the row's records of that entity is rejected."""
     if (going := replaced(records)).any():
         records.bad |= going & np.isin(records.origin, records.origin[records.bad])
 

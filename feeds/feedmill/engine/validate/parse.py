@@ -85,7 +85,7 @@ def _key_part(field: Field, values: Column) -> Column:
 
 
 def drop_repeats(records: Records) -> None:
-    """Keep the first record of each key. A later one is its twin, or is rejected for differing from it."""
+    """Keep the first record of each key. A later one counts as the same if equal, and is rejected if not."""
     later, earlier = records.index.repeats()
     if not len(later):
         return

@@ -29,6 +29,8 @@ class Veto:
 
 @dataclass
 class Planner:
+    """The records of a file while they are validated. Rules read and change them through it."""
+
     schema: Schema
     store: Store
     problems: Problems
@@ -54,7 +56,7 @@ class Planner:
         return self.records[entity.name]
 
     def check(self, records: Records) -> None:
-        """Take in an entity's records, once they are loaded."""
+        """Check an entity's loaded records: required fields, references, then the schema's rules."""
         entity = records.entity
         self.records[entity.name] = records
         readable = filled(records.key) & ~records.removes
@@ -71,13 +73,13 @@ class Planner:
                 records.reject_each(veto.field, pick(veto.messages, locate(records.key, veto.keys)))
         for reference in entity.references:
             if reference.target != entity.name:
-                self._follow(records, reference)
+                self._check_reference(records, reference)
         for rule in self.schema.rules_of(entity):
             (rule.recheck if self.replay else rule.check)(records, self)
         # Last, since only then is it known which of the entity's own records are rejected.
         for reference in entity.references:
             if reference.target == entity.name:
-                self._follow(records, reference)
+                self._check_reference(records, reference)
 
     def view(
         self,
@@ -90,7 +92,7 @@ class Planner:
     ) -> Columns:
         """As `Store.find`, but with the records as they will be when the plan so far is applied.
 
-        Records that are `needed` by others are there even if they were to be deleted, since that keeps them.
+        With `needed`, records that are to be deleted are included, since a reference to one stops its delete.
         """
         stored = self.store.find(self.schema[name], fields, by, among)
         planned = self.records.get(name)
@@ -101,7 +103,7 @@ class Planner:
         ours = {KEY: planned.key} | {each: planned.after(each) for each in fields}
         return stack([select(stored, untouched), select(ours, np.flatnonzero(planned.kept))])
 
-    def _follow(self, records: Records, reference: Reference) -> None:
+    def _check_reference(self, records: Records, reference: Reference) -> None:
         """Reject the records whose target will not exist. One that keeps its target is not looked at."""
         if not set(reference.fields) & set(records.given):
             return
@@ -132,7 +134,7 @@ class Planner:
         records.bad[at] = True
 
     def _absent(self, target: Records, keys: Column) -> Mask:
-        # A record that is about to be deleted counts as present: being needed will keep it.
+        # A record that is about to be deleted counts as present, since this reference stops its delete.
         absent = locate(keys, target.key.filter(target.kept | target.exists)) < 0
         if absent.any():
             absent &= locate(keys, self.store.find(target.entity, [], among=keys.filter(absent))[KEY]) < 0

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -14,12 +13,14 @@ from feedmill.model.arrow.columns import Columns, SortedKeys, differ, pick, sele
 from feedmill.model.entity import KEY, UNREADABLE, Entity, show_key
 from feedmill.stores.contract import Store
 
-# In `given`, where null keeps the stored value. No canonical value is empty.
+# A value in `given` that removes the stored one, whereas null keeps it. No canonical value is empty.
 CLEARED = ""
 
 
 @dataclass(eq=False)
 class Records:
+    """One entity's records as columns: what the file gives, what is stored, and which are rejected."""
+
     entity: Entity
     store: Store
     problems: Problems
@@ -78,15 +79,17 @@ class Records:
 
     def load(self, fields: Sequence[str] | None) -> None:
         """Read which records exist, and these fields of theirs."""
-        self.exists, self.stored = _beside(
+        self.exists, self.stored = _align_with_keys(
             self.index, self.store.pages(self.entity, fields, among=self.key), fields
         )
         self._refuse_clearing_unreadable()
 
     def load_all(self, fields: Sequence[str]) -> Columns:
-        """The same, and give the stored records that are not among ours."""
+        """As `load`, but also return the stored records that the file does not list."""
         others: list[Columns] = []
-        self.exists, self.stored = _beside(self.index, self.store.pages(self.entity, fields), fields, others)
+        self.exists, self.stored = _align_with_keys(
+            self.index, self.store.pages(self.entity, fields), fields, others
+        )
         self._refuse_clearing_unreadable()
         return stack(others, [KEY, *fields])
 
@@ -108,7 +111,7 @@ class Records:
             return pc.if_else(self.exists, self.given[name], None)
         if name not in self.stored:
             pages = self.store.pages(self.entity, [name], among=self.key.filter(self.exists))
-            found = _beside(self.index, pages, [name])[1][name]
+            found = _align_with_keys(self.index, pages, [name])[1][name]
             self.stored[name] = found if self.exists.all() else pc.if_else(self.exists, found, None)
         return self.stored[name]
 
@@ -127,7 +130,7 @@ class Records:
 
     def whole(self, keys: Column) -> Columns:
         """All that the store holds for these records, outside their key."""
-        return _beside(SortedKeys(keys), self.store.pages(self.entity, None, among=keys), None)[1]
+        return _align_with_keys(SortedKeys(keys), self.store.pages(self.entity, None, among=keys), None)[1]
 
     def changed(self, *names: str) -> Mask:
         """The records that are new, or that the file changes in one of these fields."""
@@ -137,13 +140,13 @@ class Records:
                 changed |= filled(self.given[name]) & differ(self.before(name), self.after(name))
         return changed
 
-    def reject(self, where: Mask, name: str, message: Any) -> None:
+    def reject(self, where: Mask, name: str, message: Column | str) -> None:
         """Reject records over a field. The message is one text, or a column with one for each of them."""
         self.note(where, name, message)
         self.bad |= where
 
     def refuse(self, where: Mask, why: str) -> None:
-        """Reject whole records, by name."""
+        """Reject whole records, with a message that names each."""
         named = join(f"{self.entity.label} '", show_key(self.key.filter(where)), f"' {why}")
         self.reject(where, self.entity.key[0], named)
 
@@ -152,7 +155,7 @@ class Records:
         if messages is not None:
             self.reject(filled(messages), name, messages.drop_null())
 
-    def note(self, where: Mask, name: str, message: Any, *, first: Positions | None = None) -> None:
+    def note(self, where: Mask, name: str, message: Column | str, *, first: Positions | None = None) -> None:
         if where.any():
             labels = pa.array([labels.get(name, name) for labels in self.labels]).take(self.draft[where])
             self.problems.add(
@@ -192,7 +195,7 @@ class Records:
         self.add(keys, {}, stored=True, removes=True)
 
 
-def _beside(
+def _align_with_keys(
     index: SortedKeys,
     pages: Iterable[Columns],
     fields: Sequence[str] | None,

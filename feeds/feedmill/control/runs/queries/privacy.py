@@ -22,7 +22,7 @@ class ErasureReceipt(Record):
     basis: Literal["request", "retention"]
     retention_days: int | None
     requested_by: str | None
-    status: receipts.Outcome
+    status: receipts.ReceiptStatus
     reason: str | None = None
     records: dict[str, int] = Field(description="How many held the person, by collection.")
     exports: list[str] = Field(description="The export runs whose files were removed.")

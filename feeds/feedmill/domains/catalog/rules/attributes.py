@@ -99,6 +99,8 @@ def _reread(planner: Planner, codes: Column, values: Column) -> Column:
 
 
 class AttributeValues(Rule):
+    """Parses each value by its attribute's type, and rejects those that do not fit."""
+
     def prepare(self, drafts: list[Draft], planner: Planner) -> list[Draft]:
         definitions = _definitions(planner)
         return [self._prepare(draft, definitions, planner) for draft in drafts]

@@ -60,7 +60,7 @@ class PriceSwings(Rule):
     def holds(self, records: Records, planner: Planner, limits: ImportParams) -> Iterator[Hold]:
         factor, given = limits.hold_price_factor, records.given
         special = is_dated(given) | is_tier(given) | filled(given["priceListId"])
-        # Only these can move a price so far. An ordinary file has too few for the store to be read.
+        # Only these records can move a price by the factor. An ordinary file has too few to need the store.
         suspects = records.going | (records.kept & special & records.changed("endDate"))
         if "amount" in given and records.exists.any():
             suspects |= records.kept & _swings(records.before("amount"), records.after("amount"), factor)

@@ -30,6 +30,8 @@ PATIENCE = 10
 
 @dataclass(frozen=True)
 class Money(Rule):
+    """Checks amounts against their currency."""
+
     currency: str
     amounts: tuple[str, ...]
 

@@ -1,4 +1,4 @@
-"""What names a SKU is kept under that SKU's product."""
+"""Records that name a SKU, such as its images, always belong to that SKU's product."""
 
 from dataclasses import dataclass
 
@@ -14,6 +14,8 @@ from feedmill.model.entity import FOREIGN, KEY
 
 
 class SkuOfProduct(Rule):
+    """A record that names both a SKU and a product must name that SKU's own product."""
+
     def check(self, records: Records, planner: Planner) -> None:
         if "skuId" not in records.given:
             return

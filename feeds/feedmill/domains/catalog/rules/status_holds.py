@@ -27,6 +27,8 @@ def _is_active_or_draft(status: Column) -> Mask:
 
 @dataclass(frozen=True)
 class Deactivation(Rule):
+    """Holds a run that deactivates more than `holdDeactivatePercent` of the active records."""
+
     def holds(self, records: Records, planner: Planner, limits: ImportParams) -> Iterator[Hold]:
         if "status" in records.given and records.exists.any():
             # Drafts come second, so that many of them cannot hide the loss of all that is on sale.

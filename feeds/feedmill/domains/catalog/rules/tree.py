@@ -20,6 +20,8 @@ Parents = dict[str, str | None]
 
 @dataclass(frozen=True)
 class Tree(Rule):
+    """Rejects moves that would make a cycle, and keeps the path of every node up to date."""
+
     parent: str
     # The derived field that lists the codes from the root down.
     path: str

@@ -21,6 +21,8 @@ BASELINE = (*COUNT, "moved")
 
 @dataclass(frozen=True)
 class NewestCount(Rule):
+    """Keeps the stored count of a position when the file has an older one, or repeats it."""
+
     # The entity of the movements.
     ledger: str
 
@@ -62,7 +64,7 @@ class NewestCount(Rule):
 
 
 def baseline_of(entity: Entity, positions: Columns) -> Column:
-    """Stands for the positions' latest counts.
+    """A value for each position that changes only when it is counted again.
 
     Movements and their reversals change `onHand` and `moved` alike, so only a count changes their gap.
     """
@@ -104,7 +106,7 @@ def count_stays(positions: Records) -> Mask:
 
 
 def keep_stored(positions: Records, where: Mask, name: str, why: Column | str) -> None:
-    """A conflict. Nothing in the row can be corrected, so it is no bad row and not in the error file."""
+    """Note a conflict. The row needs no correction, so it is not failed and not in the error file."""
     keys, rows = positions.key.filter(where), positions.problems.name_rows(positions.origin[where])
     message = join("The count of '", show_key(keys), "' in ", rows, " ", why, ", so the stored stock stays")
     positions.problems.add(np.full(len(keys), NO_ROW), positions.entity.name, keys, name, message)

@@ -35,16 +35,16 @@ class Movements(Rule):
 
     def check(self, records: Records, planner: Planner) -> None:
         if "recordOnly" in records.given:
-            # It says how to post a movement, so it is no news about one that is posted.
+            # It only says how to post a movement, so it is ignored for one that is already posted.
             records.given["recordOnly"] = pc.if_else(records.exists, None, records.given["recordOnly"])
         changed = records.exists & ~records.removes & records.changed(*records.fields)
         records.refuse(changed, "is already posted with other values")
         positions, keys = planner.records_of(self.positions), self._positions_of(records)
-        self._weigh(records, positions, keys, planner)
+        self._set_effects(records, positions, keys, planner)
         self._skip_repeated_balances(records, positions, keys)
         # The time, so that a later posting sorts after an earlier one.
         records.given["posting"] = pc.if_else(records.exists, None, f"{time.time_ns():016x}")
-        if late := self._meet_stock(records, positions, keys, planner):
+        if late := self._relate_to_stored(records, positions, keys, planner):
             planner.warnings.append(
                 f"{late:,} movements occurred before their position's countedAt. "
                 "That count includes them, so they are recorded and move no stock"
@@ -55,13 +55,13 @@ class Movements(Rule):
         another = records.going & differ(records.stated("posting"), records.before("posting"))
         records.refuse(another, "was posted by another run, so it stays")
         self._keep_absorbed(records, positions, keys)
-        self._close(records, positions, keys)
+        self._remove_opened(records, positions, keys)
         included = records.kept & ~records.exists & mask(pc.equal(records.stated("effect"), "0"))
         spoiled = locate(keys, positions.key.filter(positions.bad)) >= 0
         records.refuse(included & spoiled, "is part of a balance that was not written")
-        self._meet_stock(records, positions, keys, planner)
+        self._relate_to_stored(records, positions, keys, planner)
 
-    def _meet_stock(self, records: Records, positions: Records, keys: Column, planner: Planner) -> int:
+    def _relate_to_stored(self, records: Records, positions: Records, keys: Column, planner: Planner) -> int:
         """Relate new movements to their stored positions. Returns how many a count includes."""
         moving = records.kept & ~records.exists & mask(pc.not_equal(records.stated("effect"), "0"))
         if not moving.any():
@@ -119,7 +119,7 @@ class Movements(Rule):
         if not posted.any():
             return
         stored = records.whole(records.key.filter(posted)) | {KEY: keys.filter(posted)}
-        # Only these have a `posting` that tells when it was.
+        # Only movements with one of these fields have a `posting` that is a time.
         timed = pa.table(stored).filter(filled(stored["balance"]) | filled(stored["baseline"]))
         newest_first = from_table(timed.sort_by([("posting", "descending")]))
         balance = pick(newest_first["balance"], locate(positions.key, newest_first[KEY]))
@@ -129,7 +129,7 @@ class Movements(Rule):
     def _positions_of(self, records: Records) -> Column:
         return self.positions.join({name: records.after(name) for name in self.positions.key})
 
-    def _weigh(self, records: Records, positions: Records, keys: Column, planner: Planner) -> None:
+    def _set_effects(self, records: Records, positions: Records, keys: Column, planner: Planner) -> None:
         """A stated onHand is the closing balance, which the file's movements are already part of.
 
         A bad movement rejects that balance, and the good ones then post on their own.
@@ -154,7 +154,7 @@ class Movements(Rule):
                 positions.stated("onHand").filter(closing), locate(keys, positions.key.filter(closing))
             )
             included = filled(balance) | mask(pc.equal(records.stated("recordOnly"), "true"))
-            # What is part of an older count, and has no time of its own, is part of the stored count too.
+            # An undated movement that the file's older count includes is in the newer stored count too.
             outdated = locate(keys, positions.key.filter(stated & older_counts(positions))) >= 0
             included |= outdated & ~filled(_occurred_at(records))
             records.given["balance"] = only(~records.exists, balance)
@@ -162,7 +162,7 @@ class Movements(Rule):
                 records.exists, None, pc.if_else(included, "0", records.given["quantity"])
             )
 
-    def _close(self, records: Records, positions: Records, keys: Column) -> None:
+    def _remove_opened(self, records: Records, positions: Records, keys: Column) -> None:
         """An undo also removes a position that its movements opened, if it holds nothing else."""
         opened = records.going & mask(pc.equal(records.before("opens"), "true"))
         if not opened.any():
@@ -189,6 +189,8 @@ def _occurred_at(movements: Records) -> Column:
 
 @dataclass(frozen=True)
 class Distinct(Rule):
+    """Two fields of a record must differ."""
+
     first: str
     second: str
 
