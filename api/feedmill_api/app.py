@@ -69,7 +69,7 @@ def create_app(
         lifespan=lifespan,
         responses=RESPONSES,
         generate_unique_id_function=lambda route: to_camel(route.name),
-        # Or the page would send the document to swagger.io to be validated.
+        # Without this, the page would send the OpenAPI document to swagger.io for validation.
         swagger_ui_parameters={"validatorUrl": None},
     )
     app.state.identify, app.state.orchestrator = identify, orchestrator

@@ -24,6 +24,8 @@ PRIVILEGES = (
 
 @dataclass(frozen=True)
 class Caller:
+    """The authenticated sender of a request. Choosing one of their tenants gives an Actor."""
+
     name: str
     privileges: frozenset[str]
     # None is every tenant.
@@ -34,7 +36,7 @@ class Caller:
     by_cookie: bool = False
 
     def require(self, *privileges: str) -> None:
-        """One of these, if any is named."""
+        """Raise unless the caller has at least one of these privileges. With none named, anyone passes."""
         if privileges and self.privileges.isdisjoint(privileges):
             raise Forbidden(f"This needs the privilege foundation:{' or '.join(privileges)}")
 

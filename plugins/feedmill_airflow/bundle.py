@@ -32,6 +32,8 @@ def _write(path: Path, content: bytes) -> None:
 
 
 class ScheduleBundle(BaseDagBundle):
+    """Writes the DAG files of the stored schedules, for Airflow's DAG processor to parse."""
+
     # What this process last wrote.
     _listed: dict[str, dict[str, Timing]] | None = None
 
@@ -54,10 +56,10 @@ class ScheduleBundle(BaseDagBundle):
         # Every Airflow process loads this class, and only the DAG processor should pay for these.
         from feedmill.control.scheduling.schedules import timings
         from feedmill.stores.mongo.connection import mongo_errors
-        from feedmill_airflow.orchestrator import InProcess
+        from feedmill_airflow.orchestrator import AirflowOrchestrator
         from feedmill_airflow.schedule_dags import TIMINGS
 
-        airflow = InProcess()
+        airflow = AirflowOrchestrator()
         known = airflow.timetables(self.name)
         with mongo_errors():
             wanted = timings()

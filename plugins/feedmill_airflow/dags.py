@@ -18,7 +18,7 @@ from feedmill.model.errors import FeedmillError, Transient
 
 log = logging.getLogger(__name__)
 
-# Every DAG of ours carries it, and loses its DAG runs when history expires.
+# Every Feedmill DAG has this tag. Housekeeping deletes the expired DAG runs of tagged DAGs.
 TAG = "feedmill"
 HOUSEKEEPING = "feedmill_housekeeping"
 
@@ -100,7 +100,7 @@ def feed_dag(feed: Feed[Any]) -> DAG:
         def apply(lane: int) -> None:
             tasks.apply(*_ids(), lane)
 
-        # The only leaf, so its state is the DAG run's.
+        # This is the only leaf task, so its state becomes the DAG run's state.
         @task(trigger_rule=TriggerRule.ALL_DONE, do_xcom_push=False)
         def finalize() -> None:
             if failure := tasks.finalize(*_ids()):

@@ -42,5 +42,5 @@ def remove_emails() -> None:
     ended = update(DagRun).where(DagRun.dag_id.in_(_dag_ids()), DagRun.state.in_(State.finished_dr_states))
     with create_session() as session:
         session.execute(audited.values(extra=LEFT_OUT))
-        # All of the conf: cleared and run again without its email, an erasure could become a sweep.
+        # Clear the whole conf. Rerun with only its email removed, one person's erasure could be a sweep.
         session.execute(ended.where(cast(DagRun.conf, Text).contains("@")).values(conf={}))

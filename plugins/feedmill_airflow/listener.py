@@ -6,7 +6,7 @@ from airflow.listeners import hookimpl
 
 
 def _ended(dag_run: Any, msg: str) -> None:
-    # Only the API server says this. The scheduler must open no connection, since it forks.
+    # Only the API server sends this message. The scheduler forks, so it must open no connection.
     if "manually set" in msg:
         from feedmill.control.runs.commands.actions import stop_from_airflow
 

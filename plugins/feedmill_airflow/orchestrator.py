@@ -76,9 +76,11 @@ def lock_before_savepoints() -> None:
             connection.execute(update(Backfill).where(false()).values(is_paused=False))
 
 
-class InProcess:
+class AirflowOrchestrator:
+    """The Orchestrator of the API server, which works directly on Airflow's database."""
+
     def trigger(self, dag_id: str, dag_run_id: str, conf: dict[str, str]) -> None:
-        # The second error is that of two triggers at the same moment.
+        # IntegrityError means that another server triggered the same run at the same moment.
         with suppress(DagRunAlreadyExists, IntegrityError):
             # A second back, or the run would wait for SQLite's clock, which has whole seconds.
             by = DagRunTriggeredByType.REST_API

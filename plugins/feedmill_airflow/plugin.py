@@ -15,12 +15,12 @@ async def _serving(shell: FastAPI) -> AsyncIterator[None]:
     # Every Airflow process loads the plugin, and only the API server should pay for the routes.
     from feedmill_airflow.auth import identify
     from feedmill_airflow.emails import refuse_emails
-    from feedmill_airflow.orchestrator import InProcess, lock_before_savepoints
+    from feedmill_airflow.orchestrator import AirflowOrchestrator, lock_before_savepoints
     from feedmill_api.app import create_app
 
     lock_before_savepoints()
     refuse_emails()
-    app = create_app(identify, InProcess())
+    app = create_app(identify, AirflowOrchestrator())
     shell.mount("", app)
     async with app.router.lifespan_context(app):
         yield

@@ -29,12 +29,12 @@ Change or pause the schedule through `/v1` or `feedmill schedules`.
 
 
 class RunJob(BaseSensorOperator):
-    """Holds no worker between two looks, since the run that it waits for needs one."""
+    """Frees its worker between polls, since the run that it waits for needs a worker."""
 
     def poke(self, context: Any) -> bool:
         dag_run = context["dag_run"]
         started = plain(dag_run.start_date) if dag_run.start_date else now()
-        # Soon for a short run, and seldom for a long one.
+        # Poll often at first, and less often as the run goes on.
         self.poke_interval = min(max((now() - started).total_seconds() / 4, 3), 120)
         asked = dag_run.run_type != "scheduled"
         tick = ticks.Tick(
@@ -81,7 +81,7 @@ def schedule_dag(dag_id: str, timing: Timing | None) -> DAG:
 
 
 def schedule_dags(file: str) -> dict[str, DAG]:
-    """Those listed beside a file of the bundle. A task needs no timing, and so a worker needs no list."""
+    """The DAGs listed next to this bundle file. A task needs no timing, so workers do not read the list."""
     if wanted := get_parsing_context().dag_id:
         return {wanted: schedule_dag(wanted, None)}
     listed = Path(file).with_suffix(".json")

@@ -1,1 +1,1 @@
-"""Each module here has a `router`, which the app finds by itself."""
+"""Each module here has a `router`, and is listed in `app.py`."""

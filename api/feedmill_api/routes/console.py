@@ -29,7 +29,7 @@ async def _file(name: str, request: Request, store: str = "") -> Response:
             "Content-Security-Policy": POLICY.format(store=store),
             "X-Content-Type-Options": "nosniff",
             "Referrer-Policy": "same-origin",
-            # Or modules of two versions could meet after an upgrade.
+            # Otherwise a browser could mix cached and new modules after an upgrade.
             "Cache-Control": "no-cache",
         }
     )
@@ -37,7 +37,7 @@ async def _file(name: str, request: Request, store: str = "") -> Response:
 
 
 def _store(server: Server) -> str:
-    """The origin of signed links, to which the browser uploads. That of a bucket is not ours."""
+    """The origin that the browser uploads to. With S3 it is the bucket's, not this server's."""
     link = urlsplit(files().link("console", 1, server))
     return f"{link.scheme}://{link.netloc}"
 

@@ -26,7 +26,7 @@ ScheduleFilter = Annotated[str | None, Query(alias="scheduleId")]
 
 
 class Execution(Record):
-    # A `dryRun` beside `parameters`, if it were ignored, would write.
+    # Unknown fields are refused: ignoring a `dryRun` outside `parameters` would write for real.
     model_config = ConfigDict(
         extra="forbid", json_schema_extra={"examples": [{"parameters": {"dryRun": True}}]}
     )
@@ -85,7 +85,7 @@ def list_history(
     status: Status | None = None,
     schedule: ScheduleFilter = None,
 ) -> Listing[ShownRun]:
-    """Newest first. It outlives its job."""
+    """A job's runs, newest first. They can be read after the job is deleted."""
     filters = given(batchId=batch, jobId=job, status=status, scheduleId=schedule)
     if not (found := list_runs(actor, filters, period, paging, server)).total:
         JOBS.get(actor.tenant, batch, job)

@@ -4,7 +4,7 @@ from datetime import datetime
 from itertools import islice
 from typing import Annotated, Literal
 
-from fastapi import APIRouter, Path, Query, Response
+from fastapi import APIRouter, Depends, Path, Query, Response
 
 from feedmill.control.cron.timing import Expression, Timing, moment
 from feedmill.control.operations.deletion import delete_definition
@@ -29,6 +29,13 @@ InBatch = Annotated[Id | None, Query(alias="batchId")]
 InJob = Annotated[Id | None, Query(alias="jobId")]
 Count = Annotated[int, Query(ge=1, le=1000)]
 SchedulePatch = patch_of(NewSchedule)
+
+
+async def _ids(batch: BatchId, job: JobId, schedule: ScheduleId) -> tuple[str, str, str]:
+    return batch, job, schedule
+
+
+Ids = Annotated[tuple[str, str, str], Depends(_ids)]
 
 
 class StateChange(Record):
@@ -85,71 +92,50 @@ def list_job_schedules(
 
 
 @router.get(SCHEDULE)
-def get_schedule(
-    actor: Viewer, batch: BatchId, job: JobId, schedule: ScheduleId, airflow: Airflow
-) -> ShownSchedule:
-    return shown(airflow, SCHEDULES.get(actor.tenant, batch, job, schedule))
+def get_schedule(actor: Viewer, ids: Ids, airflow: Airflow) -> ShownSchedule:
+    return shown(airflow, SCHEDULES.get(actor.tenant, *ids))
 
 
 @router.patch(SCHEDULE)
-def update_schedule(
-    actor: Updater,
-    batch: BatchId,
-    job: JobId,
-    schedule: ScheduleId,
-    airflow: Airflow,
-    body: SchedulePatch,  # type: ignore[valid-type]
-) -> ShownSchedule:
+def update_schedule(actor: Updater, ids: Ids, airflow: Airflow, body: SchedulePatch) -> ShownSchedule:  # type: ignore[valid-type]
     """`parameters` is merged into what is stored, where a null removes a parameter."""
-    return shown(airflow, schedules.update(airflow, actor, (batch, job, schedule), body))
+    return shown(airflow, schedules.update(airflow, actor, ids, body))
 
 
 @router.delete(SCHEDULE)
-def delete_schedule(
-    actor: Deleter, batch: BatchId, job: JobId, schedule: ScheduleId, airflow: Airflow
-) -> ShownSchedule:
-    return shown(airflow, delete_definition(SCHEDULES, actor, batch, job, schedule))
+def delete_schedule(actor: Deleter, ids: Ids, airflow: Airflow) -> ShownSchedule:
+    return shown(airflow, delete_definition(SCHEDULES, actor, *ids))
 
 
 @router.post(SCHEDULE + "/backfills", status_code=202)
-def backfill_schedule(
-    actor: Executor, batch: BatchId, job: JobId, schedule: ScheduleId, airflow: Airflow, body: NewBackfill
-) -> Backfill:
+def backfill_schedule(actor: Executor, ids: Ids, airflow: Airflow, body: NewBackfill) -> Backfill:
     """Run the job for each of the schedule's times in a past period, one after the other."""
-    return backfills.backfill(airflow, actor, SCHEDULES.get(actor.tenant, batch, job, schedule), body)
+    return backfills.backfill(airflow, actor, SCHEDULES.get(actor.tenant, *ids), body)
 
 
 @router.post(SCHEDULE + "/backfills/preview")
-def preview_backfill(
-    actor: Viewer, batch: BatchId, job: JobId, schedule: ScheduleId, body: NewBackfill
-) -> BackfillPreview:
+def preview_backfill(actor: Viewer, ids: Ids, body: NewBackfill) -> BackfillPreview:
     """The times that such a backfill would run. Nothing is started."""
-    return BackfillPreview(
-        logical_dates=backfills.times_of(SCHEDULES.get(actor.tenant, batch, job, schedule), body)
-    )
+    return BackfillPreview(logical_dates=backfills.times_of(SCHEDULES.get(actor.tenant, *ids), body))
 
 
 @router.post(SCHEDULE + "/backfills/cancel")
-def cancel_backfill(
-    actor: Executor, batch: BatchId, job: JobId, schedule: ScheduleId, airflow: Airflow
-) -> ShownSchedule:
+def cancel_backfill(actor: Executor, ids: Ids, airflow: Airflow) -> ShownSchedule:
     """Drop the times that have not started. A run that has started goes on."""
-    backfills.cancel(airflow, found := SCHEDULES.get(actor.tenant, batch, job, schedule))
+    backfills.cancel(airflow, found := SCHEDULES.get(actor.tenant, *ids))
     return shown(airflow, found)
 
 
 @router.get(SCHEDULE + "/preview")
 def preview_schedule_change(
     actor: Viewer,
-    batch: BatchId,
-    job: JobId,
-    schedule: ScheduleId,
+    ids: Ids,
     expression: Annotated[Expression | None, Query(description="By default, its own.")] = None,
     timezone: Zone | None = None,
     count: Count = 5,
 ) -> Preview:
     """The next times of this schedule while it is active, as it is or with another expression or zone."""
-    found = SCHEDULES.get(actor.tenant, batch, job, schedule)
+    found = SCHEDULES.get(actor.tenant, *ids)
     return Preview(next=list(islice(schedules.times_after_change(found, expression, timezone), count)))
 
 

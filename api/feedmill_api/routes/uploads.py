@@ -77,6 +77,6 @@ async def put_file(request: Request, key: str, token: str = "") -> None:
 def get_file(key: str, token: str = "") -> FileResponse:
     """The target of a link in a run's result."""
     LocalFileStore.admit(key, token, put=False)
-    # A folder's path outlives the context.
+    # A local file's path stays valid after the context ends.
     with files().reading(key) as path:
         return FileResponse(path, headers=download_headers(key))

@@ -19,7 +19,7 @@ router = APIRouter(tags=["Alerts"])
 WEBHOOK = "/webhooks/{webhookId}"
 WebhookId = Annotated[str, Path(alias="webhookId")]
 WebhookPatch = patch_of(NewWebhook)
-# A delivery holds its event.
+# A delivery includes its event, so reading it needs the same privilege as reading events.
 Reader = Annotated[Actor, needs("viewBatchHistory")]
 
 

@@ -1,4 +1,4 @@
-"""What the commands print. Text from files and servers is shown, and never obeyed by the terminal."""
+"""What the commands print. Control characters in text from files and servers are escaped."""
 
 import json
 import re

@@ -78,7 +78,7 @@ def report(client: Client, run: Resource, as_json: bool, errors: Path | None = N
         advice = [f"The rejected rows are in {errors}."]
         if errors.is_file() and errors.suffix.lower() != ending.lower():
             advice.append(f"It has the imported file's format, so name it {ending} to open it.")
-        # Or the good rows, which only the whole file has, would never go in.
+        # Only if the good rows were written. Otherwise the whole file must be imported again.
         if run["status"] == "COMPLETED" and not run["dryRun"]:
             advice.append("Correct them there, and import that file.")
         say(" ".join(advice), err=as_json)
@@ -101,7 +101,7 @@ def _describe(client: Client, run: Resource, result: Resource) -> None:
     if result.get("failedRecords") or result.get("conflicts"):
         _errors(client.get(run_route(run, "errors"), pageSize=ERRORS_SHOWN))
     say(*filter(None, [run.get("errorMessage")]))
-    # That error has said what became of the good rows.
+    # The threshold error's own message already says what happened to the good rows.
     if result.get("message") and run.get("errorCode") != "BATCH_ERROR_THRESHOLD_EXCEEDED":
         say(result["message"])
     if waiting := run.get("waitingFor"):

@@ -7,6 +7,8 @@ from feedmill.model.errors import Forbidden
 
 @dataclass(frozen=True)
 class Actor:
+    """A user, schedule or operator who acts for one tenant, with their privileges."""
+
     name: str
     tenant: str
     # None is every privilege, as Airflow's operators and schedules have.

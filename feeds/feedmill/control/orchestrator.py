@@ -15,6 +15,8 @@ class BackfillProgress(Record):
 
 
 class Orchestrator(Protocol):
+    """Starts, watches and cancels DAG runs. The Airflow plugin implements it."""
+
     def trigger(self, dag_id: str, dag_run_id: str, conf: dict[str, str]) -> None:
         """Start a DAG run, unless it exists."""
 

@@ -38,6 +38,8 @@ class Event(Record):
 
 @dataclass(frozen=True)
 class Consumer:
+    """A destination of events. It is given each of them at least once."""
+
     name: str
     # Returns the ids of the events that it took. It is offered the others again.
     take: Callable[[Sequence[Event]], Collection[str]]
@@ -57,6 +59,6 @@ def event(type: str, tenant: str, **data: Any) -> Document:
     }
 
 
-def posting(*events: Document) -> Document:
+def push_events(*events: Document) -> Document:
     """The part of an update that adds events to its document's outbox."""
     return {"$push": {"outbox": {"$each": events}}} if events else {}

@@ -17,6 +17,8 @@ T = TypeVar("T")
 
 
 class Listing(Record, Generic[T]):
+    """One page of a list."""
+
     items: list[T]
     total: int
     page: int

@@ -10,7 +10,7 @@ from feedmill.control.events import alerts, eventbridge
 from feedmill.control.events.webhooks import WEBHOOKS
 from feedmill.control.outbox import EVENTS, Consumer
 from feedmill.control.runs.queries.privacy import RECEIPTS
-from feedmill.control.runs.state.cleanup_list import REMAINS
+from feedmill.control.runs.state.cleanup_list import CLEANUP_LIST
 from feedmill.control.runs.state.record import HISTORY
 from feedmill.control.runs.state.slices import SLICES
 from feedmill.control.scheduling.schedules import SCHEDULES
@@ -27,7 +27,7 @@ KINDS: list[DefinitionKind[Any]] = [BATCHES, JOBS, SCHEDULES, OBJECT_TYPES, PROF
 # `migrate` creates their indexes, and the relay empties their outboxes.
 TABLES = [
     *(kind.table for kind in KINDS),
-    *(HISTORY, SLICES, REMAINS, FETCHES, LAUNCHES),
+    *(HISTORY, SLICES, CLEANUP_LIST, FETCHES, LAUNCHES),
     *(EVENTS, alerts.DELIVERIES, UPLOADS, EXPORTS, RECEIPTS),
     MongoCollection(ANSWERS, [index("ttl", expireAfterSeconds=0)]),
 ]

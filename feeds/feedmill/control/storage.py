@@ -27,9 +27,7 @@ class Lifetimes(Environment):
     upload_seconds: int = Field(default=900, ge=1, le=7 * 86400)
 
 
-@cache
-def lifetimes() -> Lifetimes:
-    return Lifetimes()
+lifetimes = cache(Lifetimes)
 
 
 def retention() -> timedelta:
@@ -60,6 +58,8 @@ def checked(model: type[M], values: Any) -> M:
 
 @dataclass(frozen=True)
 class MongoCollection:
+    """A collection's name and indexes. Call it to get the PyMongo collection."""
+
     name: str
     own_indexes: Sequence[IndexModel] = ()
     # Its documents carry their pending events.

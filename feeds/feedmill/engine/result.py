@@ -19,6 +19,8 @@ class RunResult(BaseModel):
     warnings: list[str] = []
     # The connection and path to which an export was sent. The run's lifecycle sets it, not the feed.
     delivered: dict[str, str] | None = None
+    # A run with `fetchFrom` found nothing to fetch.
+    no_new_file: bool = False
 
     @computed_field  # type: ignore[prop-decorator]
     @property

@@ -42,7 +42,7 @@ TUNING: dict[str, dict[str, object]] = {
         "dags_are_paused_at_creation": False,
         "max_active_tasks_per_dag": 64,
         "killed_task_cleanup_time": 5,
-        # Or a change to a schedule soon after another would be dropped.
+        # Otherwise Airflow would drop a change to a schedule that comes soon after another.
         "min_serialized_dag_update_interval": 0,
     },
     "database": {"check_migrations": False},
@@ -126,7 +126,7 @@ def release_tasks(env: dict[str, str]) -> None:
 
 def wait(service: LocalService, env: dict[str, str]) -> None:
     process = service.process() or service.fail("stopped while it was starting")
-    # What an earlier process left in the tables says nothing about this one.
+    # Ignore the heartbeats that an earlier process left in the tables.
     since = bindparam("since", datetime.fromtimestamp(process.create_time(), UTC), DateTime(timezone=True))
     engine = create_engine(env[METADATA], poolclass=NullPool)
 

@@ -15,7 +15,7 @@ SAMPLES = Path(feedmill.__file__).with_name("samples") / "customers.json"
 
 
 def add_sample_customers(home: Home, tenant: str) -> dict[str, int]:
-    """Returns how many records each collection got. Again, it brings back those that were erased."""
+    """Returns how many records each collection got. Running it again restores erased customers."""
     environment, prefix = server_environment(home), f"sample:{tenant}:"
     client: MongoClient[Document] = MongoClient(environment["MONGODB_URI"], serverSelectionTimeoutMS=3000)
     with client, mongo_errors():

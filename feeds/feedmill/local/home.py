@@ -48,6 +48,8 @@ def free_port(first: int) -> Iterator[int]:
 
 
 class Home:
+    """The stack's folder, `~/.feedmill` by default."""
+
     def __init__(self, path: Path | None = None) -> None:
         self.path = (path or LocalSettings().home).expanduser().resolve()
         self._claims = ExitStack()

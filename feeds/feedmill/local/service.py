@@ -39,6 +39,8 @@ def unconfigured() -> dict[str, str]:
 
 @dataclass(frozen=True)
 class LocalService:
+    """One background process of the stack, such as MongoDB or Airflow's scheduler."""
+
     name: str
     folder: Path
 

@@ -15,7 +15,7 @@ FIRST_YEAR, LAST_YEAR = 1970, 2199
 LONGEST_RATE = timedelta(days=3660)
 EXAMPLES = "cron(0 2 * * ? *), rate(6 hours) or at(2030-01-31T09:00:00)"
 
-# Whether a day is meant, given the length of its month.
+# Tests whether a day matches, given the length of its month.
 DayRule = Callable[[date, int], bool]
 
 
@@ -131,7 +131,7 @@ class Cron:
         """A time that the clocks skip comes that much later, and one that they repeat comes once."""
         walls = [datetime.combine(day, time(*clock), zone) for clock in product(self.hours, self.minutes)]
         moments = {wall.astimezone(UTC) for wall in walls}
-        if len(self.hours) == 24:  # What runs every hour also runs in the extra one.
+        if len(self.hours) == 24:  # An hourly schedule also fires in the repeated hour.
             moments |= {wall.replace(fold=1).astimezone(UTC) for wall in walls}
         return sorted(moments)
 

@@ -40,6 +40,8 @@ def moment(text: str, name: str, zone: str = "UTC", default: time = time.min) ->
 
 
 class Timing(BaseModel, frozen=True):
+    """A schedule's expression, time zone and period, from which its times follow."""
+
     expression: str
     timezone: str = "UTC"
     # A rate counts from here, in both directions.

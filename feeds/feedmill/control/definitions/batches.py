@@ -42,6 +42,8 @@ class NewBatch(Definition):
 
 
 class Batch(Stamps, NewBatch):  # type: ignore[misc]
+    """A group of jobs, with the engine that runs them and the limits that they share."""
+
     # A stored batch may have more than can be set now. Its runs get the largest size that is possible.
     max_file_size: int | None = Field(default=None, ge=1, description="Bytes.")
 
@@ -75,6 +77,8 @@ class Circuit(Record):
 
 
 class Job(Stamps, NewJob):  # type: ignore[misc]
+    """A feed with saved parameters. Each execution of it is a run."""
+
     batch_id: Id
     circuit: Circuit = Circuit()
 
@@ -93,7 +97,7 @@ def _prepare_job(actor: Actor, job: Job) -> Job:
 
 
 def _ready(feed: Feed[Any], tenant: str) -> Document:
-    """The fields of a feed's ready batch and job. Each takes those that it has."""
+    """The values for a feed's built-in batch and job. Each model ignores the fields that it lacks."""
     return {
         "batchId": feed.batch_id,
         "jobId": feed.batch_id,
@@ -108,7 +112,7 @@ def _ready(feed: Feed[Any], tenant: str) -> Document:
 
 
 def _seed(tenant: str) -> None:
-    """Make what was never there. What a user has deleted stays deleted."""
+    """Create the tenant's missing built-in batches and jobs. Those that a user deleted stay deleted."""
     actor = Actor("feedmill", tenant)
     wanted = {feed.batch_id: feed for feed in feeds().values()}
     mine = {"instanceId": tenant, "batchId": {"$in": list(wanted)}}
@@ -116,7 +120,7 @@ def _seed(tenant: str) -> None:
     if not (new := wanted.keys() - {job["batchId"] for job in jobs if job["batchId"] == job["jobId"]}):
         return
     had = set(BATCHES.table().distinct("batchId", mine))
-    # A ready job is made last, and marks its batch as done.
+    # The job is created after its batch, so if the job exists, both do.
     for kind, ids in ((BATCHES, new - had), (JOBS, new)):
         records = [kind.stamped(actor, (), _ready(wanted[one], tenant)) for one in sorted(ids, reverse=True)]
         if records:

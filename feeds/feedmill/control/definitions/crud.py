@@ -12,7 +12,7 @@ from pymongo.errors import DuplicateKeyError
 
 from feedmill.control.actor import Actor
 from feedmill.control.definitions.policy import RetryPolicy
-from feedmill.control.outbox import event, posting
+from feedmill.control.outbox import event, push_events
 from feedmill.control.paging import Listing, Paging, listing
 from feedmill.control.storage import Id, MongoCollection, Record, checked, index, now
 from feedmill.engine.mapping.headers import slip
@@ -20,12 +20,12 @@ from feedmill.model.errors import BadInput, Conflict, NotFound
 from feedmill.stores.mongo.connection import Document
 
 LIVE = {"isDeleted": False}
-# Of one record, which updates could otherwise grow until MongoDB refuses it.
+# The size limit of one record. Without it, updates could grow a record until MongoDB refuses it.
 MAX_BYTES = 2 * 2**20
 
 
 class Written(Record):
-    """What users write. They may send back all that they have read, so other fields are left alone."""
+    """A request body. Unknown fields are ignored, so that users can send back a record that they read."""
 
     @model_validator(mode="before")
     @classmethod
@@ -48,6 +48,8 @@ class Written(Record):
 
 
 class Definition(Written):
+    """The fields that all definitions share, such as batches, jobs and schedules."""
+
     instance_id: Id | None = None
     business_id: str | None = Field(default=None, max_length=100, description="Deprecated; use instanceId.")
     name: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=200)]
@@ -56,7 +58,7 @@ class Definition(Written):
 
 
 class Stamps(Record):
-    """What the store adds."""
+    """The fields that Feedmill adds when it stores a definition."""
 
     instance_id: Id
     is_deleted: bool = False
@@ -91,7 +93,7 @@ def definition_table(name: str, ids: str, *indexes: str) -> MongoCollection:
 
 @dataclass(frozen=True, kw_only=True)
 class DefinitionKind(Generic[D]):
-    """A record is addressed by `ids`: those of its parents, then its own."""
+    """Stores one kind of definition. A record's `ids` are those of its parents, then its own."""
 
     noun: str
     # `batch.job` names the events `batch.job.created` and the errors BATCH_JOB_NOT_FOUND.
@@ -99,12 +101,12 @@ class DefinitionKind(Generic[D]):
     table: MongoCollection
     model: type[D]
     parent: "DefinitionKind[Any] | None" = None
-    # Fields for the `created` event, and for all three.
+    # The fields to put in the `created` event, and those to put in every event.
     announced: Sequence[str] = ()
     always_announced: Sequence[str] = ()
     # Checks a record that is about to be saved, and returns it with what derives from it.
     prepare: Callable[[Actor, D], D] = lambda actor, record: record
-    # Makes a tenant's ready records, if it has none yet.
+    # Creates a tenant's built-in records, if it has none yet.
     seed: Callable[[str], None] | None = None
 
     @property
@@ -146,10 +148,10 @@ class DefinitionKind(Generic[D]):
         ids = [document[field] for field in self.id_fields]
         created = self._event("created", document, self.announced, createdBy=actor.name)
         try:
-            # A ready record that nobody has changed gives way.
+            # This replaces a built-in record with the same id, unless someone has changed that.
             self.table().update_one(
                 self.where(actor.tenant, ids) | {"ready": True},
-                {"$set": document | {"ready": False}} | posting(created),
+                {"$set": document | {"ready": False}} | push_events(created),
                 upsert=True,
             )
         except DuplicateKeyError:
@@ -169,7 +171,7 @@ class DefinitionKind(Generic[D]):
         while True:
             before = self.get(actor.tenant, *ids).model_dump()
             record = checked(self.model, _merged(before, named))
-            # What no longer passes its checks, say for a grant that is gone, can still be switched off.
+            # Switching off skips the checks, so it works even after a connection's grant was withdrawn.
             after = (record if named == {"status": "INACTIVE"} else self.prepare(actor, record)).model_dump()
             if len(to_json(after)) > MAX_BYTES:
                 raise BadInput(f"The {self.noun} would be over the limit of {MAX_BYTES:,} bytes")
@@ -177,7 +179,8 @@ class DefinitionKind(Generic[D]):
             updated = self._event("updated", after, updatedFields=list(named), updatedBy=actor.name)
             if saved := self.table().find_one_and_update(
                 self.where(actor.tenant, ids) | {"updatedAt": before["updatedAt"]},
-                {"$set": changed | touched(actor, before["updatedAt"]) | {"ready": False}} | posting(updated),
+                {"$set": changed | touched(actor, before["updatedAt"]) | {"ready": False}}
+                | push_events(updated),
                 return_document=ReturnDocument.AFTER,
             ):
                 return self.model.model_validate(saved)
@@ -187,7 +190,7 @@ class DefinitionKind(Generic[D]):
         ids = [document[field] for field in self.id_fields]
         stamps = {"isDeleted": True, "deletedAt": now(), "updatedAt": now(), "updatedBy": actor.name}
         deleted = self._event("deleted", document, (), deletedBy=actor.name, **cascaded)
-        self.table().update_one(self.where(actor.tenant, ids), {"$set": stamps} | posting(deleted))
+        self.table().update_one(self.where(actor.tenant, ids), {"$set": stamps} | push_events(deleted))
         return self.model.model_validate(document | stamps)
 
     def _event(self, verb: str, document: Document, fields: Sequence[str] = (), **more: Any) -> Document:

@@ -21,9 +21,9 @@ from feedmill.model.errors import BadInput, explain
 from feedmill.stores.files import signer
 from feedmill.stores.mongo.connection import Document
 
-# The higher the value of each, the fewer runs are held.
+# Raising any of these parameters means that fewer runs are held.
 HOLDS = ("approval", *(to_camel(name) for name in ImportParams.model_fields if name.startswith("hold_")))
-# Jobs' own parameters that resemble ours, and are no misspellings of them.
+# Custom parameters that look like misspellings of ours, but are allowed.
 LOOK_ALIKES = ("model", "locales", "catalogIds", "profiles", "entities", "formats", "timezones")
 
 
@@ -39,12 +39,12 @@ def takes_file(feed: Feed[Any]) -> bool:
 
 
 def with_file(config: Document) -> Document:
-    """A feed asks for a `fileUrl`, and need not know that its file is fetched."""
+    """Add a placeholder `fileUrl` for a fetched file, since the feed's parameters require one."""
     return {"fileUrl": ""} | config if config.get("fetchFrom") else config
 
 
 def merged(job_params: Document, given: Document) -> Document:
-    """A run's file, however it is named, takes the place of its job's."""
+    """A run's parameters over its job's. Its `fileUrl` or `fetchFrom` replaces both of the job's."""
     given = {name: value for name, value in given.items() if value is not None}
     ways = {"fileUrl", "fetchFrom"}
     dropped = ways if ways & given.keys() else set()
@@ -57,7 +57,7 @@ def keep_type(job_params: Document, given: Document) -> None:
 
 
 def loosened_holds(job_params: Document, config: Document) -> list[str]:
-    """The parameters by which a run would be held less readily than its job says."""
+    """The hold parameters that a run sets more leniently than its job does."""
 
     def looseness(values: Document) -> dict[str, float]:
         own = {name: values[name] for name in HOLDS if name in values}
@@ -82,21 +82,21 @@ def dated(value: Any, day: datetime) -> Any:
 
 
 def fingerprint(given: Document) -> str:
-    """Tells requests apart. A personal value adds three signed characters, too few to identify anyone."""
+    """A hash of a request. A personal value adds three signed characters, too few to identify anyone."""
     personal = {name for feed in feeds().values() for name in feed.personal} & given.keys()
     hints = {name: signer("request").dumps(given[name])[-3:] for name in personal}
     return hashlib.sha256(json.dumps(given | hints, sort_keys=True).encode()).hexdigest()
 
 
 def permit(actor: Actor, config: Document) -> None:
-    """Also for an outside job: its batch may move to Airflow, where schedules have every privilege."""
+    """Check privileges, even for an outside job: its batch may later move to Airflow."""
     actor.owns(config.get("instanceId"))
     if feed := feeds().get(str(config.get("jobType"))):
         actor.require(feed.privilege)
 
 
 def check_outside(actor: Actor, config: Document) -> None:
-    """They are the job's own, but must not lead it to another tenant's data."""
+    """An outside job's parameters are free, but must not point at another tenant's data."""
     permit(actor, config)
     if config.get("fileUrl") is not None:
         key_of(actor.tenant, config["fileUrl"])
@@ -118,11 +118,11 @@ def without_effect(feed: Feed[Any], config: Document) -> list[str]:
 
 
 def check(actor: Actor, config: Document, *, whole: bool) -> Feed[Any]:
-    """Unless they are `whole`, a schedule or a run may still add what is missing."""
+    """Validate parameters. Unless `whole` is set, required ones may be missing: a run can add them."""
     permit(actor, config)
     feed = feed_of(config.get("jobType"))
     config = dated(config, now())
-    # Unknown names are left alone, but a `dryrun` that was ignored would write.
+    # Unknown names are allowed, but not misspellings: ignoring `dryrun` would write for real.
     if why := slip([name for name in config if name not in LOOK_ALIKES], _known_names(feed)):
         raise BadInput(why)
     if config.get("dryRun") and "dry_run" not in feed.params.model_fields:

@@ -15,7 +15,7 @@ from feedmill.connectors.connections import granted
 from feedmill.control.actor import Actor
 from feedmill.control.definitions.crud import LIVE
 from feedmill.control.events.webhooks import WEBHOOKS, Webhook, alert_of
-from feedmill.control.outbox import Event, event, posting
+from feedmill.control.outbox import Event, event, push_events
 from feedmill.control.paging import Listing, Paging, listing
 from feedmill.control.scheduling.schedules import SCHEDULES, overdue
 from feedmill.control.storage import MongoCollection, Record, given, index, now, order, retention
@@ -30,10 +30,10 @@ DELIVERIES = MongoCollection(
 )
 # Seconds before each retry: about three days in all.
 DELAYS = (5, 300, 1800, 7200, 18_000, 36_000, 50_400, 72_000, 86_400)
-# After this long, a sender is taken for dead.
+# After this long, another server may send a delivery that was claimed and not finished.
 CLAIM_SECONDS = 120
 DeliveryStatus = Literal["PENDING", "DELIVERED", "FAILED"]
-SAID = {"failed": "has failed", "held": "waits for approval", "late": "is late"}
+SUBJECTS = {"failed": "has failed", "held": "waits for approval", "late": "is late"}
 
 
 class Attempt(Record):
@@ -79,9 +79,9 @@ def queue_deliveries(events: Sequence[Event]) -> list[str]:
     return [one.id for one in events]
 
 
-def _letter(one: Event) -> tuple[str, str]:
+def _email(one: Event) -> tuple[str, str]:
     data = one.data
-    what = SAID.get(alert_of(one) or "") or one.type
+    what = SUBJECTS.get(alert_of(one) or "") or one.type
     subject = " ".join(filter(None, (f"[Feedmill] {one.instance_id}:", data.get("jobId"), what)))
     lines = [f"{name}: {value}" for name, value in data.items() if isinstance(value, str | int | float)]
     lines += [f"held: {hold.get('message')}" for hold in data.get("holds", ())]
@@ -96,7 +96,7 @@ def _attempt(delivery: Delivery, webhook: Webhook) -> tuple[bool, Attempt]:
         webhooks_and_mail.check(connection, webhook.to)
         if connection.kind == "smtp":
             refused = webhooks_and_mail.mail(
-                connection, delivery.delivery_id, webhook.to, *_letter(delivery.event)
+                connection, delivery.delivery_id, webhook.to, *_email(delivery.event)
             )
             return True, Attempt(error=f"Refused for {', '.join(refused)}" if refused else None)
         body = to_json(delivery.event.model_dump(include={"id", "type", "timestamp", "data"}))
@@ -117,7 +117,7 @@ def _send(delivery: Delivery) -> None:
     if gone := attempt.status_code == 410:
         disabled = event("webhook.disabled", delivery.instance_id, webhookId=delivery.webhook_id)
         off = {"status": "INACTIVE", "updatedAt": now(), "updatedBy": "feedmill"}
-        WEBHOOKS.table().update_one(where, {"$set": off} | posting(disabled))
+        WEBHOOKS.table().update_one(where, {"$set": off} | push_events(disabled))
     again = found and not done and not gone and delivery.failures < len(DELAYS)
     values = {
         "status": "DELIVERED" if done else "PENDING" if again else "FAILED",
@@ -160,13 +160,13 @@ def send_due() -> list[threading.Thread]:
 
 
 def notice_late() -> None:
-    """Once for each time that a schedule misses."""
+    """Send one `batch.schedule.late` event for each time that a schedule has missed."""
     unsaid = overdue() | {"$expr": {"$ne": ["$lateFor", "$nextRunTime"]}}
     for found in SCHEDULES.table().find(unsaid):
         ids = {name: found[name] for name in SCHEDULES.id_fields}
         late = event("batch.schedule.late", found["instanceId"], **ids, dueAt=found["nextRunTime"])
         SCHEDULES.table().update_one(
-            {"_id": found["_id"]} | unsaid, {"$set": {"lateFor": found["nextRunTime"]}} | posting(late)
+            {"_id": found["_id"]} | unsaid, {"$set": {"lateFor": found["nextRunTime"]}} | push_events(late)
         )
 
 

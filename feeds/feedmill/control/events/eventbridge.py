@@ -36,7 +36,7 @@ def _client() -> Any:
 def _entry(event: Event, bus: str) -> dict[str, Any]:
     detail: dict[str, Any] = {"id": event.id, "type": event.type, "data": event.data}
     if len(json.dumps(detail)) > ENTRY_BYTES:
-        # It would be refused for ever. Its reader finds the rest in the event log.
+        # EventBridge would always refuse an event this large. The event log has all of it.
         small = {name: value for name, value in event.data.items() if len(json.dumps(value)) < 2000}
         detail |= {"data": small, "truncated": True}
     return {

@@ -55,7 +55,7 @@ def receive(orchestrator: Orchestrator, actor: Actor, inbound: Inbound) -> Event
         actor.require("executeBatch")
         asked = checked(_Initiated, inbound.data)
         run_id = str(asked.run_request_id)
-        # Our own events come back too, for runs that exist.
+        # The bus also sends our own events back to us. Their runs exist already.
         if not (state := find({"runRequestId": run_id, "instanceId": actor.tenant})):
             state = start(requested(actor, asked.batch_id, asked.job_id, asked.job_config, run_id))
         dispatch(orchestrator, state)

@@ -23,7 +23,7 @@ Address = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9._+'-]+@[A-Za-z0
 
 
 def alert_of(event: Event) -> str | None:
-    # A tick that found the last run still going is late too.
+    # A tick that was skipped because the previous run was still going also counts as late.
     if event.type == "batch.schedule.skipped" and event.data.get("errorCode") == "BATCH_JOB_ALREADY_RUNNING":
         return "late"
     return ALERTS.get(event.type)
@@ -66,7 +66,7 @@ def _prepare(actor: Actor, webhook: Webhook) -> Webhook:
 
     if unknown := [name for name in webhook.events if "." not in name and name not in ALERTS.values()]:
         raise BadInput(f"events: '{unknown[0]}' is not {', '.join(ALERTS.values())} or a type of event")
-    # One whose grant is gone can still be switched off.
+    # A webhook can be switched off even after its connection's grant was withdrawn.
     if webhook.status == "ACTIVE":
         webhooks_and_mail.check(granted(webhook.connection, actor.tenant), webhook.to)
     return webhook

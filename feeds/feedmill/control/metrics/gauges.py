@@ -54,7 +54,7 @@ class Gauges(Collector):
 
     def _groups(self) -> list[Document]:
         since = now(-WINDOW_SECONDS)
-        # A run gets its expiry when it ends, and unlike its end, that has an index.
+        # `ttl` is set when a run ends. It has an index, which `endTime` does not.
         recent = {"ttl": {"$gte": since + retention()}, "endTime": {"$gte": since}}
         where: Document = {"$or": [{"ttl": None}, recent]}
         if self.tenants is not None:

@@ -56,7 +56,7 @@ def _figures(sums: Document) -> Document:
         "successRate": round(100 * sums["successCount"] / ended, 2) if ended else None,
         "averageDuration": sums["averageDuration"] and round(sums["averageDuration"], 3),
         "p95Duration": sums["p95"][0],
-        # An outside job reports whatever it likes.
+        # An outside job may report counts that are not integers.
         "rows": int(sums["rows"]),
         "rejectedRows": int(sums["rejectedRows"]),
         "rowsPerSecond": round(sums["rows"] / sums["seconds"], 1) if sums["seconds"] else None,

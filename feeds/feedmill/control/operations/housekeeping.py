@@ -6,7 +6,7 @@ from feedmill.control.definitions.batches import JOBS
 from feedmill.control.definitions.crud import LIVE
 from feedmill.control.orchestrator import Orchestrator
 from feedmill.control.outbox import EVENTS
-from feedmill.control.runs.state.cleanup_list import REMAINS
+from feedmill.control.runs.state.cleanup_list import CLEANUP_LIST
 from feedmill.control.runs.state.record import HISTORY
 from feedmill.control.runs.state.slices import SLICES
 from feedmill.control.scheduling.schedules import ON_AIRFLOW, SCHEDULES
@@ -37,13 +37,13 @@ def sweep() -> Swept:
     record = {"from": HISTORY.name, "localField": "_id", "foreignField": "runRequestId", "as": "record"}
     expired: list[Document] = [{"$match": {"swept": None}}, {"$lookup": record}, {"$match": {"record": []}}]
     runs = uploads = 0
-    for remains in REMAINS().aggregate(expired):
+    for remains in CLEANUP_LIST().aggregate(expired):
         files().delete(remains["folder"])
         # An event may give its run the id of an upload. Their shared folder then goes with the upload.
         if (prefix := remains.get("prefix")) and not UPLOADS().find_one({"uploadId": remains["_id"]}):
             files().delete(prefix)
         SLICES(journal=False).delete_many({"run": remains["_id"]})
-        REMAINS(journal=False).update_one({"_id": remains["_id"]}, {"$set": {"swept": True}})
+        CLEANUP_LIST(journal=False).update_one({"_id": remains["_id"]}, {"$set": {"swept": True}})
         runs += 1
     in_use = _named_files()
     for upload in UPLOADS().find({"createdAt": {"$lt": before}}):
@@ -55,7 +55,7 @@ def sweep() -> Swept:
 
 def forget_dag_runs(orchestrator: Orchestrator) -> None:
     """A task may not reach Airflow's own tables, so the reconciler finishes what `sweep` began."""
-    swept = list(REMAINS().find({"swept": True}, limit=500))
+    swept = list(CLEANUP_LIST().find({"swept": True}, limit=500))
     orchestrator.forget([one for remains in swept for one in remains["dagRunIds"]], now() - retention())
     if swept:
-        REMAINS().delete_many({"_id": {"$in": [remains["_id"] for remains in swept]}})
+        CLEANUP_LIST().delete_many({"_id": {"$in": [remains["_id"] for remains in swept]}})

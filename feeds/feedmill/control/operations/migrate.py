@@ -5,7 +5,7 @@ from contextlib import suppress
 from pymongo.errors import OperationFailure
 
 from feedmill.control.registry import TABLES
-from feedmill.control.runs.commands.rejection import reject_checks_of
+from feedmill.control.runs.commands.rejection import reject_dry_runs_of
 from feedmill.control.runs.state.record import HISTORY, RunState
 from feedmill.domains import feeds
 from feedmill.model.errors import BadInput
@@ -42,7 +42,7 @@ def _add_write_order() -> None:
         HISTORY(journal=False).update_one({"runRequestId": state.run_request_id}, {"$set": values})
     for state in map(RunState.model_validate, HISTORY().find({"approval.decision": "REJECTED"})):
         if state.approval:
-            reject_checks_of(state, state.approval)
+            reject_dry_runs_of(state, state.approval)
     for unused in ("instanceId_1_endTime_1", "deadline_1_instanceId_1"):
         with suppress(OperationFailure):
             HISTORY().drop_index(unused)

@@ -32,7 +32,7 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Periodic:
-    """Each has a thread of its own, so a slow one delays no other."""
+    """Work that the API server repeats. Each has its own thread, so a slow one delays no other."""
 
     seconds: float
     work: Callable[[Orchestrator], object]
@@ -41,16 +41,16 @@ class Periodic:
 def reconcile(orchestrator: Orchestrator) -> None:
     """Look at every run that is due. With none, this is one indexed query."""
     due = {"wakeAt": {"$lte": now()}}
-    # The record as it was before, which shows how late this look is.
+    # This returns the record before the update, whose `wakeAt` shows whether there was an outage.
     while found := HISTORY(journal=False).find_one_and_update(due, {"$set": {"wakeAt": now(CHECK_SECONDS)}}):
         state = RunState.model_validate(found)
         try:
-            _look(orchestrator, state)
+            _reconcile_run(orchestrator, state)
         except Exception:
             log.exception("Could not reconcile run %s", state.run_request_id)
 
 
-def _look(orchestrator: Orchestrator, state: RunState) -> None:
+def _reconcile_run(orchestrator: Orchestrator, state: RunState) -> None:
     dag_run = str(state.dag_id), str(state.dag_run_id)
     if state.status == "AWAITING_APPROVAL":
         transitions.dismiss(state, Approval(decision="EXPIRED", at=now()), "Nobody approved the plan in time")
@@ -92,7 +92,7 @@ def _timeout(state: RunState) -> Ending:
 PERIODIC = [
     Periodic(1, reconcile),
     Periodic(0.5, dispatch_waiting),
-    # Alerts wait for the events of runs. Those of definitions are not worth a look at each table so often.
+    # Run events are relayed more often than the others, since alerts depend on them.
     Periodic(2, lambda _: event_relay.relay(only=HISTORY)),
     Periodic(6, lambda _: event_relay.relay()),
     Periodic(5, lambda _: outside_jobs.stop_abandoned()),

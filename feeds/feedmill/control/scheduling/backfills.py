@@ -17,7 +17,7 @@ MAX_RUNS = 1000
 
 
 class NewBackfill(Record):
-    # A `dryRun`, if it were ignored, would write.
+    # Unknown fields are refused: ignoring a `dryRun` would write for real.
     model_config = ConfigDict(
         extra="forbid", json_schema_extra={"examples": [{"from": "2026-08-01", "to": "2026-08-03"}]}
     )
@@ -52,7 +52,7 @@ def backfill(orchestrator: Orchestrator, actor: Actor, schedule: Schedule, asked
     times = times_of(schedule, asked)
     assert schedule.timing
     assert schedule.dag_id
-    # What would fail every run is said now.
+    # Report now any error that would fail every run of the backfill.
     draft(actor, schedule.batch_id, schedule.job_id, schedule.parameters)
     made = orchestrator.backfill(schedule.dag_id, schedule.timing, times[0], times[-1], actor.name)
     return Backfill(backfill_id=made, dag_id=schedule.dag_id, logical_dates=times)

@@ -24,7 +24,7 @@ from feedmill.control.definitions.crud import (
     touched,
 )
 from feedmill.control.orchestrator import Orchestrator
-from feedmill.control.outbox import event, posting
+from feedmill.control.outbox import event, push_events
 from feedmill.control.paging import Listing, Paging, listing
 from feedmill.control.runs.commands.queue import dispatch
 from feedmill.control.runs.commands.start import requested, runnable, start
@@ -63,13 +63,15 @@ class NewSchedule(_Written):
     @model_validator(mode="before")
     @classmethod
     def _no_stray_dry_run(cls, values: Any) -> Any:
-        """Other unknown fields are ignored, but this one would then write."""
+        """Other unknown fields are ignored, but ignoring `dryRun` would write for real."""
         if isinstance(values, dict) and "dryRun" in values:
             raise ValueError("dryRun belongs inside `parameters`")
         return values
 
 
 class Schedule(Stamps, _Written):  # type: ignore[misc]
+    """When a job runs, and with which parameters. A repeating one has a DAG of its own."""
+
     batch_id: Id
     job_id: Id
     timezone: str = "UTC"
@@ -142,7 +144,7 @@ def _retime(schedule: Schedule, expression: str) -> None:
 
 
 def times_after_change(schedule: Schedule, expression: str | None, zone: str | None) -> Iterator[datetime]:
-    """What saving would make of its times, if it were active. A rate that stays keeps its rhythm."""
+    """The times at which it would fire if it were active, with this expression and zone."""
     changed = schedule.model_copy(update={"state": "ACTIVE", "timezone": zone or schedule.timezone})
     if expression := expression or schedule.repeat_interval:
         _retime(changed, expression)
@@ -162,7 +164,7 @@ def _prepare(actor: Actor, schedule: Schedule) -> Schedule:
         raise BadInput("repeatInterval: Required field is missing, unless the status is ONDEMAND")
     _retime(schedule, schedule.repeat_interval)
     if not schedule.dag_id:
-        # A schedule that takes a deleted one's id does not take its DAG runs.
+        # The random suffix keeps a reused schedule id from inheriting the old schedule's DAG runs.
         words = re.sub(r"\W", "_", f"{actor.tenant[:40]}_{schedule.schedule_id[:40]}")
         schedule.dag_id = f"schedule_{words}_{secrets.token_hex(6)}"
         rule = "-".join((settings().stage, "fnd", *schedule.ids))
@@ -201,7 +203,7 @@ def create(
     try:
         start(state)
     except FeedmillError:
-        # The same request must work once the job is free.
+        # Remove the schedule, so that the same request can be sent again when the job is free.
         SCHEDULES.mark_deleted(actor, SCHEDULES.get(actor.tenant, *schedule.ids).model_dump())
         raise
     schedule.last_run_time, schedule.run_request_id = state.start_time, state.run_request_id
@@ -268,7 +270,7 @@ def set_state(actor: Actor, schedule: Schedule, state: State) -> Schedule:
         values = after.model_dump(include={"state", "timing", "next_run_time"})
         if saved := SCHEDULES.table().find_one_and_update(
             schedule.where | {"updatedAt": schedule.updated_at},
-            {"$set": values | touched(actor, schedule.updated_at)} | posting(moved),
+            {"$set": values | touched(actor, schedule.updated_at)} | push_events(moved),
             return_document=ReturnDocument.AFTER,
         ):
             return Schedule.model_validate(saved)
@@ -277,7 +279,7 @@ def set_state(actor: Actor, schedule: Schedule, state: State) -> Schedule:
 
 
 def named(tenant: str, schedule_id: str, batch_id: str | None, job_id: str | None) -> Schedule:
-    """By its own id, which several jobs may use."""
+    """Find a schedule by its id. The batch and job are needed if several jobs use that id."""
     where = given(instanceId=tenant, scheduleId=schedule_id, batchId=batch_id, jobId=job_id) | LIVE
     found = [Schedule.model_validate(one) for one in SCHEDULES.table().find(where, limit=20)]
     if not found:
@@ -304,6 +306,6 @@ def list_schedules(tenant: str, filters: Document, late: bool | None, paging: Pa
 
 
 def timings() -> dict[str, Timing]:
-    """Of every schedule that has a DAG, by the DAG's id."""
+    """The timing of every schedule that has a DAG, by the DAG's id."""
     found = SCHEDULES.table().find(ON_AIRFLOW, {"_id": 0, "dagId": 1, "timing": 1})
     return {one["dagId"]: Timing.model_validate(one["timing"]) for one in found}

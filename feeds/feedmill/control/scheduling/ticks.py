@@ -22,11 +22,13 @@ SKIPPED = "BATCH_SCHEDULE_SKIPPED"
 
 @dataclass(frozen=True)
 class Tick:
+    """One firing of a schedule, which is one run of the schedule's DAG."""
+
     dag_id: str
-    # The same name gives the same run.
+    # The run's id is derived from this, so a repeated tick finds the same run.
     name: str
     time: datetime
-    # When Airflow got round to it.
+    # When Airflow started the tick, which may be well after `time`.
     seen: datetime
     # Who asked for it, by a backfill or a trigger. Such a tick waits its turn, and is never skipped.
     asked_by: str | None = None
@@ -45,7 +47,7 @@ class TickOutcome:
 
 
 def follow(tick: Tick, turn: bool = True) -> TickOutcome:
-    """Call it until the outcome is not `waiting`. It never blocks, and starts nothing out of `turn`."""
+    """Poll this until the outcome is not `waiting`. It starts a run only if `turn` is true."""
     found = SCHEDULES.table().find_one(ON_AIRFLOW | {"dagId": tick.dag_id})
     schedule = Schedule.model_validate(found) if found else None
     state = find({"runRequestId": tick.run_id})
@@ -69,7 +71,7 @@ def follow(tick: Tick, turn: bool = True) -> TickOutcome:
 
 
 def _is_due(schedule: Schedule, timing: Timing, tick: Tick) -> bool:
-    """Airflow's copy of the timing may be old, so the store has the last word."""
+    """Check against the stored schedule, since Airflow's copy of the timing may be out of date."""
     fresh = schedule.next_run_time and tick.time >= schedule.next_run_time
     return bool(fresh) and timing.due(tick.time - INSTANT, tick.seen) == tick.time
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from pathlib import PurePosixPath
 
 from feedmill.control.actor import Actor
-from feedmill.control.outbox import event, posting
+from feedmill.control.outbox import event, push_events
 from feedmill.control.storage import MongoCollection, index, now
 from feedmill.domains.privacy import export_register
 from feedmill.domains.privacy.params import PrivacySettings
@@ -27,7 +27,7 @@ PURPOSE = "personal file"
 
 
 def link(actor: Actor, run_id: str, key: str, server: str) -> str:
-    """For a reader who has the privilege. The link carries their name."""
+    """A signed link that names its reader, whose privilege the caller has checked."""
     name = PurePosixPath(key).name
     expiry = int(time.time()) + min(PrivacySettings().gdpr_link_seconds, LONGEST_LINK)
     token = signer(PURPOSE).dumps([run_id, name, actor.tenant, actor.name, expiry])
@@ -35,7 +35,7 @@ def link(actor: Actor, run_id: str, key: str, server: str) -> str:
 
 
 def removed(run_ids: Sequence[str]) -> set[str]:
-    """Those of these exports whose files have expired, or went with their person."""
+    """Which of these exports have lost their files, by expiry or by an erasure."""
     gone = {"_id": {"$in": run_ids}, "$nor": [export_register.available()]}
     return set(EXPORTS().distinct("_id", gone)) if run_ids else set()
 
@@ -47,8 +47,8 @@ def download(run_id: str, name: str, token: str, signed_in: Callable[[str], str 
     if found := EXPORTS().find_one(where := {"_id": run_id} | export_register.available(), {"folder": 1}):
         content = files().read(f"{found['folder']}/{name}")
         downloaded = event("gdpr.export.downloaded", tenant, runRequestId=run_id, file=name, downloadedBy=by)
-        pushed = posting(downloaded)["$push"] | {"downloads": {"file": name, "by": by, "at": now()}}
-        # Nothing is handed out unless it is on record.
+        pushed = push_events(downloaded)["$push"] | {"downloads": {"file": name, "by": by, "at": now()}}
+        # Record the download before returning the file.
         if EXPORTS().update_one(where, {"$push": pushed}).matched_count:
             return content
     raise NotFound("This export has expired, or its person was erased", code="GDPR_EXPORT_GONE")

@@ -17,7 +17,7 @@ from feedmill.model.errors import BadInput, Forbidden
 from feedmill.stores.files import files
 from feedmill.stores.mongo.connection import Document
 
-# The step of the slice that follows an export's own.
+# The name of the extra slice that delivers an export's file.
 DELIVER = "deliverTo"
 
 
@@ -40,6 +40,8 @@ Relative = Annotated[str, Field(max_length=500), AfterValidator(_relative)]
 
 
 class RemoteSource(Record):
+    """A job's `fetchFrom`: which remote files to import, and in which order."""
+
     model_config = ConfigDict(extra="forbid")
 
     connection: Id
@@ -118,6 +120,8 @@ def deliver(feed: Feed[Any], run: Run[Any], parts: Sequence[Slice], config: Docu
 
 
 class Target(Record):
+    """The outside engine that runs a job, and the connection that reaches it."""
+
     execution_type: str
     connection: str
     job_endpoint: str

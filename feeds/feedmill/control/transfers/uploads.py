@@ -121,7 +121,7 @@ def create_upload(actor: Actor, body: NewUpload, server: str) -> Upload:
 
 
 def mark_upload(key: str, status: UploadStatus) -> None:
-    """The file is the truth, so a lost mark does no harm. A second PUT that fails leaves the first."""
+    """Runs look at the file, so losing this write is harmless. A COMPLETED upload stays so."""
     UPLOADS(journal=False).update_one(
         {"uploadId": key.split("/")[2], "uploadStatus": {"$ne": "COMPLETED"}},
         {"$set": {"uploadStatus": status, "updatedAt": now()}},
@@ -129,7 +129,7 @@ def mark_upload(key: str, status: UploadStatus) -> None:
 
 
 def _refreshed(upload: Upload) -> Upload:
-    """S3 does not tell us of a PUT, so look."""
+    """S3 does not notify us of a PUT, so check whether the file has arrived."""
     if upload.upload_status in UNFINISHED:
         arrived = files().size(upload.s3_key) is not None
         if arrived or upload.url_expiry < now():

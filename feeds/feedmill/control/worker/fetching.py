@@ -25,12 +25,12 @@ if TYPE_CHECKING:
 
 # What became of each file that a job has taken. It outlives history, as the files on the host do.
 FETCHES = MongoCollection("batch_fetches", [index("job outcome"), index("job -at")])
-# Not to be taken again: a run has it, it or its like is in, or a person turned it down.
+# A file is not fetched again if a run has it, it or a copy was imported, or a person rejected it.
 SETTLED = ("taken", "imported", "repeated", "declined")
 
 
 class NothingNew(Exception):
-    """Its text says why."""
+    """There is no file to fetch. The message says why."""
 
 
 def _outcome(state: RunState | None) -> str:
@@ -43,7 +43,7 @@ def _outcome(state: RunState | None) -> str:
     return "bad" if state.error_code in (BadInput.code, ThresholdExceeded.code) else "open"
 
 
-def _review(job: str) -> None:
+def _update_outcomes(job: str) -> None:
     """A run that had failed may have been retried since."""
     for known in FETCHES().find({"job": job, "outcome": {"$in": ["taken", "open", "bad"]}}):
         state = find({"runRequestId": known["run"]})
@@ -80,7 +80,7 @@ def _queue(
     for entry in entries[-1:] if source.pick == "newest" or source.again else entries:
         before = known.get(entry.path)
         same = before and entry.version and before["version"] == entry.version
-        # A bad file fails each run, until a newer one makes it history.
+        # A bad file is tried again by each run, until a newer file arrives.
         unsettled = ("open", "bad") if entry is entries[-1] else ("open",)
         if (
             source.again
@@ -104,7 +104,7 @@ def _download(
     name, size, digest = posixpath.basename(entry.path), 0, hashlib.sha256()
     uploads.check_size(name, entry.size or 0, state.max_file_size)
     if not place.atomic and entry.size is not None:
-        # The host's clock may be hours off, so only a day's age counts.
+        # The host's clock may be hours off, so a file counts as old only after a day.
         old = 0 < entry.modified < time.time() - DAY
         time.sleep(min(source.settle_seconds, 1) if old else source.settle_seconds)
     with files().writing(key) as path, path.open("wb") as file:
@@ -168,7 +168,7 @@ def fetch(state: RunState) -> RunState | None:
     from feedmill.connectors.remote_folders import open_folder  # Other runs need none of its imports.
 
     source = checked(RemoteSource, state.job_config["fetchFrom"])
-    _review(state.job_key)
+    _update_outcomes(state.job_key)
     job = {"instanceId": state.instance_id, "batchId": state.batch_id, "jobId": state.job_id}
     try:
         # A stale file is out of order already, and must not hold up newer ones.
@@ -194,9 +194,9 @@ def _as_of(state: RunState, file: Fetched) -> datetime | None:
     return min(file.modified, backfill or now())
 
 
-def go_on(state: RunState) -> None:
+def start_next_file(state: RunState) -> None:
     """After a run that fetched has ended: note how, and start the run for the next file."""
-    _review(state.job_key)
+    _update_outcomes(state.job_key)
     if state.status != "COMPLETED" or state.dry_run or not state.source or not state.source.waiting:
         return
     actor = Actor(state.triggered_by or "feedmill", state.instance_id)

@@ -18,6 +18,8 @@ LONGEST_WAIT_SECONDS = 0.5
 
 @dataclass
 class Lane:
+    """One Airflow task that applies a run's slices, in parallel with the run's other lanes."""
+
     state: RunState
     owner: str
     _failed: list[Slice] = field(default_factory=list)
@@ -36,11 +38,11 @@ class Lane:
             ready = [one for one in ahead if one.stage == ahead[0].stage]
             free = (one for one in ready if one.holder in (None, self.owner))
             mine = next((one for one in free if slices.claim(one, self.owner)), None)
-            # Claim, then look: whoever ends the run does the reverse, so one of the two sees the other.
+            # Claim first, then read the run. A stop halts first, then reads claims, so one sees the other.
             going = self._check_in()
             if mine and going:
                 if not self._take(mine):
-                    # Or two lanes that are too busy to renew a lease would take it from each other for ever.
+                    # Stop, or two lanes too busy to renew a lease would keep taking it from each other.
                     return
                 wait = 0.02
             elif mine:
@@ -59,10 +61,9 @@ class Lane:
         """Publish progress, and learn whether to go on."""
         counts = slices.tally(self._ended, self.state.chunk_size)
         del counts["totalChunks"]
-        found = (
-            transitions.add_progress(self.state, counts) if self._ended else find(self.state.this_launch())
-        )
-        self.state, self._ended = found or self.state, []
+        state = self.state
+        found = transitions.add_progress(state, counts) if self._ended else find(state.this_launch())
+        self.state, self._ended = found or state, []
         return bool(found) and not self.state.ending
 
     def _take(self, stored: StoredSlice) -> bool:
@@ -73,9 +74,8 @@ class Lane:
         with lease.kept(SLICES, {"_id": stored.id}, self.owner):
             ending = self._apply(parts)
             if ending:
-                self.state = transitions.halt(self.state, ending) or self.state.model_copy(
-                    update={"ending": ending}
-                )
+                halted = transitions.halt(self.state, ending)
+                self.state = halted or self.state.model_copy(update={"ending": ending})
             kept = slices.put_back(stored, parts, self.owner)
         self._ended += [part for part in parts if part.state not in OPEN and part not in stored.parts]
         return kept
@@ -95,7 +95,7 @@ class Lane:
                 parts[at] = replace(part, state="done", counts=self._twice(part, tuple(self._failed)))
             except Refused as error:
                 if (count := slices.chunks([part], size)) > 1:
-                    # Halving finds the guilty chunks in few round trips.
+                    # Bisect, to find the refused chunks in few round trips.
                     middle = part.start + count // 2 * size
                     parts[at : at + 1] = replace(part, stop=middle), replace(part, start=middle)
                 else:

@@ -38,6 +38,8 @@ RESULT_BYTES = 64 * 1024
 
 
 class Launch(Record):
+    """The record that one attempt's job was sent to an outside engine."""
+
     id: str = Field(alias="_id")
     run: str
     attempt: int
@@ -190,7 +192,7 @@ def stop_abandoned() -> None:
     while found := LAUNCHES(journal=False).find_one_and_update(due, {"$set": {"checkAt": now(3)}}):
         launch = Launch.model_validate(found)
         state = find({"runRequestId": launch.run, "attemptNumber": launch.attempt})
-        if state and state.status == "COMPLETED":  # It said so itself, and may be tidying up.
+        if state and state.status == "COMPLETED":  # The job reported this, and may be cleaning up.
             launch.note(checkAt=None)
         elif not state or state.status not in ACTIVE:
             try:

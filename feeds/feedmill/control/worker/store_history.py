@@ -13,7 +13,7 @@ from feedmill.engine.feed import Run
 from feedmill.engine.other_runs import History, PastRun
 from feedmill.stores.mongo.connection import Document
 
-# A file that changed nothing still confirmed what it listed.
+# A completed run counts even if it changed nothing, since it confirmed its records' values.
 APPLIED = {"$or": [{"status": "COMPLETED"}, {"processedChunks": {"$gt": 0}}]}
 # How many of a source's files show how it usually writes them.
 SOURCE_FILES = 100

@@ -10,7 +10,7 @@ from feedmill.control.actor import Actor
 from feedmill.control.definitions.batches import JOBS
 from feedmill.control.runs.commands.start import dag_id, draft, run_id_of, start
 from feedmill.control.runs.state import lease, slices, tenant_quota, transitions, turns
-from feedmill.control.runs.state.cleanup_list import note_remains
+from feedmill.control.runs.state.cleanup_list import list_for_cleanup
 from feedmill.control.runs.state.ending import conclude, ending_for, settle
 from feedmill.control.runs.state.record import ACTIVE, HISTORY, Ending, RunState, find, get_run
 from feedmill.control.storage import Id, Record, checked, now
@@ -20,6 +20,7 @@ from feedmill.control.worker.lanes import Lane
 from feedmill.control.worker.outside_jobs import follow
 from feedmill.control.worker.store_history import StoreHistory
 from feedmill.engine.feed import Feed, Work
+from feedmill.engine.result import RunResult
 from feedmill.model.errors import BadInput
 from feedmill.stores.files import files
 from feedmill.stores.mongo.connection import Document
@@ -71,7 +72,7 @@ def plan(run_id: str, dag_run_id: str) -> int:
         return 0
     where = {"runRequestId": run_id}
     with lease.kept(HISTORY, where, owner):
-        note_remains(state)
+        list_for_cleanup(state)
         if state.target and not state.ending:
             try:
                 follow(state, state.target)
@@ -109,8 +110,7 @@ def _plan(state: RunState) -> RunState | None:
         state = ready
         work = _work(state)
     except fetching.NothingNew as why:
-        counts = dict.fromkeys(("totalRecords", "successRecords", "failedRecords", "skippedRecords"), 0)
-        result = counts | {"noNewFile": True, "warnings": [str(why)]}
+        result = RunResult(warnings=[str(why)], no_new_file=True).to_json()
         transitions.end(state, None, {"result": result} | lease.RELEASED, where=transitions.NOT_HALTED)
         return None
     except Exception as error:
@@ -212,7 +212,7 @@ def finalize(run_id: str, dag_run_id: str) -> str | None:
     if not (state := find({"runRequestId": run_id})):
         return "This DAG run has no history record"
     if state.job_config.get("fetchFrom"):
-        fetching.go_on(state)
+        fetching.start_next_file(state)
     completed = dag_run_id == state.dag_run_id and state.status == "COMPLETED"
     if completed or dag_run_id in (state.held_in, state.queued_in):
         return None
@@ -223,7 +223,7 @@ def finalize(run_id: str, dag_run_id: str) -> str | None:
 
 
 def recover(state: RunState) -> None:
-    """Its DAG run will do no more. Going on in a new one is no attempt, and waits for no delay."""
+    """Continue in a new DAG run, since the present one is lost. This does not count as a retry."""
     if settle(state) or state.ending:
         return
     if state.recoveries < MAX_RECOVERIES:

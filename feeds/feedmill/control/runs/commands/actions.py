@@ -10,18 +10,18 @@ from feedmill.control.actor import Actor
 from feedmill.control.definitions.parameters import needs_second_person
 from feedmill.control.orchestrator import Orchestrator
 from feedmill.control.runs.commands.queue import dispatch
-from feedmill.control.runs.commands.rejection import reject_check, reject_checks_of
+from feedmill.control.runs.commands.rejection import reject_dry_run, reject_dry_runs_of
 from feedmill.control.runs.commands.start import already_running, draft, new_run, run_id_of, runnable, start
 from feedmill.control.runs.state import slices, transitions
 from feedmill.control.runs.state.ending import GRACE_SECONDS, settle
-from feedmill.control.runs.state.linked_runs import applications, latest_undo, standing_undos
+from feedmill.control.runs.state.linked_runs import applying_runs, latest_undo, standing_undos
 from feedmill.control.runs.state.record import ENDED, Approval, Ending, RunState, Terms, find, get_run
 from feedmill.control.storage import now
 from feedmill.model.errors import BadInput, Conflict, Forbidden
 from feedmill.stores.mongo.connection import Document
 
 
-def _again(state: RunState) -> RunState:
+def _reread(state: RunState) -> RunState:
     return get_run(state.instance_id, state.run_request_id)
 
 
@@ -35,7 +35,7 @@ def _changed() -> Conflict:
     return Conflict("The run has changed meanwhile; read it again", code="BATCH_INVALID_RUN_STATE")
 
 
-def _because_of(other: RunState, did: str, code: str) -> Conflict:
+def _conflict_with(other: RunState, did: str, code: str) -> Conflict:
     return Conflict(
         f"Run {other.run_request_id} {did}", code=code, details={"runRequestId": other.run_request_id}
     )
@@ -45,7 +45,7 @@ def abort(state: RunState, ending: Ending, values: Document | None = None) -> Ru
     """End an active run now if no slice is in flight. Otherwise its last lane will."""
     if not (halted := transitions.halt(state, ending, values)):
         return None
-    # A planner has written nothing yet, so there is nothing to wait for.
+    # A run that is still planning has written nothing, so it can end without waiting for lanes.
     at_once = not halted.planned and not ending.transient
     if at_once and (ended := transitions.end(halted, ending, {}, where={"planned": False})):
         return ended
@@ -77,7 +77,7 @@ def stop(orchestrator: Orchestrator, actor: Actor, state: RunState) -> RunState:
         elif abort(state, _stopped(actor.name), {"stoppedBy": actor.name}):
             with suppress(Exception):  # Its tasks find the run ended anyway.
                 orchestrator.cancel(str(state.dag_id), str(state.dag_run_id))
-        state = _again(state)
+        state = _reread(state)
     return state
 
 
@@ -101,13 +101,13 @@ def retry(orchestrator: Orchestrator, actor: Actor, state: RunState) -> RunState
     if state.approval and state.approval.decision != "APPROVED":
         raise Conflict("This run's plan was not approved; start a new run", code="BATCH_INVALID_RUN_STATE")
     if undone := latest_undo(state):
-        raise _because_of(undone, "has undone this one; start a new run", "BATCH_INVALID_RUN_STATE")
+        raise _conflict_with(undone, "has undone this one; start a new run", "BATCH_INVALID_RUN_STATE")
     if not state.undo_of:
         runnable(state.instance_id, state.batch_id, state.job_id)
     elif not state.dry_run:
         latest = latest_undo(get_run(state.instance_id, state.undo_of))
         if latest and latest.run_request_id != state.run_request_id:
-            raise _because_of(latest, "has taken the place of this undo", "BATCH_ALREADY_UNDONE")
+            raise _conflict_with(latest, "has taken the place of this undo", "BATCH_ALREADY_UNDONE")
     begun = _has_begun_to_write(state)
     attempt = state.attempt_number + 1
     values: Document = {
@@ -159,7 +159,7 @@ def approve(
     if not state.undo_of:
         runnable(state.instance_id, state.batch_id, state.job_id)
     own = needs_second_person(state.job_config) and not state.undo_of and actor.name == state.triggered_by
-    # Nothing else can write while a run plans, but a dry run takes no turn.
+    # A held plan was current until its hold. A dry run takes no turn, so only its start is certain.
     shown_at = state.start_time if state.dry_run else state.idle_since
     stale = any(hold["reason"] == "stale" for hold in state.holds)
     stale_approved_until = shown_at if stale else state.stale_approved_until
@@ -179,11 +179,11 @@ def approve(
     # Without an approval it is planned afresh, and waits for the second person.
     if not own:
         new.approval, new.approved_by, new.stale_approved_until = approval, actor.name, stale_approved_until
-    if not (started := applications([state]).get(state.run_request_id)):
+    if not (started := applying_runs([state]).get(state.run_request_id)):
         events = [] if own else [approved]
         started = _start_undo(new, _previewed(state), approved) if state.undo_of else start(new, *events)
     if started.run_request_id != new.run_request_id:
-        raise _because_of(started, "has this plan, which was approved already", "BATCH_ALREADY_APPROVED")
+        raise _conflict_with(started, "has this plan, which was approved already", "BATCH_ALREADY_APPROVED")
     return dispatch(orchestrator, new)
 
 
@@ -191,7 +191,7 @@ def _previewed(preview: RunState) -> RunState:
     """The run that a dry run of an undo would take back."""
     done = get_run(preview.instance_id, str(preview.undo_of))
     if not done.end_time or done.end_time > preview.start_time:
-        raise _because_of(done, "was retried after this preview; preview again", "BATCH_INVALID_RUN_STATE")
+        raise _conflict_with(done, "was retried after this preview; preview again", "BATCH_INVALID_RUN_STATE")
     return done
 
 
@@ -203,17 +203,17 @@ def reject(actor: Actor, state: RunState, comment: str | None = None) -> RunStat
     if state.status == "AWAITING_APPROVAL":
         rejected = _reject_held(state, rejection, "Rejected")
     elif state.dry_run:
-        rejected = reject_check(state, rejection)
+        rejected = reject_dry_run(state, rejection)
     if not rejected:
         raise _cannot(
-            "rejected", _again(state), "a run that awaits approval or a dry run that is not applied"
+            "rejected", _reread(state), "a run that awaits approval or a dry run that is not applied"
         )
     return rejected
 
 
 def _reject_held(state: RunState, rejection: Approval, verb: str) -> RunState | None:
     if ended := transitions.dismiss(state, rejection, f"{verb} by {rejection.by}"):
-        reject_checks_of(ended, rejection)
+        reject_dry_runs_of(ended, rejection)
     return ended
 
 
@@ -238,7 +238,7 @@ def undo(orchestrator: Orchestrator, actor: Actor, state: RunState, given: Docum
 
 def _undone(undo: RunState) -> Conflict:
     did = "has undone this run already" if undo.status in ENDED else "is undoing this run"
-    return _because_of(undo, did, "BATCH_ALREADY_UNDONE")
+    return _conflict_with(undo, did, "BATCH_ALREADY_UNDONE")
 
 
 def _start_undo(new: RunState, done: RunState, event: Document) -> RunState:

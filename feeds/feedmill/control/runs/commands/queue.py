@@ -5,7 +5,7 @@ from typing import Literal
 
 from feedmill.control.orchestrator import Orchestrator
 from feedmill.control.runs.state import tenant_quota, transitions, turns
-from feedmill.control.runs.state.record import HISTORY, RunState, holding
+from feedmill.control.runs.state.record import HISTORY, RunState, indexed_match
 from feedmill.control.storage import now, order
 
 log = logging.getLogger(__name__)
@@ -36,9 +36,9 @@ def _wait(state: RunState, what: Literal["turn", "quota"]) -> RunState:
 
 
 def dispatch_waiting(orchestrator: Orchestrator) -> None:
-    """Oldest first. Once a run must go on waiting, so must those behind it in the same line."""
+    """Dispatch queued runs, oldest first. If one must still wait, so must the later ones in its queue."""
     blocked = set()
-    for found in HISTORY().find(holding("waiting", "turn", "quota"), sort=order("startTime")):
+    for found in HISTORY().find(indexed_match("waiting", "turn", "quota"), sort=order("startTime")):
         line = found["store"] if found["waiting"] == "turn" else (found["instanceId"], bool(found["target"]))
         if line in blocked:
             continue

@@ -15,7 +15,7 @@ from feedmill.control.definitions.policy import Overrides
 from feedmill.control.orchestrator import Orchestrator
 from feedmill.control.runs.commands.queue import dispatch
 from feedmill.control.runs.state import transitions
-from feedmill.control.runs.state.record import HISTORY, Approval, RunState, Terms, find, holding
+from feedmill.control.runs.state.record import HISTORY, Approval, RunState, Terms, find, indexed_match
 from feedmill.control.storage import checked, now
 from feedmill.control.transfers import remote, uploads
 from feedmill.engine.feed import Feed
@@ -107,7 +107,7 @@ def requested(
 ) -> RunState:
     """The draft of a run that a caller asks for now, so its upload must be there."""
     state = draft(actor, batch_id, job_id, given, run_id=run_id)
-    # Whoever may write a job can set its holds there.
+    # Someone who may edit the job could loosen its holds there anyway.
     trusted = any(map(actor.may, ("approveBatch", "createBatch", "updateBatch")))
     if not trusted and isinstance(state.run.params, ImportParams):
         usual = JOBS.get(actor.tenant, batch_id, job_id).job_params
@@ -180,14 +180,14 @@ def start(state: RunState, *events: Document) -> RunState:
 
 def _earlier(state: RunState) -> RunState | None:
     unique = {"runRequestId": state.run_request_id, "once": state.once, "approvalOf": state.approval_of}
-    same = [holding(name, value) for name, value in unique.items() if value]
+    same = [indexed_match(name, value) for name, value in unique.items() if value]
     if (earlier := find({"$or": same})) and earlier.job_key != state.job_key:
         raise Conflict("runRequestId: This id is in use", code="BATCH_RUN_ID_TAKEN")
     return earlier
 
 
 def already_running(state: RunState) -> Conflict:
-    other = find(holding("lock", state.job_key))
+    other = find(indexed_match("lock", state.job_key))
     return Conflict(
         f"Job '{state.job_id}' is still busy with another run. Try again when that has ended",
         code="BATCH_JOB_ALREADY_RUNNING",
@@ -216,7 +216,7 @@ def execute(
     """Start a run on request. The same Idempotency-Key gives the same run, whatever has changed since."""
     once = key and f"{actor.tenant}/{batch_id}/{job_id}/key/{key}"
     request_hash = parameters.fingerprint(given) if once else None
-    if not (state := find(holding("once", once)) if once else None):
+    if not (state := find(indexed_match("once", once)) if once else None):
         state = requested(actor, batch_id, job_id, given)
         state.once, state.request_hash = once or None, request_hash
         # This request triggers it, so the reconciler need not.

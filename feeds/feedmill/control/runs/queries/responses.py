@@ -1,4 +1,4 @@
-"""Runs as users read them: with their progress, fresh links, and the runs that came of them."""
+"""Runs as the API returns them: with progress, fresh links, and the runs that applied or undid them."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -9,7 +9,7 @@ from feedmill.control.actor import Actor
 from feedmill.control.definitions.batches import JOBS
 from feedmill.control.paging import Listing, Paging, Period, listing
 from feedmill.control.runs.state import turns
-from feedmill.control.runs.state.linked_runs import applications, standing_undos
+from feedmill.control.runs.state.linked_runs import applying_runs, standing_undos
 from feedmill.control.runs.state.record import ENDED, HISTORY, RunRecord, RunState
 from feedmill.control.storage import Record, lifetimes
 from feedmill.control.transfers import downloads
@@ -78,7 +78,7 @@ def _wait(state: RunState) -> Wait:
 
 def _all_shown(actor: Actor, states: Sequence[RunState], server: str) -> list[ShownRun]:
     ended = [state for state in states if state.status in ENDED and state.planned]
-    applied = applications([state for state in ended if state.dry_run])
+    applied = applying_runs([state for state in ended if state.dry_run])
     undone = standing_undos([state for state in ended if not state.dry_run])
     jobs = _live_jobs(actor.tenant, states)
     removed = downloads.removed([state.run_request_id for state in states if _is_personal_export(state)])

@@ -3,11 +3,11 @@
 from feedmill.control.runs.state.record import RunState
 from feedmill.control.storage import MongoCollection, index
 
-REMAINS = MongoCollection("batch_remains", [index("swept", sparse=True)])
+CLEANUP_LIST = MongoCollection("batch_remains", [index("swept", sparse=True)])
 
 
-def note_remains(state: RunState) -> None:
-    REMAINS(journal=False).update_one(
+def list_for_cleanup(state: RunState) -> None:
+    CLEANUP_LIST(journal=False).update_one(
         {"_id": state.run_request_id},
         {
             "$set": {"folder": state.folder, "prefix": state.key_prefix},

@@ -18,7 +18,7 @@ def taken_by(owner: str) -> Document:
 
 
 def free_for(owner: str) -> Document:
-    """An owner that was restarted takes its own back at once."""
+    """A filter for a lease that is absent, expired, or this owner's from before a restart."""
     return {"$or": [{"lease.until": {"$not": {"$gt": now()}}}, {"lease.owner": owner}]}
 
 

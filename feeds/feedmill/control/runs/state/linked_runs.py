@@ -1,8 +1,8 @@
-"""The runs that came of others: a dry run's application, and a run's undo. Only they store the link."""
+"""Find the run that applied a dry run, or that undid a run. Only the later run stores the link."""
 
 from collections.abc import Sequence
 
-from feedmill.control.runs.state.record import HISTORY, RunState, holding
+from feedmill.control.runs.state.record import HISTORY, RunState, indexed_match
 from feedmill.control.storage import order
 from feedmill.stores.mongo.connection import Document
 
@@ -10,18 +10,18 @@ from feedmill.stores.mongo.connection import Document
 def _latest(link: str, runs: Sequence[RunState], only: Document | None = None) -> dict[str, RunState]:
     if not runs:
         return {}
-    where = holding(link, *(run.run_request_id for run in runs))
+    where = indexed_match(link, *(run.run_request_id for run in runs))
     where |= {"instanceId": runs[0].instance_id, "dryRun": False} | (only or {})
     return {one[link]: RunState.model_validate(one) for one in HISTORY().find(where, sort=order("createdAt"))}
 
 
-def applications(runs: Sequence[RunState]) -> dict[str, RunState]:
+def applying_runs(runs: Sequence[RunState]) -> dict[str, RunState]:
     """The run that applies each of these dry runs, by the dry run's id."""
     return _latest("approvalOf", runs)
 
 
 def latest_undo(run: RunState) -> RunState | None:
-    """However it went. A preview is none."""
+    """The latest undo of this run, whatever its status. Dry runs do not count."""
     return _latest("undoOf", [run]).get(run.run_request_id)
 
 

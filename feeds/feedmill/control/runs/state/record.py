@@ -25,8 +25,8 @@ def _when_set(field: str, **options: Any) -> Any:
     return index(field, partialFilterExpression={field: {"$gt": ""}}, **options)
 
 
-def holding(field: str, *values: str) -> Document:
-    """A filter that can use the index of `_when_set`."""
+def indexed_match(field: str, *values: str) -> Document:
+    """A filter for these values that can use the field's partial index."""
     return {field: {"$in": values, "$gt": ""}}
 
 
@@ -121,7 +121,7 @@ class Ending(Record):
 
 
 class Terms(Record):
-    """Fixed at the start, so that a later change to the batch or job leaves the run alone."""
+    """A run's limits and policies, copied at its start so that later edits of the job do not affect it."""
 
     retry_policy: RetryPolicy = RetryPolicy()
     error_threshold: float = 10
@@ -134,9 +134,9 @@ class Terms(Record):
 
 
 class RunState(RunRecord, Terms):
-    """All that is stored of a run."""
+    """A run's whole history record: what users see, its terms, and the state that workers share."""
 
-    # Unique among runs: the job of an unfinished run that may not be parallel, and a request.
+    # Both have unique indexes. `lock` keeps a job to one unfinished run; `once` is an idempotency key.
     lock: str | None = None
     once: str | None = None
     request_hash: str | None = None
@@ -145,7 +145,7 @@ class RunState(RunRecord, Terms):
 
     # The tenant's catalog or inventory that the run is about.
     store: str | None = None
-    # The same while it is this run's turn to write there. Unique among runs.
+    # Equal to `store` while it is this run's turn to write there. It has a unique index.
     turn: str | None = None
     # What keeps the run from being handed to Airflow.
     waiting: Literal["turn", "quota"] | None = None

@@ -10,12 +10,14 @@ from feedmill.stores.mongo.connection import Document
 
 SLICES = MongoCollection("batch_slices", [index("run open stage number")])
 OPEN = ("pending", "started")
-# More than can be held at once, so that a look ahead finds a free one if there is any.
+# More slices than all lanes can hold, so that reading this many finds a free one if there is any.
 LOOK_AHEAD = 48
 
 
 @dataclass(frozen=True)
 class StoredSlice:
+    """A slice as lanes claim it. It has several parts once a refusal has split it."""
+
     id: str
     parts: list[Slice]
     # The lane that is applying it now.
@@ -54,7 +56,7 @@ def tally(parts: Sequence[Slice], chunk_size: int) -> dict[str, int]:
 
 
 def save_plan(run_id: str, parts: Sequence[Slice]) -> None:
-    # The write that marks the run as planned follows, and takes these to the journal.
+    # Not journalled: the write that marks the run as planned follows, and flushes these too.
     table = SLICES(journal=False)
     table.delete_many({"run": run_id})
     if parts:

@@ -1,4 +1,4 @@
-"""Airflow serves tasks in the order in which they come, so no tenant may hand it more than a share."""
+"""Limit each tenant's active runs and lanes, since Airflow serves tasks first come, first served."""
 
 from functools import cache
 
@@ -13,9 +13,7 @@ class Quota(Environment):
     tenant_runs: int = Field(default=4, ge=1)
 
 
-@cache
-def quota() -> Quota:
-    return Quota()
+quota = cache(Quota)
 
 
 def is_full(state: RunState) -> bool:

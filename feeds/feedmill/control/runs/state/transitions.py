@@ -1,8 +1,8 @@
 """Every change to a stored run, by name.
 
 Each is one compare-and-set, which also adds its events to the run's outbox. It returns the changed run, or
-None if the run is no longer as the caller read it. With `journal=False` a crash of MongoDB may lose the write
-until a later journalled one follows, so that is only for changes that the reconciler or a task would repeat.
+None if the run no longer meets the condition. With `journal=False`, a write is durable only once a later
+journalled one is.
 """
 
 from datetime import datetime
@@ -10,7 +10,7 @@ from typing import Literal
 
 from pymongo import ReturnDocument
 
-from feedmill.control.outbox import posting
+from feedmill.control.outbox import push_events
 from feedmill.control.runs.state import circuit_breaker, end_events, lease
 from feedmill.control.runs.state.record import HISTORY, Approval, Ending, RunState, Status
 from feedmill.control.storage import lifetimes, now, retention
@@ -30,7 +30,7 @@ def _update(where: Document, update: Document, journal: bool) -> RunState | None
 
 
 def _change(where: Document, values: Document, *events: Document, journal: bool = True) -> RunState | None:
-    return _update(where, {"$set": values | {"updatedAt": now()}} | posting(*events), journal)
+    return _update(where, {"$set": values | {"updatedAt": now()}} | push_events(*events), journal)
 
 
 def _cleared(*fields: str) -> Document:

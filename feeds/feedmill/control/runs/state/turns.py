@@ -6,14 +6,16 @@ A run takes the turn before it plans. It gives the turn up when it ends, is held
 from pymongo.errors import DuplicateKeyError
 
 from feedmill.control.runs.state import transitions
-from feedmill.control.runs.state.record import HISTORY, RunState, find, holding
+from feedmill.control.runs.state.record import HISTORY, RunState, find, indexed_match
 
 
 def take(state: RunState) -> RunState | None:
     """The run, once it has its turn or needs none. None if it must wait, or has moved on meanwhile."""
     if state.turn or not state.store or state.dry_run or state.must_fetch:
         return state
-    earlier = {"store": state.store, "startTime": {"$lt": state.start_time}} | holding("waiting", "turn")
+    earlier = {"store": state.store, "startTime": {"$lt": state.start_time}} | indexed_match(
+        "waiting", "turn"
+    )
     if HISTORY().find_one(earlier, ["_id"]):
         return None
     try:
@@ -23,4 +25,4 @@ def take(state: RunState) -> RunState | None:
 
 
 def holder(store: str) -> RunState | None:
-    return find(holding("turn", store))
+    return find(indexed_match("turn", store))
