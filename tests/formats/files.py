@@ -13,8 +13,9 @@ KNOWN = {"sku", "name", "price", "_importerrors"}
 MAIN = 'xmlns="http://schemas.openxmlformats.org/spreadsheetml/2006/main"'
 
 
-def load(path, **options):
-    return read(path, path.name, knows=lambda header: header.lower() in KNOWN, **options)
+def load(path, known=KNOWN, **options):
+    with path.open("rb") as file:
+        return read(file, path.name, knows=lambda header: header.lower() in known, **options)
 
 
 def save(folder, data, name="shop.csv"):

@@ -1,7 +1,6 @@
 import pytest
 
-from feedmill.formats.read import read
-from tests.formats.files import save
+from tests.formats.files import load, save
 
 TABLE = "Réf. article;Désignation;Prix net\nA-1;Chemise écrue S;12,50\nA-2;Chemise écrue M;1 234,50\n"
 WORDS = {"currency", "stock", "type", "sku", "name", "price"}
@@ -32,6 +31,6 @@ WORDS = {"currency", "stock", "type", "sku", "name", "price"}
 )
 def test_the_header_is_found_by_its_shape_where_its_names_are_unknown(tmp_path, above, table):
     path = save(tmp_path, above + table)
-    (sheet,) = read(path, path.name, knows=lambda name: name.lower() in WORDS).sheets
+    (sheet,) = load(path, WORDS).sheets
     header, *rows = table.splitlines()
     assert (sheet.headers, len(sheet.rows)) == (header.split(";"), len(rows))

@@ -8,8 +8,10 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from feedmill.formats.write import Heading, Table, write_xlsx, write_zip
-from feedmill.formats.xlsx import writer as xlsx
+from feedmill.formats.output import Heading, OutputTable
+from feedmill.formats.xlsx import sheet_xml as xlsx
+from feedmill.formats.xlsx.writer import write_xlsx
+from feedmill.formats.zip.writer import write_zip
 from feedmill.model.errors import BadInput
 from tests.formats.files import load, parts, rows
 
@@ -43,7 +45,7 @@ CELLS = [st.none() | kind for kind in (TEXT, NUMBERS, DATES, st.sampled_from(["t
 
 def table(records, name="skus", size=2):
     columns = {c.name: pa.array([row[n] for row in records], pa.string()) for n, c in enumerate(COLUMNS)}
-    return Table(name, COLUMNS, iter(pa.table(columns).to_batches(size)))
+    return OutputTable(name, COLUMNS, iter(pa.table(columns).to_batches(size)))
 
 
 @pytest.mark.parametrize("write", [write_xlsx, write_zip])

@@ -19,7 +19,7 @@ from feedmill.engine.plan.plan import Plan
 from feedmill.engine.report.error_rows import logged_readings, saved_readings
 from feedmill.engine.report.errors import errors_page, save_problems, write_error_file
 from feedmill.engine.report.saved_source import is_saved, load_failed_rows, save_source
-from feedmill.formats.grid import Knows
+from feedmill.formats.input_file import Knows
 from feedmill.formats.read import read
 from feedmill.formats.sheet import Source
 from feedmill.model.entity import Entity
@@ -70,15 +70,15 @@ class FileFeed(Feed[F]):
     def start_mapping(self, run: Run[F], source: Source) -> MappedFile:
         """Where a profile's records will gather."""
 
-    def intake(self, run: Run[F], plan: Plan | None = None) -> Intake:
+    def intake(self, run: Run[F], plan: Plan | None = None, first_rows: int | None = None) -> Intake:
         """Read the run's file, or the one that a plan was made from."""
         key, params = plan.source if plan else run.file, run.params
         asked = plan.asked if plan else named(run.tenant, params.profile) if params.profile else []
         formats, own = list(map(resolve, asked)), self.knows(run)
         assert key
-        with files().reading(key) as path:
+        with files().reading(key) as path, path.open("rb") as file:
             source = read(
-                path,
+                file,
                 PurePosixPath(key).name,
                 knows=lambda name: (
                     own(name) or any(each.knows(name) for each in formats or BUILT_IN.values())
@@ -86,6 +86,7 @@ class FileFeed(Feed[F]):
                 locale=params.locale or (asked[0].locale if asked else None),
                 encoding=params.encoding,
                 max_size=run.max_file_size,
+                first_rows=first_rows,
             )
         if zone := params.timezone or (asked[0].timezone if asked else None):
             sheets = [

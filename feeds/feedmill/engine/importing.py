@@ -29,7 +29,7 @@ from feedmill.engine.report.counts import count_outcomes, import_report
 from feedmill.engine.schema import Schema
 from feedmill.engine.validate.check import check
 from feedmill.engine.validate.planner import Planner
-from feedmill.formats.grid import Knows
+from feedmill.formats.input_file import Knows
 from feedmill.formats.sheet import Source
 from feedmill.model.entity import Entity
 from feedmill.model.errors import Refused

@@ -32,7 +32,9 @@ class Header(CamelCaseModel):
 
 class SheetView(CamelCaseModel):
     name: str
+    # How many were read. If `partial`, the file has more.
     rows: int
+    partial: bool
     profile: str | None
     entity: str | None
     columns: list[Header]
@@ -55,7 +57,7 @@ class Inspection(CamelCaseModel):
 
 
 def inspect(feed: FileFeed[Any], run: Run[Any]) -> Inspection:
-    intake = feed.intake(run)
+    intake = feed.intake(run, first_rows=MAPPED_ROWS)
     source, formats, problem = intake.source, intake.formats, None
     some = replace(source, sheets=[_first(sheet, MAPPED_ROWS) for sheet in source.sheets])
     file = feed.start_mapping(run, some)
@@ -100,6 +102,7 @@ def inspect(feed: FileFeed[Any], run: Run[Any]) -> Inspection:
             SheetView(
                 name=sheet.name,
                 rows=len(sheet.rows),
+                partial=sheet.partial,
                 profile=(formats[at].profile.profile_id or None) if at in formats else None,
                 entity=entities[at].name if at in entities else None,
                 columns=[

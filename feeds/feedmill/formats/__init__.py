@@ -1,1 +1,1 @@
-"""CSV and XLSX, in and out."""
+"""Reads and writes files. Each format has a folder, and `registry.py` lists the readable ones."""

@@ -1,25 +1,24 @@
 """Finds the table in a grid of cells: its header, its rows and its columns."""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from itertools import compress, zip_longest
 from statistics import median
-from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from feedmill.formats.limits import CELL_SIZE, Limits, megabytes
+from feedmill.formats.batches import RawTable, join_batches
+from feedmill.formats.input_file import InputFile, Knows
+from feedmill.formats.limits import CELL_SIZE, megabytes
+from feedmill.formats.merged_cells import unmerged
 from feedmill.formats.sheet import ERRORS_HEADER, Dialect, Sheet
-from feedmill.formats.xlsx.merged_cells import Ranges, unmerged
 from feedmill.model.arrow.cells import Cells, Column, FileConventions, Mask, Positions, filled
 from feedmill.model.arrow.strings import SPACE, among, lengths, only, trimmed
 from feedmill.model.errors import BadInput
-
-Knows: TypeAlias = Callable[[str], bool]
 
 # The header is among this many rows that have cells.
 HEADER_ROWS = 50
@@ -29,16 +28,13 @@ OVERFLOW = 'The row has more cells than the header has columns; put quotes (") a
 
 @dataclass(frozen=True)
 class Grid:
-    name: str
-    # How messages name it.
+    """All the cells of a `RawTable`, among which are the header and the rows."""
+
     where: str
     columns: list[Cells]
     rows: Positions
-    # How many fields each CSV record has. A workbook's cells cannot slip sideways, so it has none.
-    widths: NDArray[np.int32] | None = None
-    dialect: Dialect | None = None
-    # By a column's position.
-    merged: dict[int, Ranges] = field(default_factory=dict)
+    widths: NDArray[np.int32] | None
+    dialect: Dialect | None
 
 
 def header_names(row: Sequence[str | None]) -> list[str]:
@@ -50,7 +46,7 @@ def count_known(names: Sequence[str], knows: Knows) -> int:
 
 
 def find_header(top: Sequence[Sequence[str]], knows: Knows) -> int:
-    """Which of the first rows is the header. Rows above it are dropped, so an earlier one wins a doubt."""
+    """Which of the first rows is the header. In doubt the earlier one, since rows above it are dropped."""
     sizes = [sum(map(bool, row)) for row in top]
     known = [count_known(row, knows) for row in top]
     for at, row in enumerate(top):
@@ -60,7 +56,7 @@ def find_header(top: Sequence[Sequence[str]], knows: Knows) -> int:
             known[at] = 0
     best = max(known)
     for at, (count, below) in enumerate(zip(known, [*known[1:], 0], strict=True)):
-        # A row of group names has a better row right below it.
+        # Skip a row of group titles: the real header, right below it, has more known names.
         if count >= max(2, below) and (2 * count > best or count == sizes[at]):
             return at
     for at, count in enumerate(known):
@@ -90,25 +86,29 @@ def _has_numbers_below(top: Sequence[Sequence[str]], at: int) -> bool:
     return any(2 * sum(bool(NUMBER_OR_DATE.fullmatch(cell)) for cell in each) > len(each) for each in cells)
 
 
-def find_table(grid: Grid, knows: Knows, locale: str | None, limits: Limits) -> Sheet | None:
-    """None for a grid with no cells. It takes the columns out of the grid."""
+def find_table(table: RawTable, file: InputFile, locale: str | None) -> Sheet | None:
+    """Reads the table's batches, and finds its header and rows. None if it has no cells."""
+    whole = join_batches(table, file.limits, file.first_rows and file.first_rows + HEADER_ROWS)
+    merged = {place: table.merged[n] for place, n in enumerate(whole.columns) if n in table.merged}
+    grid = Grid(table.where, list(whole.columns.values()), whole.rows, table.widths, table.dialect)
+    del whole
     _check_cell_sizes(grid)
     used = _used(grid.columns, len(grid.rows))
     if not used.any():
         return None
-    at, headers = _header(grid, used, knows)
+    at, headers = _header(grid, used, file.knows)
     is_data = [name.lower() != ERRORS_HEADER.lower() for name in headers]
     _refuse_cut_off(grid, at, [name for name, data in zip(headers, is_data, strict=True) if data])
-    for n, ranges in grid.merged.items():
+    for n, ranges in merged.items():
         below = [(top, bottom) for top, bottom in ranges if top > grid.rows[at]]
-        grid.columns[n] = unmerged(grid.columns[n], grid.rows, below, limits.text, grid.where)
+        grid.columns[n] = unmerged(grid.columns[n], grid.rows, below, file.limits.text, grid.where)
 
     used[: at + 1] = False
     used &= ~_repeated_headers(grid, headers)
     if any(is_data) and not all(is_data):
-        # A row that was emptied in an error file, but for its message, is empty.
+        # In an error file, skip a row that has nothing left but its message.
         used &= _used(compress(grid.columns, is_data), len(used))
-    # Unbroken rows, the usual case, need no copy. Others go a column at a time, never to be held twice.
+    # Consecutive rows are sliced with no copy. Otherwise each column is freed as soon as it is copied.
     start, count = int(used.argmax()), int(used.sum())
     body = slice(start, start + count) if used[start : start + count].all() else np.flatnonzero(used)
     columns = [grid.columns.pop(0).take(body) for _ in headers]
@@ -123,7 +123,7 @@ def find_table(grid: Grid, knows: Knows, locale: str | None, limits: Limits) -> 
         overflow = sum(n >= (named if (spilled == unnamed).all() else int(width)) for n in kept)
         faults = only(spilled, OVERFLOW.format(grid.dialect.delimiter)) if spilled.any() else None
     return Sheet(
-        grid.name,
+        table.name,
         [headers[n] for n in kept],
         [columns[n] for n in kept],
         grid.rows[body],
@@ -131,11 +131,12 @@ def find_table(grid: Grid, knows: Knows, locale: str | None, limits: Limits) -> 
         faults,
         overflow,
         grid.dialect or Dialect(),
+        table.partial,
     )
 
 
 def _refuse_cut_off(grid: Grid, header: int, names: list[str]) -> None:
-    """A short last line with no line end has lost cells, such as the dates that made its price a sale."""
+    """Refuses a CSV file whose last line has too few cells and no line end: it was cut off in transit."""
     if (
         grid.widths is None
         or not grid.dialect
@@ -154,18 +155,18 @@ def _refuse_cut_off(grid: Grid, header: int, names: list[str]) -> None:
 
 
 def _header(grid: Grid, used: Mask, knows: Knows) -> tuple[int, list[str]]:
-    """Its position and its names."""
+    """The header row's position and its names."""
     first = np.flatnonzero(used)[:HEADER_ROWS]
     rows = zip(*(cells.text.take(first).to_pylist() for cells in grid.columns), strict=True)
     top = [header_names(row) for row in rows]
     best = find_header(top, knows)
-    if why := _ill_split([name for name in top[best] if name], knows, grid.dialect):
+    if why := _wrong_delimiter([name for name in top[best] if name], knows, grid.dialect):
         raise BadInput(f"{grid.where}, row {grid.rows[first[best]]}: {why}")
     return int(first[best]), top[best]
 
 
-def _ill_split(names: list[str], knows: Knows, dialect: Dialect | None) -> str | None:
-    """Headers are matched without their punctuation, but the cells under them would keep theirs."""
+def _wrong_delimiter(names: list[str], knows: Knows, dialect: Dialect | None) -> str | None:
+    """Why the header seems wrongly split, if it does. Its names might still match, but the data would not."""
     if (
         len(names) == 1
         and not knows(names[0])
@@ -194,7 +195,7 @@ def _check_cell_sizes(grid: Grid) -> None:
 
 
 def _used(columns: Iterable[Cells], length: int) -> Mask:
-    """The rows that hold more than white space. Each column looks only at the rows still in doubt."""
+    """The rows that hold more than white space. Each column is checked only in rows that are blank so far."""
     used = np.zeros(length, bool)
     for cells in columns:
         if cells.faults is not None:

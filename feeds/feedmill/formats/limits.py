@@ -27,7 +27,7 @@ def long_row(where: str) -> BadInput:
 
 
 class Limits:
-    """What is left for one file, across its sheets. A larger `max_size` raises the totals in proportion."""
+    """The limits for one file, shared by its sheets. A larger `max_size` raises the totals in proportion."""
 
     def __init__(self, max_size: int | None = None) -> None:
         self.max_size = max_size = max_size and min(max_size, LARGEST_FILE)
@@ -67,6 +67,8 @@ class Limits:
 
 @dataclass
 class Allowance:
+    """A total that a file uses up as it is read."""
+
     limit: int
     unit: str
     spent: int = 0

@@ -1,7 +1,6 @@
 """A merchant's file as tables of text, whatever its format."""
 
 from dataclasses import dataclass, field
-from typing import Literal
 
 from feedmill.model.arrow.cells import Cells, Column, FileConventions, Positions
 
@@ -37,7 +36,7 @@ class Dialect:
 
 @dataclass(frozen=True)
 class Sheet:
-    """One table. Empty rows, and columns with neither header nor cells, are left out."""
+    """One table of a file, with its header found. Empty rows, and empty unnamed columns, are left out."""
 
     # The sheet's name, or the file's name without its ending.
     name: str
@@ -52,13 +51,18 @@ class Sheet:
     # How many of the last columns exist only because some rows run past the header.
     overflow: int = 0
     dialect: Dialect = Dialect()
+    # Whether the table has more rows, which a preview did not read.
+    partial: bool = False
 
 
 @dataclass(frozen=True)
 class Source:
+    """A file that has been read: its tables, and what its error file needs to look the same."""
+
     name: str
-    format: Literal["csv", "xlsx", "zip"]
+    # Its key in `registry.FORMATS`.
+    format: str
     sheets: list[Sheet]
     encoding: str = "utf-8"
-    # Hidden sheets, and files in a zip that are not CSV: not read, which the user should be told.
+    # Hidden sheets, and files in a zip that are not CSV: they are not read, and the run warns of each.
     left_out: list[str] = field(default_factory=list)

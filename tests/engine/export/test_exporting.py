@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 import openpyxl
 import pytest
 
-from feedmill.formats.xlsx import writer as write_xlsx
+from feedmill.formats.xlsx import sheet_xml as write_xlsx
 from feedmill.local.programs import debian
 from feedmill.model.errors import BadInput
 from feedmill.stores.sql import tables

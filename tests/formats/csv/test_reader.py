@@ -2,7 +2,6 @@ import json
 
 import pytest
 
-from feedmill.formats.read import read
 from feedmill.model.errors import BadInput
 from tests.formats.files import load, rows, save, zipped
 
@@ -163,7 +162,7 @@ def test_csv_spectrum_reads_to_its_expected_cells(samples):
     paths = sorted(samples.glob("csv-spectrum/*.csv"))
     assert paths
     for path in paths:
-        (sheet,) = read(path, path.name, knows=lambda _: False).sheets
+        (sheet,) = load(path, known=()).sheets
         found = [{h: cell or "" for h, cell in zip(sheet.headers, row, strict=True)} for row in rows(sheet)]
         assert found == json.loads(path.with_suffix(".json").read_text()), path.name
 

@@ -1,15 +1,14 @@
 import json
-import zipfile
 from datetime import date, datetime, time, timedelta
 
 import openpyxl
 import pytest
 from openpyxl.utils.datetime import MAC_EPOCH
 
+from feedmill.formats.batches import join_batches
+from feedmill.formats.input_file import InputFile
 from feedmill.formats.limits import Limits
-from feedmill.formats.xlsx import xml_scanner
-from feedmill.formats.xlsx.reader import read_xlsx
-from feedmill.formats.xlsx.workbook import Workbook
+from feedmill.formats.xlsx import reader, xml_scanner
 from feedmill.model.errors import BadInput
 from tests.formats.files import load, parts, raw_workbook, rows, workbook, zipped
 
@@ -45,14 +44,6 @@ MEANINGS = [
     (time(10, 10, 10), "10:10:10"),
     (timedelta(hours=255, minutes=10), "255:10:00"),
 ]
-# A grid leaves out empty columns, and these public sheets have some.
-EMPTY_COLUMNS = {
-    ("xlsx-calamine/inlineStr_with_value.xlsx", ""): [3],
-    ("xlsx-calamine/richtext-namespaced.xlsx", ""): range(2, 8),
-    ("xlsx-calamine/temperature-in-middle.xlsx", ""): [1],
-    ("xlsx-roo/numbers-export.xlsx", "Sheet 2"): [1],
-    ("xlsx-poi/SimpleStrict.xlsx", ""): [2],
-}
 
 
 def column(path):
@@ -181,13 +172,13 @@ def test_public_workbooks_read_to_their_expected_cells(samples):
     assert expected
     for name, facts in expected.items():
         assert load(samples / name).sheets
-        with zipfile.ZipFile(samples / name) as archive:
-            grids = {grid.name: grid for grid in read_xlsx(Workbook(archive, name), Limits())}
+        with (samples / name).open("rb") as stream:
+            tables = reader.read(InputFile(stream, name, 0, bool, "utf-8", Limits()))
+            grids = {table.name: join_batches(table, Limits(), None) for table in tables}
         for address, value in (facts["cells_stated_by_tests"] | facts["cells_read_here"]).items():
             title, _, cell = address.rpartition("!")
             grid = grids[title or next(iter(grids))]
             row, number = openpyxl.utils.cell.coordinate_to_tuple(cell)
-            number -= sum(empty < number for empty in EMPTY_COLUMNS.get((name, title), ()))
             found = grid.columns[number - 1].text[grid.rows.tolist().index(row)].as_py()
             wanted = f"{value:05}" if "zero-padded" in name else str(value)
             assert (found or "") == wanted, (name, address)

@@ -34,8 +34,8 @@ class InventoryParams(ImportParams):
 
 @dataclass(frozen=True, kw_only=True)
 class InventoryImport(ImportFeed):
-    def intake(self, run: Import, plan: Plan | None = None) -> Intake:
-        intake = super().intake(run, plan)
+    def intake(self, run: Import, plan: Plan | None = None, first_rows: int | None = None) -> Intake:
+        intake = super().intake(run, plan, first_rows)
         location = cast(InventoryParams, run.params).location_code
         if intake.formats or not location:
             return intake

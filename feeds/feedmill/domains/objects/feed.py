@@ -28,7 +28,7 @@ from feedmill.engine.problems import origins
 from feedmill.engine.report.changes import change_item
 from feedmill.engine.report.counts import COUNTS, EntityCounts, ImportResult, import_report
 from feedmill.engine.report.saved_source import save_source
-from feedmill.formats.grid import Knows
+from feedmill.formats.input_file import Knows
 from feedmill.formats.sheet import Source
 from feedmill.model.arrow.cells import mask
 from feedmill.model.entity import Entity

@@ -17,7 +17,7 @@ from feedmill.domains.privacy.workbook import sheets
 from feedmill.engine.feed import Report, Run, Slice, Work
 from feedmill.engine.plan.plan import Summary
 from feedmill.engine.result import RunResult
-from feedmill.formats.write import write_xlsx
+from feedmill.formats.xlsx.writer import write_xlsx
 from feedmill.stores.files import files
 from feedmill.stores.mongo.connection import Document, mongo_errors
 

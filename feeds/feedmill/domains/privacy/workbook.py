@@ -8,15 +8,15 @@ from typing import Any
 import pyarrow as pa
 
 from feedmill.domains.privacy.data_map import DataMap, at
-from feedmill.formats.write import Heading, Table
-from feedmill.formats.xlsx.writer import CELL_LENGTH
+from feedmill.formats.output import Heading, OutputTable
+from feedmill.formats.xlsx.sheet_xml import CELL_LENGTH
 from feedmill.stores.mongo.connection import Document
 
 OTHER = "Other Data"
 NUMBERS = {"Quantity", "Unit Price", "Shipping Charges", "Taxes", "Discounts", "Order Total"}
 
 
-def sheets(data_map: DataMap, data: dict[str, list[Document]]) -> list[Table]:
+def sheets(data_map: DataMap, data: dict[str, list[Document]]) -> list[OutputTable]:
     users = data[data_map.users.name] or [{}]
     # A field of the user may have the name of a collection.
     people = [
@@ -36,11 +36,11 @@ def _lines(order: Document, name: str) -> list[Document]:
     return [order | {name: line} for line in lines] if lines and isinstance(lines, list) else [order]
 
 
-def _table(name: str, columns: dict[str, str], records: Iterable[Document]) -> Table:
+def _table(name: str, columns: dict[str, str], records: Iterable[Document]) -> OutputTable:
     headings = [Heading(each, "number" if each in NUMBERS else "text") for each in (*columns, OTHER)]
     rows = [row for record in records for row in _rows(record, list(columns.values()))]
     cells = [pa.array(column, pa.string()) for column in zip(*rows, strict=True)]
-    return Table(name, headings, [pa.table(cells, [each.name for each in headings])] if rows else [])
+    return OutputTable(name, headings, [pa.table(cells, [each.name for each in headings])] if rows else [])
 
 
 def _rows(record: Document, paths: Sequence[str]) -> Iterator[tuple[str | None, ...]]:

@@ -13,7 +13,9 @@ from feedmill.engine.export.selection import ExportParams, filters, serves, shee
 from feedmill.engine.feed import Feed, Report, Run, Slice, Work
 from feedmill.engine.result import RunResult
 from feedmill.engine.schema import Schema
-from feedmill.formats.write import Heading, Kind, Table, write_xlsx, write_zip
+from feedmill.formats.output import Heading, Kind, OutputTable
+from feedmill.formats.xlsx.writer import write_xlsx
+from feedmill.formats.zip.writer import write_zip
 from feedmill.model.arrow.cells import join
 from feedmill.model.entity import KEY, UNREADABLE, show_key
 from feedmill.stores.files import files
@@ -117,7 +119,7 @@ def _unreadable(found: Extract) -> Iterator[str]:
         yield from join(name, " was exported without its ", page[UNREADABLE], why).drop_null().to_pylist()
 
 
-def _table(found: Extract, locale: str | None, counts: dict[str, int]) -> Table:
+def _table(found: Extract, locale: str | None, counts: dict[str, int]) -> OutputTable:
     entity, names = found.entity, []
     for field in entity.columns:
         translations = sorted(name for name in found.listing.columns if name.startswith(f"{field.name}."))
@@ -132,4 +134,4 @@ def _table(found: Extract, locale: str | None, counts: dict[str, int]) -> Table:
             yield pa.record_batch(page)
 
     headings = [Heading(name, cast(Kind, entity.field(name).type.kind), name in entity.key) for name in names]
-    return Table(entity.name, headings, batches())
+    return OutputTable(entity.name, headings, batches())

@@ -13,7 +13,8 @@ from feedmill.engine.plan.plan import Plan, Step
 from feedmill.engine.problems import NO_ROW, ROW_BITS, SHEET_SHIFT
 from feedmill.engine.schema import Schema
 from feedmill.engine.validate.parse import parse_cells
-from feedmill.formats.write import Heading, Table, csv_bytes
+from feedmill.formats.csv.writer import csv_bytes
+from feedmill.formats.output import Heading, OutputTable
 from feedmill.model.arrow.cells import Cells, Column, FileConventions, Positions, blank
 from feedmill.model.arrow.columns import Columns, differ, locate, pick, select, stack, text
 from feedmill.model.entity import KEY, Entity, is_foreign, show_key
@@ -74,7 +75,7 @@ def changes_file(plan: Plan, schema: Schema, steps: Sequence[Step]) -> str:
     # Named after what it holds, never after what the caller typed.
     key = f"{plan.folder}/{'-'.join(str(plan.steps.index(step)) for step in steps) or 'none'}/changes.csv"
     if files().size(key) is None:
-        table = Table("changes", list(map(Heading, CHANGE_COLUMNS)), _change_rows(plan, schema, steps))
+        table = OutputTable("changes", list(map(Heading, CHANGE_COLUMNS)), _change_rows(plan, schema, steps))
         with files().writing(key) as path, path.open("wb") as file:
             file.writelines(csv_bytes(table))
     return key

@@ -8,7 +8,7 @@ from feedmill.formats.sheet import EXCEL_ERRORS, error_fault
 from feedmill.model.arrow.cells import Cells, Column, filled, join
 from feedmill.model.arrow.strings import ColumnBytes, changed, map_distinct, matching, only
 
-# A CSV file has errors as they were shown: newer ones, Google's, and those of Excel in other languages.
+# In CSV, an error is the text that was on screen: also newer errors, Google's, and translated ones.
 OTHER_ERRORS = (
     "#SPILL! #CALC! #FIELD! #BLOCKED! #CONNECT! #BUSY! #UNKNOWN! #ERROR! #NV #WERT! #BEZUG! #ZAHL! "
     "#VALEUR! #NOM? #NOMBRE! #N/D #¡VALOR! #¡REF! #¿NOMBRE? #¡DIV/0! #¡NUM! #VALORE! #RIF! #NOME? #VALOR! "

@@ -1,4 +1,4 @@
-"""Delimited text as a grid."""
+"""Reads delimited text: finds its delimiter, repairs its quotes, and parses it with Arrow."""
 
 import codecs
 import csv
@@ -6,19 +6,20 @@ import io
 import re
 from array import array
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import islice
 from pathlib import PurePosixPath
-from typing import IO, Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from feedmill.formats.batches import Batch, RawTable
 from feedmill.formats.csv.formula_guard import unguard
-from feedmill.formats.grid import HEADER_ROWS, Grid, Knows, count_known, find_header, header_names
-from feedmill.formats.limits import MB, ROW_SIZE, Limits, long_row
+from feedmill.formats.grid import HEADER_ROWS, count_known, find_header, header_names
+from feedmill.formats.input_file import InputFile, Knows
+from feedmill.formats.limits import MB, ROW_SIZE, long_row
 from feedmill.formats.sheet import Dialect
 from feedmill.model.arrow.cells import Column, Mask, blank, join, release_memory
 from feedmill.model.arrow.strings import content, from_bytes
@@ -27,13 +28,21 @@ from feedmill.model.errors import BadInput
 DELIMITERS = ",;\t|"
 # Just under the longest field that the csv module takes.
 SAMPLE_SIZE = 131_000
+PREVIEW_SIZE = 2 * MB
 # PHP's fputcsv does not double a quote that follows a backslash. Both characters are part of the value.
 PHP_QUOTED = r'(?:[^"\\]|\\+[^\\]|"")*'
 OPENING = re.compile(rb'(?:\xef\xbb\xbf)*(?:"?sep=([,;\t|:^~])"?[,;\t ]*(?:\r\n?|\n))?', re.IGNORECASE)
 
 
-def read_csv(file: IO[bytes], name: str, knows: Knows, encoding: str, limits: Limits) -> Grid:
-    data = _as_utf8(file, name, encoding)
+def read(file: InputFile) -> Iterator[RawTable]:
+    file.limits.check_size(file.name, file.size, sheets=1)
+    yield read_table(file)
+
+
+def read_table(file: InputFile) -> RawTable:
+    """The table comes as one batch, since how to read its quotes depends on the whole text."""
+    name, knows, limits = file.name, file.knows, file.limits
+    data, partial = _as_utf8(file)
     opening = OPENING.match(bytes(data[:SAMPLE_SIZE]))
     assert opening  # all of it is optional
     stated, prefix = opening[1], opening[0].decode()
@@ -48,7 +57,12 @@ def read_csv(file: IO[bytes], name: str, knows: Knows, encoding: str, limits: Li
     width = max(Counter(map(len, samples[delimiter])).most_common(1), default=(1, 0))[0]
     limits.check_extent(name, 1, width)
 
-    data = _settle_quotes(data, name, delimiter)
+    try:
+        data = _repair_quotes(data, name, delimiter)
+    except BadInput:
+        if not partial:
+            raise
+        data = _repair_quotes(data + b'"', name, delimiter)  # the preview may end inside a quoted cell
     records = _count_lines(data)
     if b'"' in data and (records > limits.rows or records * width > limits.cells.limit - limits.cells.spent):
         quoted = re.escape(delimiter) + '"(?:[^"]|"")*"'  # line breaks inside cells start no row
@@ -62,23 +76,28 @@ def read_csv(file: IO[bytes], name: str, knows: Knows, encoding: str, limits: Li
     widths[np.asarray(uneven.numbers) - 1] = uneven.counts
     widest = max(width, int(widths.max(initial=0)))
     limits.check_extent(name, len(widths), widest)
-    limits.cells.spend(name, len(widths) * widest)
     others = _parse(uneven.padded(delimiter, widest), name, delimiter, widest, None) if uneven.counts else []
     del uneven
-    columns = [unguard(text) for text in _interleave(even, others, widths == width)]
+    count = len(widths) - partial  # a preview's last record may be incomplete
+    columns = {n: unguard(text[:count]) for n, text in enumerate(_interleave(even, others, widths == width))}
     newline = re.search(r"\r\n?|\n", sample)
-    dialect = Dialect(delimiter, newline[0] if newline else "\n", prefix, ended)
+    dialect = Dialect(delimiter, newline[0] if newline else "\n", prefix, ended or partial)
     # A spreadsheet does not show the sep= line, so it has no number.
-    return Grid(PurePosixPath(name).stem, name, columns, np.arange(1, len(widths) + 1), widths, dialect)
+    batch = Batch(columns, np.arange(1, count + 1))
+    return RawTable(PurePosixPath(name).stem, name, [batch], dialect, widths[:count], partial=partial)
 
 
-def _as_utf8(file: IO[bytes], name: str, encoding: str) -> bytearray:
+def _as_utf8(file: InputFile) -> tuple[bytearray, bool]:
+    """The text, and whether it is only the start of the file."""
+    name, encoding = file.name, file.encoding
     advice = "Save it as CSV UTF-8, or set the encoding parameter (such as windows-1252, utf-16 or utf-16-le)"
     data = bytearray()
     try:
         # In pieces, since one emoji makes Python take four bytes for each character of a text.
-        for text in codecs.iterdecode(iter(lambda: file.read(MB), b""), encoding):
+        for text in codecs.iterdecode(iter(lambda: file.stream.read(MB), b""), encoding):
             data += text.encode()
+            if file.first_rows and len(data) > PREVIEW_SIZE and _count_lines(data) > 2 * HEADER_ROWS:
+                return data[: max(data.rfind(b"\n"), data.rfind(b"\r"))], True
     except UnicodeDecodeError as error:
         line = _count_lines(data + error.object[: error.start].decode(encoding, "replace").encode())
         found = f"byte 0x{error.object[error.start]:02X}"
@@ -87,7 +106,7 @@ def _as_utf8(file: IO[bytes], name: str, encoding: str) -> bytearray:
         raise BadInput(f"The encoding parameter {encoding!r} cannot be used for {name}. {advice}") from None
     if re.match(rb"[^\n\r]{0,200}\0", data):
         raise BadInput(f"{name}, line 1: this is not {encoding} text, nor an XLSX workbook. {advice}")
-    return data
+    return data, False
 
 
 def _count_lines(data: bytes | bytearray) -> int:
@@ -108,8 +127,8 @@ def _fit(records: list[list[str]], knows: Knows) -> tuple[int, int, int]:
     return count_known(header, knows), even, len(header)
 
 
-def _one_cell(data: bytearray) -> Any:
-    """The whole text as Arrow's patterns take it, uncopied."""
+def _one_cell(data: bytearray) -> pa.LargeBinaryArray:
+    """The whole text as an Arrow array of one value, with no copy, for Arrow's regex functions."""
     buffers = [None, pa.py_buffer(np.array([0, len(data)], np.int64)), pa.py_buffer(data)]
     return pa.Array.from_buffers(pa.large_binary(), 1, buffers)
 
@@ -120,8 +139,8 @@ def _is_quoted_as(data: bytearray, ends: str, inside: str) -> bool:
     return bool(pc.match_substring_regex(_one_cell(data), rf"\A{field}(?:[{ends}]{field})*\z")[0].as_py())
 
 
-def _settle_quotes(data: bytearray, name: str, delimiter: str) -> bytearray:
-    """Strict CSV. Left to itself, the parser would let a stray quote swallow the rows after it."""
+def _repair_quotes(data: bytearray, name: str, delimiter: str) -> bytearray:
+    """The text as strict CSV. Arrow's parser would let a stray quote swallow the rows after it."""
     ends = re.escape(delimiter) + r"\r\n"
     if b'"' not in data or _is_quoted_as(data, ends, '(?:[^"]|"")*'):
         return data
@@ -153,7 +172,7 @@ class _Uneven:
         self.numbers, self.counts, self.bounds = array("i"), array("i"), array("i", [0])
         self.texts = bytearray()
 
-    def add(self, record: Any) -> str:
+    def add(self, record: pyarrow.csv.InvalidRow) -> str:
         self.numbers.append(record.number)
         self.counts.append(record.actual_columns)
         self.texts += record.text.encode()
@@ -165,13 +184,15 @@ class _Uneven:
         return content(join(texts, pc.binary_repeat(delimiter, width - np.asarray(self.counts)), "\n"))
 
 
-def _interleave(even: list[Any], others: list[Any], is_even: Mask) -> Iterator[Column]:
-    """Both kinds of record in the file's order. It empties its lists, so that no column is held twice."""
+def _interleave(
+    even: list[pa.ChunkedArray], others: list[pa.ChunkedArray], is_even: Mask
+) -> Iterator[Column]:
+    """Puts records of the usual width and the others in file order. Empties both lists to save memory."""
     count = int(is_even.sum())
     order = np.where(is_even, is_even.cumsum() - 1, (~is_even).cumsum() + (count - 1)) if others else None
     while even or others:
         text = even.pop(0) if even else pa.chunked_array([blank(count)])
-        if others:
+        if order is not None:
             yield pa.concat_arrays([*text.chunks, *others.pop(0).chunks]).take(order)
         else:
             yield text.combine_chunks()
@@ -180,7 +201,13 @@ def _interleave(even: list[Any], others: list[Any], is_even: Mask) -> Iterator[C
             release_memory()
 
 
-def _parse(data: bytes | bytearray, name: str, delimiter: str, width: int, on_other_width: Any) -> list[Any]:
+def _parse(
+    data: bytes | bytearray,
+    name: str,
+    delimiter: str,
+    width: int,
+    on_other_width: Callable[[pyarrow.csv.InvalidRow], str] | None,
+) -> list[pa.ChunkedArray]:
     names = [str(n) for n in range(width)]
     try:
         table = pyarrow.csv.read_csv(

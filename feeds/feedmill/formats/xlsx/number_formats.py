@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 from itertools import takewhile
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 import pyarrow as pa
@@ -29,7 +29,9 @@ LAST_DAY = 2_932_896  # 9999-12-31, from 1970
 
 
 @dataclass(frozen=True)
-class Format:
+class NumberFormat:
+    """What a cell's format says its number is."""
+
     kind: Literal["number", "code", "date", "time"] = "number"
     # For a code: the text before, between and after its digits. "A-"000 has four pieces, three of them empty.
     pieces: tuple[str, ...] = ()
@@ -37,13 +39,15 @@ class Format:
 
 # Formats that a workbook names by number alone. Those from 27 on are East Asian and Thai.
 BUILT_IN = {
-    **dict.fromkeys([*range(14, 18), 22, *range(27, 32), *range(34, 37), *range(50, 59)], Format("date")),
-    **dict.fromkeys([*range(71, 75), 77, 81], Format("date")),
-    **dict.fromkeys([*range(18, 22), 32, 33, 45, 46, 47, 75, 76, 78, 79, 80], Format("time")),
+    **dict.fromkeys(
+        [*range(14, 18), 22, *range(27, 32), *range(34, 37), *range(50, 59)], NumberFormat("date")
+    ),
+    **dict.fromkeys([*range(71, 75), 77, 81], NumberFormat("date")),
+    **dict.fromkeys([*range(18, 22), 32, 33, 45, 46, 47, 75, 76, 78, 79, 80], NumberFormat("time")),
 }
 
 
-def parse_format(code: str) -> Format:
+def parse_format(code: str) -> NumberFormat:
     code = re.sub(r"(?i)\[(?![hms]+\])[^\[\]]*\]", "", code[:255])  # colours, conditions and locales
     # Quoted text, an escaped character, padding, or one character; as far as the format of negative numbers.
     tokens = list(takewhile(lambda token: token != ";", re.findall(r'"[^"]*"|[\\_*].|.', code)))
@@ -55,16 +59,16 @@ def parse_format(code: str) -> Format:
                 pieces.append("")
             elif token[0] not in "_*#":
                 pieces[-1] += token[1:-1] if token[0] == '"' else token[-1]
-        return Format("code", tuple(pieces))
+        return NumberFormat("code", tuple(pieces))
     if re.search("[0#?]", re.sub(r"s\]?[.,]0+", "s", letters)):
-        return Format()
+        return NumberFormat()
     if re.search("[dy]|mmm", letters):
-        return Format("date")
-    return Format("time" if re.search("[hms]", letters) else "number")
+        return NumberFormat("date")
+    return NumberFormat("time" if re.search("[hms]", letters) else "number")
 
 
-def show(stored: Column, shape: Format, epoch: int) -> Column:
-    """Null for a value that its format cannot show."""
+def show(stored: Column, shape: NumberFormat, epoch: int) -> Column:
+    """Stored numbers as the text that they stand for; null where the format cannot show one."""
     stored = pc.ascii_trim_whitespace(stored)
     if shape.kind == "date":
         return transform_distinct(stored, lambda days: _dates(days, epoch))
@@ -126,8 +130,8 @@ def _dates(stored: Column, epoch: int) -> Column:
     return only(real, text)
 
 
-def moment_text(moments: Any) -> Column:
-    """As a date cell reads: midnight is left out."""
+def moment_text(moments: pa.TimestampArray) -> Column:
+    """ISO text, with no time for midnight."""
     return pc.replace_substring(pc.replace_substring(moments.cast(pa.string()), " 00:00:00", ""), " ", "T")
 
 

@@ -1,7 +1,7 @@
-"""A workbook's sheets as grids."""
+"""Reads each visible sheet of a workbook, about a megabyte of XML to a batch."""
 
+import math
 import re
-from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
 
@@ -9,12 +9,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from feedmill.formats.grid import Grid
+from feedmill.formats.batches import Batch, RawTable
+from feedmill.formats.input_file import InputFile
 from feedmill.formats.limits import COLUMNS, Limits
+from feedmill.formats.merged_cells import Ranges, merged_ranges
 from feedmill.formats.sheet import column_letters, column_number, error_fault
-from feedmill.formats.xlsx.column_builder import GrowingCells
-from feedmill.formats.xlsx.merged_cells import merged_ranges
-from feedmill.formats.xlsx.number_formats import Format, show
+from feedmill.formats.xlsx.number_formats import NumberFormat, show
+from feedmill.formats.xlsx.shared_strings import SharedStrings
 from feedmill.formats.xlsx.workbook import Tab, Workbook
 from feedmill.formats.xlsx.xml_scanner import Block, blocks
 from feedmill.model.arrow.cells import Cells, Column, Positions, filled
@@ -28,24 +29,38 @@ UNCALCULATED = "The formula has no stored result; open the workbook in a spreads
 IMPOSSIBLE = "The cell holds a number or date that does not exist; type the value again"
 
 
-def read_xlsx(book: Workbook, limits: Limits) -> Iterator[Grid]:
-    reader = _Reader(book, limits)
-    return (reader.grid(tab) for tab in book.tabs if not tab.hidden)
+def matches(file: InputFile) -> bool:
+    return bool(file.members & {"_rels/.rels", "[content_types].xml", "xl/workbook.xml"})
 
 
-class _Reader:
+def read(file: InputFile) -> Iterator[RawTable]:
+    assert file.archive
+    book, limits = Workbook(file.archive, file.name), file.limits
+    limits.check_size(file.name, file.size, sheets=len(book.tabs))
+    limits.check_unpacked(file.name, file.size, sum(book.parts[tab.part].file_size for tab in book.tabs))
+    file.left_out += [tab.name for tab in book.tabs if tab.hidden]
+    reader = _SheetReader(book, limits)
+    with reader.strings.file:
+        reader.strings.load(0 if file.first_rows else math.inf)
+        for tab in book.tabs:
+            if not tab.hidden:
+                where = f"Sheet '{tab.name}' of {file.name}"
+                merged: dict[int, Ranges] = {}
+                yield RawTable(tab.name, where, reader.batches(tab, where, merged), merged=merged)
+
+
+class _SheetReader:
     def __init__(self, book: Workbook, limits: Limits) -> None:
         self.book, self.limits = book, limits
-        self.strings = book.strings(limits)
+        self.strings = SharedStrings(book.strings(), limits.text, book.name)
         styles = book.formats()
-        self.formats = list(dict.fromkeys([Format(), *styles]))
+        self.formats = list(dict.fromkeys([NumberFormat(), *styles]))
         numbers = {shape: n for n, shape in enumerate(self.formats)}
         self.format_of = {str(style): numbers[shape] for style, shape in enumerate(styles)}
 
-    def grid(self, tab: Tab) -> Grid:
-        where = f"Sheet '{tab.name}' of {self.book.name}"
-        columns: dict[int, GrowingCells] = defaultdict(GrowingCells)
-        numbers, length, last_row, tail = [np.empty(0, np.int64)], 0, 0, bytearray()
+    def batches(self, tab: Tab, where: str, merged: dict[int, Ranges]) -> Iterator[Batch]:
+        """Fills `merged` after the last batch, since a sheet lists its merged cells after its rows."""
+        last_row, tail = 0, bytearray()
         with self.book.open(tab.part) as part:
             for block in blocks(part, where, "sheetData", "row", tail):
                 rows, tags = block.find("row"), block.find("c")
@@ -65,25 +80,19 @@ class _Reader:
                         f"past the limit of {COLUMNS:,} columns. Delete the cells outside the table"
                     )
                 (used_rows, down), (used_columns, across) = _rank(row_of[kept]), _rank(column_of[kept])
-                width = len(columns.keys() | set(used_columns.tolist()))
-                self.limits.check_extent(where, length + len(used_rows), width)
+                self.limits.check_extent(where, len(used_rows), len(used_columns))
                 places = np.full((len(used_columns), len(used_rows)), -1)
                 places[across, down] = kept
                 if np.count_nonzero(places >= 0) < len(kept):
                     raise ValueError("two cells have one address")
-                for column, at in zip(used_columns.tolist(), places, strict=True):
-                    columns[column].put(length, _gather(cells, at))
-                numbers.append(row_numbers[used_rows])
-                length += len(used_rows)
-        self.limits.cells.spend(where, length * len(columns))
-        order, ranges = sorted(columns), merged_ranges(tail)
-        merged = {place: ranges[n] for place, n in enumerate(order) if n in ranges}
-        table = [columns.pop(n).cells(length) for n in order]
-        return Grid(tab.name, where, table, np.concatenate(numbers), merged=merged)
+                columns = {n: _gather(cells, at) for n, at in zip(used_columns.tolist(), places, strict=True)}
+                yield Batch(columns, row_numbers[used_rows])
+        merged.update(merged_ranges(tail))
 
     def _attributes(self, block: Block, tags: Positions, row_of: Positions) -> tuple[Positions, ...]:
         """Each cell's column, type and number format."""
-        # Nearly every writer starts with the address. What follows it has few distinct values.
+        # Nearly all writers put the address (r="B7") first, so it is read from the bytes. The other
+        # attributes repeat from cell to cell, so each distinct text is parsed once.
         at = block.starts[tags] + 3
         usual = (block.bytes[at] == ord("r")) & (block.bytes[at + 2] == ord('"'))
         columns, going = np.zeros(len(tags), np.int64), usual.copy()
@@ -145,10 +154,7 @@ class _Reader:
         return Cells(only(~uncalculated, text), typed & ~faulty, faults)
 
     def _look_up(self, indexes: Column, where: str) -> Column:
-        at = pc.ascii_trim_whitespace(indexes).cast(pa.uint32()).to_numpy()
-        # One long string, used in every cell, would otherwise fill the memory.
-        self.limits.text.check(where, int(self.strings.sizes[at].sum()))
-        return self.strings.take(at)
+        return self.strings.take(pc.ascii_trim_whitespace(indexes).cast(pa.uint32()).to_numpy(), where)
 
 
 def _boolean(stored: str) -> str:
@@ -198,4 +204,7 @@ def _gather(cells: Cells, at: Positions) -> Cells:
     assert cells.typed is not None
     indexes = pa.array(at, mask=at < 0)
     faults = None if cells.faults is None else cells.faults.take(indexes)
-    return Cells(cells.text.take(indexes), cells.typed[at] & (at >= 0), faults)
+    if faults is not None and faults.null_count == len(faults):
+        faults = None
+    typed = cells.typed[at] & (at >= 0)
+    return Cells(cells.text.take(indexes), typed if typed.any() else None, faults)

@@ -1,21 +1,17 @@
 """What a workbook's sheets have in common: their list, the shared strings and the number formats."""
 
 import posixpath
-from array import array
+from collections.abc import Iterator
 from dataclasses import dataclass
-from tempfile import TemporaryFile
 from typing import IO
 from urllib.parse import unquote
 from xml.etree import ElementTree
 from zipfile import ZipFile
 
-import numpy as np
-
-from feedmill.formats.limits import PART_SIZE, PART_TAGS, Limits, megabytes
-from feedmill.formats.xlsx.column_builder import SharedStrings
-from feedmill.formats.xlsx.number_formats import BUILT_IN, EPOCH_1900, EPOCH_1904, Format, parse_format
+from feedmill.formats.limits import PART_SIZE, PART_TAGS, megabytes
+from feedmill.formats.xlsx.number_formats import BUILT_IN, EPOCH_1900, EPOCH_1904, NumberFormat, parse_format
 from feedmill.formats.xlsx.xml_scanner import blocks, unescape_controls
-from feedmill.model.arrow.strings import ColumnBytes
+from feedmill.model.arrow.cells import Column
 from feedmill.model.errors import BadInput
 
 TRUE = ("1", "true")
@@ -40,6 +36,8 @@ class _NoEntities(ElementTree.TreeBuilder):
 
 
 class Workbook:
+    """An open XLSX file: its tabs, and the parts that they share."""
+
     def __init__(self, archive: ZipFile, name: str) -> None:
         self.archive, self.name = archive, name
         # Part names ignore case, and some Windows writers use backslashes.
@@ -65,7 +63,7 @@ class Workbook:
     def open(self, part: str) -> IO[bytes]:
         return self.archive.open(self.parts[part])
 
-    def formats(self) -> list[Format]:
+    def formats(self) -> list[NumberFormat]:
         """The number format of each cell style."""
         if self.shared.get("styles") not in self.parts:
             return []
@@ -75,19 +73,13 @@ class Workbook:
             for found in root.iterfind("{*}numFmts/{*}numFmt")
         }
         styles = root.iterfind("{*}cellXfs/{*}xf")
-        return [known.get(int(style.get("numFmtId", 0)), Format()) for style in styles]
+        return [known.get(int(style.get("numFmtId", 0)), NumberFormat()) for style in styles]
 
-    def strings(self, limits: Limits) -> SharedStrings:
-        edges = array("i", [0])
-        with TemporaryFile() as file:
-            if self.shared.get("sharedStrings") in self.parts:
-                with self.open(self.shared["sharedStrings"]) as part:
-                    for block in blocks(part, self.name, "sst", "si", bytearray()):
-                        text = ColumnBytes(block.strings(block.find("si")))
-                        limits.text.check(self.name, edges[-1] + len(text.data) + 8 * len(edges))
-                        edges.frombytes((text.edges[1:] + edges[-1]).tobytes())
-                        file.write(text.data.data)
-            return SharedStrings(file, np.asarray(edges))
+    def strings(self) -> Iterator[Column]:
+        if self.shared.get("sharedStrings") in self.parts:
+            with self.open(self.shared["sharedStrings"]) as part:
+                for block in blocks(part, self.name, "sst", "si", bytearray()):
+                    yield block.strings(block.find("si"))
 
     def _parse(self, part: str) -> ElementTree.Element:
         with self.open(part) as stream:

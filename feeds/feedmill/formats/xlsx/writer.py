@@ -1,259 +1,71 @@
-"""Writes a workbook in flat memory, building each sheet's XML a column at a time."""
+"""Writes exports, templates and error files as workbooks."""
 
-import re
-import shutil
-import tempfile
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from itertools import chain
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import IO
-from xml.sax.saxutils import quoteattr
-from zipfile import ZIP64_LIMIT, ZIP_DEFLATED, ZipFile
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 
-from feedmill.formats.limits import MB
-from feedmill.formats.sheet import EXCEL_ERRORS, column_letters
-from feedmill.formats.xlsx.number_formats import DAY, EPOCH_1900, moment_text
-from feedmill.model.arrow.cells import Cells, Column, filled, join, mask, typed
-from feedmill.model.arrow.strings import (
-    ColumnBytes,
-    among,
-    content,
-    lengths,
-    map_where,
-    matching,
-    only,
-    transform_distinct,
-)
-
-SHEET_ROWS = 1_048_576
-CELL_LENGTH = 32_767
-NAME_LENGTH = 31
-
-XML = '<?xml version="1.0" encoding="UTF-8" standalone="yes"?>\n'
-SCHEMAS = "http://schemas.openxmlformats.org"
-MAIN = f'xmlns="{SCHEMAS}/spreadsheetml/2006/main"'
-RELATIONS = f"{SCHEMAS}/officeDocument/2006/relationships"
-
-# Cell styles, by position. The style of a code of n digits, with its zeros, is CODE + n.
-GENERAL, HEADER, TEXT, DATE, MOMENT, CODE = 0, 1, 2, 3, 4, 4
-CODE_DIGITS = 40
-FORMATS = [r"yyyy\-mm\-dd", r"yyyy\-mm\-dd\ hh:mm:ss", *("0" * n for n in range(1, CODE_DIGITS + 1))]
-
-NOT_XML = "\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff"
-# Also the underscore of text that would read as an escape, alone or once its neighbour is escaped.
-TO_ESCAPE = re.compile(f"[{NOT_XML}]|_(?=x[0-9A-Fa-f]{{4}}[_{NOT_XML}])")
-ESCAPE_HINTS = bytes([*range(9), 11, 12, *range(14, 32), 0xEF]) + b"_"
+from feedmill.formats.output import Kind, OutputTable, RejectedRows
+from feedmill.formats.xlsx.sheet_xml import CELL_LENGTH, Worksheet, write_workbook
+from feedmill.model.arrow.cells import Cells, Column, mask
+from feedmill.model.arrow.strings import among, lengths, map_where, matching
+from feedmill.model.errors import BadInput
 
 
-@dataclass(frozen=True)
-class Page:
-    """A table for a workbook. Typed cells become numbers, dates and booleans where that loses nothing."""
-
-    name: str
-    headers: Sequence[str]
-    # The columns to format as text, so that what a user types there keeps its zeros.
-    as_text: Sequence[bool]
-    batches: Iterable[Sequence[Cells]]
+def write_xlsx(tables: Iterable[OutputTable], path: Path) -> None:
+    write_workbook(map(_export_sheet, tables), path)
 
 
-def new_zip(path: Path) -> ZipFile:
-    # Higher levels take three times as long, to save a fifth.
-    return ZipFile(path, "w", ZIP_DEFLATED, compresslevel=1)
+def write_errors(rejected: list[RejectedRows], path: Path) -> None:
+    write_workbook(map(_error_sheet, rejected), path)
 
 
-def write_workbook(pages: Iterable[Page], path: Path) -> None:
-    names: list[str] = []
-    with new_zip(path) as archive:
-        for page in pages:
-            for number, (head, rows) in enumerate(_sheets(page), 1):
-                suffix = f" ({number})" if number > 1 else ""
-                names.append(page.name[: NAME_LENGTH - len(suffix)] + suffix)
-                large = rows.tell() > ZIP64_LIMIT * 0.9
-                rows.seek(0)
-                with archive.open(f"xl/worksheets/sheet{len(names)}.xml", "w", force_zip64=large) as part:
-                    part.write(head.encode())
-                    shutil.copyfileobj(rows, part, MB)
-                    part.write(b"</sheetData></worksheet>")
-        if not names:
-            raise ValueError("A workbook needs a sheet")
-        for name, xml in _package(names).items():
-            archive.writestr(name, XML + xml)
+def _export_sheet(table: OutputTable) -> Worksheet:
+    as_text = [column.kind in ("identifier", "text", "mixed") for column in table.columns]
+    return Worksheet(table.name, [column.name for column in table.columns], as_text, _cells(table))
 
 
-def _sheets(page: Page) -> Iterator[tuple[str, IO[bytes]]]:
-    """Each sheet's opening, and its rows. They wait on disk, since the opening states their count."""
-    batches = (batch for batch in page.batches if len(batch[0].text))
-    batch = next(batches, None)
-    header = [Cells(pa.array([name or None], pa.string())) for name in page.headers]
-    widths = [_width(*columns) for columns in zip(header, batch or header, strict=True)]
-    styles = [TEXT if as_text else GENERAL for as_text in page.as_text]
-    while True:
-        with tempfile.TemporaryFile() as rows:
-            rows.write(_rows(header, [HEADER] * len(header), 1))
-            count = 1
-            while batch and count < SHEET_ROWS:
-                length = len(batch[0].text)
-                room = min(length, SHEET_ROWS - count)
-                rows.write(_rows([cells.take(slice(room)) for cells in batch], styles, count + 1))
-                count += room
-                batch = (
-                    [cells.take(slice(room, None)) for cells in batch]
-                    if room < length
-                    else next(batches, None)
+def _error_sheet(rows: RejectedRows) -> Worksheet:
+    as_text = [rows.sheet.columns[n].typed is None for n in rows.kept]
+    batches = ([*cells, Cells(_shortened(messages))] for cells, messages, _ in rows.batches())
+    return Worksheet(rows.sheet.name, rows.headers, [*as_text, True], batches)
+
+
+def _shortened(messages: Column) -> Column:
+    """Cuts the middle out of a message that is too long for a cell. Excel counts some characters twice."""
+    end = CELL_LENGTH // 4 - 1
+    return map_where(
+        messages, lengths(messages) > CELL_LENGTH, lambda text: f"{text[:end]}…{text[end:][-end:]}"
+    )
+
+
+def _cells(table: OutputTable) -> Iterator[list[Cells]]:
+    for batch in table.small_batches():
+        _check_lengths(table, batch)
+        yield [_typed(text, column.kind) for column, text in zip(table.columns, batch, strict=True)]
+
+
+def _typed(text: Column, kind: Kind) -> Cells:
+    if kind == "boolean":
+        return Cells(text, among(text, ["true", "false"]))
+    if kind == "mixed":
+        # A value such as 1.234 is written as a number, since as text it could be read as 1234.
+        return Cells(text, matching(text, r"^-?[1-9]\d{0,2}\.\d\d[1-9]$"))
+    if kind == "date":
+        # A date cell has no zone.
+        return Cells(text, ~mask(pc.ends_with(text, "Z")))
+    return Cells(text, np.ones(len(text), bool) if kind == "number" else None)
+
+
+def _check_lengths(table: OutputTable, batch: list[Column]) -> None:
+    keys = [text for column, text in zip(table.columns, batch, strict=True) if column.key] or batch[:1]
+    for column, text in zip(table.columns, batch, strict=True):
+        for at in np.flatnonzero(lengths(text) > CELL_LENGTH):
+            length = len(text[at].as_py().encode("utf-16-le")) // 2  # as Excel counts
+            if length > CELL_LENGTH:
+                key = ", ".join((part[at].as_py() or "")[:200] for part in keys)
+                raise BadInput(
+                    f"{table.name} '{key}': {column.name} has {length:,} characters, and an XLSX cell "
+                    f"holds at most {CELL_LENGTH:,}. Export as CSV instead"
                 )
-            yield _opening(widths, styles, count), rows
-        if not batch:
-            return
-
-
-def _width(header: Cells, cells: Cells) -> int:
-    longest = max(pc.max(pc.utf8_length(column.text[:1000])).as_py() or 0 for column in (header, cells))
-    # A date in a narrow column shows as ####, and the first rows may have none.
-    return min(max(longest + 3, 12 if cells.typed is None or longest < 10 else 20), 60)
-
-
-def _opening(widths: list[int], styles: list[int], rows: int) -> str:
-    columns = "".join(
-        f'<col min="{n}" max="{n}" width="{width}" style="{style}" customWidth="1"/>'
-        for n, (width, style) in enumerate(zip(widths, styles, strict=True), 1)
-    )
-    return (
-        f'{XML}<worksheet {MAIN}><dimension ref="A1:{column_letters(len(widths) - 1)}{rows}"/>'
-        '<sheetViews><sheetView workbookViewId="0">'
-        '<pane ySplit="1" topLeftCell="A2" activePane="bottomLeft" state="frozen"/>'
-        f"</sheetView></sheetViews><cols>{columns}</cols><sheetData>"
-    )
-
-
-def _rows(batch: Sequence[Cells], styles: list[int], first: int) -> bytes:
-    numbers = pa.array(np.arange(first, first + len(batch[0].text))).cast(pa.string())
-    columns = [
-        join(f'<c r="{column_letters(n)}', numbers, _cells(cells, style))
-        for n, (cells, style) in enumerate(zip(batch, styles, strict=True))
-        if cells.faults is not None or cells.text.null_count < len(numbers)
-    ]
-    parts = chain(['<row r="', numbers, '">'], columns, ["</row>", ""])
-    return content(pc.binary_join_element_wise(*parts, null_handling="replace"))
-
-
-def _cells(cells: Cells, style: int) -> Column:
-    """Each cell's XML, from the end of its address on. Each way to write leaves null what it cannot hold."""
-    text, ways = cells.text, []
-    left = filled(text)
-    if cells.faults is not None:
-        error = only(among(text, EXCEL_ERRORS), text).fill_null("#N/A")
-        ways.append(only(filled(cells.faults), join('" t="e"><v>', error, "</v></c>")))
-        left &= ~filled(cells.faults)
-    for write in (_numbers, _dates, _booleans):
-        if (tried := left & typed(cells)).any():
-            ways.append(write(only(tried, text)))
-            left &= ~filled(ways[-1])
-    if left.any() or not ways:
-        ways.append(_strings(only(left, text) if ways else text, style))
-    return pc.coalesce(*ways)
-
-
-def _numbers(text: Column) -> Column:
-    sizes, digits = lengths(text), mask(pc.ascii_is_decimal(text))
-    decimals = matching(text, r"^-?(0|[1-9]\d{0,99})(\.\d{1,99})?$", (sizes > 0) & ~digits)
-    fits = decimals | (digits & (sizes <= CODE_DIGITS))
-    if (fits & (sizes > 15)).any():
-        fits &= lengths(pc.ascii_trim(pc.replace_substring(text, ".", ""), "-0")) <= 15
-    # Without a format, Excel drops a code's zeros and shows a barcode as 4.00638E+12.
-    padded = digits & (sizes > 1) & ColumnBytes(text).starting(b"0")
-    styles = np.where(padded, CODE + sizes, np.where(digits & (sizes > 11), CODE + 1, GENERAL))
-    styled = ['" s="', pa.array(styles).cast(pa.string())] if styles.any() else []
-    return join(*styled, '"><v>', only(fits, text), "</v></c>")
-
-
-def _dates(text: Column) -> Column:
-    """Only what reads back as the same text: no zone, no stated midnight, nothing before March 1900."""
-
-    def write(text: Column) -> Column:
-        whole = pc.utf8_slice_codeunits(join(text, "T00:00:00"), 0, 19)
-        moments = pc.strptime(whole, "%Y-%m-%dT%H:%M:%S", "s", error_is_null=True)
-        fits = mask(pc.equal(moment_text(moments), text)) & mask(pc.greater_equal(text, "1900-03"))
-        days = pa.array(moments.cast(pa.int64()).fill_null(0).to_numpy() / DAY + EPOCH_1900)
-        styles = pc.if_else(lengths(text) > 10, str(MOMENT), str(DATE))
-        return only(fits, join('" s="', styles, '"><v>', days.cast(pa.string()), "</v></c>"))
-
-    return transform_distinct(text, write)
-
-
-def _booleans(text: Column) -> Column:
-    digit = pc.index_in(text, pa.array(["false", "true"])).cast(pa.string())
-    return join('" t="b"><v>', digit, "</v></c>")
-
-
-def _escape_controls(text: str) -> str:
-    return TO_ESCAPE.sub(lambda found: f"_x{ord(found[0]):04X}_", text)
-
-
-def _strings(text: Column, style: int) -> Column:
-    if ColumnBytes(text).holds(ESCAPE_HINTS):
-        text = map_where(text, matching(text, f"[{NOT_XML}]|_x[0-9A-Fa-f]{{4}}"), _escape_controls)
-    for character, entity in (("&", "&amp;"), ("<", "&lt;"), (">", "&gt;"), ("\r", "&#13;")):
-        if ColumnBytes(text).holds(character.encode()):
-            text = pc.replace_substring(text, character, entity)
-    space = ' xml:space="preserve"' if ColumnBytes(text).holds(b" \t\n&") else ""
-    styled = f' s="{style}"' if style else ""
-    return join(f'"{styled} t="inlineStr"><is><t{space}>', text, "</t></is></c>")
-
-
-def _package(names: list[str]) -> dict[str, str]:
-    """The parts that tie the sheets together."""
-    parts = [("worksheet", f"worksheets/sheet{n}.xml") for n in range(1, len(names) + 1)]
-    parts.append(("styles", "styles.xml"))
-    types = "".join(
-        f'<Override PartName="/xl/{part}" '
-        f'ContentType="application/vnd.openxmlformats-officedocument.spreadsheetml.{kind}+xml"/>'
-        for kind, part in [("sheet.main", "workbook.xml"), *parts]
-    )
-    sheets = "".join(
-        f'<sheet name={quoteattr(_escape_controls(name))} sheetId="{n}" r:id="rId{n}"/>'
-        for n, name in enumerate(names, 1)
-    )
-    return {
-        "[Content_Types].xml": f'<Types xmlns="{SCHEMAS}/package/2006/content-types">'
-        '<Default Extension="rels" ContentType="application/vnd.openxmlformats-package.relationships+xml"/>'
-        f'<Default Extension="xml" ContentType="application/xml"/>{types}</Types>',
-        "_rels/.rels": _relations([("officeDocument", "xl/workbook.xml")]),
-        "xl/workbook.xml": f'<workbook {MAIN} xmlns:r="{RELATIONS}"><bookViews><workbookView/></bookViews>'
-        f"<sheets>{sheets}</sheets></workbook>",
-        "xl/_rels/workbook.xml.rels": _relations(parts),
-        "xl/styles.xml": _styles(),
-    }
-
-
-def _relations(parts: list[tuple[str, str]]) -> str:
-    links = "".join(
-        f'<Relationship Id="rId{n}" Type="{RELATIONS}/{kind}" Target="{part}"/>'
-        for n, (kind, part) in enumerate(parts, 1)
-    )
-    return f'<Relationships xmlns="{SCHEMAS}/package/2006/relationships">{links}</Relationships>'
-
-
-def _styles() -> str:
-    own = dict(enumerate(FORMATS, 164))  # lower numbers are built in, such as 49 for text
-    formats = "".join(f'<numFmt numFmtId="{n}" formatCode="{code}"/>' for n, code in own.items())
-    styles = [
-        f'<xf numFmtId="{n}" fontId="{int(style == HEADER)}" fillId="0" borderId="0" xfId="0" '
-        'applyNumberFormat="1" applyFont="1"/>'
-        for style, n in enumerate([0, 49, 49, *own])
-    ]
-    font = '<sz val="11"/><name val="Calibri"/>'
-    return (
-        f'<styleSheet {MAIN}><numFmts count="{len(own)}">{formats}</numFmts>'
-        f'<fonts count="2"><font>{font}</font><font><b/>{font}</font></fonts>'
-        '<fills count="2"><fill><patternFill patternType="none"/></fill>'
-        '<fill><patternFill patternType="gray125"/></fill></fills>'
-        '<borders count="1"><border><left/><right/><top/><bottom/><diagonal/></border></borders>'
-        '<cellStyleXfs count="1"><xf numFmtId="0" fontId="0" fillId="0" borderId="0"/></cellStyleXfs>'
-        f'<cellXfs count="{len(styles)}">{"".join(styles)}</cellXfs>'
-        '<cellStyles count="1"><cellStyle name="Normal" xfId="0" builtinId="0"/></cellStyles></styleSheet>'
-    )

@@ -52,7 +52,7 @@ def blocks(part: IO[bytes], where: str, parent: str, child: str, tail: bytearray
 
 
 class Block:
-    """Whole elements. A tag is known by its position among the block's tags."""
+    """A run of complete XML elements. Methods take and give tags as positions in the list of all its tags."""
 
     def __init__(self, xml: bytes, prefix: bytes) -> None:
         if b"!" in xml and b"<!" in xml:

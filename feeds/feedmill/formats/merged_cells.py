@@ -12,7 +12,7 @@ from feedmill.formats.sheet import column_number
 from feedmill.model.arrow.cells import Cells, Positions, filled, typed
 from feedmill.model.arrow.strings import lengths, matching, only
 
-# The first and last row of each.
+# The first and last row of each merged range.
 Ranges: TypeAlias = list[tuple[int, int]]
 
 RANGE = re.compile(rb"""mergeCell\s+ref=["']([A-Z]{1,3})(\d{1,7}):[A-Z]+(\d{1,7})""")
@@ -20,7 +20,7 @@ SHARED = "The cell is merged with the one above, whose number may be each row's 
 
 
 def merged_ranges(xml: bytearray) -> dict[int, Ranges]:
-    """By column."""
+    """The merged ranges that an XLSX sheet lists, by column."""
     ranges = defaultdict(list)
     for found in RANGE.finditer(xml):
         if found[2] != found[3]:
@@ -29,7 +29,7 @@ def merged_ranges(xml: bytearray) -> dict[int, Ranges]:
 
 
 def unmerged(cells: Cells, rows: Positions, ranges: Ranges, room: Allowance, where: str) -> Cells:
-    """Each row with the value that it shows. A number is not repeated, since it may be a sum."""
+    """Copies a merged value into each row that it covers. A number is a fault instead: it may be a sum."""
     tops, bottoms = np.array([(0, 0), *sorted(ranges)]).T
     own = np.searchsorted(tops, rows, "right") - 1
     first = np.minimum(np.searchsorted(rows, tops[own]), len(rows) - 1)

@@ -1,0 +1,32 @@
+"""The formats that can be imported. A new one is a folder beside this file, and a line in `FORMATS`."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from feedmill.formats.batches import RawTable
+from feedmill.formats.csv import reader as csv_reader
+from feedmill.formats.csv import writer as csv_writer
+from feedmill.formats.input_file import InputFile
+from feedmill.formats.output import RejectedRows
+from feedmill.formats.xlsx import reader as xlsx_reader
+from feedmill.formats.xlsx import writer as xlsx_writer
+from feedmill.formats.zip import reader as zip_reader
+from feedmill.formats.zip import writer as zip_writer
+
+
+@dataclass(frozen=True)
+class FileFormat:
+    """How to recognise one kind of file by its content, read it, and write its error file."""
+
+    matches: Callable[[InputFile], bool]
+    read: Callable[[InputFile], Iterable[RawTable]]
+    write_errors: Callable[[list[RejectedRows], Path], None]
+
+
+# The first that matches reads the file.
+FORMATS = {
+    "xlsx": FileFormat(xlsx_reader.matches, xlsx_reader.read, xlsx_writer.write_errors),
+    "zip": FileFormat(zip_reader.matches, zip_reader.read, zip_writer.write_errors),
+    "csv": FileFormat(lambda _: True, csv_reader.read, csv_writer.write_errors),
+}

@@ -1,0 +1,1 @@
+"""A zip of CSV files, one for each table."""
