@@ -1,5 +1,6 @@
 """Catalog records that a cell implies: the categories along a path, and the attribute of a value."""
 
+import hashlib
 from dataclasses import replace
 from zlib import crc32
 
@@ -7,19 +8,34 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from feedmill.engine.mapping.field_values import FieldValues, fitted, slug
+from feedmill.engine.mapping.field_values import FieldValues
 from feedmill.engine.mapping.headers import fold
 from feedmill.engine.mapping.mapped_file import Fields, MappedFile
 from feedmill.engine.mapping.sheet_rows import SheetRows
 from feedmill.engine.validate.parse import cleared
-from feedmill.model.arrow.cells import Cells, Column, filled, join
+from feedmill.model.arrow.cells import Cells, Column, filled, join, mask
 from feedmill.model.arrow.columns import Columns, differ, first_uses, locate, pick
 from feedmill.model.arrow.strings import map_distinct, map_where, only
 from feedmill.model.entity import KEY, Entity
-from feedmill.model.types import locale_tag
+from feedmill.model.types import Identifier, locale_tag
 
 # More levels than a tree may have, so that a longer path is refused for its depth.
 LEVELS = 40
+
+
+def slug(text: Column, gap: str = "-") -> Column:
+    """Lower case, with no spaces. Other marks stay, so that C++ and C# remain two things."""
+    return pc.replace_substring_regex(pc.utf8_lower(text), r"[\s\p{Z}\p{Cc}/]+", gap)
+
+
+def shortened(ids: Column) -> Column:
+    """Generated identifiers cut to the length limit. One that was cut ends in a digest."""
+    limit = Identifier().max_length
+
+    def shorten(text: str) -> str:
+        return f"{text[: limit - 13]}~{hashlib.sha256(text.encode()).hexdigest()[:12]}"
+
+    return map_where(ids, mask(pc.greater(pc.utf8_length(ids), limit)), shorten)
 
 
 def categories(rows: SheetRows, paths: FieldValues, mark: str) -> FieldValues:
@@ -34,7 +50,7 @@ def categories(rows: SheetRows, paths: FieldValues, mark: str) -> FieldValues:
         here = depth == level
         joined = join(codes.take(above), "/", codes) if level else codes
         codes = pc.if_else(here, _disambiguated(only(here, joined), names.text, stored), codes)
-    codes = fitted(codes)
+    codes = shortened(codes)
     last = np.diff(names.at, append=len(distinct.at)) > 0
     leaves = pick(codes.filter(last), locate(texts, distinct.text.take(names.at[last])))
 
@@ -47,14 +63,14 @@ def categories(rows: SheetRows, paths: FieldValues, mark: str) -> FieldValues:
 
 def _disambiguated(codes: Column, names: Column, stored: Columns) -> Column:
     """Add a digest where two names give one code (`1/2 in`, `1-2 in`). The stored or first name gets none."""
-    spellings, keys = _spelling(names), fitted(codes)
+    spellings, keys = _spelling(names), shortened(codes)
     holders = _spelling(pick(stored["name"], locate(keys, stored[KEY])))
     # A stored category that has been renamed no longer tells which name it was made from.
     holders = only(~differ(slug(holders), slug(spellings)), holders)
     holders = pc.coalesce(holders, pick(spellings, locate(keys, keys)))
     digests = map_distinct(only(filled(codes), spellings), lambda name: f"{crc32(name.encode()):08x}")
     suffixed = join(codes, "~", digests)
-    apart = differ(holders, spellings) | (locate(fitted(suffixed), stored[KEY]) >= 0)
+    apart = differ(holders, spellings) | (locate(shortened(suffixed), stored[KEY]) >= 0)
     return pc.if_else(apart, suffixed, codes)
 
 
@@ -126,4 +142,4 @@ def attribute_codes(file: MappedFile) -> dict[str, str]:
 def _codes(names: FieldValues, known: dict[str, str]) -> Column:
     # C++ and C# fold alike, so only a name of plain words is matched loosely.
     plain = names.matches(r"^[\pL\pN\s_-]+$")
-    return map_where(fitted(slug(names.text, "_")), plain, lambda code: known.setdefault(fold(code), code))
+    return map_where(shortened(slug(names.text, "_")), plain, lambda code: known.setdefault(fold(code), code))

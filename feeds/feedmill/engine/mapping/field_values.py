@@ -1,6 +1,5 @@
 """A column on its way from the file to a field, and what a profile can do to it."""
 
-import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
@@ -12,20 +11,10 @@ import pyarrow.compute as pc
 
 from feedmill.engine.mapping.drafts import CLEAR
 from feedmill.engine.validate.parse import cleared, parse_cells
-from feedmill.model.arrow.cells import (
-    Cells,
-    Column,
-    FileConventions,
-    Mask,
-    Positions,
-    blank,
-    filled,
-    mask,
-    typed,
-)
+from feedmill.model.arrow.cells import Cells, Column, FileConventions, Mask, Positions, blank, filled, typed
 from feedmill.model.arrow.columns import locate, pick
-from feedmill.model.arrow.strings import changed, map_distinct, map_where, matching, trimmed
-from feedmill.model.types import Boolean, Decimal, Identifier
+from feedmill.model.arrow.strings import changed, map_distinct, matching, trimmed
+from feedmill.model.types import Boolean, Decimal
 
 NUMBER = Decimal(12, digits=30, rounded=True)
 # Stands in for an escaped separator while a list is split.
@@ -121,7 +110,7 @@ class FieldValues:
     def mapped(self, values: Mapping[str, str]) -> "FieldValues":
         """Replace the values that the map lists. Its keys `true` and `false` match any boolean."""
         known = {key.strip().casefold(): value.strip() or None for key, value in values.items()}
-        listed = mask(pc.is_in(pc.utf8_lower(self.text), pa.array([key.strip().lower() for key in values])))
+        listed = pc.is_in(pc.utf8_lower(self.text), pa.array([key.strip().lower() for key in values]))
         text = self.text
         if {"true", "false"} & set(known):
             truths = pc.if_else(listed, None, Boolean().parse(Cells(text), FileConventions()).values)
@@ -181,18 +170,3 @@ def stacked(parts: list[FieldValues]) -> FieldValues:
     )
     at, said = np.concatenate([each.at for each in parts]), np.concatenate([each.said for each in parts])
     return FieldValues(cells, at, said, parts[0].label).using(*parts)
-
-
-def slug(text: Column, gap: str = "-") -> Column:
-    """Lower case, with no spaces. Other marks stay, so that C++ and C# remain two things."""
-    return pc.replace_substring_regex(pc.utf8_lower(text), r"[\s\p{Z}\p{Cc}/]+", gap)
-
-
-def fitted(ids: Column) -> Column:
-    """Generated identifiers cut to the length limit. A shortened one ends in a digest."""
-    limit = Identifier().max_length
-
-    def shorten(text: str) -> str:
-        return f"{text[: limit - 13]}~{hashlib.sha256(text.encode()).hexdigest()[:12]}"
-
-    return map_where(ids, mask(pc.greater(pc.utf8_length(ids), limit)), shorten)

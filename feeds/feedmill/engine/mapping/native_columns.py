@@ -82,7 +82,9 @@ def _layout(sheet: Sheet, entity: Entity, file: MappedFile) -> Layout:
         return NATIVE
     place = f"sheet '{sheet.name}'" if len(file.sheets) > 1 else "input file"
     cells, unknown = _columns(sheet, entity)
-    _require_key(sheet, entity, cells, unknown, place)
+    if lacking := lacking_key(entity, sheet):
+        raise refuse_columns(f"Required column '{lacking[0]}' missing from {place}", unknown)
+    _refuse_misspelt_key(sheet, entity, set(entity.key) - set(cells), place)
     if unknown and set(cells) <= set(entity.key) and not file.deleting:
         raise refuse_columns(f"Only key columns were recognised in the {place}", unknown)
     file.warnings += [f"Column {each} of the {place} was left out" for each in unknown]
@@ -96,9 +98,8 @@ def _refuse_misfit(sheet: Sheet, entity: Entity, known: Sequence[Entity]) -> Non
         return
     values = [header for header in sheet.headers if column_of(entity, header) not in (None, *entity.key)]
     for other in known:
-        if other.key == (column_of(other, first),) and any(
-            column_of(other, each) not in (None, *entity.key) for each in values
-        ):
+        shares_values = any(column_of(other, each) not in (None, *entity.key) for each in values)
+        if other.key == (column_of(other, first),) and shares_values:
             raise BadInput(
                 f"'{sheet.name}' starts with the key of {other.name}, but would import as {entity.name}. "
                 "Set the entity parameter to say what it holds"
@@ -116,13 +117,9 @@ def _columns(sheet: Sheet, entity: Entity) -> tuple[dict[str, Cells], list[str]]
     return cells, unused_columns(sheet, used, [field.name for field in entity.columns])
 
 
-def _require_key(
-    sheet: Sheet, entity: Entity, cells: dict[str, Cells], unknown: list[str], place: str
-) -> None:
-    if lacking := lacking_key(entity, sheet):
-        raise refuse_columns(f"Required column '{lacking[0]}' missing from {place}", unknown)
-    # Ignoring a misspelt optional key column would write its rows to the wrong records.
-    for name in set(entity.key) - set(cells):
+def _refuse_misspelt_key(sheet: Sheet, entity: Entity, absent: set[str], place: str) -> None:
+    """Ignoring a misspelt optional key column would write its rows to the wrong records."""
+    for name in absent:
         for header in sheet.headers:
             if not column_of(entity, header) and _resembles(fold(header), fold(name)):
                 raise BadInput(

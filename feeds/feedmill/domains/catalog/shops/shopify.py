@@ -8,10 +8,11 @@ import pyarrow.compute as pc
 
 from feedmill.domains.catalog import implied_records
 from feedmill.domains.catalog.header_synonyms import KILOGRAMS
+from feedmill.domains.catalog.implied_records import shortened, slug
 from feedmill.domains.catalog.shops import matrixify, prices, shopify_stock, variants
 from feedmill.domains.catalog.shops.variants import built_in, record, stock
 from feedmill.engine.mapping.drafts import CLEAR
-from feedmill.engine.mapping.field_values import FieldValues, fitted, slug
+from feedmill.engine.mapping.field_values import FieldValues
 from feedmill.engine.mapping.headers import fold
 from feedmill.engine.mapping.sheet_rows import SheetRows
 from feedmill.engine.validate.parse import MISSING
@@ -34,7 +35,7 @@ METAFIELD = (
 
 def _identify(rows: SheetRows) -> None:
     sku, title = variants.without_apostrophe(rows["Variant SKU"]), rows["Title"]
-    product = rows["Handle"].otherwise(rows.fixed(fitted(slug(title.text))))
+    product = rows["Handle"].otherwise(rows.fixed(shortened(slug(title.text))))
     if not product.stated.all():
         product = product.otherwise(rows.fixed(rows.file.stored("skus", "productId", sku.text)))
     pairs = _options(rows, product)

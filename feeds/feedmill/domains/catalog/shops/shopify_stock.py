@@ -5,7 +5,8 @@ import re
 import numpy as np
 import pyarrow.compute as pc
 
-from feedmill.engine.mapping.field_values import FieldValues, fitted
+from feedmill.domains.catalog.implied_records import shortened
+from feedmill.engine.mapping.field_values import FieldValues
 from feedmill.engine.mapping.headers import fold
 from feedmill.engine.mapping.sheet_rows import SheetRows
 from feedmill.model.arrow.cells import Mask, filled
@@ -25,7 +26,7 @@ def from_inventory_export(rows: SheetRows) -> None:
         quantity = rows["Available"]
         _warn_of_available(rows)
     if quantity.headers:
-        rows["@location"] = rows["Location"].holding(fitted(rows["Location"].text))
+        rows["@location"] = rows["Location"].holding(shortened(rows["Location"].text))
         rows["@stock"] = _stocked(rows, rows["@location"], quantity)
         rows["@committed"] = rows["Committed"].only(~rows["Committed"].matches(NOT_STOCKED))
     elif not rows["Location"].headers:
@@ -72,7 +73,7 @@ def _warn_of_available(rows: SheetRows) -> None:
 def _add_location_columns(rows: SheetRows, quantities: dict[str, FieldValues]) -> None:
     """`quantities` has a column for each location's name."""
     for name, column in quantities.items():
-        location = rows.fixed(fitted(rows.fixed(name.strip()).text), column)
+        location = rows.fixed(shortened(rows.fixed(name.strip()).text), column)
         stock = _stocked(rows, location, column)
         key = {"skuId": rows["@item"], "locationCode": location}
         held = stock.stated & rows["@item"].stated

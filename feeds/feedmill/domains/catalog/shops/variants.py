@@ -14,9 +14,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from feedmill.domains.catalog import implied_records
+from feedmill.domains.catalog.implied_records import shortened
 from feedmill.domains.catalog.shops.amounts import require_amounts
 from feedmill.engine.mapping.drafts import CLEAR
-from feedmill.engine.mapping.field_values import FieldValues, fitted, stacked
+from feedmill.engine.mapping.field_values import FieldValues, stacked
 from feedmill.engine.mapping.mapped_file import RecordSet
 from feedmill.engine.mapping.profile import Profile
 from feedmill.engine.mapping.profile_registry import Layout
@@ -92,7 +93,7 @@ def generated_ids(rows: SheetRows, product: FieldValues, sku: FieldValues, where
     It leaves the options' names out, since only a product's first row may have them.
     """
     choices = rows["@choices"].replacing(r"\p{Cc}+", " ").text
-    ids = rows.fixed(fitted(pc.coalesce(join(product.text, ":", choices), product.text)))
+    ids = rows.fixed(shortened(pc.coalesce(join(product.text, ":", choices), product.text)))
     if (where := where & ~sku.stated).any():
         found = rows.file.find("skus", ["productId", "options"], "productId", product.text.filter(where))
         free = pc.if_else(locate(found[KEY], sku.text) < 0, found["productId"], None)

@@ -6,11 +6,12 @@ import numpy as np
 import pyarrow.compute as pc
 
 from feedmill.domains.catalog.header_synonyms import KILOGRAMS
+from feedmill.domains.catalog.implied_records import shortened, slug
 from feedmill.domains.catalog.shops import prices, variants
 from feedmill.domains.catalog.shops import woocommerce_cells as cells
 from feedmill.domains.catalog.shops.variants import built_in, record, stock
 from feedmill.domains.catalog.shops.woocommerce_ids import known_by_id, stored_by_id
-from feedmill.engine.mapping.field_values import FieldValues, fitted, slug
+from feedmill.engine.mapping.field_values import FieldValues
 from feedmill.engine.mapping.headers import fold
 from feedmill.engine.mapping.sheet_rows import SheetRows
 from feedmill.engine.mapping.translated_headers import HeaderTranslations
@@ -37,7 +38,7 @@ def _identify(rows: SheetRows) -> None:
     numbered = rows["ID"].holding(join("id:", rows["ID"].text))
     rows["@id"] = rows["ID"].only(rows["ID"].matches(r"^[1-9]\d{0,19}$"))
     sku = sku.otherwise(known_by_id(rows, sku))
-    own = sku.otherwise(numbered).otherwise(rows.fixed(fitted(slug(rows["Name"].text))))
+    own = sku.otherwise(numbered).otherwise(rows.fixed(shortened(slug(rows["Name"].text))))
     variation = kind.matches(r"(?i)variation") | (rows["Parent"].stated & ~kind.stated)
     parent = _parents(rows, own, numbered, variation)
     # Without a Type or Parent, look up in the store whether the row is a variation.
