@@ -41,7 +41,7 @@ x-settings: &settings
   # A worker imports these once, before it forks, and not again for each task.
   AIRFLOW__CELERY__EXTRA_CELERY_CONFIG: >-
     {"imports": ["airflow.sdk.execution_time.supervisor", "airflow.sdk.execution_time.task_runner",
-    "airflow.providers.amazon.aws.hooks.s3", "feedmill_airflow.dags", "feedmill.domains.catalog.declarations",
+    "airflow.providers.amazon.aws.hooks.s3", "feedmill_airflow.dags", "feedmill.domains.catalog.feeds",
     "feedmill.domains.inventory.declarations", "pandas"]}
   # Or NumPy starts threads at import, before that fork.
   OPENBLAS_NUM_THREADS: "1"

@@ -116,7 +116,7 @@ def catalog_store(request, own_files, monkeypatch):
         request.getfixturevalue("stores")
         return
     in_memory = cache(lambda service, tenant, catalog: MemoryStore(f"{service}/{catalog}"))
-    monkeypatch.setattr("feedmill.domains.catalog.declarations.Documents", in_memory)
+    monkeypatch.setattr("feedmill.domains.catalog.entities.Documents", in_memory)
     profiles.keep_in_memory(monkeypatch)
 
 

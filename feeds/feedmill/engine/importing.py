@@ -55,7 +55,7 @@ class ImportFeed(FileFeed[ImportParams]):
         intake = self.intake(run)
         source, params, found = intake.source, run.params, self.start_mapping(run, intake.source)
         mapped = map_file(found, intake.formats or native_layouts(source, found, self.entities))
-        if any(each.partial for each in intake.formats.values()) and params.sync_scope == SyncScope():
+        if any(each.partial for each in intake.formats.values()) and params.sync_scope.is_default:
             params = params.model_copy(update={"sync_scope": SyncScope(entities=[])})
             if found.syncing:
                 mapped.warnings.append("sync deleted nothing, because such a file lists only some records")

@@ -4,7 +4,7 @@ import codecs
 from datetime import datetime
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, AliasChoices, BeforeValidator, ConfigDict, Field
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
 from feedmill.engine.feed import Hold, Params
@@ -38,7 +38,7 @@ def _names(value: Any) -> Any:
     return [name.strip() for name in value.split(",")] if isinstance(value, str) else value
 
 
-def _scope(value: Any) -> Any:
+def read_scope(value: Any) -> Any:
     if value == "all":
         return {"all": True}
     return {"entities": value} if isinstance(value, str | list) else value
@@ -49,23 +49,20 @@ Locale = Annotated[str, AfterValidator(_locale)]
 CurrencyCode = Annotated[str, AfterValidator(_currency)]
 Names = Annotated[list[str], BeforeValidator(_names)]
 Percent = Annotated[float, Field(ge=0, le=100)]
-CatalogId = Annotated[
-    str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$", description="The catalog within the tenant.")
-]
 
 
 class SyncScope(StrictModel):
+    """Where `sync` may delete. A subclass may add a list of values under the name of an entity's `scope`."""
+
     model_config = ConfigDict(alias_generator=to_camel, extra="forbid", frozen=True)
 
-    # Every entity that has a sheet, even an empty one, at every location and in every price list.
+    # Every entity that has a sheet, even an empty one, whatever the value of its `scope` field.
     all: bool = False
     entities: Names | None = None
-    location_code: Names | None = Field(
-        default=None, validation_alias=AliasChoices("locationCode", "locations")
-    )
-    price_list_id: Names | None = Field(
-        default=None, validation_alias=AliasChoices("priceListId", "priceLists")
-    )
+
+    @property
+    def is_default(self) -> bool:
+        return not self.model_dump(exclude_defaults=True)
 
 
 class ApprovalParams(Params):
@@ -102,13 +99,14 @@ class FileParams(ApprovalParams):
 
 
 class ImportParams(FileParams):
+    """The parameters of an import into a store. A domain adds its own in a subclass."""
+
     mode: Annotated[Literal["upsert", "create", "update", "delete", "sync"], AnyCase] = Field(
         default="upsert", description="`sync` also deletes what the file no longer lists."
     )
-    sync_scope: Annotated[SyncScope, BeforeValidator(_scope)] = Field(
+    sync_scope: Annotated[SyncScope, BeforeValidator(read_scope)] = Field(
         default=SyncScope(),
-        description="Where `sync` may delete: `all`, a list of entities, or an object with lists under "
-        "`entities`, `locationCode` and `priceListId`.",
+        description="Where `sync` may delete: `all`, or a list of entities.",
     )
     blank_cells: Annotated[Literal["keep", "clear"], AnyCase] = Field(
         default="keep", description="What a blank cell does to the stored value."
@@ -117,22 +115,9 @@ class ImportParams(FileParams):
         default=None, description="What a lone table holds, if its headers leave doubt."
     )
     currency: CurrencyCode | None = Field(
-        default=None, description="Of the prices in a shop's file that names none."
+        default=None, description="Of the amounts in a file that names none."
     )
     hold_delete_percent: Percent = Field(
-        default=20, description="Of an entity's, location's or price list's records deleted within a week."
-    )
-    hold_deactivate_percent: Percent = Field(default=20, description="Of the active records deactivated.")
-    hold_zero_percent: Percent = Field(
-        default=20, description="Of a location's positions that have stock, set to zero."
-    )
-    hold_stock_percent: Percent = Field(
-        default=20, description="Of the same, made negative or 500 times as large."
-    )
-    hold_price_percent: Percent = Field(
-        default=20, description="Of the file's prices in one list and currency, moved by `holdPriceFactor`."
-    )
-    hold_price_factor: float = Field(
-        default=3, gt=1, le=1e9, description="The move, either way, that counts towards `holdPricePercent`."
+        default=20, description="Of the records of an entity, or of one part of it, deleted within a week."
     )
     hold_minimum: int = Field(default=10, ge=1, description="Fewer records than this never hold a run.")

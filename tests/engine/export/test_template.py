@@ -4,7 +4,8 @@ from pathlib import Path
 
 import openpyxl
 
-from feedmill.domains.catalog.declarations import CATALOG_IMPORT, PIM
+from feedmill.domains.catalog.entities import PIM
+from feedmill.domains.catalog.feeds import CATALOG_IMPORT
 from feedmill.domains.inventory.declarations import INVENTORY
 from feedmill.engine.export.template import reference, template
 

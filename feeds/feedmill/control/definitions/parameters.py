@@ -14,15 +14,15 @@ from feedmill.control.storage import checked, now
 from feedmill.control.transfers.remote import Transfers, check_transfers
 from feedmill.control.transfers.uploads import key_of
 from feedmill.domains import feeds
+from feedmill.domains.commerce import CommerceParams
 from feedmill.engine.feed import Feed
 from feedmill.engine.mapping.headers import nearest, slip
-from feedmill.engine.params import ImportParams
 from feedmill.model.errors import BadInput, explain
 from feedmill.stores.files import signer
 from feedmill.stores.mongo.connection import Document
 
 # Raising any of these parameters means that fewer runs are held.
-HOLDS = ("approval", *(to_camel(name) for name in ImportParams.model_fields if name.startswith("hold_")))
+HOLDS = ("approval", *(to_camel(name) for name in CommerceParams.model_fields if name.startswith("hold_")))
 # Custom parameters that look like misspellings of ours, but are allowed.
 LOOK_ALIKES = ("model", "locales", "catalogIds", "profiles", "entities", "formats", "timezones")
 
@@ -61,7 +61,7 @@ def loosened_holds(job_params: Document, config: Document) -> list[str]:
 
     def looseness(values: Document) -> dict[str, float]:
         own = {name: values[name] for name in HOLDS if name in values}
-        found = checked(ImportParams, own | {"fileUrl": ""}).model_dump(by_alias=True)
+        found = checked(CommerceParams, own | {"fileUrl": ""}).model_dump(by_alias=True)
         return found | {"approval": ("second", "always", "auto", "never").index(found["approval"])}
 
     usual, asked = looseness(job_params), looseness(config)

@@ -1,12 +1,12 @@
 """Inventory: its entities, and the feeds that import and export them."""
 
 from feedmill.domains.catalog.rules.prices import InOrder
+from feedmill.domains.commerce import CommerceExportParams
 from feedmill.domains.inventory.import_feed import InventoryImport, InventoryParams
 from feedmill.domains.inventory.rules.counts import NewestCount
 from feedmill.domains.inventory.rules.movements import Distinct, Movements
 from feedmill.domains.inventory.rules.stock_holds import StockSwings
 from feedmill.engine.export.feed import ExportFeed
-from feedmill.engine.export.selection import ExportParams
 from feedmill.engine.schema import Schema
 from feedmill.model.entity import Entity, Field, Reference
 from feedmill.model.types import Boolean, Country, Date, Decimal, Identifier, Integer, Text, Timestamp
@@ -203,7 +203,7 @@ INVENTORY_EXPORT = ExportFeed(
     title="Inventory export",
     doc="Exports the inventory as a workbook or a zip of CSV files, which imports back as it is.",
     service_type="inventory-export",
-    params=ExportParams,
+    params=CommerceExportParams,
     parallel=True,
     schema=INVENTORY,
 )

@@ -8,13 +8,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pydantic import Field
 
-from feedmill.domains.catalog.declarations import PIM
+from feedmill.domains.catalog.entities import PIM
+from feedmill.domains.commerce import CatalogId, CommerceParams
 from feedmill.engine.file_feed import Intake
 from feedmill.engine.importing import Import, ImportFeed
 from feedmill.engine.mapping.drafts import Draft, MappingResult
 from feedmill.engine.mapping.headers import column_of
 from feedmill.engine.mapping.mapped_file import MappedFile
-from feedmill.engine.params import CatalogId, ImportParams
+from feedmill.engine.params import ImportParams
 from feedmill.engine.plan.plan import Plan
 from feedmill.engine.validate.parse import parse_cells
 from feedmill.engine.validate.planner import Planner
@@ -25,7 +26,7 @@ from feedmill.model.arrow.strings import trimmed
 from feedmill.model.entity import KEY
 
 
-class InventoryParams(ImportParams):
+class InventoryParams(CommerceParams):
     location_code: str | None = Field(
         default=None, description="Where the stock is, in rows that name no location. Created if missing."
     )
@@ -34,6 +35,8 @@ class InventoryParams(ImportParams):
 
 @dataclass(frozen=True, kw_only=True)
 class InventoryImport(ImportFeed):
+    """An import that fills in the job's location, and creates missing SKUs that the catalog has."""
+
     def intake(self, run: Import, plan: Plan | None = None, first_rows: int | None = None) -> Intake:
         intake = super().intake(run, plan, first_rows)
         location = cast(InventoryParams, run.params).location_code

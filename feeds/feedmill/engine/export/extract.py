@@ -17,31 +17,33 @@ from feedmill.stores.contract import Store
 from feedmill.stores.files import files
 
 
-class Listing(BaseModel):
+class ExtractIndex(BaseModel):
     parts: int = 0
     # Translations differ from part to part.
     columns: set[str] = set()
 
 
 def extract(run: Run[Any], entity: Entity, pages: Iterable[Columns]) -> None:
-    listing = Listing()
+    index = ExtractIndex()
     for page in pages:
         table = pa.table(page)
         with (
-            files().writing(run.key(f"extract/{entity.name}-{listing.parts}.arrow")) as path,
+            files().writing(run.key(f"extract/{entity.name}-{index.parts}.arrow")) as path,
             pa.ipc.new_file(path, table.schema) as file,
         ):
             file.write(table)
-        listing.parts += 1
-        listing.columns |= set(page)
-    files().write(run.key(f"extract/{entity.name}.json"), listing.model_dump_json().encode())
+        index.parts += 1
+        index.columns |= set(page)
+    files().write(run.key(f"extract/{entity.name}.json"), index.model_dump_json().encode())
 
 
 @dataclass
 class Extract:
+    """One entity's extracted records, and the corrections that are applied as they are read back."""
+
     run: Run[Any]
     entity: Entity
-    listing: Listing
+    index: ExtractIndex
     # Records that were read later, and the keys of those that are replaced or left out.
     extra: Columns = field(default_factory=lambda: {KEY: blank(0)})
     dropped: Column = field(default_factory=lambda: blank(0))
@@ -50,7 +52,9 @@ class Extract:
     def open(cls, run: Run[Any], entity: Entity) -> "Extract":
         key = run.key(f"extract/{entity.name}.json")
         return cls(
-            run, entity, Listing.model_validate_json(files().read(key)) if files().size(key) else Listing()
+            run,
+            entity,
+            ExtractIndex.model_validate_json(files().read(key)) if files().size(key) else ExtractIndex(),
         )
 
     def pages(self, names: Iterable[str]) -> Iterator[Columns]:
@@ -62,7 +66,7 @@ class Extract:
             yield {name: found.get(name, blank(len(page[KEY]))) for name in (KEY, *names)}
 
     def _pages(self) -> Iterator[Columns]:
-        for part in range(self.listing.parts):
+        for part in range(self.index.parts):
             with files().reading(self.run.key(f"extract/{self.entity.name}-{part}.arrow")) as path:
                 page = from_table(pa.ipc.open_file(pa.memory_map(str(path))).read_all())
             yield _without(page, self.dropped)
@@ -79,7 +83,7 @@ class Extract:
         self.drop(keys)
         found = store.find(self.entity, None, among=keys)
         self.extra = stack([self.extra, select(found, np.flatnonzero(locate(found[KEY], keys) >= 0))])
-        self.listing.columns |= set(found)
+        self.index.columns |= set(found)
 
     def orphans(self, reference: Reference, parents: Column) -> tuple[Column, Column]:
         """The keys of the records whose parent is not among these, and of their parents."""
@@ -96,7 +100,7 @@ def _without(page: Columns, keys: Column) -> Columns:
     return select(page, np.flatnonzero(locate(page[KEY], keys) < 0)) if len(keys) else page
 
 
-def reunite(extracts: dict[str, Extract], schema: Schema, store: Store) -> None:
+def add_missing_parents(extracts: dict[str, Extract], schema: Schema, store: Store) -> None:
     """Make sure that each record's parent is listed, although they were read at different moments.
 
     A parent that an import has created since is added. If one is gone, its children have moved or gone too.
@@ -106,7 +110,7 @@ def reunite(extracts: dict[str, Extract], schema: Schema, store: Store) -> None:
         for entity in reversed(schema.in_load_order):
             for reference in entity.references:
                 child, parent = extracts.get(entity.name), extracts.get(reference.target)
-                if child and parent and (child.listing.parts or len(child.extra[KEY])):
+                if child and parent and (child.index.parts or len(child.extra[KEY])):
                     orphans, lost = child.orphans(reference, parent.keys())
                     settled &= not len(orphans)
                     if len(orphans) and mend:

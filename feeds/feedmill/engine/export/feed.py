@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Literal, cast
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from feedmill.engine.export.extract import Extract, extract, leave_out, reunite
+from feedmill.engine.export.extract import Extract, add_missing_parents, extract, leave_out
 from feedmill.engine.export.selection import ExportParams, filters, serves, sheets
 from feedmill.engine.feed import Feed, Report, Run, Slice, Work
 from feedmill.engine.result import RunResult
@@ -34,6 +34,8 @@ class ExportResult(RunResult):
 
 @dataclass(frozen=True, kw_only=True)
 class ExportFeed(Feed[ExportParams]):
+    """Exports the records of a schema as a file that imports back unchanged."""
+
     schema: Schema
 
     direction: ClassVar[Literal["export"]] = "export"
@@ -56,7 +58,7 @@ class ExportFeed(Feed[ExportParams]):
         extracts = {entity.name: Extract.open(run, entity) for entity in entities}
         # What has changed lately may well have a parent that has not.
         if run.params.since is None:
-            reunite(extracts, self.schema, store)
+            add_missing_parents(extracts, self.schema, store)
         for each in filters(self.schema, run.params):
             found = store.find(each.entity, [each.field])
             unwanted = found[KEY].filter(~each.keeps(pc.fill_null(found[each.field], "")))
@@ -96,9 +98,7 @@ class ExportFeed(Feed[ExportParams]):
         if any(store.count(entity, limit=1) for entity in self.schema.entities):
             filtered = run.params.export_config.filters and not run.params.since
             return ["The export is empty, because no record matches its filters"] if filtered else []
-        if catalog := getattr(run.params, "catalog_id", None):
-            return [f"The export is empty, because the catalog '{catalog}' has no records. Check catalogId"]
-        return [f"The export is empty, because the {self.name} has no records"]
+        return [f"The export is empty, because {run.params.why_empty(self.name)}"]
 
     def describe(self) -> dict[str, Any]:
         return {"entities": [entity.describe() for entity in self.schema.entities]}
@@ -113,7 +113,7 @@ class ExportFeed(Feed[ExportParams]):
 
 def _unreadable(found: Extract) -> Iterator[str]:
     """A warning for each record that is exported with a blank in place of a value."""
-    for page in found.pages([UNREADABLE]) if UNREADABLE in found.listing.columns else ():
+    for page in found.pages([UNREADABLE]) if UNREADABLE in found.index.columns else ():
         name = join(f"{found.entity.label} '", show_key(page[KEY]), "'")
         why = ": another application has stored a value there that cannot be read"
         yield from join(name, " was exported without its ", page[UNREADABLE], why).drop_null().to_pylist()
@@ -122,7 +122,7 @@ def _unreadable(found: Extract) -> Iterator[str]:
 def _table(found: Extract, locale: str | None, counts: dict[str, int]) -> OutputTable:
     entity, names = found.entity, []
     for field in entity.columns:
-        translations = sorted(name for name in found.listing.columns if name.startswith(f"{field.name}."))
+        translations = sorted(name for name in found.index.columns if name.startswith(f"{field.name}."))
         names += [
             field.name,
             *(each for each in translations if not locale or serves(each.partition(".")[2], locale)),

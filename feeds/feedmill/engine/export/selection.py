@@ -32,7 +32,6 @@ class ExportConfig(BaseModel):
 
     sheets: Names | None = Field(default=None, description="The entities to export; by default all.")
     locale: Locale | None = Field(default=None, description="Leave out the translations of other locales.")
-    only_attributes: Names | None = Field(default=None, description="Leave out other attributes.")
     filters: dict[str, Wanted | dict[str, Wanted]] = Field(
         default_factory=dict,
         description="Values to keep, by column of the first sheet that has it, or by entity and then column. "
@@ -46,6 +45,10 @@ class ExportConfig(BaseModel):
         if why := slip(self.model_extra or (), known):
             raise ValueError(why)
         return self
+
+    def everywhere(self) -> dict[str, list[str]]:
+        """Values to keep, by column, in every exported entity that has the column."""
+        return {}
 
     def warnings(self) -> list[str]:
         return [f"exportConfig.{name} is not known, and had no effect" for name in self.model_extra or ()]
@@ -64,6 +67,10 @@ class ExportParams(Params):
     )
     entity_extraction_order: Names | None = Field(default=None, description="The order of the sheets.")
     export_config: ExportConfig = ExportConfig()
+
+    def why_empty(self, feed_name: str) -> str:
+        """Ends the warning for an export from a store without records."""
+        return f"the {feed_name} has no records"
 
 
 def sheets(schema: Schema, params: ExportParams) -> list[Entity]:
@@ -91,8 +98,9 @@ def filters(schema: Schema, params: ExportParams) -> list[Filter]:
         else:
             found.append(_equal(sorted(schema.entities, key=lambda each: each not in exported), name, wanted))
     for entity in exported:
-        if config.only_attributes and entity.has("attributeCode"):
-            found.append(_equal([entity], "attributeCode", [*config.only_attributes]))
+        found += [
+            _equal([entity], name, [*kept]) for name, kept in config.everywhere().items() if entity.has(name)
+        ]
         if config.locale and entity.has("locale"):
             found.append(Filter(entity, "locale", partial(_serving, config.locale)))
     return found

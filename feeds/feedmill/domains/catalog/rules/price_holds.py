@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from feedmill.domains.catalog.rules.price_sync import is_dated, is_tier
 from feedmill.domains.catalog.rules.prices import NEVER
+from feedmill.domains.commerce import CommerceParams
 from feedmill.engine.feed import Hold
 from feedmill.engine.holds.limits import Deletes, Limit, count_parts, floats, show_changes
 from feedmill.engine.params import ImportParams
@@ -58,6 +59,7 @@ class PriceSwings(Rule):
     """Holds a file whose prices look like cents, zeroes or a slipped column, now or at any time to come."""
 
     def holds(self, records: Records, planner: Planner, limits: ImportParams) -> Iterator[Hold]:
+        assert isinstance(limits, CommerceParams)
         factor, given = limits.hold_price_factor, records.given
         special = is_dated(given) | is_tier(given) | filled(given["priceListId"])
         # Only these records can move a price by the factor. An ordinary file has too few to need the store.

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from feedmill.domains.commerce import CommerceParams
 from feedmill.engine.feed import Hold
 from feedmill.engine.holds.limits import Limit, growing_counts, show_changes
 from feedmill.engine.params import ImportParams
@@ -30,6 +31,7 @@ class Deactivation(Rule):
     """Holds a run that deactivates more than `holdDeactivatePercent` of the active records."""
 
     def holds(self, records: Records, planner: Planner, limits: ImportParams) -> Iterator[Hold]:
+        assert isinstance(limits, CommerceParams)
         if "status" in records.given and records.exists.any():
             # Drafts come second, so that many of them cannot hide the loss of all that is on sale.
             found = list(self._judge(records, limits, _is_active, "active"))

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from feedmill.domains.commerce import CommerceParams
 from feedmill.domains.inventory.rules.movements import MOVED
 from feedmill.engine.feed import Hold
 from feedmill.engine.holds.limits import Counts, Limit, floats, growing_counts, show_changes
@@ -27,6 +28,7 @@ class StockSwings(Rule):
     """Holds a file that empties, multiplies or overdraws much of a location's stock."""
 
     def holds(self, records: Records, planner: Planner, limits: ImportParams) -> Iterator[Hold]:
+        assert isinstance(limits, CommerceParams)
         changes = stack([_counted(records), _moved(records, planner)])
         old, new = floats(changes["before"]), floats(changes["after"])
         zeroed = "set onHand to zero in {} stored positions that have stock"

@@ -1,4 +1,4 @@
-"""The catalog: its entities, and the feeds that import and export them."""
+"""The entities of the catalog, their store, and the rules that span their records."""
 
 from feedmill.domains.catalog.rules.attributes import TYPES, AttributeTypes, AttributeValues
 from feedmill.domains.catalog.rules.price_holds import PriceDeletes, PriceSwings
@@ -7,10 +7,6 @@ from feedmill.domains.catalog.rules.prices import InOrder, Money, Windows
 from feedmill.domains.catalog.rules.skus import SkuMoves, SkuOfProduct
 from feedmill.domains.catalog.rules.status_holds import Deactivation
 from feedmill.domains.catalog.rules.tree import Tree
-from feedmill.engine.export.feed import ExportFeed
-from feedmill.engine.export.selection import ExportParams
-from feedmill.engine.importing import ImportFeed
-from feedmill.engine.params import CatalogId, ImportParams
 from feedmill.engine.schema import Schema
 from feedmill.model.entity import Entity, Field, Reference, Spread
 from feedmill.model.types import (
@@ -181,61 +177,3 @@ PIM = Schema(
         SkuOfProduct("productAttributes"),
     ),
 )
-
-
-class CatalogParams(ImportParams):
-    catalog_id: CatalogId = "master"
-
-
-class CatalogExportParams(ExportParams):
-    catalog_id: CatalogId = "master"
-
-
-CATALOG_IMPORT = ImportFeed(
-    job_type="CATALOG_IMPORT",
-    batch_id="pim-catalog-import",
-    name="catalog",
-    title="Catalog import",
-    doc="Imports products, categories, attributes, SKUs, prices and media.",
-    service_type="pim-import",
-    params=CatalogParams,
-    schema=PIM,
-    entities=PIM.entities,
-)
-CATEGORY_IMPORT = ImportFeed(
-    job_type="CATEGORY_IMPORT",
-    batch_id="pim-category-import",
-    name="categories",
-    title="Category import",
-    doc="Imports a category tree in any row order, parents first.",
-    service_type="pim-import",
-    params=CatalogParams,
-    max_lanes=1,
-    max_runtime=1800,
-    schema=PIM,
-    entities=(CATEGORIES,),
-)
-PRICE_IMPORT = ImportFeed(
-    job_type="PRICE_IMPORT",
-    batch_id="pim-price-import",
-    name="prices",
-    title="Price import",
-    doc="Imports prices of stored SKUs, with price lists, quantity tiers and dated windows.",
-    service_type="pim-import",
-    params=CatalogParams,
-    max_runtime=1800,
-    schema=PIM,
-    entities=(PRICES,),
-)
-CATALOG_EXPORT = ExportFeed(
-    job_type="PIM_CATALOG_EXPORT",
-    batch_id="pim-catalog-export",
-    name="catalog",
-    title="Catalog export",
-    doc="Exports a catalog as a workbook or a zip of CSV files, which imports back as it is.",
-    service_type="pim-export",
-    params=CatalogExportParams,
-    parallel=True,
-    schema=PIM,
-)
-FEEDS = (CATALOG_IMPORT, CATEGORY_IMPORT, PRICE_IMPORT, CATALOG_EXPORT)

@@ -1,0 +1,63 @@
+"""The feeds that import and export the catalog."""
+
+from feedmill.domains.catalog.entities import CATEGORIES, PIM, PRICES
+from feedmill.domains.commerce import CatalogId, CommerceExportParams, CommerceParams
+from feedmill.engine.export.feed import ExportFeed
+from feedmill.engine.importing import ImportFeed
+
+
+class CatalogExportParams(CommerceExportParams):
+    catalog_id: CatalogId = "master"
+
+    def why_empty(self, feed_name: str) -> str:
+        return f"the catalog '{self.catalog_id}' has no records. Check catalogId"
+
+
+CATALOG_IMPORT = ImportFeed(
+    job_type="CATALOG_IMPORT",
+    batch_id="pim-catalog-import",
+    name="catalog",
+    title="Catalog import",
+    doc="Imports products, categories, attributes, SKUs, prices and media.",
+    service_type="pim-import",
+    params=CommerceParams,
+    schema=PIM,
+    entities=PIM.entities,
+)
+CATEGORY_IMPORT = ImportFeed(
+    job_type="CATEGORY_IMPORT",
+    batch_id="pim-category-import",
+    name="categories",
+    title="Category import",
+    doc="Imports a category tree in any row order, parents first.",
+    service_type="pim-import",
+    params=CommerceParams,
+    max_lanes=1,
+    max_runtime=1800,
+    schema=PIM,
+    entities=(CATEGORIES,),
+)
+PRICE_IMPORT = ImportFeed(
+    job_type="PRICE_IMPORT",
+    batch_id="pim-price-import",
+    name="prices",
+    title="Price import",
+    doc="Imports prices of stored SKUs, with price lists, quantity tiers and dated windows.",
+    service_type="pim-import",
+    params=CommerceParams,
+    max_runtime=1800,
+    schema=PIM,
+    entities=(PRICES,),
+)
+CATALOG_EXPORT = ExportFeed(
+    job_type="PIM_CATALOG_EXPORT",
+    batch_id="pim-catalog-export",
+    name="catalog",
+    title="Catalog export",
+    doc="Exports a catalog as a workbook or a zip of CSV files, which imports back as it is.",
+    service_type="pim-export",
+    params=CatalogExportParams,
+    parallel=True,
+    schema=PIM,
+)
+FEEDS = (CATALOG_IMPORT, CATEGORY_IMPORT, PRICE_IMPORT, CATALOG_EXPORT)
