@@ -4,13 +4,13 @@ from pathlib import Path
 import psutil
 import pytest
 import sqlalchemy as sa
+from pydantic.alias_generators import to_snake
 
 from feedmill.domains.inventory.declarations import INVENTORY
 from feedmill.model.errors import Refused, Transient
 from feedmill.settings import settings
 from feedmill.stores.sql import connection
 from feedmill.stores.sql.connection import connected
-from feedmill.stores.sql.tables import column_of
 from tests.shop import Shop
 
 ODD = ["abc", "ABC", "ábc", "NULL", "\\N", 'a"b', "a,b", "%s", "x'); --", "😀", "back\\"]
@@ -20,14 +20,14 @@ def test_the_migrations_give_every_declared_field_its_column(sql_server):
     with connected() as sql:
         tables = sa.inspect(sql)
         for entity in INVENTORY.entities:
-            name = column_of(entity.name)
+            name = to_snake(entity.name)
             columns = {each["name"]: each["type"] for each in tables.get_columns(name)}
             assert tables.get_pk_constraint(name)["constrained_columns"] == [
                 "instance_id",
-                *map(column_of, entity.key),
+                *map(to_snake, entity.key),
             ]
             for field in entity.fields:
-                kind = columns[column_of(field.name)]
+                kind = columns[to_snake(field.name)]
                 assert getattr(field.type, "max_length", 0) <= getattr(kind, "length", 0), field
                 assert getattr(field.type, "places", None) == getattr(kind, "scale", None), field
 
@@ -100,13 +100,13 @@ def test_a_frozen_server_is_worth_another_try(stores, own_mysql, monkeypatch, ma
     monkeypatch.setenv("FEEDMILL_MYSQL_URL", own_mysql)
     settings.cache_clear()
     INVENTORY.migrate()
-    pid_file = Path(connection.select("SELECT @@pid_file", many=False)[0][0].as_py())
+    pid_file = Path(connection.select(sa.text("SELECT @@pid_file"), many=False)[0][0].as_py())
     server = psutil.Process(int(pid_file.read_text()))
     monkeypatch.setattr(connection, "SILENCE_SECONDS", 0.5)
     server.suspend()
     try:
         with pytest.raises(Transient):
-            connection.select("SELECT sku_id FROM skus", many=many)
+            connection.select(sa.text("SELECT sku_id FROM skus"), many=many)
     finally:
         server.resume()
 

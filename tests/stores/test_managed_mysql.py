@@ -51,7 +51,7 @@ def test_large_reads_are_encrypted_where_the_server_only_offers_tls(depot):
     query = f"SELECT variable_value FROM {schema}.session_status WHERE variable_name = 'Ssl_version'"
     require_tls("OFF")
     try:
-        assert connection.select(query, many=True)[0][0].as_py().startswith("TLS")
+        assert connection.select(sa.text(query), many=True)[0][0].as_py().startswith("TLS")
     finally:
         require_tls("ON")
 
@@ -60,10 +60,10 @@ def test_a_certificate_is_checked_when_the_url_names_its_authority(
     depot, use, managed_mysql, server_tls, tls
 ):
     use(f"{managed_mysql}?ssl_ca={server_tls.ca_file}")
-    assert connection.select("SELECT 1", many=True)[0][0].as_py() == 1
+    assert connection.select(sa.select(1), many=True)[0][0].as_py() == 1
     use(f"{managed_mysql}?ssl_ca={tls.ca_file}")
     with pytest.raises(FeedmillError, match="certificate is not trusted"):
-        connection.select("SELECT 1", many=True)
+        connection.select(sa.select(1), many=True)
 
 
 def test_a_missing_grant_is_named_and_is_no_outage(depot, use, managed_mysql):

@@ -7,6 +7,7 @@ from typing import Literal
 
 import httpx
 import pyarrow as pa
+import sqlalchemy as sa
 
 from feedmill.control.events import eventbridge
 from feedmill.control.operations import health
@@ -39,7 +40,7 @@ def mysql_tls() -> Iterator[Finding]:
         private = encrypted(connection) or address().host in ("127.0.0.1", "::1", "localhost")
     yield need(private, "mysql TLS", "Data travels unencrypted. Give the server a certificate", "warning")
     try:
-        select("SELECT 1", many=True)
+        select(sa.select(1), many=True)
     except FeedmillError as error:
         advice = f"{error.message}. Add `?charset=utf8mb4` to FEEDMILL_MYSQL_URL, to read through PyMySQL"
         yield Finding("error", "mysql large reads", advice)

@@ -5,7 +5,7 @@ import random
 import tempfile
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, wait
 from contextlib import contextmanager
 from functools import cache
@@ -16,8 +16,10 @@ import pyarrow as pa
 import pyarrow.csv
 import sqlalchemy as sa
 from pymysql.constants import CLIENT, ER
+from sqlalchemy.dialects.mysql.base import MySQLDialect
 from sqlalchemy.exc import DBAPIError, OperationalError
 
+from feedmill.model.arrow.cells import AnyArray
 from feedmill.model.arrow.columns import Columns
 from feedmill.model.errors import FeedmillError, Refused, Transient
 from feedmill.settings import settings
@@ -29,7 +31,7 @@ NO_GRANT = (
     "Feedmill's MySQL account lacks a privilege. On its database it needs SELECT, INSERT, UPDATE, DELETE and "
     "CREATE TEMPORARY TABLES, and to migrate also CREATE, ALTER and INDEX"
 )
-# Faults that only an operator can mend. The server's own words name the account, so tenants get ours.
+# Errors that only an operator can fix. MySQL's messages name the account, so tenants see these instead.
 SETUP_FAULTS = {
     ER.ACCESS_DENIED_ERROR: "MySQL refused the login. Check FEEDMILL_MYSQL_URL's account and TLS options",
     ER.DBACCESS_DENIED_ERROR: NO_GRANT,
@@ -39,13 +41,13 @@ SETUP_FAULTS = {
     ER.BAD_FIELD_ERROR: "A MySQL table lacks a column. Run `feedmill migrate`",
     3159: "MySQL requires TLS, which FEEDMILL_MYSQL_URL switches off",
 }
-# Below this, a plain statement is as quick.
+# For fewer rows than this, INSERT is as quick as LOAD DATA.
 BULK_ROWS = 200
 # A server that says nothing for this long is frozen: our statements take seconds, and a lock waits for 20.
 SILENCE_SECONDS = 60
 
 
-class Duplicate(Exception):
+class DuplicateKey(Exception):
     """A row with one of these keys is stored already."""
 
 
@@ -58,7 +60,7 @@ def address() -> sa.URL:
 
 @cache
 def _engine(url: sa.URL, timeout: float | None, pid: int) -> sa.Engine:
-    # One for each process, since Airflow forks. Our own SQL mode, so that no server cuts a value silently.
+    # Cached by process id, since Airflow forks. The strict mode stops the server from truncating values.
     session = "SET sql_mode = 'STRICT_ALL_TABLES,NO_ENGINE_SUBSTITUTION', innodb_lock_wait_timeout = 20"
     options = {"charset": "utf8mb4", "local_infile": True, "connect_timeout": 3, "init_command": session}
     options |= {"read_timeout": timeout, "write_timeout": timeout}
@@ -74,14 +76,13 @@ def _code(error: DBAPIError) -> Any:
 
 @contextmanager
 def connected(url: sa.URL | None = None, *, patient: bool = False) -> Iterator[sa.Connection]:
+    """A connection whose errors become Feedmill's. A `patient` one has no timeout, as migrations need."""
     try:
         engine = _engine(url or address(), None if patient else SILENCE_SECONDS, os.getpid())
         with engine.connect() as connection:
             yield connection
-    except (sa.exc.DataError, sa.exc.IntegrityError) as error:
-        raise Refused(f"MySQL refused the write: {error.orig}") from error
     except DBAPIError as error:
-        if _code(error) in CONSTRAINT_FAILED:
+        if isinstance(error, sa.exc.DataError | sa.exc.IntegrityError) or _code(error) in CONSTRAINT_FAILED:
             raise Refused(f"MySQL refused the write: {error.orig}") from error
         if _code(error) in SETUP_FAULTS:
             raise FeedmillError(f"{SETUP_FAULTS[_code(error)]} (error {_code(error)})") from error
@@ -105,7 +106,7 @@ def transact(work: Callable[[sa.Connection], None]) -> None:
             try:
                 work(connection)
                 return connection.commit()
-            except Duplicate:
+            except DuplicateKey:
                 pass
             except OperationalError as error:
                 if _code(error) not in (ER.LOCK_DEADLOCK, ER.LOCK_WAIT_TIMEOUT):
@@ -121,12 +122,12 @@ def duplicates() -> Iterator[None]:
         yield
     except sa.exc.IntegrityError as error:
         if _code(error) == ER.DUP_ENTRY:
-            raise Duplicate from error
+            raise DuplicateKey from error
         raise
 
 
 def insert(connection: sa.Connection, table: str, rows: Columns, common: dict[str, Any]) -> None:
-    """Add rows that share the `common` values. After Duplicate, the transaction must be rolled back."""
+    """Add rows that share the `common` values. After DuplicateKey, the transaction must be rolled back."""
     data = pa.table(rows)
     if data.num_rows >= BULK_ROWS and not connection.info.get("no_bulk_load"):
         try:
@@ -135,24 +136,23 @@ def insert(connection: sa.Connection, table: str, rows: Columns, common: dict[st
             if _code(error) not in NO_BULK_LOAD:
                 raise
             connection.info["no_bulk_load"] = True
-    names = [*rows, *common]
-    statement = f"INSERT INTO {table} ({listed(names)}) VALUES ({', '.join(['%s'] * len(names))})"
-    values = zip(*(column.to_pylist() for column in rows.values()), strict=True)
+    statement = sa.table(table, *map(sa.column, [*rows, *common])).insert()
     with duplicates():
-        connection.exec_driver_sql(statement, [(*row, *common.values()) for row in values])
+        connection.execute(statement, [row | common for row in data.to_pylist()])
     return None
 
 
-def _load(connection: sa.Connection, table: str, data: Any, common: dict[str, Any]) -> None:
+def _load(connection: sa.Connection, table: str, data: pa.Table, common: dict[str, Any]) -> None:
+    """The measured bulk path for writes. SQLAlchemy Core has no LOAD DATA."""
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "rows.csv")
         # Text is always quoted, so only a missing value is the bare word NULL.
         pyarrow.csv.write_csv(data, path, pyarrow.csv.WriteOptions(include_header=False, null_string="NULL"))
         fixed = ", ".join(f"`{name}` = %s" for name in common)
         loaded = connection.exec_driver_sql(
-            f"LOAD DATA LOCAL INFILE %s INTO TABLE {table} CHARACTER SET utf8mb4 "
+            f"LOAD DATA LOCAL INFILE %s INTO TABLE `{table}` CHARACTER SET utf8mb4 "
             "FIELDS TERMINATED BY ',' OPTIONALLY ENCLOSED BY '\"' ESCAPED BY '' "
-            f"({listed(data.column_names)}) {f'SET {fixed}' if fixed else ''}",
+            f"(`{'`, `'.join(data.column_names)}`) {f'SET {fixed}' if fixed else ''}",
             (str(path), *common.values()),
         )
     # A local load turns errors into warnings, even in strict mode.
@@ -160,22 +160,24 @@ def _load(connection: sa.Connection, table: str, data: Any, common: dict[str, An
     if serious := [message for _, code, message in warnings if code != ER.DUP_ENTRY]:
         raise Refused(f"MySQL refused the write: {serious[0]}")
     if loaded.rowcount != data.num_rows:
-        raise Duplicate
+        raise DuplicateKey
 
 
-def select(query: str, *, many: bool) -> list[Any]:
-    """A query's columns as Arrow arrays. The query holds its own values, as `literal` writes them."""
+def select(query: sa.Select[Any] | sa.TextClause, *, many: bool) -> list[AnyArray]:
+    """A query's columns as Arrow arrays. Pass `many` if it may return thousands of rows."""
     url = address()
     # ConnectorX is nine times as fast, but does not know the URL's options, which are PyMySQL's.
     if many and not url.query:
-        return list(_read_arrow(url, query).columns)
+        # It takes no parameters, so the values are written into the text: see `HexText`.
+        text = query.compile(dialect=MySQLDialect(paramstyle="named"), compile_kwargs={"literal_binds": True})
+        return list(_read_arrow(url, str(text)).columns)
     with connected() as connection:
-        rows = connection.exec_driver_sql(query)
+        rows = connection.execute(query)
         width = len(rows.keys())
         return [pa.array(column) for column in list(zip(*rows, strict=True)) or [()] * width]
 
 
-def _read_arrow(url: sa.URL, query: str) -> Any:
+def _read_arrow(url: sa.URL, query: str) -> pa.Table:
     import connectorx
 
     # ConnectorX does not negotiate TLS, so it is told what PyMySQL found.
@@ -183,7 +185,7 @@ def _read_arrow(url: sa.URL, query: str) -> Any:
         ssl_mode = "REQUIRED" if encrypted(connection) else "DISABLED"
     # By default it leaves a loopback address for the local socket, which behind a tunnel is another server.
     url = url.set(drivername="mysql", query={"ssl-mode": ssl_mode, "prefer_socket": "false"})
-    found: Future[Any] = Future()
+    found: Future[pa.Table] = Future()
 
     def read() -> None:
         try:
@@ -191,10 +193,10 @@ def _read_arrow(url: sa.URL, query: str) -> Any:
         except BaseException as error:  # A panic in its Rust is no Exception.
             found.set_exception(error)
 
-    # It has no timeout, so it runs aside while PyMySQL sees that the server still answers.
+    # ConnectorX has no timeout, so it runs in a thread while we check that the server still answers.
     threading.Thread(target=read, daemon=True).start()
     while not wait([found], SILENCE_SECONDS / 10).done:
-        select("SELECT 1", many=False)
+        select(sa.select(1), many=False)
     try:
         return found.result()
     except RuntimeError as error:
@@ -202,9 +204,12 @@ def _read_arrow(url: sa.URL, query: str) -> Any:
 
 
 def literal(text: str) -> str:
-    """Text as SQL that means the same in every SQL mode."""
+    """Text as a hexadecimal literal, which needs no escaping and so is safe in every SQL mode."""
     return f"_utf8mb4 X'{text.encode().hex()}'"
 
 
-def listed(names: Sequence[str], table: str = "") -> str:
-    return ", ".join(f"{table}{'.' if table else ''}`{name}`" for name in names)
+class HexText(sa.String):
+    """The type of a column that is compared with users' text, which SQLAlchemy then writes as `literal`."""
+
+    def literal_processor(self, dialect: sa.Dialect) -> Callable[[str], str]:
+        return literal

@@ -3,7 +3,9 @@
 A cell holds the value's bytes in hexadecimal or the word NULL, and is blank where the column has its default.
 """
 
-from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import sqlalchemy as sa
 
 from feedmill.model.entity import FOREIGN, GENERATED
 from feedmill.stores.sql.connection import select
@@ -12,16 +14,16 @@ from feedmill.stores.sql.connection import select
 LONG_TEXT = "REPEAT(' ', 1000000)"
 
 
-@dataclass(frozen=True)
-class ForeignColumn:
-    # The SQL that reads a cell from the row `t`, and that sets `t` from the staged cell `s.foreign_value`.
-    read: str
+class ForeignColumn(NamedTuple):
+    read: sa.ColumnElement[Any]
+    # The assignment that sets the stored row `t` from the staged cell `s.foreign_value`.
     restore: str
 
 
 def foreign_columns(table: str, ours: set[str]) -> dict[str, ForeignColumn]:
     """The table's other columns, by their names in a whole record."""
-    described = (column.to_pylist() for column in select(f"SHOW COLUMNS FROM {table}", many=False))
+    # SQLAlchemy's inspector does not report `extra`.
+    described = (each.to_pylist() for each in select(sa.text(f"SHOW COLUMNS FROM `{table}`"), many=False))
     found = {}
     for name, kind, _, _, default, extra in zip(*described, strict=True):
         extra = extra.lower()
@@ -29,11 +31,15 @@ def foreign_columns(table: str, ours: set[str]) -> dict[str, ForeignColumn]:
         if name in ours or any(word in extra for word in ("virtual", "stored", "persistent", "on update")):
             continue
         generated = "auto_increment" in extra or "default_generated" in extra or str(default).endswith(")")
-        column = "t.`{}`".format(name.replace("`", "``"))
-        read, value = f"HEX(CAST({column} AS BINARY))", "UNHEX(NULLIF(s.foreign_value, 'NULL'))"
+        column: sa.ColumnClause[Any] = sa.column(sa.quoted_name(name, quote=True))
+        read = sa.func.HEX(sa.cast(column, sa.BINARY))
         if default is not None and not generated:
-            read = f"IF({column} <=> DEFAULT({column}), NULL, IFNULL({read}, 'NULL'))"
+            read = sa.func.IF(
+                column.op("<=>")(sa.func.DEFAULT(column)), sa.null(), sa.func.IFNULL(read, "NULL")
+            )
+        value = "UNHEX(NULLIF(s.foreign_value, 'NULL'))"
         if kind == "json":
             value = f"CONVERT({value} USING utf8mb4)"
-        found[f"{GENERATED if generated else FOREIGN}.{name}"] = ForeignColumn(read, f"{column} = {value}")
+        restore = f"t.`{name.replace('`', '``')}` = {value}"
+        found[f"{GENERATED if generated else FOREIGN}.{name}"] = ForeignColumn(read, restore)
     return found

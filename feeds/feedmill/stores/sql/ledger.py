@@ -1,9 +1,13 @@
-"""Stock movements: each posts once, in the same transaction as its effect on the position."""
+"""Stock movements: each posts once, in the same transaction as its effect on the position.
+
+The writes are staged joins, so they are SQL text: see `tables`.
+"""
 
 import secrets
 
 import pyarrow.compute as pc
 import sqlalchemy as sa
+from pydantic.alias_generators import to_snake
 
 from feedmill.model.arrow.cells import blank, join
 from feedmill.model.arrow.columns import text
@@ -11,26 +15,27 @@ from feedmill.model.entity import Entity
 from feedmill.model.errors import Refused
 from feedmill.stores.contract import Action, Changes
 from feedmill.stores.sql.connection import duplicates, literal, transact
-from feedmill.stores.sql.tables import SqlStore, column_of, now, rows_of, stage
+from feedmill.stores.sql.tables import Expression, SqlStore, now, rows_of, stage, table_of
 
 POSITION = "sku_id, location_code, lot_code"
 
 
 class LedgerStore(SqlStore):
-    """Tables in which the append-only entity is `inventory_transactions`."""
+    """A SqlStore in which writing to `inventory_transactions` also changes `inventory_positions`."""
 
-    def referring(self, entity: Entity) -> list[str]:
+    def blocking_deletes(self, entity: Entity) -> list[Expression]:
         # A reversed movement and its counter-entry cancel out, so they need no SKU or location.
-        return ["NOT reversed"] if entity.append_only else []
+        return [~sa.column("reversed")] if entity.append_only else []
 
-    def exported(self, name: str) -> str:
-        if name != "recordOnly":
-            return super().exported(name)
-        # Imported elsewhere, the movements of a deleted position must not open it again.
-        return """IF(EXISTS(
-            SELECT 1 FROM inventory_positions p WHERE (p.instance_id, p.sku_id, p.location_code, p.lot_code)
-                = (t.instance_id, t.sku_id, t.location_code, COALESCE(t.lot_code, ''))
-        ), record_only, TRUE)"""
+    def exported(self, entity: Entity, field: str) -> Expression:
+        if field != "recordOnly":
+            return super().exported(entity, field)
+        # If its position was deleted, a movement must not create it again when the export is imported.
+        movement, key = table_of(entity).c, ("instance_id", "sku_id", "location_code")
+        position = sa.table("inventory_positions", *map(sa.column, (*key, "lot_code"))).c
+        same_lot = position.lot_code == sa.func.coalesce(movement.lot_code, sa.literal_column("''"))
+        has_position = sa.exists().where(same_lot, *(position[name] == movement[name] for name in key))
+        return sa.func.IF(has_position, movement.record_only, sa.true())
 
     def round_trip(self, entity: Entity, action: Action) -> int:
         return 20_000 if entity.append_only else super().round_trip(entity, action)
@@ -45,9 +50,9 @@ class LedgerStore(SqlStore):
         entity, run = changes.entity, connection.exec_driver_sql
         rows = {"lot_code": blank(len(changes.keys))} | rows_of(changes)
         stage(connection, entity, rows)
-        stated = {column_of(field.name) for field in entity.columns} & set(rows) - {"record_only"}
+        stated = {to_snake(field.name) for field in entity.columns} & set(rows) - {"record_only"}
         same = " AND ".join(f"(s.`{name}` IS NULL OR s.`{name}` <=> t.`{name}`)" for name in stated)
-        # An earlier try or another run may have posted some. If one does just now, we start again.
+        # Skip what an earlier try or another run has posted. If one posts meanwhile, `transact` retries.
         run(f"DELETE s FROM {self.joined(entity)} WHERE {same}")
         if clash := run(
             f"SELECT s.transaction_id FROM {self.joined(entity)} WHERE NOT ({same}) LIMIT 1"
@@ -64,7 +69,7 @@ class LedgerStore(SqlStore):
         """)
 
     def _reverse(self, connection: sa.Connection, changes: Changes) -> None:
-        """The movement stays under a new id, which frees its own, beside a counter-entry."""
+        """Rename each movement, so that its id can be posted again, and add a counter-entry."""
         entity, run = changes.entity, connection.exec_driver_sql
         mark = join(f"~undone-{secrets.token_hex(4)}-", text(range(len(changes.keys))))
         rows = rows_of(changes) | {"kept_id": join(pc.utf8_slice_codeunits(changes.keys, 0, 150), mark)}
@@ -76,9 +81,7 @@ class LedgerStore(SqlStore):
             SET t.transaction_id = s.kept_id, t.reversed = 1, t.updated_at = '{now()}'
             WHERE t.posting <=> s.posting
         """)
-        undone = (
-            f"staged s STRAIGHT_JOIN inventory_transactions t ON {self.ours} AND t.transaction_id = s.kept_id"
-        )
+        undone = f"staged s STRAIGHT_JOIN inventory_transactions t ON {self.is_ours} AND t.transaction_id = s.kept_id"
         run(f"""
             INSERT INTO inventory_transactions (instance_id, updated_at, transaction_id, {POSITION},
                 quantity, effect, type, occurred_at, reversed)
@@ -87,7 +90,7 @@ class LedgerStore(SqlStore):
             FROM {undone}
         """)
         run(f"""
-            UPDATE {_totals(undone)} STRAIGHT_JOIN inventory_positions t ON {self.ours}
+            UPDATE {_totals(undone)} STRAIGHT_JOIN inventory_positions t ON {self.is_ours}
                 AND (t.sku_id, t.location_code, t.lot_code) = (m.sku_id, m.location_code, m.lot_code)
             SET t.on_hand = t.on_hand - m.total, t.updated_at = '{now()}',
                 t.moved = NULLIF(COALESCE(t.moved, 0) - m.total, 0)

@@ -1,9 +1,15 @@
-"""Entities as tables, whose primary keys start with the tenant."""
+"""Entities as SQL tables, whose primary keys start with the tenant.
 
-from collections.abc import Callable, Iterator, Sequence
+Reads and inserts use SQLAlchemy Core. Other writes take the measured bulk path: the rows are loaded into the
+temporary table `staged`, which is joined to the stored table. Those joins are SQL text, because they need
+STRAIGHT_JOIN to lock rows in key order, and Core cannot write that.
+"""
+
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
-from typing import Any
+from functools import cache
+from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -11,27 +17,28 @@ import pyarrow.compute as pc
 import sqlalchemy as sa
 from pydantic.alias_generators import to_snake
 
-from feedmill.model.arrow.cells import Column, blank
+from feedmill.model.arrow.cells import AnyArray, Column, blank
 from feedmill.model.arrow.columns import Columns, differ
 from feedmill.model.entity import KEY, Entity, is_foreign, join_key
 from feedmill.model.types import Boolean, FieldType, Timestamp
 from feedmill.stores.contract import NO_LIMIT, Action, Changes, Store, read_ahead
-from feedmill.stores.sql.connection import Duplicate, insert, listed, literal, select, transact
+from feedmill.stores.sql.connection import DuplicateKey, HexText, insert, literal, select, transact
 from feedmill.stores.sql.foreign_columns import LONG_TEXT, ForeignColumn, foreign_columns
 
 PAGE = 100_000
+Expression: TypeAlias = sa.ColumnElement[Any]
 
 
-def table_of(entity: Entity) -> str:
-    return f"`{to_snake(entity.name)}`"
+@cache
+def table_of(entity: Entity) -> sa.TableClause:
+    """Values are converted a column at a time, so no column needs its own SQL type here."""
+    names = ["instance_id", *(to_snake(field.name) for field in entity.fields)]
+    columns = (sa.column(name, HexText) for name in names)
+    return sa.table(to_snake(entity.name), *columns, sa.column("updated_at", sa.DateTime))
 
 
-def column_of(name: str) -> str:
-    return to_snake(name)
-
-
-def quoted(name: str) -> str:
-    return f"`{column_of(name)}`"
+def column_of(entity: Entity, field: str) -> Expression:
+    return table_of(entity).c[to_snake(field)]
 
 
 def now() -> datetime:
@@ -39,16 +46,18 @@ def now() -> datetime:
 
 
 class SqlStore(Store):
+    """One tenant's records in MySQL or MariaDB, with a table for each entity."""
+
     name = "inventory"
 
     def __init__(self, tenant: str) -> None:
         self.tenant = tenant
-        self.ours = f"t.instance_id = {literal(tenant)}"
+        self.is_ours = f"t.instance_id = {literal(tenant)}"
 
     def pages(
         self, entity: Entity, fields: Sequence[str] | None, by: str = KEY, among: Column | None = None
     ) -> Iterator[Columns]:
-        where = [self.ours, *(self.referring(entity) if by != KEY else [])]
+        where = self._where(entity) + (self.blocking_deletes(entity) if by != KEY else [])
         # Past these sizes, reading all of the tenant's rows is quicker than looking each one up.
         many = among is None or len(among) > 2000
         if among is not None and len(among) <= PAGE:
@@ -56,34 +65,39 @@ class SqlStore(Store):
                 by, among = entity.key[0], entity.split(among.drop_null())[entity.key[0]]
             values = pc.unique(among).drop_null().to_pylist()
             if len(values) <= 20_000:
-                where.append(f"{quoted(by)} IN ({', '.join(map(literal, values)) or 'NULL'})")
-        # A ledger's rows are never deleted, so nothing that was added to them can be lost.
-        carrying = not entity.append_only and (fields is None or any(map(is_foreign, fields)))
-        foreign = _foreign(entity) if carrying else {}
+                where.append(column_of(entity, by).in_(values))
+        # A ledger's rows are never deleted, so their foreign columns never need restoring.
+        with_foreign = not entity.append_only and (fields is None or any(map(is_foreign, fields)))
+        foreign = _foreign(entity) if with_foreign else {}
 
-        def sql_of(name: str) -> str:
+        def cell(name: str) -> Expression:
             if is_foreign(name):
-                return foreign[name].read if name in foreign else "NULL"
-            return quoted(name)
+                return foreign[name].read if name in foreign else sa.null()
+            return column_of(entity, name)
 
-        return _pages(
-            entity, [*_values(entity), *foreign] if fields is None else fields, sql_of, where, many=many
-        )
+        names = [*_non_key_fields(entity), *foreign] if fields is None else fields
+        return _pages(entity, {name: cell(name) for name in names}, where, many=many)
 
-    def referring(self, entity: Entity) -> list[str]:
-        """Conditions on the rows that keep what they refer to from being deleted."""
+    def blocking_deletes(self, entity: Entity) -> list[Expression]:
+        """The conditions under which a row keeps the records that it refers to from being deleted."""
         return []
 
-    def exported(self, name: str) -> str:
-        """The SQL for a field of the row `t` in an export."""
-        return quoted(name)
+    def exported(self, entity: Entity, field: str) -> Expression:
+        """What an export shows for a field."""
+        return column_of(entity, field)
 
     def scan(self, entity: Entity, since: datetime | None) -> Iterator[Columns]:
-        return _pages(entity, _values(entity), self.exported, [self.ours, *_since(since)], many=True)
+        cells = {name: self.exported(entity, name) for name in _non_key_fields(entity)}
+        return _pages(entity, cells, self._where(entity, since), many=True)
 
     def count(self, entity: Entity, since: datetime | None = None, limit: int = NO_LIMIT) -> int:
-        rows = f"SELECT 1 FROM {table_of(entity)} t WHERE {' AND '.join([self.ours, *_since(since)])}"
-        return int(select(f"SELECT COUNT(*) FROM ({rows} LIMIT {limit}) found", many=False)[0][0].as_py())
+        rows = sa.select(1).where(*self._where(entity, since)).limit(limit).subquery()
+        return int(select(sa.select(sa.func.count()).select_from(rows), many=False)[0][0].as_py())
+
+    def _where(self, entity: Entity, since: datetime | None = None) -> list[Expression]:
+        columns = table_of(entity).c
+        recent = [columns.updated_at >= since.astimezone(UTC).replace(tzinfo=None)] if since else []
+        return [columns.instance_id == self.tenant, *recent]
 
     def round_trip(self, entity: Entity, action: Action) -> int:
         return 50_000 if action == "create" else 20_000
@@ -109,15 +123,15 @@ class SqlStore(Store):
         transact(work)
 
     def _create(self, connection: sa.Connection, changes: Changes) -> None:
-        table, rows = table_of(changes.entity), rows_of(changes)
+        table, rows = table_of(changes.entity).name, rows_of(changes)
         try:
             insert(connection, table, rows, {"instance_id": self.tenant, "updated_at": now()})
-        except Duplicate:
-            # An earlier try or another run made some of these. Our values go on top.
+        except DuplicateKey:
+            # An earlier try or another run made some of these. Update them with our filled cells.
             connection.rollback()
             stage(connection, changes.entity, rows)
-            names = [column_of(name) for name in changes.after]
-            merged = "".join(f"`{name}` = COALESCE(VALUES(`{name}`), {table}.`{name}`), " for name in names)
+            names = map(to_snake, changes.after)
+            merged = "".join(f"`{name}` = COALESCE(VALUES(`{name}`), `{table}`.`{name}`), " for name in names)
             connection.exec_driver_sql(
                 f"{self.copy_staged(changes.entity, list(rows))} "
                 f"ON DUPLICATE KEY UPDATE {merged} updated_at = VALUES(updated_at)"
@@ -129,14 +143,10 @@ class SqlStore(Store):
         changed = np.zeros(len(changes.keys), dtype=np.int64)
         for name, bit in bits.items():
             changed[differ(changes.before[name], changes.after[name])] |= bit
-        stage(
-            connection,
-            changes.entity,
-            rows_of(changes) | {"changed": pa.array(changed)},
-            changed="CAST(0 AS SIGNED)",
-        )
+        rows = rows_of(changes) | {"changed": pa.array(changed)}
+        stage(connection, changes.entity, rows, changed="CAST(0 AS SIGNED)")
         cells = "".join(
-            "t.`{0}` = IF(s.changed & {1}, s.`{0}`, t.`{0}`), ".format(column_of(name), bit)
+            "t.`{0}` = IF(s.changed & {1}, s.`{0}`, t.`{0}`), ".format(to_snake(name), bit)
             for name, bit in bits.items()
         )
         connection.exec_driver_sql(
@@ -148,14 +158,15 @@ class SqlStore(Store):
         connection.exec_driver_sql(f"DELETE t FROM {self.joined(changes.entity)}")
 
     def joined(self, entity: Entity) -> str:
-        """The staged rows `s` beside the stored rows `t` with their keys, which are locked in key order."""
-        same = [f"t.{quoted(name)} = s.{quoted(name)}" for name in entity.key]
-        return f"staged s STRAIGHT_JOIN {table_of(entity)} t ON {' AND '.join([self.ours, *same])}"
+        """The staged rows `s` joined by key to the tenant's stored rows `t`."""
+        same = " AND ".join(f"t.`{name}` = s.`{name}`" for name in map(to_snake, entity.key))
+        return f"staged s STRAIGHT_JOIN `{table_of(entity).name}` t ON {self.is_ours} AND {same}"
 
     def copy_staged(self, entity: Entity, names: list[str]) -> str:
+        columns = ", ".join(f"`{name}`" for name in names)
         return (
-            f"INSERT INTO {table_of(entity)} (instance_id, updated_at, {listed(names)}) "
-            f"SELECT {literal(self.tenant)}, '{now()}', {listed(names)} FROM staged"
+            f"INSERT INTO `{table_of(entity).name}` (instance_id, updated_at, {columns}) "
+            f"SELECT {literal(self.tenant)}, '{now()}', {columns} FROM staged"
         )
 
 
@@ -164,81 +175,73 @@ def rows_of(changes: Changes) -> Columns:
     entity = changes.entity
     keys = {name: pc.fill_null(part, "") for name, part in entity.split(changes.keys).items()}
     return {
-        column_of(name): _to_sql(entity.field(name).type, each)
+        to_snake(name): _to_sql(entity.field(name).type, each)
         for name, each in (keys | changes.after).items()
     }
 
 
 def stage(connection: sa.Connection, entity: Entity, rows: Columns, **extra: str) -> None:
-    """Fill the temporary table `staged`. Expressions in `extra` type the columns that the entity lacks."""
+    """Fill the temporary table `staged`. `extra` gives each further column's type, as an expression."""
     columns = ", ".join(f"{extra.get(name, f'`{name}`')} AS `{name}`" for name in rows)
     connection.exec_driver_sql("DROP TEMPORARY TABLE IF EXISTS staged")
     # Managed servers require a primary key even here. A counter keeps the rows in the order they were sent.
     connection.exec_driver_sql(
         "CREATE TEMPORARY TABLE staged (staged_row INT AUTO_INCREMENT PRIMARY KEY) "
-        f"SELECT {columns} FROM {table_of(entity)} LIMIT 0"
+        f"SELECT {columns} FROM `{table_of(entity).name}` LIMIT 0"
     )
     insert(connection, "staged", rows, {})
 
 
-def _values(entity: Entity) -> list[str]:
+def _non_key_fields(entity: Entity) -> list[str]:
     return [field.name for field in entity.fields if field.name not in entity.key]
 
 
 def _foreign(entity: Entity) -> dict[str, ForeignColumn]:
-    ours = {"instance_id", "updated_at", *(column_of(field.name) for field in entity.fields)}
-    return foreign_columns(table_of(entity), ours)
+    return foreign_columns(table_of(entity).name, set(table_of(entity).c.keys()))
 
 
-def _real_date(column: str) -> str:
+def _real_date(date: Expression) -> Expression:
     """A lax SQL mode lets other applications write "no date" as 0000-00-00, which no driver can convert."""
-    return f"IF(MONTH({column}) AND DAYOFMONTH({column}) AND YEAR({column}), {column}, NULL)"
+    is_real = sa.and_(sa.func.MONTH(date), sa.func.DAYOFMONTH(date), sa.func.YEAR(date))
+    return sa.func.IF(is_real, date, sa.null())
 
 
 def _pages(
-    entity: Entity,
-    fields: Sequence[str],
-    sql_of: Callable[[str], str],
-    where: list[str],
-    *,
-    many: bool,
+    entity: Entity, fields: dict[str, Expression], where: list[Expression], *, many: bool
 ) -> Iterator[Columns]:
     """A page at a time, since reading and converting take several times the memory of their result."""
-    names = list(dict.fromkeys([*entity.key, *fields]))
-    cells = (
-        _real_date(sql_of(name)) if entity.field(name).type.kind == "date" else sql_of(name) for name in names
-    )
-    query = f"SELECT {', '.join(cells)} FROM {table_of(entity)} t WHERE {' AND '.join(where)}"
-    for found in read_ahead(_in_key_order(query, [*map(quoted, entity.key)], many=many)):
-        texts = {name: _to_text(entity.field(name).type, found.pop(0)) for name in names}
-        keys = join_key([texts[name] for name in entity.key])
-        if set(fields) & set(entity.key):
+    key = {name: column_of(entity, name) for name in entity.key}
+    cells = key | fields
+    types = {name: entity.field(name).type for name in cells}
+    selected = (_real_date(cell) if types[name].kind == "date" else cell for name, cell in cells.items())
+    for page in read_ahead(_in_key_order(sa.select(*selected).where(*where), [*key.values()], many=many)):
+        texts = {name: _to_text(types[name], page.pop(0)) for name in cells}
+        keys = join_key([texts[name] for name in key])
+        if fields.keys() & key.keys():
             texts |= entity.split(keys)
         yield {KEY: keys} | {name: texts[name] for name in fields}
 
 
-def _in_key_order(query: str, key: list[str], *, many: bool) -> Iterator[list[Any]]:
-    """Pages of a query whose first columns are the key."""
-    past = "TRUE"
-    while past:
-        page = select(f"{query} AND {past} ORDER BY {', '.join(key)} LIMIT {PAGE}", many=many)
-        past = ""
-        # Spelled out, since MariaDB cannot use an index to compare whole rows.
-        for name, column in reversed(list(zip(key, page, strict=False))) if len(page[0]) == PAGE else ():
-            last = literal(column[-1].as_py())
-            past = f"({name} > {last} OR {name} = {last} AND {past})" if past else f"{name} > {last}"
+def _in_key_order(query: sa.Select[Any], key: list[Expression], *, many: bool) -> Iterator[list[AnyArray]]:
+    """Keyset pagination of a query whose first columns are the key."""
+    query = query.order_by(*key).limit(PAGE)
+    page = select(query, many=many)
+    while len(page[0]) == PAGE:
+        *leading, (column, last) = zip(key, [each[-1].as_py() for each in page[: len(key)]], strict=True)
+        # Compared column by column, since MariaDB cannot use an index for `(a, b) > (x, y)`.
+        later = column > last
+        for column, last in reversed(leading):
+            later = (column > last) | ((column == last) & later)
         yield page
+        page = select(query.where(later), many=many)
+    yield page
 
 
-def _since(since: datetime | None) -> list[str]:
-    return [] if since is None else [f"updated_at >= '{since.astimezone(UTC).replace(tzinfo=None)}'"]
-
-
-def _to_sql(kind: FieldType, column: Column) -> Any:
+def _to_sql(kind: FieldType, column: Column) -> pa.Array:
     if isinstance(kind, Boolean):
         return kind.to_arrow(column).cast(pa.int8())
     return pc.ascii_rtrim(column, "Z") if isinstance(kind, Timestamp) else column
 
 
-def _to_text(kind: FieldType, found: Any) -> Column:
+def _to_text(kind: FieldType, found: AnyArray) -> Column:
     return blank(len(found)) if found.null_count == len(found) else kind.from_arrow(found)

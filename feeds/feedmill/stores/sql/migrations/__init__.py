@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+import sqlalchemy as sa
+
 from feedmill.stores.format_versions import NewerFormat
 from feedmill.stores.sql.connection import address, connected
 
@@ -16,8 +18,8 @@ def migrate() -> None:
 
     url = address()
     with connected(url._replace(database=None)) as server:
-        # Looked for first, since an operator's account may be allowed to use it but not to create it.
-        if url.database not in server.exec_driver_sql("SHOW DATABASES").scalars().all():
+        # Check first: the account may be allowed to use the database but not to create it.
+        if url.database not in sa.inspect(server).get_schema_names():
             name = server.dialect.identifier_preparer.quote_identifier(str(url.database))
             server.exec_driver_sql(f"CREATE DATABASE IF NOT EXISTS {name} CHARACTER SET utf8mb4")
     with connected(patient=True) as connection:
