@@ -71,10 +71,10 @@ def test_any_text_gives_a_canonical_value_or_a_problem(field):
 @pytest.mark.parametrize(
     ("field", "stored", "text"),
     [
-        (types.Text(), pa.chunked_array([["a"]], pa.large_string()), "a"),
+        (types.Text(), pa.array(["a"], pa.large_string()), "a"),
         (types.Integer(), pa.array([7], pa.uint8()), "7"),
         (types.Integer(), pa.array([Decimal("70.00")]), "70"),
-        (types.Decimal(2), pa.chunked_array([[70]]), "70"),
+        (types.Decimal(2), pa.array([70]), "70"),
         (types.Boolean(), pa.array([0], pa.int8()), "false"),
         (types.Date(), pa.array([datetime(1969, 4, 3)]), "1969-04-03"),
         (types.Date(), pa.array([date(2026, 4, 3)], pa.date64()), "2026-04-03"),

@@ -1,4 +1,4 @@
-"""Clients for the hosts of connections. Their faults become errors that name no address and no secret."""
+"""HTTP and AWS clients for a connection. Their errors are reworded to show no address and no secret."""
 
 import logging
 import ssl
@@ -44,8 +44,8 @@ def fault(connection: Connection, status: int, code: str = "") -> FeedmillError:
 
 @contextmanager
 def http(connection: Connection, seconds: float = SECONDS) -> Iterator[httpx.Client]:
-    """It follows no redirect. A login goes as basic authentication, and a password alone as a token."""
-    # It logs each address, and a webhook's address is often its secret.
+    """A client that follows no redirects. It uses basic authentication, or with no login a bearer token."""
+    # httpx logs each address, and a webhook's address is often its secret.
     logging.getLogger("httpx").setLevel(logging.WARNING)
     bearer = {"Authorization": f"Bearer {connection.password}"} if connection.password else {}
     try:
@@ -64,7 +64,7 @@ def http(connection: Connection, seconds: float = SECONDS) -> Iterator[httpx.Cli
 
 @cache
 def aws_clients() -> Callable[..., Any]:
-    """The Amazon provider makes them, with its roles and profiles, and the core may not import it."""
+    """The Amazon provider's client factory. It is an entry point, since the core may not import Airflow."""
     found: Callable[..., Any] = entry_points(group="feedmill.hooks")["aws"].load()
     return found
 
@@ -73,7 +73,7 @@ def aws(connection: Connection, service: str, region: str | None = None, seconds
     if connection.kind != "aws":
         raise Forbidden(f"Connection '{connection.id}' has the type {connection.kind}, and this needs aws")
     config = {"connect_timeout": 5, "tcp_keepalive": True} | (connection.extra.get("config_kwargs") or {})
-    # These two are not the operator's to set: the SDK's own retries would start a job again.
+    # An operator cannot override these two: the SDK's own retries would start a job again.
     config |= {"read_timeout": seconds, "retries": {"total_max_attempts": 1}}
     region = region or connection.extra.get("region_name") or aws_region()
     configured = replace(connection, extra=connection.extra | {"config_kwargs": config})
@@ -82,20 +82,14 @@ def aws(connection: Connection, service: str, region: str | None = None, seconds
 
 @contextmanager
 def aws_faults(connection: Connection) -> Iterator[None]:
-    from botocore.exceptions import (
-        BotoCoreError,
-        ClientError,
-        NoCredentialsError,
-        NoRegionError,
-        ParamValidationError,
-    )
+    from botocore import exceptions as errors
 
     try:
         yield
-    except ClientError as error:
+    except errors.ClientError as error:
         status = error.response.get("ResponseMetadata", {}).get("HTTPStatusCode", 400)
         raise fault(connection, status, error.response["Error"].get("Code", "")) from None
-    except (NoCredentialsError, NoRegionError, ParamValidationError) as error:
+    except (errors.NoCredentialsError, errors.NoRegionError, errors.ParamValidationError) as error:
         raise FeedmillError(f"'{connection.id}' cannot be called ({type(error).__name__})") from None
-    except BotoCoreError as error:
+    except errors.BotoCoreError as error:
         raise unreachable(connection, error) from None

@@ -11,6 +11,8 @@ from feedmill.model.errors import Forbidden
 
 @dataclass(frozen=True)
 class Connection:
+    """An Airflow connection, as plain data."""
+
     id: str
     # Airflow's connection type, such as http, sftp or aws.
     kind: str
@@ -31,7 +33,7 @@ class Connection:
         return f"{scheme or self.schema or 'http'}://{host}{port}{slash}{path}".rstrip("/")
 
     def setting(self, name: str, purpose: str) -> Any:
-        """A field of the extra, without which the operator did not mean the connection for this purpose."""
+        """A field of `extra` that is required to use the connection for this purpose."""
         if self.extra.get(name) is None:
             raise Forbidden(f"Connection '{self.id}' is not set up for {purpose}: its extra needs `{name}`")
         return self.extra[name]
@@ -48,7 +50,7 @@ def _items(value: Any) -> list[str]:
 
 @cache
 def lookup() -> Callable[[str], Connection | None]:
-    """The orchestrator keeps the connections, and the core may not import it."""
+    """Finds a connection in Airflow. It is an entry point, since the core may not import Airflow."""
     found: Callable[[str], Connection | None] = entry_points(group="feedmill.hooks")["connections"].load()
     return found
 

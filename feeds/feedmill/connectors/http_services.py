@@ -18,8 +18,7 @@ from feedmill.model.errors import BadInput, FeedmillError, Refused, Transient
 PAUSES = (0.25, 0.5, 1, 2, 4, 8)
 LONGEST_PAUSE = 60
 MAX_REPLY = 16 * 2**20
-# Of an id or a reason, in characters.
-LONGEST_TEXT = 1000
+LONGEST_TEXT = 1000  # characters of an id or an error
 # These say that the request's content is at fault. Any other 4xx is about the connection.
 REFUSALS = (400, 409, 413, 422)
 
@@ -37,7 +36,7 @@ class ItemResult(BaseModel):
     @field_validator("id", mode="before")
     @classmethod
     def _usable(cls, given: Any) -> str | int | None:
-        """MongoDB holds no longer number, so that becomes text."""
+        """A number that does not fit MongoDB's 64 bits becomes text."""
         if type(given) is int and abs(given) < 2**63:
             return given
         return str(given) if type(given) in (str, int) and 0 < len(str(given)) <= LONGEST_TEXT else None
@@ -64,12 +63,14 @@ class ItemResults(BaseModel):
 
 @dataclass(frozen=True)
 class HttpService:
+    """Posts batches of objects or links to a tenant's service, and retries transient failures."""
+
     connection: Connection
     client: httpx.Client
     timeout: float
 
     def post(self, path: str, body: dict[str, Any]) -> list[ItemResult]:
-        """The results that came at once. Raises Refused if the service will not take this body."""
+        """The results in the reply; others may come by callback. Raises Refused for a rejected body."""
         for pause in PAUSES:
             asked = ""
             try:

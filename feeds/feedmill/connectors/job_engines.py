@@ -35,13 +35,15 @@ class JobOutcome:
 
 @dataclass
 class JobEngine(ABC):
+    """One attempt of a user's job, on an outside service. `target` is the job's name or ARN there."""
+
     connection: Connection
     target: str
-    # Of one attempt of one run.
+    # Unique to this attempt, so that its job can be found again.
     name: str
 
     default_connection: ClassVar[str] = "aws_default"
-    # How long after a start was sent its job may still turn up, or report.
+    # How long after an unanswered start request the job may still appear or report.
     doubt_seconds: ClassVar[float] = 60
 
     @abstractmethod
@@ -54,7 +56,7 @@ class JobEngine(ABC):
 
     @abstractmethod
     def look(self, job: str) -> JobOutcome | None:
-        """None while it runs."""
+        """How the job ended, or None while it runs."""
 
     @abstractmethod
     def stop(self, job: str) -> None: ...
@@ -114,14 +116,14 @@ class Lambda(_Aws):
         return JobOutcome("FAILED", f"{said.get('errorType', 'Error')}: {said.get('errorMessage')}")
 
     def find(self) -> str | None:
-        """Only the process that invoked it hears its reply."""
+        """Only the process that invoked the function gets its reply."""
         return self.name if self._reply else None
 
     def look(self, job: str) -> JobOutcome | None:
         return self._reply.result() if self._reply and self._reply.done() else None
 
     def stop(self, job: str) -> None:
-        """Lambda cannot. The function learns of it from the 409 to its next callback."""
+        """Lambda cannot stop an invocation. The function learns of it from the 409 to its next callback."""
 
 
 class StepFunction(_Aws):

@@ -44,23 +44,25 @@ def matches(path: str, pattern: str) -> bool:
 
 @dataclass
 class RemoteFolder(ABC):
+    """The folder that a connection grants, with an open client for it. `open_folder` makes one."""
+
     connection: Connection
     folder: str
     client: Any
 
-    # A file shows only once it is whole.
+    # Whether a file is listed only after its upload has finished.
     atomic: ClassVar[bool] = False
 
     @abstractmethod
     def _list(self, pattern: str) -> Iterator[RemoteFile]:
-        """At least the files that match."""
+        """The files that match the pattern, and perhaps others."""
 
     @abstractmethod
     def read(self, entry: RemoteFile) -> Iterator[bytes]: ...
 
     @abstractmethod
     def write(self, path: str, source: Path, writer: str) -> None:
-        """Replace the file in one step. A `writer` that starts again clears what it left."""
+        """Replace the file in one step. `writer` names the temporary file, so a retry overwrites it."""
 
     def matching(self, pattern: str) -> list[RemoteFile]:
         """Oldest first."""
@@ -127,7 +129,7 @@ class HttpsFolder(RemoteFolder):
     def _get(self, path: str) -> Iterator[httpx.Response]:
         url = first = httpx.URL(self._url(path), params=self.connection.extra.get("query"))
         for _ in range(REDIRECTS + 1):
-            # A packed reply could unpack past the size limit in one block.
+            # A compressed reply could expand past the size limit in one block.
             with self.client.stream("GET", url, headers={"Accept-Encoding": "identity"}) as reply:
                 if not reply.next_request:
                     yield reply.raise_for_status()
@@ -147,11 +149,10 @@ class HttpsFolder(RemoteFolder):
             if error.response.status_code == 404:
                 return
             raise
-        # It has no version, so its bytes tell whether it is new. Only a static file has a size to watch.
+        # With no version, the content decides whether the file is new. Only a static file's size is reliable.
         written = parsedate_tz(modified)
-        yield RemoteFile(
-            pattern, int(size) if size and modified else None, mktime_tz(written) if written else 0
-        )
+        seconds = mktime_tz(written) if written else 0
+        yield RemoteFile(pattern, int(size) if size and modified else None, seconds)
 
     def read(self, entry: RemoteFile) -> Iterator[bytes]:
         with self._get(entry.path) as reply:
@@ -240,10 +241,8 @@ def _sftp(connection: Connection) -> Iterator[Any]:
 def folder_of(connection: Connection, tenant: str) -> str:
     """Refuses a connection that is not meant for files."""
     folder = str(connection.setting("folder", "files")).replace("{instanceId}", tenant)
-    secure = connection.url.startswith("https://")
-    if connection.kind not in ("sftp", "ssh", "aws") and not (
-        connection.kind in ("http", "https") and secure
-    ):
+    is_https = connection.kind in ("http", "https") and connection.url.startswith("https://")
+    if connection.kind not in ("sftp", "ssh", "aws") and not is_https:
         raise Forbidden(f"Connection '{connection.id}' is not SFTP, HTTPS or S3")
     if connection.kind == "aws" and not folder.removeprefix("s3://").partition("/")[0]:
         raise Forbidden(f"The folder of '{connection.id}' must read like 's3://bucket/prefix'")

@@ -15,10 +15,10 @@ from feedmill.model.types import FieldType, Text
 KEY = "_key"
 # No identifier holds a control character, so different parts never give the same key.
 SEPARATOR = "\x1f"
-# Other applications share the stores. A whole record carries what they have added to it in opaque columns
-# that start with these names, and which a store writes back when the record is created again or moved.
+# Other applications add their own fields to our records. Those are read into opaque columns with this prefix,
+# so that a store can write them back when a record is restored or moved.
 FOREIGN = "_foreign"
-# The same for what the database server has filled in by itself, which is no sign that a record has changed.
+# The same for values that the database generates. A difference in these does not count as a change.
 GENERATED = "_foreignGenerated"
 # The column in which a store names a record's fields that hold something it cannot read.
 UNREADABLE = "_unreadable"
@@ -26,10 +26,12 @@ UNREADABLE = "_unreadable"
 
 @dataclass(frozen=True)
 class Field:
+    """One value of a record, and a column in files."""
+
     name: str
     type: FieldType
     doc: str = ""
-    # Needed to create a record or, in a key, to name one.
+    # Must be filled to create a record. A required key part must be filled in every row.
     required: bool = False
     default: str | None = None
     # Also takes columns such as `name.fr-FR`.
@@ -47,10 +49,12 @@ def is_foreign(column: str) -> bool:
 
 @dataclass(frozen=True)
 class Reference:
+    """A foreign key to the entity named `target`."""
+
     target: str
     # Our fields that hold the target's key. The reference applies where all are filled.
     fields: tuple[str, ...]
-    # The record is a part of its target, so it goes with it instead of blocking its deletion.
+    # Deleting the target deletes this record too. Otherwise this record blocks the deletion.
     owned: bool = False
 
 
@@ -67,6 +71,8 @@ class Spread:
 
 @dataclass(frozen=True, eq=False)
 class Entity:
+    """A kind of record, such as a product or a price: a sheet in a file, and a table in a store."""
+
     name: str
     # What a message calls one record.
     label: str
@@ -76,11 +82,11 @@ class Entity:
     # Other names for its sheet.
     aliases: tuple[str, ...] = ()
     spread: Spread | None = None
-    # `sync` deletes only among the records with a value of this field that the file names.
+    # `sync` deletes only records whose value of this field occurs in the file.
     scope: str | None = None
     # A ledger: no mode changes or deletes a record.
     append_only: bool = False
-    # The next step, for a row that refers to a record which does not exist.
+    # Advice to add to the error when a row refers to a missing record of this entity.
     how_to_add: str | None = None
 
     @cached_property

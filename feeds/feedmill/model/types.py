@@ -1,4 +1,5 @@
-"""The field types that entities are declared with."""
+"""The field types that entities are declared with, re-exported from `fields`."""
+# ruff: noqa: F401
 
 from feedmill.model.fields.currencies import Currency, excess_places, wrong_currency
 from feedmill.model.fields.dates import Date, Timestamp
@@ -7,25 +8,3 @@ from feedmill.model.fields.keywords import Boolean, Choice, Country, Locale
 from feedmill.model.fields.locales import locale_tag
 from feedmill.model.fields.numbers import Decimal, Integer
 from feedmill.model.fields.text import Gtin, Identifier, Mixed, Text, TextList, Url
-
-__all__ = [
-    "Boolean",
-    "Choice",
-    "Country",
-    "Currency",
-    "Date",
-    "Decimal",
-    "FieldType",
-    "Gtin",
-    "Identifier",
-    "Integer",
-    "Locale",
-    "Mixed",
-    "Text",
-    "TextList",
-    "Timestamp",
-    "Url",
-    "excess_places",
-    "locale_tag",
-    "wrong_currency",
-]

@@ -35,7 +35,7 @@ class Changes:
 
 
 def read_ahead(pages: Iterator[T]) -> Iterator[T]:
-    """The same pages, with the server working on the next while this one is converted."""
+    """Fetch the next page in a thread while the caller converts the present one."""
     with ThreadPoolExecutor(1) as pool:
         coming = pool.submit(next, pages, None)
         while (page := coming.result()) is not None:
@@ -44,7 +44,9 @@ def read_ahead(pages: Iterator[T]) -> Iterator[T]:
 
 
 class Store(ABC):
-    # Tells it from the tenant's other stores. Runs write to one store one at a time.
+    """Where one tenant's records are kept. The engine reads it in pages, and writes planned changes."""
+
+    # Unique among the tenant's stores. Runs that write to the same store wait for each other.
     name = "default"
 
     @abstractmethod
@@ -54,13 +56,13 @@ class Store(ABC):
         """KEY and these fields (None: all outside the key, translations too) of the stored records.
 
         With `among`, only those whose `by` is one of its values are needed, though more may come.
-        Whole records also have FOREIGN columns, and others UNREADABLE, in the pages that need them.
+        Where needed, a page also has FOREIGN columns (if `fields` is None) or an UNREADABLE one (if not).
         """
 
     def find(
         self, entity: Entity, fields: Sequence[str] | None, by: str = KEY, among: Column | None = None
     ) -> Columns:
-        """The same in one piece."""
+        """All of `pages`, concatenated."""
         return stack(self.pages(entity, fields, by, among), [KEY, *(fields or ())])
 
     @abstractmethod
@@ -74,6 +76,6 @@ class Store(ABC):
     def write(self, changes: Changes) -> None:
         """Apply changes durably. Applying them again, or beside another run, loses and doubles nothing."""
 
-    @abstractmethod
     def round_trip(self, entity: Entity, action: Action) -> int:
         """How many records to write at once: enough to be fast, and few enough to stop within seconds."""
+        return 1000 if action == "update" else 2500

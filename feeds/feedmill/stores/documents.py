@@ -17,21 +17,17 @@ from feedmill.model.arrow.cells import Column, blank, join
 from feedmill.model.arrow.columns import Columns, differ
 from feedmill.model.entity import FOREIGN, KEY, SEPARATOR, Entity
 from feedmill.model.types import Decimal, FieldType
-from feedmill.stores.contract import NO_LIMIT, Action, Changes, Store, read_ahead
+from feedmill.stores.contract import NO_LIMIT, Changes, Store, read_ahead
 from feedmill.stores.mongo.connection import Document, database, mongo_errors
-from feedmill.stores.mongo.document_reader import (
-    LENIENT,
-    read_fields,
-    read_whole,
-    stored_name,
-    unpack_foreign,
-)
+from feedmill.stores.mongo.document_reader import LENIENT, load_foreign, read_fields, read_whole, stored_name
 
 BATCH = 5000
 DUPLICATE_KEY = 11000
 
 
 class Documents(Store):
+    """One catalog of one tenant, in the MongoDB database of `service`."""
+
     def __init__(self, service: str, tenant: str, catalog: str) -> None:
         self.database = database(service)
         self.name = f"{service}/{catalog}"
@@ -57,17 +53,21 @@ class Documents(Store):
     def _batches(
         self, entity: Entity, fields: Sequence[str] | None, query: Document, *, whole: bool = False
     ) -> Iterator[Columns]:
-        carrying = whole or FOREIGN in (fields or ())
+        with_foreign = whole or FOREIGN in (fields or ())
         wanted = (
-            None if fields is None or carrying else dict.fromkeys(["_id", *map(stored_name, fields)], True)
+            None
+            if fields is None or with_foreign
+            else dict.fromkeys(["_id", *map(stored_name, fields)], True)
         )
         batches: Any = self.database[entity.name].find_raw_batches(
             query, wanted, batch_size=BATCH, hint="_id_"
         )
         for batch in read_ahead(batches):
             keys, documents = self._keyed(entity, decode_all(batch, LENIENT))
-            columns = read_whole(entity, documents) if carrying else read_fields(entity, fields, documents)
-            if carrying and fields:
+            columns = (
+                read_whole(entity, documents) if with_foreign else read_fields(entity, fields, documents)
+            )
+            if with_foreign and fields:
                 columns = {name: columns.get(name, blank(len(keys))) for name in fields}
             yield {KEY: keys} | columns
 
@@ -75,9 +75,9 @@ class Documents(Store):
         """The keys, and the documents that have one. Another application's `_id` may lack some parts."""
         ids = pa.array(documents, pa.struct({"_id": pa.string()})).field("_id")
         keys = pc.utf8_slice_codeunits(ids, len(self.prefix))
-        sound = pc.equal(pc.count_substring(keys, SEPARATOR), len(entity.key) - 1)
-        if sound.false_count:
-            return keys.filter(sound), list(compress(documents, sound.to_pylist()))
+        complete = pc.equal(pc.count_substring(keys, SEPARATOR), len(entity.key) - 1)
+        if complete.false_count:
+            return keys.filter(complete), list(compress(documents, complete.to_pylist()))
         return keys, documents
 
     def _queries(self, entity: Entity, by: str, among: Column | None) -> list[Document]:
@@ -92,7 +92,7 @@ class Documents(Store):
             ids = join(self.prefix, among).to_pylist()
             return [{"_id": {"$in": ids[at : at + BATCH]}} for at in range(0, len(ids), BATCH)]
         if by == entity.key[0] and 0 < len(among) <= 200:
-            # They lead the `_id`, and a space sorts just after the separator that follows them.
+            # An `_id` starts with this part and a separator, and a space sorts just after that separator.
             starts = join(self.prefix, among).to_pylist()
             return [{"$or": [{"_id": {"$gte": start, "$lt": f"{start} "}} for start in starts]}]
         if len(among) > 20_000:
@@ -104,9 +104,6 @@ class Documents(Store):
     def count(self, entity: Entity, since: datetime | None = None, limit: int = NO_LIMIT) -> int:
         with mongo_errors():
             return self.database[entity.name].count_documents(self._since(since), limit=limit)
-
-    def round_trip(self, entity: Entity, action: Action) -> int:
-        return 1000 if action == "update" else 2500
 
     def write(self, changes: Changes) -> None:
         ids = join(self.prefix, changes.keys).to_pylist()
@@ -130,14 +127,14 @@ class Documents(Store):
             for row in zip(ids, *values, strict=True)
         ]
         for document, packed in zip(documents, foreign.to_pylist(), strict=False):
-            document.update(unpack_foreign(packed) if packed else {})
+            document.update(load_foreign(packed) if packed else {})
         try:
             collection.insert_many(documents, ordered=False)
         except BulkWriteError as error:
             faults = error.details["writeErrors"]
             if not faults or any(fault["code"] != DUPLICATE_KEY for fault in faults):
                 raise
-            # An earlier try or another run made these. Our values go on top, but not our mere defaults.
+            # An earlier try or another run made these. Update them with our values, except for defaults.
             defaults = {field.name: field.default for field in entity.fields}
             merges = []
             for document in (documents[fault["index"]] for fault in faults):

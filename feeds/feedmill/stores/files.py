@@ -33,7 +33,7 @@ def signer(purpose: str) -> URLSafeSerializer:
 
 
 def verify_link(purpose: str, token: str, fits: Callable[[list[Any]], bool]) -> list[Any]:
-    """What a link's token holds, if that `fits` the request. Its last item is the time of its expiry."""
+    """Check a link's token and return its items, the last of which is its expiry time."""
     try:
         signed: list[Any] = signer(purpose).loads(token)
     except BadData:
@@ -56,7 +56,9 @@ def _missing(key: str) -> NotFound:
 
 
 class FileStore(ABC):
-    # What a `fileUrl` calls this store.
+    """Where files are kept: in a local folder, or in an S3 bucket."""
+
+    # This store's name in a `fileUrl`.
     bucket = "feedmill"
 
     @abstractmethod
@@ -77,7 +79,7 @@ class FileStore(ABC):
 
     @abstractmethod
     def copy(self, source: str, key: str) -> None:
-        """A copy that a later write to `source` leaves alone. Its bytes do not pass through this process."""
+        """Copy a file without reading it here. A later write to `source` does not change the copy."""
 
     @abstractmethod
     def link(self, key: str, seconds: int, server: str, *, put: int | None = None) -> str:
@@ -179,7 +181,7 @@ def _s3(pid: int, endpoint: str | None) -> Any:
 
 
 def _path(file: IO[bytes]) -> Path:
-    """The way to a temporary file. It has no name, so even a killed process leaves no copy."""
+    """A path that opens a nameless temporary file, which even a killed process cannot leave behind."""
     return Path(f"/dev/fd/{file.fileno()}")
 
 
@@ -191,7 +193,7 @@ def _downloaded(s3: Any, bucket: str, key: str) -> IO[bytes]:
 
 
 @lru_cache(maxsize=4)
-def _kept(s3: Any, bucket: str, key: str, etag: str) -> IO[bytes]:
+def _cached_download(s3: Any, bucket: str, key: str, etag: str) -> IO[bytes]:
     """One version of a file, downloaded once."""
     return _downloaded(s3, bucket, key)
 
@@ -221,7 +223,7 @@ class S3FileStore(FileStore):
             # A plan's tables are read a range at a time: by a lane for each slice, by the API for each page.
             if key.endswith(".parquet"):
                 etag = s3.head_object(Bucket=self.bucket, Key=key)["ETag"]
-                file = nullcontext(_kept(s3, self.bucket, key, etag))
+                file = nullcontext(_cached_download(s3, self.bucket, key, etag))
             else:
                 file = _downloaded(s3, self.bucket, key)
         with file as opened:
@@ -273,7 +275,7 @@ class S3FileStore(FileStore):
             raise Transient(f"The bucket '{self.bucket}' does not exist") from None
 
     def create(self) -> None:
-        """Unless it exists."""
+        """Create the bucket, unless it exists."""
         with suppress(NotFound), self._client("") as s3:
             s3.head_bucket(Bucket=self.bucket)
             return

@@ -3,7 +3,7 @@
 from feedmill.model.errors import Conflict
 from feedmill.stores.mongo.connection import database
 
-# Of every document in our own databases. The SQL schema's is its Alembic revision.
+# The format of our MongoDB documents, and of saved plans. The SQL schema's version is its Alembic revision.
 DOCUMENTS = 2
 PLANS = 3
 

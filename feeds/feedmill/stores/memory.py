@@ -10,10 +10,10 @@ import pyarrow as pa
 from feedmill.model.arrow.cells import Column
 from feedmill.model.arrow.columns import Columns
 from feedmill.model.entity import KEY, Entity
-from feedmill.stores.contract import NO_LIMIT, Action, Changes, Store
+from feedmill.stores.contract import NO_LIMIT, Changes, Store
 
 # A record's filled cells, with its KEY and the time of its last write.
-Record = dict[str, Any]
+Row = dict[str, Any]
 UPDATED = "_updatedAt"
 
 
@@ -22,7 +22,7 @@ class MemoryStore(Store):
 
     def __init__(self, name: str = "memory") -> None:
         self.name = name
-        self.records: dict[str, dict[str, Record]] = defaultdict(dict)
+        self.records: dict[str, dict[str, Row]] = defaultdict(dict)
 
     def pages(
         self, entity: Entity, fields: Sequence[str] | None, by: str = KEY, among: Column | None = None
@@ -39,12 +39,9 @@ class MemoryStore(Store):
     def count(self, entity: Entity, since: datetime | None = None, limit: int = NO_LIMIT) -> int:
         return min(len(self._since(entity, since)), limit)
 
-    def _since(self, entity: Entity, since: datetime | None) -> list[Record]:
+    def _since(self, entity: Entity, since: datetime | None) -> list[Row]:
         in_key_order = sorted(self.records[entity.name].items())
         return [record for _, record in in_key_order if since is None or record[UPDATED] >= since]
-
-    def round_trip(self, entity: Entity, action: Action) -> int:
-        return 1000 if action == "update" else 2500
 
     def write(self, changes: Changes) -> None:
         stored, now = self.records[changes.entity.name], datetime.now(UTC)
@@ -62,11 +59,11 @@ class MemoryStore(Store):
                 stored[key] = _filled(stored[key] | changed) | {UPDATED: now}
 
 
-def _filled(record: Record) -> Record:
+def _filled(record: Row) -> Row:
     return {name: value for name, value in record.items() if value is not None}
 
 
-def _page(entity: Entity, records: list[Record], fields: Sequence[str] | None) -> Iterator[Columns]:
+def _page(entity: Entity, records: list[Row], fields: Sequence[str] | None) -> Iterator[Columns]:
     if fields is None:
         fields = sorted(set().union(*records) - {KEY, UPDATED, *entity.key})
     if records:

@@ -10,11 +10,11 @@ import pyarrow.compute as pc
 from feedmill.engine.plan.plan import Plan
 from feedmill.engine.problems import NO_ROW, Problems
 from feedmill.formats.sheet import Sheet, Source
-from feedmill.model.arrow.cells import Cells, Positions, join
+from feedmill.model.arrow.cells import Cells, Positions, Reading, join
 from feedmill.model.arrow.columns import locate
 from feedmill.model.arrow.digit_shapes import ascii_width
 from feedmill.model.arrow.strings import trimmed
-from feedmill.model.fields.ambiguous_values import Reading, with_one_reading
+from feedmill.model.fields.ambiguous_values import with_one_reading
 
 
 def with_first_rows(source: Source, problems: pa.Table) -> pa.Table:

@@ -1,14 +1,12 @@
-"""Whole columns of text, and what is wrong with them."""
+"""The column types, and a column before parsing (`Cells`) and after it (`Parsed`)."""
 
 from dataclasses import dataclass, field, replace
-from typing import TypeAlias
+from typing import Literal, TypeAlias
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
-
-from feedmill.model.fields.ambiguous_values import Reading, ReadingLog
 
 # An Arrow string array. Null stands for a blank cell.
 Column: TypeAlias = pa.Array
@@ -16,14 +14,23 @@ Column: TypeAlias = pa.Array
 AnyArray: TypeAlias = pa.Array | pa.ChunkedArray
 Mask: TypeAlias = NDArray[np.bool_]
 Positions: TypeAlias = NDArray[np.int64]
+# How an ambiguous value, such as `1.234`, was read. "Open" means that it could not be decided.
+Reading = Literal["decimal", "thousands", "day first", "month first", "open number", "open date", "text"]
+
+
+@dataclass(eq=False)
+class ReadingLog:
+    """The ambiguous values of one column of a file, and how they were read. See `ambiguous_values`."""
+
+    entries: list[tuple[Column, Reading]] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
 class Cells:
-    """A column as its source wrote it."""
+    """A column as the file wrote it, before a field type parses it."""
 
     text: Column
-    # Workbook cells that hold a number, date or boolean. Their text is ours, so no locale applies to it.
+    # Workbook cells that hold a number, date or boolean. We formatted their text, so no locale applies.
     typed: Mask | None = None
     # Why a cell has no usable value (#N/A, a formula that was never calculated); null elsewhere.
     faults: Column | None = None
@@ -31,7 +38,7 @@ class Cells:
     logs: frozenset[ReadingLog] = field(default_factory=lambda: frozenset([ReadingLog()]), compare=False)
 
     def log(self, where: Mask, reading: Reading) -> None:
-        """Note how these cells, which have two readings, were read."""
+        """Record how these ambiguous cells were read."""
         if where.any():
             texts = pc.unique(self.text.filter(where))
             for each in self.logs:
@@ -43,8 +50,6 @@ class Cells:
         return replace(self, faults=faults if self.faults is None else pc.coalesce(self.faults, faults))
 
     def take(self, at: Positions | slice) -> "Cells":
-        """A slice needs no copy."""
-
         def part(column: Column) -> Column:
             return column[at] if isinstance(at, slice) else column.take(at)
 
@@ -58,18 +63,18 @@ class Cells:
 
 @dataclass(frozen=True)
 class FileConventions:
-    """What is known, beyond a column's own values, of how its file writes numbers and dates."""
+    """The settings of a file that decide how its numbers and dates are read."""
 
     locale: str | None = None
     # The CSV delimiter; None for a workbook.
     delimiter: str | None = ","
-    # Of the times that state no offset; None for UTC.
+    # The zone of times that have no offset; None for UTC.
     timezone: str | None = None
 
 
 @dataclass(frozen=True)
 class Parsed:
-    """Canonical text, so equal values are equal strings. A bad cell has a problem and a null value."""
+    """A column as canonical text, in which equal values are equal strings. A bad cell has only a problem."""
 
     values: Column
     problems: Column | None = None
@@ -97,10 +102,10 @@ def unchunked(array: AnyArray) -> pa.Array:
 
 
 def release_memory() -> None:
-    """Arrow keeps what it frees for its own later use, while NumPy and Python ask the system for more."""
+    """Return Arrow's freed memory to the system, since NumPy and Python cannot reuse it."""
     pa.default_memory_pool().release_unused()
 
 
 def join(*parts: AnyArray | str) -> Column:
-    """Columns and fixed text side by side; null where any column is."""
+    """Concatenate columns and fixed text, row by row. A row is null if any part is."""
     return pc.binary_join_element_wise(*parts, "")

@@ -1,4 +1,4 @@
-"""Whole-column steps that records, plans and stores all take."""
+"""Comparing, looking up, selecting and concatenating whole columns."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TypeAlias
@@ -14,12 +14,12 @@ Columns: TypeAlias = dict[str, Column]
 
 
 def differ(left: Column, right: Column) -> Mask:
-    """Where two columns disagree, a blank being unlike any value."""
+    """Where two columns differ. A blank differs from every value, and equals another blank."""
     return mask(pc.not_equal(left, right)) | (filled(left) ^ filled(right))
 
 
 def locate(wanted: Column, among: Column) -> Positions:
-    """Where each wanted value first stands in `among`, or -1."""
+    """The first position of each wanted value in `among`, or -1."""
     if not len(wanted) or not len(among):
         return np.full(len(wanted), -1)
     found = pc.fill_null(pc.index_in(wanted, value_set=among, skip_nulls=True), -1)
@@ -29,23 +29,21 @@ def locate(wanted: Column, among: Column) -> Positions:
 def first_uses(keys: Column) -> Mask:
     """The first use of each key, and every blank."""
     first = locate(keys, keys)
-    found: Mask = (first < 0) | (first == np.arange(len(first)))
-    return found
+    return np.asarray((first < 0) | (first == np.arange(len(first))))
 
 
 class SortedKeys:
-    """Keys in order. For a whole file, one sort is quicker and smaller than a hash table for each use."""
+    """A sorted index of keys. For a file, it is quicker and smaller than a hash table for each lookup."""
 
     def __init__(self, keys: Column) -> None:
         self.keys = keys
         # The sort is stable, and puts nulls last.
-        self.order: Positions = np.asarray(pc.sort_indices(keys), dtype=np.int64)[
-            : len(keys) - keys.null_count
-        ]
+        order = np.asarray(pc.sort_indices(keys), dtype=np.int64)
+        self.order: Positions = order[: len(keys) - keys.null_count]
         self.sorted = keys.take(self.order)
 
     def repeats(self) -> tuple[Positions, Positions]:
-        """Where a key stands again, and for each of those where it first stood."""
+        """The positions of repeated keys, and for each the position of the key's first use."""
         again = np.append(False, mask(pc.equal(self.sorted[1:], self.sorted[:-1])))[: len(self.order)]
         if not again.any():
             return self.order[:0], self.order[:0]
@@ -57,7 +55,7 @@ class SortedKeys:
         """As the function `locate`, for keys that are not null."""
         if not len(self.order) or not len(wanted):
             return np.full(len(wanted), -1)
-        # A store's page is usually a run of the same keys.
+        # A page from a store is usually a consecutive range of these keys.
         first = pc.search_sorted(self.sorted, wanted[:1])[0].as_py()
         if self.sorted[first : first + len(wanted)].equals(wanted):
             return self.order[first : first + len(wanted)]
@@ -75,7 +73,7 @@ def select(columns: Mapping[str, Column], at: Positions | pa.Array) -> Columns:
 
 
 def stack(pages: Iterable[Mapping[str, Column]], names: Iterable[str] = ()) -> Columns:
-    """Pages end to end, blank where one lacks a column. Of a generator's, only one column is held twice."""
+    """Concatenate pages, with blanks for missing columns. Each input column is freed once it is copied."""
     parts = [dict(page) for page in pages]
     sizes = [len(next(iter(part.values()), ())) for part in parts]
     names = dict.fromkeys([*names, *(name for part in parts for name in part)])

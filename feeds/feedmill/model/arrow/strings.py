@@ -19,7 +19,7 @@ _PIECE = 1 << 18
 
 
 class ColumnBytes:
-    """A column's text end to end, uncopied, and where each cell starts. A null may hold leftover bytes."""
+    """A NumPy view of a column's UTF-8 bytes and cell offsets. A null cell may hold leftover bytes."""
 
     def __init__(self, column: Column) -> None:
         _, offsets, data = column.buffers()
@@ -37,8 +37,7 @@ class ColumnBytes:
         """Each cell's byte at a position. Past a cell's end, the result means nothing."""
         if not len(self.data):
             return np.zeros(len(self.edges) - 1, np.uint8)
-        found: NDArray[np.uint8] = self.data.take(self.edges[:-1] + position, mode="clip")
-        return found
+        return np.asarray(self.data.take(self.edges[:-1] + position, mode="clip"))
 
     def starting(self, wanted: bytes) -> Mask:
         """The cells that may start with one of these bytes."""
@@ -99,7 +98,7 @@ def only(where: Mask, text: Column | str) -> Column:
 
 def trimmed(text: Column) -> Column:
     """Text without the space around it; null if nothing is left."""
-    # Most columns have nothing to trim, and finding that out in pieces spares a copy of the whole.
+    # Most columns have nothing to trim, and checking in pieces avoids copying the whole column.
     step = max(len(text) // 16, 10_000)
     pieces = (text[start : start + step] for start in range(0, len(text), step))
     if not all(pc.utf8_trim(piece, SPACE).equals(piece) for piece in pieces):
@@ -109,20 +108,20 @@ def trimmed(text: Column) -> Column:
 
 
 def changed(text: Column, where: Mask, change: Callable[[Column], Column]) -> Column:
-    """The column with a change made to some of its cells, at no cost for the rest."""
+    """Apply a column function to the cells in `where` only."""
     if not where.any():
         return text
     return change(text) if where.all() else pc.replace_with_mask(text, where, change(text.filter(where)))
 
 
 def transform_distinct(text: Column, change: Callable[[Column], Column]) -> Column:
-    """A slow change to a column that repeats itself, as one of dates does."""
+    """Apply a slow column function to the distinct values only."""
     encoded = text.dictionary_encode()
     return change(encoded.dictionary).take(encoded.indices)
 
 
 def map_distinct(text: Column, read: Callable[[str], str | None]) -> Column:
-    """A function of one value over a whole column, called once for each distinct value."""
+    """Apply a Python function to a column, calling it once for each distinct value."""
     encoded = text.dictionary_encode()
     found = encoded.dictionary.to_pylist()
     results = [read(value) for value in found]
@@ -130,5 +129,5 @@ def map_distinct(text: Column, read: Callable[[str], str | None]) -> Column:
 
 
 def map_where(text: Column, where: Mask, read: Callable[[str], str | None]) -> Column:
-    """The same, for the few cells that need Python."""
+    """As `map_distinct`, for the cells in `where` only."""
     return changed(text, where, lambda cells: map_distinct(cells, read))

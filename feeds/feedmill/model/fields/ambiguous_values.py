@@ -5,27 +5,17 @@ parsers log what they decided, and the error file's cells are rewritten from tha
 """
 
 import re
-from dataclasses import dataclass, field
-from typing import Literal
 
-import pyarrow as pa
+from feedmill.model.arrow.cells import Reading
 
-Reading = Literal["decimal", "thousands", "day first", "month first", "open number", "open date", "text"]
 # Two-digit years from here on are in the 1900s, as in POSIX.
 PIVOT_YEAR = 69
 _NUMBER = re.compile(r"(\d)[.,](\d{3})")
 _DATE = re.compile(r"(\d\d?)[-/.\s]+(\d\d?)[-/.\s]+(\d{4}|\d\d)\.?")
 
 
-@dataclass(eq=False)
-class ReadingLog:
-    """For one column of a file: Arrow arrays of distinct cell texts, each with how they were read."""
-
-    entries: list[tuple[pa.Array, Reading]] = field(default_factory=list)
-
-
 def with_one_reading(text: str, readings: set[Reading]) -> str:
-    """A cell that was refused, or read in both ways, becomes a question that is no number or date."""
+    """Rewrite a cell unambiguously. If its reading was undecided, add a question so that it cannot parse."""
     if "text" in readings:
         return text
     if readings == {"decimal"}:

@@ -85,9 +85,8 @@ class Currency(FieldType):
             codes = currencies_of(text)
             return codes[0] if len(codes) == 1 and text.upper() in (codes[0], "€") else None
 
-        return parse_by_lookup(
-            ascii_width(cells.text), read, "is not an ISO 4217 currency code such as USD or EUR"
-        )
+        reason = "is not an ISO 4217 currency code such as USD or EUR"
+        return parse_by_lookup(ascii_width(cells.text), read, reason)
 
     def describe(self) -> str:
         return "ISO 4217 currency code, such as USD"

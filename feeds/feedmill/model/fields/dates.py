@@ -1,4 +1,4 @@
-"""Dates and moments as people write them."""
+"""The Date and Timestamp field types."""
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from feedmill.model.arrow.cells import AnyArray, Cells, Column, FileConventions, Mask, Parsed, join, unchunked
+from feedmill.model.arrow.cells import Cells, Column, FileConventions, Mask, Parsed, join
 from feedmill.model.arrow.digit_shapes import DigitShapes, ascii_width
 from feedmill.model.arrow.strings import ColumnBytes, matching
 from feedmill.model.fields.ambiguous_values import PIVOT_YEAR
@@ -43,6 +43,8 @@ class _Moments(NamedTuple):
 
 
 class DateReader:
+    """Extracts the date, time and offset of every cell in a column, and reports the bad ones to `review`."""
+
     def __init__(self, cells: Cells, locale: str | None, review: Review) -> None:
         self.shapes = DigitShapes(ascii_width(cells.text))
         self.forms: list[DateForm] = [date_form(shape, locale) for shape in self.shapes.distinct]
@@ -94,7 +96,7 @@ class DateReader:
 
     def days(self) -> NDArray[np.int64]:
         year, first, second = self.years(), self.number("first"), self.number("second")
-        # A cell has either a day and a month of its own, or a first and a second number.
+        # A cell has either a known day and month, or two numbers whose order is still to be decided.
         day = self.number("day")
         month = self.number("month") + self.shapes.spread([form.named_month for form in self.forms])
         days, exists = _day_numbers(year, month + second, day + first)
@@ -109,24 +111,25 @@ class DateReader:
 
     def month_first(self, by_day: Mask, by_month: Mask) -> Mask:
         """The cells to read month first, given which are real dates when read each way."""
-        doubtful, only_day, only_month = by_day & by_month, by_day & ~by_month, by_month & ~by_day
-        ayes, noes = int(only_day.sum()), int(only_month.sum())
+        ambiguous, only_day, only_month = by_day & by_month, by_day & ~by_month, by_month & ~by_day
+        day_firsts, month_firsts = int(only_day.sum()), int(only_month.sum())
         by_locale = day_first(self.locale)
-        verdict = settle(ayes, noes, int(doubtful.sum()), by_locale)
+        verdict = settle(day_firsts, month_firsts, int(ambiguous.sum()), by_locale)
         if verdict is not None:
-            self.cells.log(doubtful, "day first" if verdict else "month first")
-        elif ayes or noes:
-            self.cells.log(doubtful, "open date")
-        why = unsettled(bool(ayes or noes), None if by_locale is None else self.locale, _ORDER_EXAMPLES)
+            self.cells.log(ambiguous, "day first" if verdict else "month first")
+        elif day_firsts or month_firsts:
+            self.cells.log(ambiguous, "open date")
         if verdict is None:
-            self.review.refuse(doubtful, f"could have the day or the month first, and {why}")
-        if ayes and noes:
+            locale = None if by_locale is None else self.locale
+            why = unsettled(bool(day_firsts or month_firsts), locale, _ORDER_EXAMPLES)
+            self.review.refuse(ambiguous, f"could have the day or the month first, and {why}")
+        if day_firsts and month_firsts:
             # 04/13 among day-first dates is as likely a slip for 04/12 as it is the 13th of April.
-            for cells, part, stands in (
-                (only_day, "day", ayes > noes if verdict is None else verdict),
-                (only_month, "month", noes > ayes if verdict is None else not verdict),
+            for cells, part, accepted in (
+                (only_day, "day", day_firsts > month_firsts if verdict is None else verdict),
+                (only_month, "month", month_firsts > day_firsts if verdict is None else not verdict),
             ):
-                if not stands:
+                if not accepted:
                     self.review.refuse(
                         cells,
                         f"has the {part} first, unlike other dates in the column; "
@@ -165,7 +168,7 @@ def without_offset(cells: Cells, locale: str | None) -> Mask:
 
 
 def _from_zone(clock: NDArray[np.int64], zone: str) -> NDArray[np.int64]:
-    """Seconds since 1970 on a zone's clocks, as UTC. A skipped or repeated time has the earlier offset."""
+    """Convert local seconds since 1970 to UTC. A skipped or repeated time has the earlier offset."""
     # Arrow's own conversion knows no daylight saving after 2037.
     minutes, places = np.unique(np.minimum(clock, _LAST) // 60, return_inverse=True)
     rules, epoch = ZoneInfo(zone), datetime(1970, 1, 1)
@@ -206,9 +209,8 @@ class _Temporal(FieldType):
         return True
 
 
-def _naive(array: AnyArray) -> pa.Array:
+def _naive(array: pa.Array) -> pa.Array:
     """Whole seconds in UTC, without the zone, which would make Arrow's formatting many times slower."""
-    array = unchunked(array)
     if pa.types.is_timestamp(array.type):
         array = array.cast(pa.timestamp(array.type.unit))
         array = array if array.type.unit == "s" else pc.floor_temporal(array, unit="second")
@@ -220,7 +222,7 @@ class Date(_Temporal):
     example: ClassVar[str] = "2026-04-03"
 
     def _seconds(self, moments: _Moments, zone: str | None, review: Review) -> NDArray[np.int64]:
-        # Midnight, on the writer's clock or else in UTC, is how programs write a bare date.
+        # Programs write a bare date as midnight, either in their own zone or in UTC.
         utc_days, utc_seconds = np.divmod(moments.utc, _DAY)
         shifted = (moments.offset != 0) & (moments.seconds % _DAY != 0)
         review.refuse(
@@ -232,7 +234,7 @@ class Date(_Temporal):
     def to_arrow(self, column: Column) -> pa.Array:
         return column.cast(pa.date32())
 
-    def from_arrow(self, array: AnyArray) -> Column:
+    def from_arrow(self, array: pa.Array) -> Column:
         return _naive(array).cast(pa.date32()).cast(pa.string())
 
     def describe(self) -> str:
@@ -250,14 +252,14 @@ class Timestamp(_Temporal):
         seconds: NDArray[np.int64] = moments.utc + whole_day * _DAY
         if zone:
             local = review.good & ~moments.zoned
-            # 9999-12-31 stands for never, and must not run past the last year in a western zone.
+            # 9999-12-31 accepted for never, and must not run past the last year in a western zone.
             seconds[local] = np.minimum(_from_zone(seconds[local], zone), _LAST + whole_day[local])
         return seconds - whole_day
 
     def to_arrow(self, column: Column) -> pa.Array:
         return column.cast(_MOMENT)
 
-    def from_arrow(self, array: AnyArray) -> Column:
+    def from_arrow(self, array: pa.Array) -> Column:
         return join(pc.binary_replace_slice(_naive(array).cast(pa.string()), 10, 11, "T"), "Z")
 
     def describe(self) -> str:

@@ -1,4 +1,4 @@
-"""What every field type does, and the means that they share."""
+"""The base class of field types, and how they report bad cells."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -8,18 +8,7 @@ from typing import ClassVar
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from feedmill.model.arrow.cells import (
-    AnyArray,
-    Cells,
-    Column,
-    FileConventions,
-    Mask,
-    Parsed,
-    blank,
-    filled,
-    join,
-    unchunked,
-)
+from feedmill.model.arrow.cells import Cells, Column, FileConventions, Mask, Parsed, blank, filled, join
 from feedmill.model.arrow.strings import map_distinct
 
 _SHOWN = 60  # characters of a bad value that its problem repeats
@@ -46,12 +35,12 @@ class FieldType(ABC):
     def to_arrow(self, column: Column) -> pa.Array:
         return column
 
-    def from_arrow(self, array: AnyArray) -> Column:
-        return unchunked(array).cast(pa.string())
+    def from_arrow(self, array: pa.Array) -> Column:
+        return array.cast(pa.string())
 
 
 class Review:
-    """The problems of one column as they are found. A cell keeps its first."""
+    """Collects the problems found while parsing a column. Each cell keeps only its first problem."""
 
     def __init__(self, text: Column) -> None:
         self.text = text
@@ -59,7 +48,7 @@ class Review:
         self.problems: Column | None = None
 
     def refuse(self, where: Mask, *reason: str | Column) -> None:
-        """The reason's parts, fixed text or whole columns, follow the quoted value."""
+        """Mark cells as bad. The message is the quoted value, followed by the parts of `reason`."""
         where = where & self.good
         if not where.any():
             return

@@ -9,11 +9,11 @@ from typing import ClassVar
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from feedmill.model.arrow.cells import AnyArray, Cells, Column, FileConventions, Parsed, unchunked
+from feedmill.model.arrow.cells import Cells, Column, FileConventions, Parsed
 from feedmill.model.fields.field_type import FieldType, parse_by_lookup
 from feedmill.model.fields.locales import english, locale_tag
 
-# Gaps beside a letter mean nothing; those in -5, 1-2 and A- do.
+# Spaces, dashes and underscores inside a word are ignored. Those in -5, 1-2 and A- are kept.
 _GAPS = re.compile(r"(?<=[^\W\d_])[\s_-]+(?=[^\W_])|(?<=\d)[\s_-]+(?=[^\W\d_])")
 _LISTED = 20  # choices that a problem names
 _TRUE = (
@@ -49,20 +49,17 @@ def _folded(text: str) -> str:
 @dataclass(frozen=True)
 class Boolean(FieldType):
     kind: ClassVar[str] = "boolean"
+    choices = "true", "false"
 
     def parse(self, cells: Cells, conventions: FileConventions) -> Parsed:
         reason = "is not true or false; yes, no, 1 and 0 also work"
         return parse_by_lookup(cells.text, lambda text: _BOOLEANS.get(_folded(text)), reason)
 
-    @property
-    def choices(self) -> tuple[str, ...]:
-        return "true", "false"
-
     def to_arrow(self, column: Column) -> pa.Array:
         return pc.equal(column, "true")
 
-    def from_arrow(self, array: AnyArray) -> Column:
-        return unchunked(array).cast(pa.bool_()).cast(pa.string())
+    def from_arrow(self, array: pa.Array) -> Column:
+        return array.cast(pa.bool_()).cast(pa.string())
 
     def describe(self) -> str:
         return "true or false"
@@ -76,16 +73,14 @@ class Choice(FieldType):
         object.__setattr__(self, "values", values)
 
     def parse(self, cells: Cells, conventions: FileConventions) -> Parsed:
-        exact = set(self.values)
+        exact = {value: value for value in self.values}
         loose: dict[str, str | None] = {}
         for value in exact:
             # Choices that differ only in case or spacing must be written exactly.
             loose[_folded(value)] = None if _folded(value) in loose else value
         more = f" and {len(self.values) - _LISTED} more" if len(self.values) > _LISTED else ""
         reason = f"is not one of {', '.join(self.values[:_LISTED])}{more}"
-        return parse_by_lookup(
-            cells.text, lambda text: text if text in exact else loose.get(_folded(text)), reason
-        )
+        return parse_by_lookup(cells.text, lambda text: exact.get(text, loose.get(_folded(text))), reason)
 
     @property
     def choices(self) -> tuple[str, ...]:

@@ -1,4 +1,4 @@
-"""Locales, and how one settles what a column's own values leave open."""
+"""Locale tags, and how a locale and a column's values together decide its ambiguous cells."""
 
 import re
 from functools import cache, lru_cache
@@ -46,22 +46,22 @@ def babel_locale(locale: str) -> Any:
         return Locale.parse(tag.partition("-")[0])
 
 
-def settle(ayes: int, noes: int, doubtful: int, by_locale: bool | None) -> bool | None:
-    """Choose between two readings of a column's doubtful cells, or None where that would be a guess.
+def settle(for_first: int, for_second: int, ambiguous: int, by_locale: bool | None) -> bool | None:
+    """Whether a column's ambiguous cells take the first of two readings. None if that would be a guess.
 
-    `ayes` and `noes` count the cells that can be read one way only. They overrule the locale only when
-    they agree and outnumber the cells that they would flip.
+    `for_first` and `for_second` count the cells that allow only that reading. They overrule the locale only
+    if they all agree, and outnumber the ambiguous cells.
     """
     if by_locale is None:
-        return None if bool(ayes) == bool(noes) else bool(ayes)
-    backing, against = (ayes, noes) if by_locale else (noes, ayes)
+        return None if bool(for_first) == bool(for_second) else bool(for_first)
+    backing, against = (for_first, for_second) if by_locale else (for_second, for_first)
     if backing >= against:
         return by_locale
-    return not by_locale if not backing and against > doubtful else None
+    return not by_locale if not backing and against > ambiguous else None
 
 
 def unsettled(contradicted: bool, locale: str | None, examples: str) -> str:
-    """Why `settle` gave None, and the way out."""
+    """The end of an error message: why `settle` gave None, and what the user can do."""
     if locale and contradicted:
         return f"other values in the column disagree with the locale parameter ({locale}); correct them or it"
     cause = "the column is written both ways" if contradicted else "nothing in the column settles which"

@@ -1,9 +1,10 @@
 """The ways to write a number, and how a column shows which of its marks is the decimal one."""
 
 import re
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from feedmill.model.arrow.cells import Cells, Column, FileConventions, Mask, join, typed
 from feedmill.model.arrow.digit_shapes import LONGEST, DigitShapes, byte_position
@@ -13,7 +14,7 @@ from feedmill.model.fields.field_type import Review
 from feedmill.model.fields.locales import babel_locale, settle, unsettled
 
 ZERO, DOT, MINUS = b"0.-"
-_ON_ONE_CELLS_WORD = 20  # cells whose mark a single other cell can turn into a thousands mark
+_MOST_DECIDED_BY_ONE = 20  # how many ambiguous cells one other cell can prove to have a thousands mark
 _EXAMPLES = "en-US for 1,234.5 or de-DE for 1.234,5"
 _PLAIN = re.compile(r"-?9+(\.9+)?")
 # The dot in Rs.5 ends an abbreviation, and `12,-` is twelve with no cents.
@@ -35,7 +36,7 @@ def _body(mark: str, other: str) -> re.Pattern[str]:
 _BODIES = _body(r"\.", ","), _body(",", r"\.")
 
 
-class _Reading(NamedTuple):
+class _MarkReading(NamedTuple):
     """A shape as read with one decimal mark."""
 
     fits: bool = False
@@ -43,17 +44,17 @@ class _Reading(NamedTuple):
     mark: int = -1
 
 
-class _Form(NamedTuple):
+class _NumberForm(NamedTuple):
     negative: bool = False
     first_digit: int = 0
-    dot: _Reading = _Reading()
-    comma: _Reading = _Reading()
+    dot: _MarkReading = _MarkReading()
+    comma: _MarkReading = _MarkReading()
 
 
-_NO_NUMBER = _Form()
+_NO_NUMBER = _NumberForm()
 
 
-def _form(shape: str, money: bool) -> _Form:
+def _form(shape: str, money: bool) -> _NumberForm:
     parts = _PARTS.fullmatch(shape) if len(shape) <= LONGEST else None
     if not parts:
         return _NO_NUMBER
@@ -67,17 +68,17 @@ def _form(shape: str, money: bool) -> _Form:
         return _NO_NUMBER
     start = parts.start("body")
 
-    def reading(body: re.Pattern[str]) -> _Reading:
+    def reading(body: re.Pattern[str]) -> _MarkReading:
         match = body.fullmatch(parts["body"])
         if not match:
-            return _Reading()
+            return _MarkReading()
         mark = byte_position(shape, start + match.start("mark")) if match["mark"] else -1
-        return _Reading(True, bool(match["grouped"]), mark)
+        return _MarkReading(True, bool(match["grouped"]), mark)
 
-    return _Form(negative, byte_position(shape, start), *map(reading, _BODIES))
+    return _NumberForm(negative, byte_position(shape, start), *map(reading, _BODIES))
 
 
-class Marks:
+class DecimalMarks:
     """A column's cells as read with each decimal mark."""
 
     def __init__(self, shapes: DigitShapes, cells: Cells, money: bool) -> None:
@@ -88,41 +89,40 @@ class Marks:
         zero_first = shapes.at(shapes.spread([form.first_digit for form in self.forms])) == ZERO
         self.by_dot, self.dot_at = self._read([form.dot for form in self.forms], zero_first)
         self.by_comma, self.comma_at = self._read([form.comma for form in self.forms], zero_first)
-        # We wrote the typed cells' text, so it says nothing of the others.
+        # We formatted the typed cells ourselves, so they are no evidence of the file's decimal mark.
         self.only_dot = self.by_dot & ~self.by_comma & ~typed(cells)
         self.by_comma &= ~typed(cells)
-        self.doubtful = self.by_dot & self.by_comma & (self.dot_at != self.comma_at)
+        self.ambiguous = self.by_dot & self.by_comma & (self.dot_at != self.comma_at)
 
-    def _read(self, readings: list[_Reading], zero_first: Mask) -> tuple[Mask, Any]:
+    def _read(self, readings: list[_MarkReading], zero_first: Mask) -> tuple[Mask, NDArray[np.int16]]:
         fits = self.shapes.where([each.fits for each in readings])
         fits &= ~(zero_first & self.shapes.where([each.grouped for each in readings]))
         return fits, self.shapes.spread([each.mark for each in readings])
 
     def for_dot(self, conventions: FileConventions) -> bool | str:
-        """Decide and log whether the dot is the doubtful cells' decimal mark, or say why that is open."""
+        """Decide and log whether the dot is the ambiguous cells' decimal mark, or say why that is unclear."""
         only_comma = self.by_comma & ~self.by_dot
         # Cells with one reading: 9.99 and 1,234,567; 4,20 and 1.234,5. Cells with two: 1.234; 1,234.
         dots, commas = int(self.only_dot.sum()), int(only_comma.sum())
         lone_dots, lone_commas = (
-            int((self.doubtful & (at >= 0)).sum()) for at in (self.dot_at, self.comma_at)
+            int((self.ambiguous & (at >= 0)).sum()) for at in (self.dot_at, self.comma_at)
         )
-        by_locale, told = None, bool(conventions.locale)
+        by_locale, has_locale = None, bool(conventions.locale)
         if conventions.locale:
             by_locale = babel_locale(conventions.locale).number_symbols["latn"]["decimal"] != ","
-        elif conventions.delimiter == "," and not told:
+        elif conventions.delimiter == "," and not has_locale:
             grouped = only_comma & self.shapes.where(["9.999" in shape for shape in self.shapes.distinct])
             dots += 0 if grouped.any() and commas > lone_dots else lone_dots
         verdict = settle(dots, commas, lone_dots + lone_commas, by_locale)
-        one_cells_word = not told and dots + commas == 1
-        if verdict is None or (
-            one_cells_word and (lone_commas if verdict else lone_dots) > _ON_ONE_CELLS_WORD
-        ):
-            contradicted = told or bool(dots and commas)
-            self.cells.log(self.doubtful & contradicted, "open number")
+        as_thousands = lone_commas if verdict else lone_dots
+        weak_evidence = not has_locale and dots + commas == 1 and as_thousands > _MOST_DECIDED_BY_ONE
+        if verdict is None or weak_evidence:
+            contradicted = has_locale or bool(dots and commas)
+            self.cells.log(self.ambiguous & contradicted, "open number")
             return unsettled(contradicted, conventions.locale, _EXAMPLES)
         is_decimal = (self.dot_at if verdict else self.comma_at) >= 0
-        self.cells.log(self.doubtful & is_decimal, "decimal")
-        self.cells.log(self.doubtful & ~is_decimal, "thousands")
+        self.cells.log(self.ambiguous & is_decimal, "decimal")
+        self.cells.log(self.ambiguous & ~is_decimal, "thousands")
         return verdict
 
 
@@ -135,19 +135,19 @@ def plain(cells: Cells, conventions: FileConventions, money: bool, review: Revie
             review.refuse(shapes.lengths == 0, "is not a number")
             return cells.text
 
-    marks = Marks(shapes, cells, money)
+    marks = DecimalMarks(shapes, cells, money)
     review.refuse(~marks.by_dot & ~marks.by_comma, "is not a number")
-    dot = marks.for_dot(conventions) if marks.doubtful.any() else True
+    dot = marks.for_dot(conventions) if marks.ambiguous.any() else True
     if isinstance(dot, str):
-        review.refuse(marks.doubtful, f"could have a decimal mark or a thousands mark, and {dot}")
-    use_dot = marks.by_dot if dot else marks.by_dot & ~marks.doubtful
+        review.refuse(marks.ambiguous, f"could have a decimal mark or a thousands mark, and {dot}")
+    use_dot = marks.by_dot if dot else marks.by_dot & ~marks.ambiguous
     digits = _digits(shapes, np.where(use_dot, marks.dot_at, marks.comma_at))
     return changed(
         digits, shapes.where([form.negative for form in marks.forms]), lambda text: join("-", text)
     )
 
 
-def _digits(cells: DigitShapes, mark_at: Any) -> Column:
+def _digits(cells: DigitShapes, mark_at: NDArray[np.int16]) -> Column:
     """Only the digits of each cell, and a point in place of its decimal mark."""
     data = cells.data.copy()
     keep = data - ZERO < 10

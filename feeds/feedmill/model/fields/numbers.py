@@ -2,34 +2,20 @@
 
 import decimal
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
-from feedmill.model.arrow.cells import (
-    AnyArray,
-    Cells,
-    Column,
-    FileConventions,
-    Mask,
-    Parsed,
-    filled,
-    mask,
-    typed,
-    unchunked,
-)
+from feedmill.model.arrow.cells import Cells, Column, FileConventions, Mask, Parsed, filled, mask, typed
 from feedmill.model.arrow.digit_shapes import LONGEST, ascii_width
-from feedmill.model.arrow.strings import (
-    ColumnBytes,
-    changed,
-    map_where,
-    matching,
-)
+from feedmill.model.arrow.strings import ColumnBytes, changed, map_where, matching
 from feedmill.model.fields.field_type import FieldType, Review
 from feedmill.model.fields.number_patterns import DASHES, MINUS, ZERO, plain
 
+DigitCounts: TypeAlias = NDArray[np.integer[Any]]
 _EXACT = decimal.Context(prec=2 * LONGEST, rounding=decimal.ROUND_HALF_UP)
 _FLOAT = decimal.Context(prec=15)  # the digits of a binary float that can be trusted
 _EXPONENT = r"^[-+−]?(\d{1,40}[.,]?\d{0,40}|[.,]\d{1,40})[eE][-+]?0{0,4}\d{1,2}$"
@@ -43,8 +29,8 @@ def _without_exponents(text: Column) -> tuple[Column, Mask]:
     return map_where(text, found, expand), found
 
 
-def _canonical(text: Column) -> tuple[Column, Any, Any]:
-    """Plain numbers without idle zeros, and how many digits each has before and after its point."""
+def _canonical(text: Column) -> tuple[Column, DigitCounts, DigitCounts]:
+    """Numbers without needless zeros, and how many digits each has before and after its point."""
     cells = ColumnBytes(text)
     negative = cells.at(0) == MINUS
     point = pc.find_substring(text, ".").fill_null(-1).to_numpy()
@@ -54,14 +40,14 @@ def _canonical(text: Column) -> tuple[Column, Any, Any]:
     maybe_odd = filled(text) & ((whole == 0) | (zero_first & ((whole > 1) | negative)))
     odd = matching(text, r"^-?(\.|0\d)|^-0\.?0*$", maybe_odd)
     if odd.any():
-        return _canonical(changed(text, odd, _mend))
+        return _canonical(changed(text, odd, _fix_leading_zeros))
     if ((point >= 0) & (cells.at(lengths - 1) <= ZERO)).any():
         text = pc.if_else(point >= 0, pc.ascii_rtrim(pc.ascii_rtrim(text, "0"), "."), text)
         lengths = pc.binary_length(text).fill_null(0).to_numpy()
     return text, whole - zero_first, np.maximum(lengths - negative - whole - 1, 0)
 
 
-def _whole_digits(text: Column) -> Any | None:
+def _whole_digits(text: Column) -> DigitCounts | None:
     """The digits in each cell, if all are canonical whole numbers, as most stock figures are."""
     if not pc.all(pc.ascii_is_decimal(text)).as_py():
         return None
@@ -70,8 +56,8 @@ def _whole_digits(text: Column) -> Any | None:
     return None if (zero_first & (cells.lengths > 1)).any() else cells.lengths - zero_first
 
 
-def _mend(numbers: Column) -> Column:
-    """007, .5 and -0 as 7, 0.5 and 0. Few cells need it, so it can afford patterns."""
+def _fix_leading_zeros(numbers: Column) -> Column:
+    """007, .5 and -0 as 7, 0.5 and 0. Few cells need it, so slow patterns are acceptable."""
     numbers = pc.replace_substring_regex(numbers, r"^(-?)0*(\d)", r"\1\2")
     numbers = pc.replace_substring_regex(numbers, r"^(-?)\.", r"\10.")
     return pc.replace_substring_regex(numbers, r"^-0\.?0*$", "0")
@@ -87,8 +73,8 @@ def _without_float_noise(number: str) -> str:
 class _Number(FieldType):
     kind: ClassVar[str] = "number"
 
-    def from_arrow(self, array: AnyArray) -> Column:
-        text = unchunked(array).cast(pa.string())
+    def from_arrow(self, array: pa.Array) -> Column:
+        text = array.cast(pa.string())
         return text if pa.types.is_integer(array.type) else _canonical(_without_exponents(text)[0])[0]
 
     def _read(
@@ -98,7 +84,7 @@ class _Number(FieldType):
         review: Review,
         most_places: int = 0,
         money: bool = False,
-    ) -> tuple[Column, Any, Any]:
+    ) -> tuple[Column, DigitCounts, DigitCounts]:
         if (whole := _whole_digits(cells.text)) is not None:
             return cells.text, whole, np.zeros_like(whole)
         text, expanded = _without_exponents(ascii_width(cells.text))

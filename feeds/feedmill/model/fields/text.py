@@ -8,18 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from feedmill.model.arrow.cells import (
-    AnyArray,
-    Cells,
-    Column,
-    FileConventions,
-    Mask,
-    Parsed,
-    join,
-    mask,
-    typed,
-    unchunked,
-)
+from feedmill.model.arrow.cells import Cells, Column, FileConventions, Mask, Parsed, join, mask, typed
 from feedmill.model.arrow.digit_shapes import ascii_width
 from feedmill.model.arrow.strings import INVISIBLE, ColumnBytes, changed, map_distinct, matching
 from feedmill.model.fields.field_type import FieldType, Review
@@ -28,7 +17,7 @@ _CONTROL_BYTES = bytes([*range(32), 0x7F, 0xC2])  # C2 starts the controls beyon
 _SCRIPT = r"(?i)^\s*(javascript|vbscript|livescript|data)\s*:"
 _ENTITY = re.compile(r"&#?\w+;")
 _CELL = 32_767  # the most that a workbook's cell holds
-_RUINED = (
+_DIGITS_LOST = (
     "is a long number that a spreadsheet has shortened, and its digits are lost; "
     "format the column as text and enter it again"
 )
@@ -46,8 +35,8 @@ def _review_text(text: Column, cells: ColumnBytes, max_length: int) -> Review:
     return review
 
 
-def _refuse_ruined(cells: ColumnBytes, review: Review) -> None:
-    review.refuse(matching(review.text, r"^\d([.,]\d+)?[eE]\+\d{2,3}$", cells.holding(b"+")), _RUINED)
+def _refuse_exponent_form(cells: ColumnBytes, review: Review) -> None:
+    review.refuse(matching(review.text, r"^\d([.,]\d+)?[eE]\+\d{2,3}$", cells.holding(b"+")), _DIGITS_LOST)
 
 
 @dataclass(frozen=True)
@@ -77,7 +66,7 @@ class Identifier(FieldType):
     def parse(self, cells: Cells, conventions: FileConventions) -> Parsed:
         review = self._review(cells.text)
         # A number cell keeps only 15 digits.
-        review.refuse(matching(cells.text, r"^0*[1-9]\d{15,}$", typed(cells)), _RUINED)
+        review.refuse(matching(cells.text, r"^0*[1-9]\d{15,}$", typed(cells)), _DIGITS_LOST)
         return review.parsed(cells.text)
 
     def _review(self, text: Column) -> Review:
@@ -91,7 +80,7 @@ class Identifier(FieldType):
             matching(text, f"[\xad{INVISIBLE}]", cells.holding(b"\xc2\xe2\xef")),
             "holds an invisible character, as pasted text may; type it again",
         )
-        _refuse_ruined(cells, review)
+        _refuse_exponent_form(cells, review)
         return review
 
     def describe(self) -> str:
@@ -120,17 +109,13 @@ class Gtin(FieldType):
 
     def parse(self, cells: Cells, conventions: FileConventions) -> Parsed:
         review = Review(cells.text)
-        _refuse_ruined(ColumnBytes(cells.text), review)
-        values = changed(
-            cells.text,
-            review.good & ~mask(pc.ascii_is_decimal(cells.text)),
-            _digits_alone,
-        )
+        _refuse_exponent_form(ColumnBytes(cells.text), review)
+        values = changed(cells.text, review.good & ~mask(pc.ascii_is_decimal(cells.text)), _digits_alone)
         expected = "a GTIN has 8, 12, 13 or 14 digits"
         review.refuse(~mask(pc.ascii_is_decimal(values)), f"is not a GTIN; {expected}")
         digits = ColumnBytes(values)
-        checks = _checks(digits)
-        # A number cell cannot hold the zero that starts most UPCs. In text, a digit may as well be missing.
+        checks = _has_check_digit(digits)
+        # A number cell cannot hold the zero that starts most UPCs. In text, any digit may be the missing one.
         lost_zero = review.good & checks & (digits.lengths == 11) & typed(cells)
         odd_length = ~np.isin(digits.lengths, _GTIN_LENGTHS) & ~lost_zero
         review.refuse(
@@ -152,7 +137,7 @@ def _digits_alone(written: Column) -> Column:
     return changed(text, grouped, lambda cells: pc.replace_substring_regex(cells, "[.,]", ""))
 
 
-def _checks(digits: ColumnBytes) -> Mask:
+def _has_check_digit(digits: ColumnBytes) -> Mask:
     """GS1's rule: weighted 1, 3, 1, … from the right, the digits add up to a multiple of ten."""
     right = np.zeros(len(digits.lengths), np.bool_)
     for length in range(7, 15):
@@ -178,8 +163,8 @@ class TextList(FieldType):
     def to_arrow(self, column: Column) -> pa.Array:
         return self.items(column)
 
-    def from_arrow(self, array: AnyArray) -> Column:
-        lists = unchunked(array).cast(pa.list_(pa.string()))
+    def from_arrow(self, array: pa.Array) -> Column:
+        lists = array.cast(pa.list_(pa.string()))
         text = pc.binary_join(lists, "|")
         lone = matching(text, "[,;]", mask(pc.equal(pc.list_value_length(lists), 1)))
         text = changed(text, lone, lambda items: join(items, "|"))

@@ -37,7 +37,7 @@ def _defaults(uri: str) -> dict[str, Any]:
 
 @cache
 def _client(uri: str, pid: int) -> MongoClient[Document]:
-    # One for each process, since Airflow forks. What we report as written must be in the journal.
+    # Cached by process id, since Airflow forks. With `journal`, an acknowledged write survives a crash.
     if not uri:
         raise FeedmillError("MONGODB_URI is not set")
     return MongoClient(uri, tz_aware=True, journal=True, **_defaults(uri))
@@ -54,7 +54,7 @@ def database(service: str = "foundation") -> Database[Document]:
 
 @contextmanager
 def mongo_errors() -> Iterator[None]:
-    """Tell a write that MongoDB will never take from one that is worth another try."""
+    """Raise the driver's errors as Refused (permanent) or Transient (worth a retry)."""
     try:
         yield
     except BulkWriteError as error:

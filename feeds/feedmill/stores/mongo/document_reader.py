@@ -43,13 +43,13 @@ def stored_name(column: str) -> str:
     return column.replace(".", ":")
 
 
-def unpack_foreign(packed: str) -> Document:
+def load_foreign(packed: str) -> Document:
     return bson.decode(base64.b64decode(packed), LENIENT)
 
 
 def read_whole(entity: Entity, documents: list[Document]) -> Columns:
     """All that the documents hold outside their key. FOREIGN is there only if one of them needs it."""
-    fields, undeclared = _held(entity, documents)
+    fields, undeclared = _field_names(entity, documents)
     columns, odd = _read(entity, fields, documents)
     foreign: dict[int, Document] = defaultdict(dict)
     for name in sorted([*undeclared, *map(stored_name, odd)]):
@@ -67,7 +67,7 @@ def read_whole(entity: Entity, documents: list[Document]) -> Columns:
 
 def read_fields(entity: Entity, fields: Sequence[str] | None, documents: list[Document]) -> Columns:
     """These fields, or all declared ones. UNREADABLE is there only if a value has no single reading."""
-    columns, odd = _read(entity, _held(entity, documents)[0] if fields is None else fields, documents)
+    columns, odd = _read(entity, _field_names(entity, documents)[0] if fields is None else fields, documents)
     unreadable: dict[int, list[str]] = defaultdict(list)
     for name, where in odd.items():
         for at in np.flatnonzero(where & ~filled(columns[name])).tolist():
@@ -79,7 +79,7 @@ def read_fields(entity: Entity, fields: Sequence[str] | None, documents: list[Do
     return columns
 
 
-def _held(entity: Entity, documents: list[Document]) -> tuple[list[str], set[str]]:
+def _field_names(entity: Entity, documents: list[Document]) -> tuple[list[str], set[str]]:
     """The declared fields outside the key that these documents hold, and the stored names of the others."""
     declared = {field.name for field in entity.fields}
     translations = tuple(f"{field.name}:" for field in entity.fields if field.translated)

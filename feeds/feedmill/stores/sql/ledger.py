@@ -81,7 +81,8 @@ class LedgerStore(SqlStore):
             SET t.transaction_id = s.kept_id, t.reversed = 1, t.updated_at = '{now()}'
             WHERE t.posting <=> s.posting
         """)
-        undone = f"staged s STRAIGHT_JOIN inventory_transactions t ON {self.is_ours} AND t.transaction_id = s.kept_id"
+        renamed = f"{self.is_ours} AND t.transaction_id = s.kept_id"
+        undone = f"staged s STRAIGHT_JOIN inventory_transactions t ON {renamed}"
         run(f"""
             INSERT INTO inventory_transactions (instance_id, updated_at, transaction_id, {POSITION},
                 quantity, effect, type, occurred_at, reversed)

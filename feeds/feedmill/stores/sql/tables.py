@@ -17,7 +17,7 @@ import pyarrow.compute as pc
 import sqlalchemy as sa
 from pydantic.alias_generators import to_snake
 
-from feedmill.model.arrow.cells import AnyArray, Column, blank
+from feedmill.model.arrow.cells import AnyArray, Column, blank, unchunked
 from feedmill.model.arrow.columns import Columns, differ
 from feedmill.model.entity import KEY, Entity, is_foreign, join_key
 from feedmill.model.types import Boolean, FieldType, Timestamp
@@ -244,4 +244,4 @@ def _to_sql(kind: FieldType, column: Column) -> pa.Array:
 
 
 def _to_text(kind: FieldType, found: AnyArray) -> Column:
-    return blank(len(found)) if found.null_count == len(found) else kind.from_arrow(found)
+    return blank(len(found)) if found.null_count == len(found) else kind.from_arrow(unchunked(found))

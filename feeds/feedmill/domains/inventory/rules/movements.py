@@ -171,11 +171,9 @@ class Movements(Rule):
         moved = pa.table({KEY: keys, "effect": quantity.to_arrow(records.before("effect"))}).filter(
             records.going
         )
-        totals = moved.group_by(KEY).aggregate([("effect", "sum")]).combine_chunks()
+        totals = from_table(moved.group_by(KEY).aggregate([("effect", "sum")]))
         stored = positions.store.find(self.positions, None, among=keys.filter(opened))
-        total = pick(
-            quantity.from_arrow(totals["effect_sum"]), locate(stored[KEY], totals[KEY].combine_chunks())
-        )
+        total = pick(quantity.from_arrow(totals["effect_sum"]), locate(stored[KEY], totals[KEY]))
         empty: Mask = (locate(stored[KEY], keys.filter(opened)) >= 0) & ~differ(stored["onHand"], total)
         for name in set(stored) - {KEY, "onHand"}:
             empty &= ~filled(stored[name]) | self.positions.field(name).derived
