@@ -76,6 +76,9 @@ class DictionaryArray(Array):
     dictionary: Array
     indices: Array
 
+class LargeBinaryArray(Array): ...
+class TimestampArray(Array): ...
+
 class ListArray(Array):
     @staticmethod
     def from_arrays(offsets: Array | NDArray[Any] | list[int], values: Array) -> ListArray: ...
@@ -86,6 +89,7 @@ class ChunkedArray(_Values):
 
 class _Tabular(_Rows):
     column_names: list[str]
+    num_columns: int
     num_rows: int
     schema: Schema
     def select(self, columns: Sequence[str]) -> Self: ...
@@ -94,7 +98,10 @@ class _Tabular(_Rows):
 
 class RecordBatch(_Tabular):
     columns: list[Array]
+    @overload
     def __getitem__(self, key: str | int) -> Array: ...
+    @overload
+    def __getitem__(self, key: _Slice) -> RecordBatch: ...
 
 class Table(_Tabular):
     columns: list[ChunkedArray]
