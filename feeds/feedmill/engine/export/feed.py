@@ -23,7 +23,7 @@ from feedmill.stores.files import files
 FILE = "file"
 # How many records with an unreadable value the warnings name.
 NAMED = 100
-# Fewer records than this are read sooner than a lane starts.
+# Reading fewer records than this takes less time than starting a lane.
 LANE_RECORDS = 2000
 Export = Run[ExportParams]
 
@@ -56,7 +56,7 @@ class ExportFeed(Feed[ExportParams]):
             extract(run, self.schema[part.step], store.scan(self.schema[part.step], run.params.since))
             return {}
         extracts = {entity.name: Extract.open(run, entity) for entity in entities}
-        # What has changed lately may well have a parent that has not.
+        # An export of recent changes leaves out unchanged parents on purpose.
         if run.params.since is None:
             add_missing_parents(extracts, self.schema, store)
         for each in filters(self.schema, run.params):
@@ -128,7 +128,7 @@ def _table(found: Extract, locale: str | None, counts: dict[str, int]) -> Output
             *(each for each in translations if not locale or serves(each.partition(".")[2], locale)),
         ]
 
-    def batches() -> Iterator[Any]:
+    def batches() -> Iterator[pa.RecordBatch]:
         for page in found.pages(names):
             counts[entity.name] += len(page.pop(KEY))
             yield pa.record_batch(page)
