@@ -42,7 +42,7 @@ x-settings: &settings
   AIRFLOW__CELERY__EXTRA_CELERY_CONFIG: >-
     {"imports": ["airflow.sdk.execution_time.supervisor", "airflow.sdk.execution_time.task_runner",
     "airflow.providers.amazon.aws.hooks.s3", "feedmill_airflow.dags", "feedmill.domains.catalog.feeds",
-    "feedmill.domains.inventory.declarations", "pandas"]}
+    "feedmill.domains.inventory.feeds", "pandas"]}
   # Or NumPy starts threads at import, before that fork.
   OPENBLAS_NUM_THREADS: "1"
   # Tasks ride out a busy or restarting API server.

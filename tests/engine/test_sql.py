@@ -6,7 +6,7 @@ import pytest
 import sqlalchemy as sa
 from pydantic.alias_generators import to_snake
 
-from feedmill.domains.inventory.declarations import INVENTORY
+from feedmill.domains.inventory.entities import INVENTORY
 from feedmill.model.errors import Refused, Transient
 from feedmill.settings import settings
 from feedmill.stores.sql import connection

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 import pyarrow as pa
 import pytest
 
-from feedmill.domains.inventory.declarations import INVENTORY
+from feedmill.domains.inventory.entities import INVENTORY
 from feedmill.model.entity import KEY
 from feedmill.stores.contract import Changes
 from feedmill.stores.documents import Documents

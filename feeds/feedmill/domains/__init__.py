@@ -14,7 +14,7 @@ def feeds() -> dict[str, Feed[Any]]:
     # Imported here, so that importing one module of a domain does not load them all.
     from feedmill.domains.catalog.feeds import FEEDS as CATALOG
     from feedmill.domains.catalog.mapping import COMMERCE
-    from feedmill.domains.inventory.declarations import FEEDS as INVENTORY
+    from feedmill.domains.inventory.feeds import FEEDS as INVENTORY
     from feedmill.domains.objects.feeds import FEEDS as OBJECTS
     from feedmill.domains.privacy.declarations import FEEDS as PRIVACY
 

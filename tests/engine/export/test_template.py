@@ -6,7 +6,7 @@ import openpyxl
 
 from feedmill.domains.catalog.entities import PIM
 from feedmill.domains.catalog.feeds import CATALOG_IMPORT
-from feedmill.domains.inventory.declarations import INVENTORY
+from feedmill.domains.inventory.entities import INVENTORY
 from feedmill.engine.export.template import reference, template
 
 PAGE = Path(__file__).parents[3] / "docs/columns.md"

@@ -11,7 +11,7 @@ import sqlalchemy as sa
 
 from feedmill.control.events import eventbridge
 from feedmill.control.operations import health
-from feedmill.domains.inventory.declarations import INVENTORY
+from feedmill.domains.inventory.entities import INVENTORY
 from feedmill.model.errors import FeedmillError
 from feedmill.settings import settings
 from feedmill.stores.files import S3FileStore, files

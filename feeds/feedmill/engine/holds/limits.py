@@ -18,10 +18,10 @@ from feedmill.engine.feed import Hold
 from feedmill.engine.other_runs import History
 from feedmill.engine.params import ImportParams
 from feedmill.engine.plan.plan import Plan
-from feedmill.engine.schema import Rule
 from feedmill.engine.validate.deletes import replaced
 from feedmill.engine.validate.planner import Planner
 from feedmill.engine.validate.records import Records
+from feedmill.engine.validate.rule import Rule
 from feedmill.model.arrow.cells import Column, Mask, Positions, join, mask
 from feedmill.model.arrow.columns import Columns, select
 from feedmill.model.entity import KEY, show_key

@@ -9,10 +9,10 @@ import pyarrow.compute as pc
 
 from feedmill.engine.mapping.drafts import Draft
 from feedmill.engine.mapping.headers import fold
-from feedmill.engine.schema import Rule
 from feedmill.engine.validate.parse import cleared, parse_cells
 from feedmill.engine.validate.planner import Planner
 from feedmill.engine.validate.records import Records
+from feedmill.engine.validate.rule import Rule
 from feedmill.model.arrow.cells import (
     Cells,
     Column,

@@ -14,9 +14,9 @@ from feedmill.domains.commerce import CommerceParams
 from feedmill.engine.feed import Hold
 from feedmill.engine.holds.limits import Deletes, Limit, count_parts, floats, show_changes
 from feedmill.engine.params import ImportParams
-from feedmill.engine.schema import Rule
 from feedmill.engine.validate.planner import Planner
 from feedmill.engine.validate.records import Records
+from feedmill.engine.validate.rule import Rule
 from feedmill.model.arrow.cells import Column, Mask, Positions, filled, join, mask
 from feedmill.model.arrow.columns import Columns, first_uses, locate, pick, select
 from feedmill.model.entity import KEY, SEPARATOR, join_key

@@ -7,9 +7,9 @@ import pyarrow.compute as pc
 
 from feedmill.engine.mapping.drafts import Draft
 from feedmill.engine.problems import NO_ROW
-from feedmill.engine.schema import Rule
 from feedmill.engine.validate.planner import Planner
 from feedmill.engine.validate.records import Records
+from feedmill.engine.validate.rule import Rule
 from feedmill.model.arrow.cells import Column, Mask, filled, mask
 from feedmill.model.arrow.columns import Columns, locate, select
 from feedmill.model.entity import join_key

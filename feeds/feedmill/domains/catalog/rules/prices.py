@@ -9,11 +9,11 @@ import pyarrow.compute as pc
 
 from feedmill.engine.mapping.drafts import Draft
 from feedmill.engine.problems import NO_ROW, Problems
-from feedmill.engine.schema import Rule
 from feedmill.engine.validate.deletes import keep_replaced
 from feedmill.engine.validate.parse import cleared, parse, parse_cells
 from feedmill.engine.validate.planner import Planner
 from feedmill.engine.validate.records import Records
+from feedmill.engine.validate.rule import Rule
 from feedmill.model.arrow.cells import Cells, Mask, blank, filled, join, mask, typed
 from feedmill.model.arrow.columns import locate
 from feedmill.model.arrow.strings import only, trimmed

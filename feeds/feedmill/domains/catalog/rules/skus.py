@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow.compute as pc
 
-from feedmill.engine.schema import Rule
 from feedmill.engine.validate.planner import Planner
 from feedmill.engine.validate.records import Records
+from feedmill.engine.validate.rule import Rule
 from feedmill.model.arrow.cells import join, mask
 from feedmill.model.arrow.columns import Columns, differ, first_uses, locate, pick, select
 from feedmill.model.entity import FOREIGN, KEY

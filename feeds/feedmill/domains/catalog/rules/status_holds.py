@@ -11,9 +11,9 @@ from feedmill.domains.commerce import CommerceParams
 from feedmill.engine.feed import Hold
 from feedmill.engine.holds.limits import Limit, growing_counts, show_changes
 from feedmill.engine.params import ImportParams
-from feedmill.engine.schema import Rule
 from feedmill.engine.validate.planner import Planner
 from feedmill.engine.validate.records import Records
+from feedmill.engine.validate.rule import Rule
 from feedmill.model.arrow.cells import Column, Mask, mask
 
 

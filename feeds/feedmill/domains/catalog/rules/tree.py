@@ -7,9 +7,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from feedmill.engine.schema import Rule
 from feedmill.engine.validate.planner import Planner
 from feedmill.engine.validate.records import Records
+from feedmill.engine.validate.rule import Rule
 from feedmill.model.arrow.columns import differ
 from feedmill.model.entity import KEY
 from feedmill.stores.contract import Changes

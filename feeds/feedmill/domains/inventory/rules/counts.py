@@ -7,9 +7,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from feedmill.engine.problems import NO_ROW
-from feedmill.engine.schema import Rule
 from feedmill.engine.validate.planner import Planner
 from feedmill.engine.validate.records import CLEARED, Records
+from feedmill.engine.validate.rule import Rule
 from feedmill.model.arrow.cells import Column, Mask, filled, join, mask
 from feedmill.model.arrow.columns import Columns, from_table, locate, pick, select
 from feedmill.model.entity import KEY, Entity, show_key

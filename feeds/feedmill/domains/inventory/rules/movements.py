@@ -15,9 +15,9 @@ from feedmill.domains.inventory.rules.counts import (
     older_counts,
 )
 from feedmill.engine.problems import NO_ROW
-from feedmill.engine.schema import Rule
 from feedmill.engine.validate.planner import Planner
 from feedmill.engine.validate.records import CLEARED, Records
+from feedmill.engine.validate.rule import Rule
 from feedmill.model.arrow.cells import Column, Mask, filled, join, mask
 from feedmill.model.arrow.columns import Columns, differ, from_table, locate, pick, select
 from feedmill.model.arrow.strings import only

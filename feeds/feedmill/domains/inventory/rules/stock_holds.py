@@ -12,9 +12,9 @@ from feedmill.domains.inventory.rules.movements import MOVED
 from feedmill.engine.feed import Hold
 from feedmill.engine.holds.limits import Counts, Limit, floats, growing_counts, show_changes
 from feedmill.engine.params import ImportParams
-from feedmill.engine.schema import Rule
 from feedmill.engine.validate.planner import Planner
 from feedmill.engine.validate.records import Records
+from feedmill.engine.validate.rule import Rule
 from feedmill.model.arrow.cells import Column, Mask, blank, mask
 from feedmill.model.arrow.columns import Columns, from_table, select, stack
 from feedmill.model.entity import KEY

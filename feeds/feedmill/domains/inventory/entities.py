@@ -1,12 +1,9 @@
-"""Inventory: its entities, and the feeds that import and export them."""
+"""The entities of the inventory, their store, and the rules that span their records."""
 
 from feedmill.domains.catalog.rules.prices import InOrder
-from feedmill.domains.commerce import CommerceExportParams
-from feedmill.domains.inventory.import_feed import InventoryImport, InventoryParams
 from feedmill.domains.inventory.rules.counts import NewestCount
 from feedmill.domains.inventory.rules.movements import Distinct, Movements
 from feedmill.domains.inventory.rules.stock_holds import StockSwings
-from feedmill.engine.export.feed import ExportFeed
 from feedmill.engine.schema import Schema
 from feedmill.model.entity import Entity, Field, Reference
 from feedmill.model.types import Boolean, Country, Date, Decimal, Identifier, Integer, Text, Timestamp
@@ -183,28 +180,3 @@ INVENTORY = Schema(
         Distinct("transfers", "fromLocationCode", "toLocationCode"),
     ),
 )
-
-INVENTORY_IMPORT = InventoryImport(
-    job_type="INVENTORY_MULTI_SHEET_IMPORT",
-    batch_id="inventory-import",
-    name="inventory",
-    title="Inventory import",
-    doc="Imports locations, SKUs, lots, policies, reservations, stock positions, movements and transfers.",
-    service_type="inventory-import",
-    params=InventoryParams,
-    max_lanes=5,
-    schema=INVENTORY,
-    entities=(POSITIONS, *(entity for entity in INVENTORY.entities if entity is not POSITIONS)),
-)
-INVENTORY_EXPORT = ExportFeed(
-    job_type="INVENTORY_EXPORT",
-    batch_id="inventory-export",
-    name="inventory",
-    title="Inventory export",
-    doc="Exports the inventory as a workbook or a zip of CSV files, which imports back as it is.",
-    service_type="inventory-export",
-    params=CommerceExportParams,
-    parallel=True,
-    schema=INVENTORY,
-)
-FEEDS = (INVENTORY_IMPORT, INVENTORY_EXPORT)

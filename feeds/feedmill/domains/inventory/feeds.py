@@ -1,0 +1,31 @@
+"""The feeds that import and export the inventory."""
+
+from feedmill.domains.commerce import CommerceExportParams
+from feedmill.domains.inventory.entities import INVENTORY, POSITIONS
+from feedmill.domains.inventory.import_feed import InventoryImport, InventoryParams
+from feedmill.engine.export.feed import ExportFeed
+
+INVENTORY_IMPORT = InventoryImport(
+    job_type="INVENTORY_MULTI_SHEET_IMPORT",
+    batch_id="inventory-import",
+    name="inventory",
+    title="Inventory import",
+    doc="Imports locations, SKUs, lots, policies, reservations, stock positions, movements and transfers.",
+    service_type="inventory-import",
+    params=InventoryParams,
+    max_lanes=5,
+    schema=INVENTORY,
+    entities=(POSITIONS, *(entity for entity in INVENTORY.entities if entity is not POSITIONS)),
+)
+INVENTORY_EXPORT = ExportFeed(
+    job_type="INVENTORY_EXPORT",
+    batch_id="inventory-export",
+    name="inventory",
+    title="Inventory export",
+    doc="Exports the inventory as a workbook or a zip of CSV files, which imports back as it is.",
+    service_type="inventory-export",
+    params=CommerceExportParams,
+    parallel=True,
+    schema=INVENTORY,
+)
+FEEDS = (INVENTORY_IMPORT, INVENTORY_EXPORT)

@@ -1,0 +1,48 @@
+"""The base class of a domain's checks across records, and of its holds."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from feedmill.engine.feed import Hold
+from feedmill.engine.mapping.drafts import Draft
+from feedmill.engine.params import ImportParams
+from feedmill.engine.validate.planner import Planner
+from feedmill.engine.validate.records import Records
+from feedmill.model.arrow.cells import Column
+
+
+@dataclass(frozen=True)
+class Rule:
+    """A check that a field type cannot make alone. Override the hooks you need, and list it in a `Schema`.
+
+    The hooks run in this order. Each sees the entities that load before its own as the plan leaves them.
+    """
+
+    entity: str
+
+    def prepare(self, drafts: list[Draft], planner: Planner) -> list[Draft]:
+        """Fill in or reread cells whose meaning depends on other records."""
+        return drafts
+
+    def sync_deletes(
+        self, unlisted: Column, drafts: list[Draft], records: Records, planner: Planner
+    ) -> Column:
+        """Which of these keys, stored but not in the file, `sync` may delete."""
+        return unlisted
+
+    def check(self, records: Records, planner: Planner) -> None:
+        """Reject a file's records, or give them derived values."""
+
+    def recheck(self, records: Records, planner: Planner) -> None:
+        """The same for an approval or an undo, which also sees what becomes of the later entities."""
+        self.check(records, planner)
+
+    def follow(self, records: Records, planner: Planner) -> None:
+        """Once the whole file is checked: add the changes that follow from it, or `veto` records."""
+
+    def finish(self, records: Records, planner: Planner) -> None:
+        """The same, once it is also settled what will be deleted."""
+
+    def holds(self, records: Records, planner: Planner, limits: ImportParams) -> Iterable[Hold]:
+        """Say why a person should look at these changes first."""
+        return ()
