@@ -5,7 +5,7 @@ compute functions, so it would need a cast at most calls.
 """
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any, Self, SupportsIndex, overload
+from typing import Any, Self, SupportsIndex, TypeAlias, overload
 
 from numpy.typing import NDArray
 from pyarrow import ipc as ipc
@@ -76,8 +76,8 @@ class DictionaryArray(Array):
     dictionary: Array
     indices: Array
 
-class LargeBinaryArray(Array): ...
-class TimestampArray(Array): ...
+LargeBinaryArray: TypeAlias = Array
+TimestampArray: TypeAlias = Array
 
 class ListArray(Array):
     @staticmethod
