@@ -37,6 +37,7 @@ def table_of(entity: Entity) -> sa.TableClause:
     return sa.table(to_snake(entity.name), *columns, sa.column("updated_at", sa.DateTime))
 
 
+@cache
 def column_of(entity: Entity, field: str) -> Expression:
     return table_of(entity).c[to_snake(field)]
 
