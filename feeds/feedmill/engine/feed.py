@@ -4,7 +4,7 @@ The run lifecycle (lanes, retries, stop, history, events) is the same for all of
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any, ClassVar, Generic, Literal, NotRequired, TypeVar
@@ -13,7 +13,6 @@ from pydantic import BaseModel, ConfigDict, Field
 from pydantic.alias_generators import to_camel
 from typing_extensions import TypedDict
 
-from feedmill.engine.other_runs import History
 from feedmill.engine.result import RunResult
 from feedmill.model.errors import Conflict, FeedmillError
 
@@ -30,6 +29,36 @@ class Params(BaseModel):
 
 
 P = TypeVar("P", bound=Params)
+
+
+@dataclass(frozen=True)
+class PastRun:
+    """An earlier run, and how each of its slices went."""
+
+    run: "Run[Any]"
+    slices: Sequence["Slice"]
+    # The import itself, or the one at the start of its chain of undos.
+    original_id: str
+
+
+class History:
+    """The other runs of the same store. This class knows of none; `control` passes a subclass."""
+
+    def newer_files(self) -> Iterable["Run[Any]"]:
+        """The applied runs of the same job whose data is newer than this run's, newest first."""
+        return ()
+
+    def files_of_source(self) -> Iterable["Run[Any]"]:
+        """If this run fetched its file: the latest runs of its job that fetched and imported one."""
+        return ()
+
+    def writers_since(self, moment: datetime) -> Iterable[PastRun]:
+        """The other runs that may have written since that moment."""
+        return ()
+
+    def deleters_since(self, moment: datetime, entity: str) -> Iterable[tuple["Run[Any]", bool]]:
+        """The imports that deleted such records and are not undone, oldest first, and which were approved."""
+        return ()
 
 
 @dataclass(frozen=True)

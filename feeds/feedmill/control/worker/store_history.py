@@ -9,8 +9,7 @@ from feedmill.control.runs.state import slices
 from feedmill.control.runs.state.linked_runs import standing_undos
 from feedmill.control.runs.state.record import HISTORY, RunState, find
 from feedmill.control.storage import order
-from feedmill.engine.feed import Run
-from feedmill.engine.other_runs import History, PastRun
+from feedmill.engine.feed import History, PastRun, Run
 from feedmill.stores.mongo.connection import Document
 
 # A completed run counts even if it changed nothing, since it confirmed its records' values.

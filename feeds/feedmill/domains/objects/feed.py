@@ -194,3 +194,16 @@ def _counts(found: Items) -> EntityCounts:
             for each in pc.value_counts(names.filter(where)).to_pylist():
                 entities.setdefault(each["values"], dict.fromkeys(COUNTS, 0))[count] = each["counts"]
     return entities
+
+
+OBJECT_IMPORT = ObjectFeed(
+    job_type="OBJECT_IMPORT",
+    batch_id="object-import",
+    name="objects",
+    title="Object import",
+    doc="Checks a file of linked objects, and has outside services create each object and link once.",
+    service_type="object-import",
+    params=ObjectParams,
+    max_lanes=5,
+    strict=True,
+)

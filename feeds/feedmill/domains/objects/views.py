@@ -134,7 +134,7 @@ class ItemViews:
             )
         at = _cut(np.flatnonzero(where), search)
         cells = self.plan.take("rows", at).to_pylist()
-        problems = problems.filter(np.isin(problems["origin"], origin[at])).to_pylist()
+        on_page = problems.filter(np.isin(problems["origin"], origin[at])).to_pylist()
         rows, used = self._used("object")
         here = np.isin(rows, origin[at])
         objects = list(
@@ -150,7 +150,7 @@ class ItemViews:
                 | {
                     "state": now,
                     "errors": [
-                        f"{p['column']}: {p['message']}" for p in problems if p["origin"] == row["origin"]
+                        f"{p['column']}: {p['message']}" for p in on_page if p["origin"] == row["origin"]
                     ],
                     "fields": {header: row[str(place)] for place, header in enumerate(headers)},
                     "objects": [_end(each) for where, each in objects if where == row["origin"]],

@@ -14,8 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from feedmill.engine.feed import Hold
-from feedmill.engine.other_runs import History
+from feedmill.engine.feed import History, Hold
 from feedmill.engine.params import ImportParams
 from feedmill.engine.plan.plan import Plan
 from feedmill.engine.validate.deletes import replaced

@@ -9,8 +9,7 @@ from typing import Any
 import numpy as np
 
 from feedmill.engine.apply.outcome import outcomes
-from feedmill.engine.feed import Run
-from feedmill.engine.other_runs import History, PastRun
+from feedmill.engine.feed import History, PastRun, Run
 from feedmill.engine.plan.plan import Plan
 from feedmill.engine.schema import Schema
 from feedmill.model.arrow.cells import Mask, Positions

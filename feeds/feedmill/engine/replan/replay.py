@@ -9,8 +9,7 @@ from typing import Any
 import numpy as np
 import pyarrow.compute as pc
 
-from feedmill.engine.feed import Run
-from feedmill.engine.other_runs import History
+from feedmill.engine.feed import History, Run
 from feedmill.engine.replan.later_writes import WHOLE_RECORD, Written, later_writes
 from feedmill.engine.schema import Schema
 from feedmill.engine.validate.deletes import settle_deletes

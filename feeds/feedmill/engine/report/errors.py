@@ -14,7 +14,7 @@ from feedmill.engine.problems import NO_ROW, ROW_BITS, SHEET_SHIFT
 from feedmill.engine.report.error_rows import unambiguous, with_first_rows
 from feedmill.formats.error_file import error_file_name, write_errors
 from feedmill.formats.sheet import Source
-from feedmill.model.arrow.cells import Column, Positions, blank, join, mask
+from feedmill.model.arrow.cells import AnyArray, Column, Positions, blank, join, mask
 from feedmill.model.arrow.columns import from_table, text
 from feedmill.model.entity import show_key
 from feedmill.stores.files import files
@@ -64,11 +64,11 @@ def errors_page(plan: Plan, page: int, size: int, cause: int | None = None) -> P
     return Page([plan.place(each.pop("origin")) | each for each in found.to_pylist()], total)
 
 
-def _kind(messages: Column) -> Column:
+def _kind(messages: AnyArray) -> AnyArray:
     return pc.replace_substring_regex(messages, r"'[^']*'|\d+", "")
 
 
-def _of_cause(problems: pa.Table, cause: dict[str, Any]) -> Any:
+def _of_cause(problems: pa.Table, cause: dict[str, Any]) -> AnyArray:
     same = pc.equal(_kind(problems["message"]), _kind(cause["example"]))
     for name in ("entity", "column"):
         same = pc.and_(same, pc.is_in(problems[name], pa.array([cause[name]], pa.string())))

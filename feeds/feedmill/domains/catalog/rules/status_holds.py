@@ -38,7 +38,7 @@ class Deactivation(Rule):
             yield from found or self._judge(records, limits, _is_active_or_draft, "active or draft")
 
     def _judge(
-        self, records: Records, limits: ImportParams, counts: Callable[[Column], Mask], kind: str
+        self, records: Records, limits: CommerceParams, counts: Callable[[Column], Mask], kind: str
     ) -> Iterator[Hold]:
         before, after = records.before("status"), records.after("status")
         counted = records.exists & counts(before)
