@@ -150,7 +150,7 @@ def test_an_unclassified_field_on_an_order_stops_all_before_any_write(erasures, 
     before = stored(tenant)
     refused = erasures.send(retentionDays=30).report
     assert refused.failure.code == "GDPR_UNCLASSIFIED_FIELD"
-    assert refused.result["fieldsToClassify"] == ["orders.channel", "orders.items.engraving"]
+    assert refused.result.to_json()["fieldsToClassify"] == ["orders.channel", "orders.items.engraving"]
     assert (stored(tenant), receipts(tenant)) == (before, [])
 
     rules = {"orders.channel": {"keep": "Statistics"}, "orders.items.engraving": "export"}
