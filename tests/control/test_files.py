@@ -2,6 +2,7 @@ import httpx
 import pytest
 from moto.server import ThreadedMotoServer
 
+from feedmill.formats.read import read
 from feedmill.model.errors import NotFound
 from feedmill.stores import files
 
@@ -49,3 +50,19 @@ def test_a_link_to_s3_signs_the_length_of_a_put(bucket):
     assert "content-length" in httpx.URL(link).params["X-Amz-SignedHeaders"]
     httpx.put(link, content=b"abc", trust_env=False).raise_for_status()
     assert httpx.get(bucket.link("up/a.csv", 60, ""), trust_env=False).content == b"abc"
+
+
+def test_a_preview_fetches_only_the_start_of_a_file_from_s3(bucket):
+    bucket.write("up/long.csv", b"sku,name\n" + b"A-1,A fine hat\n" * 800_000)
+    sizes = []
+    with bucket._client("") as s3:
+        s3.meta.events.register(
+            "after-call.s3.GetObject", lambda parsed, **_: sizes.append(parsed["ContentLength"])
+        )
+    with bucket.opened("up/long.csv", whole=False) as file:
+        assert read(file, "long.csv", knows=bool, first_rows=10).sheets[0].partial
+    assert 0 < sum(sizes) < 5_000_000
+    with bucket.opened("up/long.csv") as file:
+        assert len(file.read()) == 12_000_009
+    with pytest.raises(NotFound):
+        bucket.opened("up/none.csv", whole=False)

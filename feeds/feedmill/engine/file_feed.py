@@ -76,7 +76,7 @@ class FileFeed(Feed[F]):
         asked = plan.asked if plan else named(run.tenant, params.profile) if params.profile else []
         formats, own = list(map(resolve, asked)), self.knows(run)
         assert key
-        with files().reading(key) as path, path.open("rb") as file:
+        with files().opened(key, whole=not first_rows) as file:
             source = read(
                 file,
                 PurePosixPath(key).name,

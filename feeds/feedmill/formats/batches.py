@@ -44,7 +44,8 @@ class RawTable:
 def join_batches(table: RawTable, limits: Limits, first_rows: int | None) -> Batch:
     """All the rows as one batch, with its columns in order. The first batch is copied only if more follow."""
     builders: dict[int, _CellsBuilder] = defaultdict(_CellsBuilder)
-    whole, numbers, length = {}, [np.empty(0, np.int64)], 0
+    whole: dict[int, Cells] = {}
+    numbers, length = [np.empty(0, np.int64)], 0
     for batch in table.batches:
         if first_rows and length >= first_rows:
             table.partial = True

@@ -1,5 +1,6 @@
 """Uploads, exports and plans, by key: `<imports, exports or results>/<tenant>/<upload or run>/…`."""
 
+import io
 import os
 import shutil
 import tempfile
@@ -88,6 +89,11 @@ class FileStore(ABC):
     @abstractmethod
     def check(self) -> None:
         """Raises Transient or OSError unless the store is there."""
+
+    def opened(self, key: str, *, whole: bool = True) -> IO[bytes]:
+        """The file, open and seekable. Without `whole`, S3 is asked only for the parts that are read."""
+        with self.reading(key) as path:
+            return path.open("rb")
 
     def url(self, key: str) -> str:
         return f"s3://{self.bucket}/{key}"
@@ -198,6 +204,30 @@ def _cached_download(s3: Any, bucket: str, key: str, etag: str) -> IO[bytes]:
     return _downloaded(s3, bucket, key)
 
 
+class _RangeReader(io.RawIOBase):
+    """A seekable file that gets each read from `fetch(first byte, last byte)`."""
+
+    def __init__(self, size: int, fetch: Callable[[int, int], bytes]) -> None:
+        self.size, self.fetch, self.position = size, fetch, 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        self.position = max(0, offset + (0, self.position, self.size)[whence])
+        return self.position
+
+    def readinto(self, buffer: Any) -> int:
+        end = min(self.position + len(buffer), self.size)
+        data = self.fetch(self.position, end - 1) if end > self.position else b""
+        buffer[: len(data)] = data
+        self.position += len(data)
+        return len(data)
+
+
 class S3FileStore(FileStore):
     def __init__(self, bucket: str) -> None:
         self.bucket = bucket
@@ -228,6 +258,16 @@ class S3FileStore(FileStore):
                 file = _downloaded(s3, self.bucket, key)
         with file as opened:
             yield _path(opened)
+
+    def opened(self, key: str, *, whole: bool = True) -> IO[bytes]:
+        def fetch(first: int, last: int) -> bytes:
+            with self._client(key) as s3:
+                reply = s3.get_object(Bucket=self.bucket, Key=key, Range=f"bytes={first}-{last}")
+                return bytes(reply["Body"].read())
+
+        if whole or (size := self.size(key)) is None:
+            return super().opened(key)
+        return io.BufferedReader(_RangeReader(size, fetch), 2**20)
 
     def read(self, key: str) -> bytes:
         with self._client(key) as s3:
