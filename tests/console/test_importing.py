@@ -181,7 +181,7 @@ def test_a_run_with_100000_errors_fetches_and_draws_one_page_of_them(console, vi
 def test_what_an_undo_had_to_leave_can_be_undone_later(console, visit, merchant):
     first = merchant.start("productId,name\nP1,One\nP2,Two\n")
     merchant.wait(first)
-    merchant.send("productId,name\nP1,Renamed\n")
+    merchant.wait(renaming := merchant.start("productId,name\nP1,Renamed\n"))
     visit(f"runs/{first.rpartition('/')[2]}")
     console.press("Undo")
     console.press("Apply")
@@ -190,7 +190,7 @@ def test_what_an_undo_had_to_leave_can_be_undone_later(console, visit, merchant)
     console.sees("It leaves 1 record")
     console.press("Apply")
     console.sees("The undo deleted 1 record")
-    merchant.send("productId,name\nP1,One\n")
+    merchant.wait(f"/runs/{merchant.post(f'{renaming}/undo')['runRequestId']}")
     console.press("Check the conflicts again")
     console.sees("Applying this will delete 1 record")
 
