@@ -41,6 +41,7 @@ def seed(tenant: str, users: int) -> None:
     owners = [{"instanceId": tenant, "userId": f"u{n}", "email": f"u{n}@example.com"} for n in range(users)]
     deleted = {"firstName": "Sample", "status": "DELETED", "deletedAt": datetime(2020, 1, 1, tzinfo=UTC)}
     order = {"total": 10, "items": [{"skuId": "1", "quantity": 1}], "shippingAddress": {"city": "Sample"}}
+    order["orderDate"] = datetime(2019, 1, 1, tzinfo=UTC)
     DEFAULT_MAP.users.collection.insert_many(owner | deleted for owner in owners)
     for holder in DEFAULT_MAP.others:
         holder.collection.insert_many(map(dict, owners))

@@ -205,6 +205,17 @@ def test_a_retry_writes_no_price_for_a_sku_that_was_deleted_meanwhile(prices, im
     assert (counts(importer.finish(rig.wake(waiting))), prices.stored()) == ({"conflicts": 1}, [10] * 6)
 
 
+def test_a_retry_leaves_a_later_count_that_found_the_same_stock(importer):
+    stock = stocked(importer, STOCK)
+    with importer.interrupted(after=1):
+        stopped = stock.send(11)
+    importer.send(STOCK, "skuId,locationCode,onHand,countedAt\nS5,W,10,2026-05-01")
+    assert (counts(importer.retry(stopped)), stock.stored()) == (
+        {"updated": 5, "conflicts": 1},
+        [11] * 5 + [10],
+    )
+
+
 def test_a_retry_finishes_the_paths_below_a_category_that_had_moved(importer):
     importer.catalog.send("categoryCode,name,parentCode\nA,A,\nB,B,\nC,C,B")
     with importer.interrupted(after=1):

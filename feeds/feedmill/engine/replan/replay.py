@@ -100,7 +100,7 @@ def _compare(step: Replayed, planner: Planner, by_field: bool) -> Records:
         if not by_field:
             # An update neither writes nor loses what other applications have added.
             ours = [name for name in records.stored if not is_foreign(name)]
-            moved = _unlike(records, changes.before, ours) | overwritten(ours)
+            moved = _unlike(records, changes.before, ours) | overwritten(step.overwritten)
             moved &= _unlike(records, changes.after, ours)
             records.refuse(records.exists & moved, "has been changed since, so it was left alone")
         for name, wanted in changes.after.items():
