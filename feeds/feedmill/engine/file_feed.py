@@ -14,6 +14,7 @@ from feedmill.engine.mapping.mapped_file import MappedFile
 from feedmill.engine.mapping.mapper import carry_down, closest_layout, match_layouts
 from feedmill.engine.mapping.profile import Profile
 from feedmill.engine.mapping.profile_registry import BUILT_IN, Layout, named, resolve
+from feedmill.engine.mapping.record_lists import record_options, rival_lists
 from feedmill.engine.params import FileParams
 from feedmill.engine.plan.plan import Plan
 from feedmill.engine.report.error_rows import logged_readings, saved_readings
@@ -23,7 +24,7 @@ from feedmill.formats.input_file import Knows
 from feedmill.formats.read import read
 from feedmill.formats.sheet import Source
 from feedmill.model.entity import Entity
-from feedmill.model.errors import Conflict
+from feedmill.model.errors import BadInput, Conflict
 from feedmill.stores.files import files
 
 F = TypeVar("F", bound=FileParams)
@@ -38,6 +39,8 @@ class Intake:
     asked: list[Profile]
     # By sheet; empty for a file in our own columns.
     formats: dict[int, Layout]
+    # For a preview: why a run would refuse the file.
+    problem: str | None = None
 
     @property
     def profile(self) -> str | None:
@@ -75,6 +78,8 @@ class FileFeed(Feed[F]):
         key, params = plan.source if plan else run.file, run.params
         asked = plan.asked if plan else named(run.tenant, params.profile) if params.profile else []
         formats, own = list(map(resolve, asked)), self.knows(run)
+        entities = self.targets(run.tenant)
+        record_path = params.record_path or (formats[0].profile.record_path if formats else None)
         assert key
         with files().opened(key, whole=not first_rows) as file:
             source = read(
@@ -87,6 +92,7 @@ class FileFeed(Feed[F]):
                 encoding=params.encoding,
                 max_size=run.max_file_size,
                 first_rows=first_rows,
+                records=record_options(record_path, formats or BUILT_IN.values(), entities),
             )
         if zone := params.timezone or (asked[0].timezone if asked else None):
             sheets = [
@@ -98,7 +104,10 @@ class FileFeed(Feed[F]):
             if formats
             else self.recognise(run, source)
         )
-        return Intake(carry_down(source, chosen), asked, chosen)
+        problem = rival_lists(source, chosen, entities)
+        if problem and not first_rows:
+            raise BadInput(problem, details={"recordPaths": source.record_paths[:100]})
+        return Intake(carry_down(source, chosen), asked, chosen, problem)
 
     def new_plan(
         self,

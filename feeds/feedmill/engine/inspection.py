@@ -35,6 +35,7 @@ class SheetView(CamelCaseModel):
     # How many were read. If `partial`, the file has more.
     rows: int
     partial: bool
+    record_path: str | None
     profile: str | None
     entity: str | None
     columns: list[Header]
@@ -45,6 +46,8 @@ class SheetView(CamelCaseModel):
 class Inspection(CamelCaseModel):
     file_name: str
     format: str
+    # For XML and JSON: what the `recordPath` parameter could be.
+    record_paths: list[str]
     recognised: bool
     # For the job's `profile` parameter.
     profile: str | None
@@ -89,13 +92,16 @@ def inspect(feed: FileFeed[Any], run: Run[Any]) -> Inspection:
     if not formats:
         at = max(range(len(source.sheets)), key=lambda at: len(source.sheets[at].headers))
         if not entities and (suggested := domain().suggest(source.sheets[at], file)):
+            if source.sheets[at].record_path:
+                suggested = suggested.model_copy(update={"record_path": source.sheets[at].record_path})
             hints = _targets(feed.start_mapping(run, some), {at: resolve(suggested)})
     names = list(dict.fromkeys(filter(None, (each.profile.profile_id for each in formats.values()))))
     several = len(names) > 1 and all(name in BUILT_IN for name in names)
     return Inspection(
         file_name=source.name,
         format=source.format,
-        recognised=recognised,
+        record_paths=source.record_paths[:100],
+        recognised=recognised and not intake.problem,
         profile=run.params.profile or (names[0] if names and not several else None),
         title=", ".join(dict.fromkeys(each.title for each in formats.values() if each.title)) or None,
         sheets=[
@@ -103,6 +109,7 @@ def inspect(feed: FileFeed[Any], run: Run[Any]) -> Inspection:
                 name=sheet.name,
                 rows=len(sheet.rows),
                 partial=sheet.partial,
+                record_path=sheet.record_path,
                 profile=(formats[at].profile.profile_id or None) if at in formats else None,
                 entity=entities[at].name if at in entities else None,
                 columns=[
@@ -119,7 +126,9 @@ def inspect(feed: FileFeed[Any], run: Run[Any]) -> Inspection:
             for at, sheet in enumerate(source.sheets)
         ],
         missing_parameters=list(file.needed),
-        problem=problem or (None if recognised else "The headers fit neither our columns nor a profile"),
+        problem=intake.problem
+        or problem
+        or (None if recognised else "The headers fit neither our columns nor a profile"),
         suggested_profile=suggested,
     )
 

@@ -93,7 +93,12 @@ class FileParams(ApprovalParams):
         default=None, description="When the file's data was true. Older data never replaces newer unasked."
     )
     encoding: Annotated[str, AfterValidator(_encoding)] | None = Field(
-        default=None, description="The text encoding of a CSV file, if not UTF-8."
+        default=None, description="The text encoding of a CSV, XML or JSON file, if not UTF-8."
+    )
+    record_path: str | None = Field(
+        default=None,
+        max_length=300,
+        description="Where the records are in XML or JSON, such as `catalog/items/item`.",
     )
     validate_mode: Literal["full"] = Field(default="full", description="Checks cannot be switched off.")
 

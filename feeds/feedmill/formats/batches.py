@@ -39,6 +39,11 @@ class RawTable:
     merged: dict[int, Ranges] = field(default_factory=dict)
     # Whether the file has more rows, which a preview did not read.
     partial: bool = False
+    # For formats that name their values, and so have no header row: each column's name, by its position.
+    headers: list[str] | None = None
+    # See `Sheet`.
+    record_path: str | None = None
+    places: Column | None = None
 
 
 def join_batches(table: RawTable, limits: Limits, first_rows: int | None) -> Batch:
@@ -47,7 +52,7 @@ def join_batches(table: RawTable, limits: Limits, first_rows: int | None) -> Bat
     whole: dict[int, Cells] = {}
     numbers, length = [np.empty(0, np.int64)], 0
     for batch in table.batches:
-        if first_rows and length >= first_rows:
+        if first_rows and length >= first_rows and len(batch.rows):
             table.partial = True
             break
         width = len(builders.keys() | whole.keys() | batch.columns.keys())
@@ -88,9 +93,11 @@ class _TextBuilder:
 class _CellsBuilder:
     def __init__(self) -> None:
         self.text, self.faults, self.typed = _TextBuilder(), _TextBuilder(), bytearray()
+        self.listed = False
 
     def put(self, start: int, cells: Cells) -> None:
         self.text.put(start, cells.text)
+        self.listed = cells.listed
         if cells.typed is not None and cells.typed.any():
             self.typed += bytes(start - len(self.typed)) + cells.typed.tobytes()
         if cells.faults is not None and cells.faults.null_count < len(cells.faults):
@@ -101,4 +108,5 @@ class _CellsBuilder:
             self.text.column(length),
             np.frombuffer(self.typed.ljust(length, b"\0"), np.bool_) if self.typed else None,
             self.faults.column(length) if self.faults.data else None,
+            listed=self.listed,
         )

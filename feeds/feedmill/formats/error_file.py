@@ -11,7 +11,7 @@ from feedmill.model.arrow.cells import Column, Positions
 
 def error_file_name(source: Source) -> str:
     stem = PurePosixPath(source.name).stem.removesuffix("_errors")
-    return f"{stem}_errors.{source.format}"
+    return f"{stem}_errors.{FORMATS[source.format].error_ending}"
 
 
 def write_errors(source: Source, errors: Mapping[str, tuple[Positions, Column]], path: Path) -> None:

@@ -91,11 +91,14 @@ def find_table(table: RawTable, file: InputFile, locale: str | None) -> Sheet | 
     whole = join_batches(table, file.limits, file.first_rows and file.first_rows + HEADER_ROWS)
     merged = {place: table.merged[n] for place, n in enumerate(whole.columns) if n in table.merged}
     grid = Grid(table.where, list(whole.columns.values()), whole.rows, table.widths, table.dialect)
+    named_columns = table.headers and [table.headers[n] for n in whole.columns]
     del whole
     _check_cell_sizes(grid)
     used = _used(grid.columns, len(grid.rows))
     if not used.any():
         return None
+    if named_columns:
+        return _without_header_row(table, grid, named_columns, used, locale)
     at, headers = _header(grid, used, file.knows)
     is_data = [name.lower() != ERRORS_HEADER.lower() for name in headers]
     _refuse_cut_off(grid, at, [name for name, data in zip(headers, is_data, strict=True) if data])
@@ -132,6 +135,24 @@ def find_table(table: RawTable, file: InputFile, locale: str | None) -> Sheet | 
         overflow,
         grid.dialect or Dialect(),
         table.partial,
+    )
+
+
+def _without_header_row(
+    table: RawTable, grid: Grid, headers: list[str], used: Mask, locale: str | None
+) -> Sheet:
+    if ERRORS_HEADER in headers:
+        used &= _used(compress(grid.columns, [name != ERRORS_HEADER for name in headers]), len(used))
+    body = slice(len(used)) if used.all() else np.flatnonzero(used)
+    return Sheet(
+        table.name,
+        headers,
+        [grid.columns.pop(0).take(body) for _ in headers],
+        grid.rows[body],
+        FileConventions(locale),
+        partial=table.partial,
+        record_path=table.record_path,
+        places=None if table.places is None else table.places[: len(used)].filter(used),
     )
 
 

@@ -1,6 +1,7 @@
 """What every reader is given: the open file, the job's options and the limits."""
 
-from collections.abc import Callable
+import json
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import IO, TypeAlias
@@ -13,6 +14,18 @@ from feedmill.model.errors import BadInput
 Knows: TypeAlias = Callable[[str], bool]
 
 
+@dataclass(frozen=True)
+class RecordOptions:
+    """How the records of XML, JSON and Parquet become rows."""
+
+    # The job's `recordPath`. With none, every list of records is a table.
+    path: str | None = None
+    # The columns that the profiles name. Some are made only on request, such as `price(@type=net)`.
+    columns: Sequence[str] = ()
+    # Those that give keys, the most important first. A nested list with one gives a row for each member.
+    key_columns: Sequence[str] = ()
+
+
 @dataclass
 class InputFile:
     """A file that is being read. `name` is what its user calls it."""
@@ -21,12 +34,15 @@ class InputFile:
     name: str
     size: int
     knows: Knows
-    encoding: str
+    # As the job gives it.
+    encoding: str | None
     limits: Limits
     # For a preview: the reader may stop once each table has this many rows.
     first_rows: int | None = None
-    # The reader adds the sheets and files that it skips.
+    records: RecordOptions = RecordOptions()
+    # The reader adds the sheets and files that it skips, and the lists of records that it meets.
     left_out: list[str] = field(default_factory=list)
+    record_paths: list[str] = field(default_factory=list)
 
     @cached_property
     def start(self) -> bytes:
@@ -34,6 +50,12 @@ class InputFile:
         start = self.stream.read(4096)
         self.stream.seek(0)
         return start
+
+    @cached_property
+    def opening(self) -> str:
+        """The same as text, from its first visible character."""
+        text = self.start.decode(json.detect_encoding(self.start), "ignore")
+        return text.lstrip("\ufeff\x1e \t\r\n")
 
     @cached_property
     def archive(self) -> ZipFile | None:

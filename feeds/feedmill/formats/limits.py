@@ -13,6 +13,12 @@ ZIP_ENTRIES = 100_000
 COLUMNS = 10_000
 CELL_SIZE = 5 * MB
 ROW_SIZE = 16 * MB
+# For XML, JSON and Parquet: levels of nesting, and the values in one record's lists.
+DEPTH = 100
+RECORD_VALUES = 1_000_000
+ENTITY_LENGTH = 1_000
+# How much of a text file a preview reads.
+PREVIEW_SIZE = 2 * MB
 # For a workbook's parts that are parsed whole, such as its styles.
 PART_SIZE = 32 * MB
 PART_TAGS = 1_000_000
@@ -34,7 +40,7 @@ class Limits:
         scale = max(1.0, (max_size or 0) / FILE_SIZE)
         self.rows = int(10_000_000 * scale)
         self.unpacked = int(2048 * MB * scale)
-        self.zipped_csv = int(2 * FILE_SIZE * scale)
+        self.packed_text = int(2 * FILE_SIZE * scale)
         self.cells = Allowance(int(100_000_000 * scale), "cells (rows times columns)")
         self.text = Allowance(min(int(500 * MB * scale), MOST_TEXT), "bytes of text")
 
@@ -48,10 +54,13 @@ class Limits:
                 "Split the file, or raise maxFileSize on the batch"
             )
 
-    def check_unpacked(self, name: str, size: int, unpacked: int, *, csv: bool = False) -> None:
+    def most_unpacked(self, size: int, *, text: bool = False) -> int:
+        """For an archive of this size; with `text`, for one CSV, XML or JSON file in it."""
         # Tables shrink 5 to 30 times in a zip, and a bomb about 1,000 times.
-        limit = min(self.zipped_csv if csv else self.unpacked, max(FILE_SIZE, 200 * size))
-        if unpacked > limit:
+        return min(self.packed_text if text else self.unpacked, max(FILE_SIZE, 200 * size))
+
+    def check_unpacked(self, name: str, size: int, unpacked: int, *, text: bool = False) -> None:
+        if unpacked > (limit := self.most_unpacked(size, text=text)):
             raise BadInput(
                 f"{name} unpacks to {megabytes(unpacked)}, over the limit of {megabytes(limit)}. "
                 "Split the file"

@@ -11,10 +11,11 @@ from zipfile import BadZipFile
 import pyarrow as pa
 
 from feedmill.formats.grid import find_table
-from feedmill.formats.input_file import InputFile, Knows
+from feedmill.formats.input_file import InputFile, Knows, RecordOptions
 from feedmill.formats.limits import Limits
 from feedmill.formats.registry import FORMATS
 from feedmill.formats.sheet import Sheet, Source
+from feedmill.formats.unpack import unpacked
 from feedmill.model.arrow.cells import release_memory
 from feedmill.model.errors import BadInput
 
@@ -22,13 +23,12 @@ from feedmill.model.errors import BadInput
 OTHER_FORMATS = {
     rb"\xd0\xcf\x11\xe0": "an old Excel file (.xls), or a workbook with a password",
     rb"%PDF": "a PDF document",
-    rb"\x1f\x8b": "a gzip archive",
     rb"7z\xbc\xaf": "a 7z archive",
     rb"Rar!\x1a": "a RAR archive",
     rb"\x89PNG|\xff\xd8\xff": "an image",
     rb"{\\rtf": "a rich text document",
-    rb"[\xef\xbb\xbf\s]*<\?xml": "an XML document",
-    rb"(?i)[\xef\xbb\xbf\s]*<(html|!doctype|head|meta|style|table)\b": "a web page",
+    rb"(?i)[\xef\xbb\xbf\s]*<(html|!doctype\s+html|head|meta|style)[\s>]": "a web page",
+    rb"(?i)[\xef\xbb\xbf\s]*<table[^>]*>\s*<(tr|thead|tbody|col|colgroup|caption)[\s>]": "a web page",
 }
 # The same, by a file in their zip.
 OTHER_ARCHIVES = {"content.xml": "an OpenDocument file (.ods)", "index/document.iwa": "a Numbers document"}
@@ -48,13 +48,17 @@ def read(
     encoding: str | None = None,
     max_size: int | None = None,
     first_rows: int | None = None,
+    records: RecordOptions | None = None,
 ) -> Source:
     """`name` is what the user calls the file. With `first_rows`, only the start of each table is read."""
     size = stream.seek(0, os.SEEK_END)
     stream.seek(0)
-    file = InputFile(stream, name, size, cache(knows), encoding or "utf-8", Limits(max_size), first_rows)
+    file = InputFile(
+        stream, name, size, cache(knows), encoding, Limits(max_size), first_rows, records or RecordOptions()
+    )
     sheets: dict[str, Sheet] = {}
     try:
+        file = unpacked(file)
         kind = _format_of(file)
         for table in FORMATS[kind].read(file):
             if sheet := find_table(table, file, locale):
@@ -62,14 +66,14 @@ def read(
                     raise BadInput(f"{name} holds two tables named '{sheet.name}'. Rename one")
                 sheets[sheet.name] = sheet
     except DAMAGE as error:
-        raise BadInput(
-            f"{name} is corrupt: it cannot be read as an XLSX workbook or a zip. Save and send it again"
-        ) from error
+        raise BadInput(f"{name} is corrupt, and cannot be read. Save and send it again") from error
     if not sheets:
         unread = f" (hidden, or not CSV, and so not read: {', '.join(file.left_out[:5])})"
         raise BadInput(f"{name} is empty: it has no header and no rows{unread if file.left_out else ''}")
     release_memory()
-    return Source(name, kind, list(sheets.values()), file.encoding, file.left_out)
+    return Source(
+        file.name, kind, list(sheets.values()), encoding or "utf-8", file.left_out, file.record_paths
+    )
 
 
 def _format_of(file: InputFile) -> str:

@@ -8,9 +8,12 @@ from feedmill.formats.batches import RawTable
 from feedmill.formats.csv import reader as csv_reader
 from feedmill.formats.csv import writer as csv_writer
 from feedmill.formats.input_file import InputFile
+from feedmill.formats.json import reader as json_reader
+from feedmill.formats.json import writer as json_writer
 from feedmill.formats.output import RejectedRows
 from feedmill.formats.xlsx import reader as xlsx_reader
 from feedmill.formats.xlsx import writer as xlsx_writer
+from feedmill.formats.xml import reader as xml_reader
 from feedmill.formats.zip import reader as zip_reader
 from feedmill.formats.zip import writer as zip_writer
 
@@ -22,11 +25,16 @@ class FileFormat:
     matches: Callable[[InputFile], bool]
     read: Callable[[InputFile], Iterable[RawTable]]
     write_errors: Callable[[list[RejectedRows], Path], None]
+    # The error file's ending.
+    error_ending: str
 
 
 # The first that matches reads the file.
 FORMATS = {
-    "xlsx": FileFormat(xlsx_reader.matches, xlsx_reader.read, xlsx_writer.write_errors),
-    "zip": FileFormat(zip_reader.matches, zip_reader.read, zip_writer.write_errors),
-    "csv": FileFormat(lambda _: True, csv_reader.read, csv_writer.write_errors),
+    "xlsx": FileFormat(xlsx_reader.matches, xlsx_reader.read, xlsx_writer.write_errors, "xlsx"),
+    "zip": FileFormat(zip_reader.matches, zip_reader.read, zip_writer.write_errors, "zip"),
+    "xml": FileFormat(xml_reader.matches, xml_reader.read, json_writer.write_errors, "json"),
+    "jsonl": FileFormat(json_reader.matches_lines, json_reader.read, json_writer.write_error_lines, "jsonl"),
+    "json": FileFormat(json_reader.matches, json_reader.read, json_writer.write_errors, "json"),
+    "csv": FileFormat(lambda _: True, csv_reader.read, csv_writer.write_errors, "csv"),
 }

@@ -53,6 +53,9 @@ class Sheet:
     dialect: Dialect = Dialect()
     # Whether the table has more rows, which a preview did not read.
     partial: bool = False
+    # For XML, JSON and Parquet: where the list of records is, and each row's place, as `record 12, line 57`.
+    record_path: str | None = None
+    places: Column | None = None
 
 
 @dataclass(frozen=True)
@@ -66,3 +69,5 @@ class Source:
     encoding: str = "utf-8"
     # Hidden sheets, and files in a zip that are not CSV: they are not read, and the run warns of each.
     left_out: list[str] = field(default_factory=list)
+    # What `recordPath` could be.
+    record_paths: list[str] = field(default_factory=list)

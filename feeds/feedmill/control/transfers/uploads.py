@@ -91,7 +91,11 @@ def size_of(key: str) -> int:
 def check_size(name: str, size: int, max_size: int | None) -> None:
     """Before a file is opened, so a workbook gets the limit for several sheets. Its reader checks again."""
     Limits(max_size).check_size(
-        name, size, sheets=1 if name.lower().endswith((".csv", ".tsv", ".txt")) else 2
+        name,
+        size,
+        sheets=1
+        if name.lower().endswith((".csv", ".tsv", ".txt", ".json", ".jsonl", ".ndjson", ".gz"))
+        else 2,
     )
 
 

@@ -13,7 +13,8 @@ from feedmill.model.errors import NotFound
 
 
 def last_line_ended(source: Source) -> bool | None:
-    return None if source.format == "xlsx" else all(sheet.dialect.last_line_ended for sheet in source.sheets)
+    is_csv = source.format in ("csv", "zip")
+    return all(sheet.dialect.last_line_ended for sheet in source.sheets) if is_csv else None
 
 
 def cut_holds(run: Run[Any], source: Source) -> list[Hold]:

@@ -13,6 +13,7 @@ from feedmill.engine.mapping.drafts import CLEAR
 from feedmill.engine.validate.parse import cleared, parse_cells
 from feedmill.model.arrow.cells import Cells, Column, FileConventions, Mask, Positions, blank, filled, typed
 from feedmill.model.arrow.columns import locate, pick
+from feedmill.model.arrow.lists import escaped, split_lists
 from feedmill.model.arrow.strings import changed, map_distinct, matching, trimmed
 from feedmill.model.types import Boolean, Decimal
 
@@ -86,11 +87,14 @@ class FieldValues:
         """These values, with their blanks filled from `other`."""
         ours = self.stated
         faultless = self.cells.faults is None and other.cells.faults is None
+        listed = self.cells.listed or other.cells.listed
+        texts = (each.text if each.cells.listed == listed else escaped(each.text) for each in (self, other))
         cells = Cells(
-            pc.if_else(ours, self.text, other.text),
+            pc.if_else(ours, *texts),
             np.where(ours, typed(self.cells), typed(other.cells)),
             None if faultless else pc.if_else(ours, self.faults, other.faults),
             self.cells.logs | other.cells.logs,
+            listed,
         )
         label = self.label if self.label and (self.headers or not other.headers) else other.label
         return FieldValues(cells, self.at, self.said | other.said, label, self.headers | other.headers)
@@ -131,15 +135,24 @@ class FieldValues:
         return numbers.holding(pc.if_else(clear, CLEAR, product.cast(pa.string())), canonical=True)
 
     def items(self, mark: str) -> "FieldValues":
-        """Each item of each list. A backslash before the mark makes it a part of the item."""
-        lists = pc.split_pattern(pc.replace_substring(self.text, f"\\{mark}", _HELD), mark)
+        """Each item of each list. A backslash before the mark makes it a part of the item.
+
+        Values that XML or JSON repeated are items already, whatever marks they hold.
+        """
+        if self.cells.listed:
+            lists = split_lists(self.text)
+        else:
+            lists = pc.split_pattern(pc.replace_substring(self.text, f"\\{mark}", _HELD), mark)
         # A cell with a fault stays as one item, so that the fault is reported.
         lists = pc.if_else(filled(self.faults), pa.scalar([""], lists.type), lists)
         owners = np.asarray(pc.list_parent_indices(lists))
         text = trimmed(pc.replace_substring(lists.flatten(), _HELD, mark))
         # Blank the text first, so that `take` does not copy a whole list for each of its items.
-        items = self.holding(blank(len(self.at))).take(owners).holding(text)
+        items = self.unlisted().holding(blank(len(self.at))).take(owners).holding(text)
         return items.filter(items.stated)
+
+    def unlisted(self) -> "FieldValues":
+        return replace(self, cells=replace(self.cells, listed=False))
 
     def numbered(self) -> "FieldValues":
         """With positions in place of rows, to keep the items of each value apart where rows repeat."""
@@ -151,9 +164,12 @@ class FieldValues:
 
     def gathered(self, items: "FieldValues", mark: str) -> "FieldValues":
         """For each row, its `items` joined by `mark`."""
+        return self.holding(trimmed(pc.binary_join(self.lists_of(items), mark)), items)
+
+    def lists_of(self, items: "FieldValues") -> pa.Array:
+        """For each row, its `items` as an Arrow list."""
         edges = np.searchsorted(items.at, np.append(self.at, np.iinfo(np.int64).max))
-        lists = pa.ListArray.from_arrays(edges, pc.fill_null(items.text, ""))
-        return self.holding(trimmed(pc.binary_join(lists, mark)), items)
+        return pa.ListArray.from_arrays(edges, pc.fill_null(items.text, ""))
 
     def first(self, items: "FieldValues") -> "FieldValues":
         """For each row, the first of its `items`."""

@@ -193,5 +193,6 @@ def without_broken_rows(sheet: Sheet) -> Sheet:
 
 def take_rows(sheet: Sheet, at: Positions) -> Sheet:
     faults = None if sheet.faults is None else sheet.faults.take(at)
+    places = None if sheet.places is None else sheet.places.take(at)
     columns = [each.take(at) for each in sheet.columns]
-    return replace(sheet, columns=columns, rows=sheet.rows[at], faults=faults)
+    return replace(sheet, columns=columns, rows=sheet.rows[at], faults=faults, places=places)

@@ -81,17 +81,18 @@ class Profile(CamelCaseModel):
     values: dict[Name, ValueMap] = Field(default={}, max_length=200, description="Value maps, by column.")
     group_by: Name | None = Field(default=None, description="The column that a group's rows share.")
     carry_down: Columns = Field(default=[], description="Columns whose blanks take the group's first value.")
+    record_path: Name | None = Field(default=None, description="Where the records are in XML or JSON.")
     locale: Locale | None = None
     timezone: Zone | None = None
     currency: CurrencyCode | None = None
     records: list[RecordRule] = Field(default=[], max_length=100)
 
     def columns(self) -> list[str]:
-        """The file's columns that the rules name. One that starts with @ is worked out by a step."""
+        """The columns that the rules name."""
         rules = [rule for record in self.records for rule in record.fields.values()]
         names = [name for rule in rules for name in (*rule.column, *rule.default_column, *rule.when)]
         names += [name for record in self.records for name in record.when]
-        return [name for name in dict.fromkeys(names) if not name.startswith("@")]
+        return list(dict.fromkeys(names))
 
     def outline(self) -> str:
         """The mapping in one line."""
@@ -124,7 +125,14 @@ class Profile(CamelCaseModel):
         theirs = HeaderRenamer(base.headers)
         headers = base.headers | {header: theirs(name) for header, name in self.headers.items()}
         values = base.values | self.values
-        return self.model_copy(update={"records": records, "headers": headers, "values": values})
+        return self.model_copy(
+            update={
+                "records": records,
+                "headers": headers,
+                "values": values,
+                "record_path": self.record_path or base.record_path,
+            }
+        )
 
 
 class HeaderRenamer:

@@ -51,7 +51,9 @@ class Layout:
 
     @cached_property
     def columns(self) -> list[str]:
-        return list(dict.fromkeys([*self.reads, *self.profile.columns()]))
+        """The file's columns that it reads. `@name` is an XML attribute, unless steps may compute it."""
+        named = [name for name in self.profile.columns() if not (self.steps and name.startswith("@"))]
+        return list(dict.fromkeys([*self.reads, *named]))
 
     @cached_property
     def _known(self) -> set[str]:

@@ -15,6 +15,8 @@ from feedmill.engine.mapping.sheet_rows import SheetRows
 from feedmill.engine.validate.parse import MISSING, cleared, parse_cells
 from feedmill.model.arrow.cells import Cells, Mask, Positions, filled, join
 from feedmill.model.arrow.columns import first_uses, locate
+from feedmill.model.arrow.lists import join_lists, single_values
+from feedmill.model.arrow.strings import trimmed
 from feedmill.model.entity import KEY, Entity, show_key
 from feedmill.model.fields.currencies import rounded_to_currency, wrong_currency
 from feedmill.model.types import Currency, Decimal, TextList
@@ -150,17 +152,21 @@ def has_field(entity: Entity, name: str) -> bool:
 def _values(rows: SheetRows, entity: Entity, name: str, rule: FieldRule, at: Positions) -> FieldValues:
     values = rows.any_of(*rule.column).take(at)
     kind = None if is_spread(entity, name) else entity.field(name).type
-    if not rule.split:
-        values = _converted(rows, values, rule)
+    takes_list = kind is None or isinstance(kind, TextList)
+    if not rule.split and not (values.cells.listed and takes_list):
+        values = _converted(rows, replace(values, cells=single_values(values.cells)), rule)
     else:
         placed = values.numbered()
-        items = placed.items(rule.split)
+        items = placed.items(rule.split or "|")
         converted = _converted(rows, replace(items, at=values.at[items.at]), rule)
         items = replace(converted, at=items.at)
-        if kind is None or isinstance(kind, TextList):
-            text = placed.gathered(items, "|").text
+        values = values.unlisted()
+        if kind is None:
+            values = values.holding(placed.gathered(items, "|").text)
+        elif takes_list:
+            text = trimmed(join_lists(placed.lists_of(items)))
             # End with the separator, so that a single item is not split again at its commas.
-            values = values.holding(pc.if_else(cleared(text) | (kind is None), text, join(text, "|")))
+            values = values.holding(pc.if_else(cleared(text), text, join(text, " |")))
         else:
             values = values.holding(placed.first(items).text)
     if rule.when:

@@ -70,7 +70,7 @@ class SheetRows:
         return name if name.startswith("@") or name in self._places else self._loose.get(fold(name), name)
 
     def _read(self, name: str) -> FieldValues:
-        if name.startswith("@") or not (places := self._places.get(name)):
+        if not (places := self._places.get(name)):
             return replace(self.nothing, label=name.removeprefix("@"))
         cells, header = one_column(self.sheet, places, name), self.sheet.headers[places[0]]
         text = trimmed(cells.text)

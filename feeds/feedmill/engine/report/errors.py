@@ -44,7 +44,9 @@ def write_error_file(
             at, messages = failed[sheet.name]
             if readings is not None:
                 sheets[number] = unambiguous(sheet, at, readings)
-            if (label := plan.row_label(run)) is not None:
+            if sheet.places is not None:
+                failed[sheet.name] = at, join(messages, " (", sheet.places.take(at), ")")
+            elif (label := plan.row_label(run)) is not None:
                 failed[sheet.name] = at, join(messages, " (row ", text(sheet.rows[at]), f"{label})")
     with files().writing(plan.error_file) as path:
         write_errors(replace(source, sheets=sheets), failed, path)
@@ -53,15 +55,19 @@ def write_error_file(
 def errors_page(plan: Plan, page: int, size: int, cause: int | None = None) -> Page:
     span = ((page - 1) * size, page * size) if cause is None else (0, None)
     found, total = plan.read("problems", *span), plan.problems
-    found = found.append_column(
-        "value", plan.read("cells", *span)[0] if plan.has_cells else blank(len(found))
-    )
+    cells = from_table(plan.read("cells", *span)) if plan.has_cells else {}
+    found = found.append_column("value", cells.get("value", blank(len(found))))
+    found = found.append_column("place", cells.get("place", blank(len(found))))
     if cause is not None:
         found = found.filter(_of_cause(found, plan.causes[cause])) if cause < len(plan.causes) else found[:0]
         found, total = found.slice((page - 1) * size, size), len(found)
     found = found.select([name for name in found.column_names if name != "first"])
     found = found.set_column(2, "key", show_key(found["key"]))
-    return Page([plan.place(each.pop("origin")) | each for each in found.to_pylist()], total)
+    items = [plan.place(each.pop("origin")) | each for each in found.to_pylist()]
+    for item in items:
+        if place := item.pop("place"):
+            item["message"] += f" ({place})"
+    return Page(items, total)
 
 
 def _kind(messages: AnyArray) -> AnyArray:
@@ -76,16 +82,20 @@ def _of_cause(problems: pa.Table, cause: dict[str, Any]) -> AnyArray:
 
 
 def _cells(source: Source, problems: pa.Table) -> pa.Table:
-    """The start of the cell that each problem is about, where its file has that column."""
-    origin, values = np.asarray(problems["origin"]), blank(len(problems))
+    """The start of the cell that each problem is about, and in XML or JSON the place of its record."""
+    origin, values, places = np.asarray(problems["origin"]), blank(len(problems)), blank(len(problems))
     names = [name for name in pc.unique(problems["column"]).to_pylist() if name]
     for at, sheet in enumerate(source.sheets):
+        if sheet.places is not None:
+            ours = origin >> SHEET_SHIFT == at
+            found = sheet.places.take(np.searchsorted(sheet.rows, origin[ours] & ROW_BITS))
+            places = pc.replace_with_mask(places, ours, found)
         for header, column in zip(sheet.headers, sheet.columns, strict=True):
             if named := [name for name in names if fold(name) == fold(header)]:
                 here = (origin >> SHEET_SHIFT == at) & mask(pc.is_in(problems["column"], pa.array(named)))
                 found = column.text.take(np.searchsorted(sheet.rows, origin[here] & ROW_BITS))
                 values = pc.replace_with_mask(values, here, pc.utf8_slice_codeunits(found, 0, 200))
-    return pa.table({"value": values})
+    return pa.table({"value": values, "place": places})
 
 
 def _causes(problems: pa.Table) -> list[dict[str, Any]]:

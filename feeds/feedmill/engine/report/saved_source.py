@@ -28,14 +28,19 @@ def is_saved(plan: Plan) -> bool:
 
 def save_source(plan: Plan, source: Source) -> None:
     for number, sheet in enumerate(source.sheets):
-        columns = {"origin": origins(number, sheet.rows), "faults": sheet.faults}
+        columns = {"origin": origins(number, sheet.rows), "faults": sheet.faults, "places": sheet.places}
         for at, cells in enumerate(sheet.columns):
             columns |= {f"{part}{at}": getattr(cells, part) for part in PARTS}
         plan.write(
             f"source{number}", pa.table({name: each for name, each in columns.items() if each is not None})
         )
-    empty = [replace(sheet, columns=[], rows=sheet.rows[:0], faults=None) for sheet in source.sheets]
-    layout = json.dumps(asdict(replace(source, sheets=empty)), default=list)
+    empty = [
+        replace(each, columns=[], rows=each.rows[:0], faults=None, places=None) for each in source.sheets
+    ]
+    described = asdict(replace(source, sheets=empty))
+    for sheet, saved in zip(source.sheets, described["sheets"], strict=True):
+        saved["columns"] = [cells.listed for cells in sheet.columns]
+    layout = json.dumps(described, default=list)
     files().write(f"{plan.folder}/source.json", layout.encode())
 
 
@@ -49,9 +54,10 @@ def load_failed_rows(plan: Plan, problems: pa.Table) -> Source:
             table = from_table(pq.read_table(path, filters=wanted))
         layout["sheets"][number] = replace(
             Sheet(**sheet),
-            columns=[_cells(table, at) for at in range(len(sheet["headers"]))],
+            columns=[replace(_cells(table, at), listed=listed) for at, listed in enumerate(sheet["columns"])],
             rows=np.asarray(table["origin"]) & ROW_BITS,
             faults=table.get("faults"),
+            places=table.get("places"),
             conventions=FileConventions(**sheet["conventions"]),
             dialect=Dialect(**sheet["dialect"]),
         )

@@ -13,9 +13,10 @@ from feedmill.engine.problems import Problems
 from feedmill.engine.validate.records import CLEARED, Records
 from feedmill.model.arrow.cells import Cells, Column, FileConventions, Mask, Parsed, blank, filled, join, mask
 from feedmill.model.arrow.columns import differ
+from feedmill.model.arrow.lists import single_values
 from feedmill.model.arrow.strings import trimmed
 from feedmill.model.entity import Field, show_key
-from feedmill.model.types import FieldType
+from feedmill.model.types import FieldType, TextList
 from feedmill.stores.contract import Store
 
 MISSING = "Required field is missing"
@@ -36,6 +37,8 @@ def cleared(text: Column) -> Mask:
 
 def parse_cells(kind: FieldType, cells: Cells, conventions: FileConventions) -> Parsed:
     """Canonical values, with CLEARED where a cell asks for it."""
+    if cells.listed and not isinstance(kind, TextList):
+        cells = single_values(cells)
     text = trimmed(cells.text)
     clear = cleared(text)
     skipped = clear if cells.faults is None else clear | filled(cells.faults)

@@ -19,7 +19,7 @@ from feedmill.formats.batches import Batch, RawTable
 from feedmill.formats.csv.formula_guard import unguard
 from feedmill.formats.grid import HEADER_ROWS, count_known, find_header, header_names
 from feedmill.formats.input_file import InputFile, Knows
-from feedmill.formats.limits import MB, ROW_SIZE, long_row
+from feedmill.formats.limits import MB, PREVIEW_SIZE, ROW_SIZE, long_row
 from feedmill.formats.sheet import Dialect
 from feedmill.model.arrow.cells import Column, Mask, blank, join, release_memory
 from feedmill.model.arrow.strings import content, from_bytes
@@ -28,7 +28,6 @@ from feedmill.model.errors import BadInput
 DELIMITERS = ",;\t|"
 # Just under the longest field that the csv module takes.
 SAMPLE_SIZE = 131_000
-PREVIEW_SIZE = 2 * MB
 # PHP's fputcsv does not double a quote that follows a backslash. Both characters are part of the value.
 PHP_QUOTED = r'(?:[^"\\]|\\+[^\\]|"")*'
 OPENING = re.compile(rb'(?:\xef\xbb\xbf)*(?:"?sep=([,;\t|:^~])"?[,;\t ]*(?:\r\n?|\n))?', re.IGNORECASE)
@@ -89,7 +88,7 @@ def read_table(file: InputFile) -> RawTable:
 
 def _as_utf8(file: InputFile) -> tuple[bytearray, bool]:
     """The text, and whether it is only the start of the file."""
-    name, encoding = file.name, file.encoding
+    name, encoding = file.name, file.encoding or "utf-8"
     advice = "Save it as CSV UTF-8, or set the encoding parameter (such as windows-1252, utf-16 or utf-16-le)"
     data = bytearray()
     try:
@@ -105,7 +104,7 @@ def _as_utf8(file: InputFile) -> tuple[bytearray, bool]:
     except (LookupError, ValueError):
         raise BadInput(f"The encoding parameter {encoding!r} cannot be used for {name}. {advice}") from None
     if re.match(rb"[^\n\r]{0,200}\0", data):
-        raise BadInput(f"{name}, line 1: this is not {encoding} text, nor an XLSX workbook. {advice}")
+        raise BadInput(f"{name}, line 1: this is not {encoding} text, nor a workbook. {advice}")
     return data, False
 
 

@@ -22,7 +22,7 @@ def read(file: InputFile) -> Iterator[RawTable]:
             continue
         if path.suffix.lower() in (".csv", ".tsv"):
             tables.append((str(path), info))
-            limits.check_unpacked(f"{path} in {file.name}", file.size, info.file_size, csv=True)
+            limits.check_unpacked(f"{path} in {file.name}", file.size, info.file_size, text=True)
         else:
             file.left_out.append(str(path))
     limits.check_size(file.name, file.size, sheets=len(tables))

@@ -36,6 +36,8 @@ class Cells:
     faults: Column | None = None
     # One for each column of the file that these cells come from. Copies and parts of a column share its log.
     logs: frozenset[ReadingLog] = field(default_factory=lambda: frozenset([ReadingLog()]), compare=False)
+    # Whether the cells are lists of values that XML or JSON repeated. `lists.py` says how they are written.
+    listed: bool = False
 
     def log(self, where: Mask, reading: Reading) -> None:
         """Record how these ambiguous cells were read."""

@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from feedmill.model.arrow.cells import Cells, Column, FileConventions, Mask, Parsed, join, mask, typed
 from feedmill.model.arrow.digit_shapes import ascii_width
+from feedmill.model.arrow.lists import join_items, join_lists, split_items, split_lists
 from feedmill.model.arrow.strings import INVISIBLE, ColumnBytes, changed, map_distinct, matching
 from feedmill.model.fields.field_type import FieldType, Review
 
@@ -154,20 +155,20 @@ class TextList(FieldType):
     """Items joined by `|`. A lone item with a comma or semicolon ends in `|`, so that it stays one item."""
 
     def parse(self, cells: Cells, conventions: FileConventions) -> Parsed:
-        lists = map_distinct(cells.text, _canonical_list)
+        lists = map_distinct(cells.text, _canonical_items if cells.listed else _canonical_list)
         return _review_text(lists, ColumnBytes(lists), _CELL).parsed(lists)
 
     def items(self, column: Column) -> pa.Array:
-        return pc.split_pattern(pc.ascii_rtrim(column, "|"), "|")
+        return split_lists(column)
 
     def to_arrow(self, column: Column) -> pa.Array:
         return self.items(column)
 
     def from_arrow(self, array: pa.Array) -> Column:
         lists = array.cast(pa.list_(pa.string()))
-        text = pc.binary_join(lists, "|")
+        text = join_lists(lists)
         lone = matching(text, "[,;]", mask(pc.equal(pc.list_value_length(lists), 1)))
-        text = changed(text, lone, lambda items: join(items, "|"))
+        text = changed(text, lone, lambda items: join(pc.replace_substring_regex(items, r"\\$", r"\\ "), "|"))
         return pc.if_else(pc.not_equal(text, ""), text, None)
 
     def describe(self) -> str:
@@ -175,8 +176,16 @@ class TextList(FieldType):
 
 
 def _canonical_list(text: str) -> str | None:
-    separator = "|" if "|" in text else ";" if ";" in text and ";" in _ENTITY.sub("", text) else ","
-    items = dict.fromkeys(map(str.strip, text.split(separator)))
-    items.pop("", None)
-    joined = "|".join(items)
-    return joined + "|" if len(items) == 1 and ("," in joined or ";" in joined) else joined or None
+    if "|" in text:
+        return _canonical_items(text)
+    return _canonical(text.split(";" if ";" in text and ";" in _ENTITY.sub("", text) else ","))
+
+
+def _canonical_items(text: str) -> str | None:
+    return _canonical(split_items(text))
+
+
+def _canonical(written: list[str]) -> str | None:
+    items = [item for item in dict.fromkeys(map(str.strip, written)) if item]
+    lone = len(items) == 1 and ("," in items[0] or ";" in items[0])
+    return join_items([*items, ""] if lone else items) or None

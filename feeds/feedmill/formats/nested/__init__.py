@@ -1,0 +1,1 @@
+"""What XML, JSON and Parquet share: nested records, and the tables that are made of them."""
