@@ -34,3 +34,9 @@ def test_the_header_is_found_by_its_shape_where_its_names_are_unknown(tmp_path, 
     (sheet,) = load(path, WORDS).sheets
     header, *rows = table.splitlines()
     assert (sheet.headers, len(sheet.rows)) == (header.split(";"), len(rows))
+
+
+def test_a_stated_header_row_holds_unless_another_has_more_known_names(tmp_path):
+    path = save(tmp_path, "a,b\nc,d\ne,f\n")
+    assert load(path, header_row=2).sheets[0].headers == ["c", "d"]
+    assert load(save(tmp_path, "sku,name\nc,d\n"), header_row=2).sheets[0].headers == ["sku", "name"]

@@ -99,7 +99,7 @@ def find_table(table: RawTable, file: InputFile, locale: str | None) -> Sheet | 
         return None
     if named_columns:
         return _without_header_row(table, grid, named_columns, used, locale)
-    at, headers = _header(grid, used, file.knows)
+    at, headers = _header(grid, used, file.knows, file.header_row)
     is_data = [name.lower() != ERRORS_HEADER.lower() for name in headers]
     _refuse_cut_off(grid, at, [name for name, data in zip(headers, is_data, strict=True) if data])
     for n, ranges in merged.items():
@@ -175,12 +175,17 @@ def _refuse_cut_off(grid: Grid, header: int, names: list[str]) -> None:
         )
 
 
-def _header(grid: Grid, used: Mask, knows: Knows) -> tuple[int, list[str]]:
+def _header(grid: Grid, used: Mask, knows: Knows, header_row: int | None) -> tuple[int, list[str]]:
     """The header row's position and its names."""
     first = np.flatnonzero(used)[:HEADER_ROWS]
     rows = zip(*(cells.text.take(first).to_pylist() for cells in grid.columns), strict=True)
     top = [header_names(row) for row in rows]
     best = find_header(top, knows)
+    if header_row and len(asked := np.flatnonzero(used & (grid.rows == header_row))):
+        names = header_names([cells.text[int(asked[0])].as_py() for cells in grid.columns])
+        # A row with more known names still wins: an error file starts with its header, and titles may grow.
+        if count_known(names, knows) >= count_known(top[best], knows):
+            return int(asked[0]), names
     if why := _wrong_delimiter([name for name in top[best] if name], knows, grid.dialect):
         raise BadInput(f"{grid.where}, row {grid.rows[first[best]]}: {why}")
     return int(first[best]), top[best]

@@ -40,6 +40,8 @@ class InputFile:
     # For a preview: the reader may stop once each table has this many rows.
     first_rows: int | None = None
     records: RecordOptions = RecordOptions()
+    # Where a profile expects the header, as a spreadsheet numbers its rows.
+    header_row: int | None = None
     # The reader adds the sheets and files that it skips, and the lists of records that it meets.
     left_out: list[str] = field(default_factory=list)
     record_paths: list[str] = field(default_factory=list)

@@ -1,5 +1,6 @@
 """Reads a merchant's file into tables of text, with the reader that its content calls for."""
 
+import codecs
 import os
 import re
 import zlib
@@ -49,17 +50,29 @@ def read(
     max_size: int | None = None,
     first_rows: int | None = None,
     records: RecordOptions | None = None,
+    header_row: int | None = None,
 ) -> Source:
     """`name` is what the user calls the file. With `first_rows`, only the start of each table is read."""
     size = stream.seek(0, os.SEEK_END)
     stream.seek(0)
     file = InputFile(
-        stream, name, size, cache(knows), encoding, Limits(max_size), first_rows, records or RecordOptions()
+        stream,
+        name,
+        size,
+        cache(knows),
+        encoding,
+        Limits(max_size),
+        first_rows,
+        records or RecordOptions(),
+        header_row,
     )
     sheets: dict[str, Sheet] = {}
     try:
         file = unpacked(file)
-        kind = _format_of(file)
+        if file.start.startswith(codecs.BOM_UTF8):
+            # A corrected file that Excel saved as "CSV UTF-8" may meet a profile that names another encoding.
+            file.encoding = None
+        kind = format_of(file)
         for table in FORMATS[kind].read(file):
             if sheet := find_table(table, file, locale):
                 if sheet.name in sheets:
@@ -72,11 +85,11 @@ def read(
         raise BadInput(f"{name} is empty: it has no header and no rows{unread if file.left_out else ''}")
     release_memory()
     return Source(
-        file.name, kind, list(sheets.values()), encoding or "utf-8", file.left_out, file.record_paths
+        file.name, kind, list(sheets.values()), file.encoding or "utf-8", file.left_out, file.record_paths
     )
 
 
-def _format_of(file: InputFile) -> str:
+def format_of(file: InputFile) -> str:
     for signature, kind in OTHER_FORMATS.items():
         if re.match(signature, file.start):
             raise file.unsupported(kind)

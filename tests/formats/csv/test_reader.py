@@ -175,3 +175,8 @@ def test_a_quote_after_a_backslash_is_read_as_php_wrote_it(tmp_path):
         ["C", '1\\"'],
     ]
     assert rows(sheet_of(tmp_path, 'sku,name\nA,"C:\\"\nB,"x"\n')) == [["A", "C:\\"], ["B", "x"]]
+
+
+def test_a_byte_order_mark_outranks_the_encoding_parameter(tmp_path):
+    source = load(save(tmp_path, "\ufeffsku\né\n"), encoding="cp1252")
+    assert (rows(source.sheets[0]), source.encoding) == ([["é"]], "utf-8")
