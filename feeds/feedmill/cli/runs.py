@@ -6,11 +6,14 @@ from typing import Annotated
 import typer
 
 from feedmill.cli.client import Client, Resource, run_route
+from feedmill.cli.corrections import correct
 from feedmill.cli.options import ErrorFile, Instance, Json, Limit, Wait
 from feedmill.cli.output import say, show_list
 from feedmill.cli.run_progress import describe_holds, finish, report
 
-app = typer.Typer(name="runs", help="List, show, stop, retry, approve and undo runs.", no_args_is_help=True)
+app = typer.Typer(
+    name="runs", help="List, show, stop, retry, approve, correct and undo runs.", no_args_is_help=True
+)
 
 RunId = Annotated[str, typer.Argument(metavar="RUN", help="The run's id.")]
 Comment = Annotated[str | None, typer.Option(help="Why. It is kept with the decision.")]
@@ -126,3 +129,6 @@ def undo(
     """Reverse an import, as a new run."""
     client = Client(instance)
     finish(client, _act(client, run_id, "undo", {"dryRun": dry_run}), as_json, wait=wait)
+
+
+app.command()(correct)

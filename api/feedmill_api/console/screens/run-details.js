@@ -10,6 +10,7 @@ import { actions, card, code, empty, muted, status, twoLines } from "../shared/p
 import { awaitsApply, effects, plannedBy } from "../shared/runs.js";
 import { pagedTable, table } from "../shared/table.js";
 import { download, importAgain } from "./run-actions.js";
+import { correctButton, mayCorrect } from "./run-corrections.js";
 
 const column = (item) => (item.column ? code(item.column) : NONE);
 const CAUSES = [
@@ -34,17 +35,14 @@ const CHANGES = [
 /** The error file alone would leave out good rows that are not in yet. */
 function whatToSend(run) {
   if (run.status !== "COMPLETED") return "The good rows are not in it, so correct your own file.";
-  return awaitsApply(run) ? "Apply the good rows first." : "Correct them there, and import it.";
+  if (awaitsApply(run)) return "Apply the good rows first, and then correct the others.";
+  return mayCorrect(run) ? "Correct them here or there." : "Correct them there, and import it.";
 }
 
 export function errorsCard(run, feed) {
   const { errorCauses: causes = [], failedRecords, errorFileUrl } = run.result;
   if (!causes.length && !failedRecords) return null;
   const advice = errorFileUrl && `The error file holds the bad rows with their reasons. ${whatToSend(run)}`;
-  const controls = errorFileUrl && [
-    download("Download error file", run, "errorFileUrl"),
-    feed.direction === "import" && importAgain(run, "Import corrected file"),
-  ];
   const columns = errorColumns(/\.[ct]sv$/i.test(run.jobConfig.fileUrl));
   // With one error to a cause, the two tables would say the same.
   const grouped = causes.some((cause) => cause.count > 1);
@@ -54,14 +52,20 @@ export function errorsCard(run, feed) {
   const onchange = ({ target }) => fill(found, rows({ cause: target.value }));
   const choice = (cause, at) => [String(at), `${cause.column}: ${cause.example}`.slice(0, 60)];
   const filter = select({ "aria-label": "Cause", onchange }, [["", "All causes"], ...causes.map(choice)]);
-  return card(
-    { title: "Errors", note: advice, controls },
+  const errors = box(
+    "live",
     grouped && [
       table("Errors by cause", CAUSES, causes),
       box("heading", h("h3", null, "Row by row"), causes.length > 1 && actions(filter)),
     ],
     found,
   );
+  const controls = errorFileUrl && [
+    download("Download error file", run, "errorFileUrl"),
+    feed.direction === "import" && importAgain(run, "Import corrected file"),
+    feed.direction === "import" && mayCorrect(run) && correctButton(run, errors),
+  ];
+  return card({ title: "Errors", note: advice, controls }, errors);
 }
 
 export function entitiesCard({ result }) {
