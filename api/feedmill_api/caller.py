@@ -16,6 +16,7 @@ PRIVILEGES = (
     "uploadBatchFile",
     "viewBatchUpload",
     "approveBatch",
+    "viewRecords",
     "gdprExport",
     "gdprDelete",
     "gdprDownload",

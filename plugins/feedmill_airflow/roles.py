@@ -8,7 +8,7 @@ RESOURCE = "foundation"
 PERSONA_PREFIX, TENANT_PREFIX = "feedmill:", "tenant:"
 EVERY_TENANT = "*"
 
-_VIEW = ("viewBatch", "viewBatchHistory", "viewBatchUpload")
+_VIEW = ("viewBatch", "viewBatchHistory", "viewBatchUpload", "viewRecords")
 _RUN = (*_VIEW, "executeBatch", "uploadBatchFile", "approveBatch")
 PERSONAS = {
     "administrator": PRIVILEGES,

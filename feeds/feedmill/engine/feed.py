@@ -176,7 +176,7 @@ class Feed(ABC, Generic[P]):
     # their links are short-lived, and each download is recorded.
     download_privilege: str | None = None
 
-    direction: ClassVar[Literal["import", "export", "delete"]]
+    direction: ClassVar[Literal["import", "export", "delete", "edit", "rollback"]]
     why_no_undo: ClassVar[str | None] = "it changes no stored record"
     # Parameters that `conceal` replaces. Airflow stores a trigger's conf, so its form leaves them out.
     personal: ClassVar[tuple[str, ...]] = ()

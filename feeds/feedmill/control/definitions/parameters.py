@@ -3,6 +3,7 @@
 import hashlib
 import json
 from datetime import datetime
+from types import NoneType
 from typing import Any
 
 from pydantic import ValidationError
@@ -35,7 +36,8 @@ def feed_of(job_type: object) -> Feed[Any]:
 
 
 def takes_file(feed: Feed[Any]) -> bool:
-    return "file_url" in feed.params.model_fields
+    file_url = feed.params.model_fields.get("file_url")
+    return file_url is not None and file_url.annotation is not NoneType
 
 
 def with_file(config: Document) -> Document:
