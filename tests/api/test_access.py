@@ -68,9 +68,9 @@ def test_a_route_lets_in_only_whom_its_row_says(area, row, api, anyone, rig, ten
         assert refusal(call(stranger, instanceId=tenant)) == (403, "FORBIDDEN")
         own = call(stranger)
         # A PUT makes the stranger a record of their own.
-        names_ours = "{" in row.path and row.method != "PUT"
+        names_ours = "{" in row.path and row.method != "PUT" and row.names_record
         assert own.status_code == 404 if names_ours else f'"{tenant}"' not in own.text
-    assert call(bearer([tenant], needed)).status_code in (200, 201, 202, 204, 409)
+    assert call(bearer([tenant], needed)).status_code in (200, 201, 202, 204, 409, row.answers)
 
 
 @pytest.mark.parametrize(

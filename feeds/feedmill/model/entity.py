@@ -88,6 +88,15 @@ class Entity:
     append_only: bool = False
     # Advice to add to the error when a row refers to a missing record of this entity.
     how_to_add: str | None = None
+    # In MongoDB, the fields that get an index each, and those that share an index of their words.
+    # Every index slows imports. The first part of the key needs none.
+    indexed: tuple[str, ...] = ()
+    indexed_words: tuple[str, ...] = ()
+
+    @property
+    def searched(self) -> tuple[str, ...]:
+        """The fields in which a search looks for words."""
+        return self.indexed_words or (("name",) if self.has("name") else ())
 
     @cached_property
     def columns(self) -> tuple[Field, ...]:

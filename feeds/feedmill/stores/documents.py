@@ -1,31 +1,53 @@
 """Entities in MongoDB: a collection each, with tenant, catalog and key in every `_id`."""
 
+import logging
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from functools import lru_cache
-from itertools import compress
+from itertools import compress, takewhile
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from bson import Decimal128, decode_all
-from pymongo import UpdateOne
-from pymongo.errors import BulkWriteError
+from pymongo import IndexModel, UpdateOne
+from pymongo.errors import BulkWriteError, OperationFailure
 
 from feedmill.model.arrow.cells import Column, blank, join
 from feedmill.model.arrow.columns import Columns, differ
 from feedmill.model.entity import FOREIGN, KEY, SEPARATOR, Entity
-from feedmill.model.types import Decimal, FieldType
-from feedmill.stores.contract import NO_LIMIT, Changes, Store, read_ahead
+from feedmill.model.types import Decimal, FieldType, TextList
+from feedmill.stores.browsing import LOOKUPS, BrowsableStore, Query
+from feedmill.stores.contract import NO_LIMIT, Changes, read_ahead
+from feedmill.stores.mongo import word_search
 from feedmill.stores.mongo.connection import Document, database, mongo_errors
 from feedmill.stores.mongo.document_reader import LENIENT, load_foreign, read_fields, read_whole, stored_name
 
 BATCH = 5000
 DUPLICATE_KEY = 11000
+# A search reads all of a collection that is smaller than this, and so also finds parts of words.
+SMALL = 5000
+LAST_CHARACTER = "\U0010ffff"
 
 
-class Documents(Store):
+def create_indexes(service: str, entities: Sequence[Entity]) -> None:
+    """One that clashes with another application's is left out: reads are then slower, but still right."""
+    for entity in entities:
+        indexes = [
+            IndexModel([(name, 1), ("_id", 1)], partialFilterExpression={name: {"$exists": True}})
+            for name in entity.indexed
+        ]
+        if entity.indexed_words:
+            indexes.append(word_search.text_index(("instanceId", "catalogId"), entity.indexed_words))
+        for index in indexes:
+            try:
+                database(service)[entity.name].create_indexes([index])
+            except OperationFailure as error:
+                logging.getLogger(__name__).warning("An index of %s is left out: %s", entity.name, error)
+
+
+class Documents(BrowsableStore):
     """One catalog of one tenant, in the MongoDB database of `service`."""
 
     def __init__(self, service: str, tenant: str, catalog: str) -> None:
@@ -60,7 +82,7 @@ class Documents(Store):
             else dict.fromkeys(["_id", *map(stored_name, fields)], True)
         )
         batches: Any = self.database[entity.name].find_raw_batches(
-            query, wanted, batch_size=BATCH, hint="_id_"
+            query, wanted, batch_size=BATCH, hint=_hint(entity, query)
         )
         for batch in read_ahead(batches):
             keys, documents = self._keyed(entity, decode_all(batch, LENIENT))
@@ -91,15 +113,53 @@ class Documents(Store):
         if by == KEY:
             ids = join(self.prefix, among).to_pylist()
             return [{"_id": {"$in": ids[at : at + BATCH]}} for at in range(0, len(ids), BATCH)]
-        if by == entity.key[0] and 0 < len(among) <= 200:
+        if by == entity.key[0] and 0 < len(among) <= LOOKUPS:
             # An `_id` starts with this part and a separator, and a space sorts just after that separator.
             starts = join(self.prefix, among).to_pylist()
             return [{"$or": [{"_id": {"$gte": start, "$lt": f"{start} "}} for start in starts]}]
         if len(among) > 20_000:
             return [self.all]
-        # Another application may have stored the id "17" as a number.
-        numbers = among.filter(pc.match_substring_regex(among, r"^(0|[1-9]\d{0,17})$")).cast(pa.int64())
-        return [self.all | {by: {"$in": among.to_pylist() + numbers.to_pylist()}}] if len(among) else []
+        return [self.all | {by: {"$in": _texts_and_numbers(among)}}] if len(among) else []
+
+    def browse(self, entity: Entity, query: Query) -> Column:
+        """Each way to match is its own indexed query for a page. The first keys of them all are the page."""
+        leading = [query.equal[name] or "" for name in takewhile(query.equal.__contains__, entity.key)]
+        start = self.prefix + SEPARATOR.join(leading)
+        # A space sorts just after the separator of key parts.
+        scope: Document = {"_id": {"$gte": start, "$lt": f"{start} "}} if leading else self.all
+        others = query.equal.keys() - entity.key[: len(leading)]
+        where = scope | {name: _equal_to(entity, name, query.equal[name]) for name in others}
+        later = [{"_id": {"$gt": self.prefix + query.after}}] if query.after else []
+        ids: set[str] = set()
+        with mongo_errors():
+            for way in self._ways_to_match(entity, query):
+                found = self.database[entity.name].find(
+                    {"$and": [where, way, *later]}, ["_id"], sort=[("_id", 1)], limit=query.limit
+                )
+                ids.update(each["_id"] for each in found.hint(_hint(entity, where)))
+        return pa.array([id.removeprefix(self.prefix) for id in sorted(ids)[: query.limit]], pa.string())
+
+    def _ways_to_match(self, entity: Entity, query: Query) -> Iterator[Document]:
+        if not query.text:
+            # The index of words also narrows a filter on one of its fields.
+            values = " ".join(query.equal.get(name) or "" for name in entity.indexed_words)
+            words = [word for word in word_search.words_of(values) if any(map(str.isalpha, word))]
+            yield self._by_rare_word(entity, words)
+            return
+        for start in (self.prefix + each for each in query.key_starts):
+            yield {"_id": {"$gte": start, "$lt": start + LAST_CHARACTER}}
+        if query.also:
+            yield {"_id": {"$in": [self.prefix + key for key in query.also]}}
+        if query.by_words and entity.searched:
+            every = [word_search.containing(term, entity.searched) for term in query.text.split()]
+            yield self._by_rare_word(entity, word_search.words_of(query.text)) | {"$and": every}
+
+    def _by_rare_word(self, entity: Entity, words: list[str]) -> Document:
+        """A filter that leaves few records to read, if one of these words is rare."""
+        if not (words and entity.indexed_words) or self.count(entity, limit=SMALL) < SMALL:
+            return {}
+        ids = word_search.ids_with_rare_word(self.database[entity.name], self.owner, words)
+        return {} if ids is None else {"_id": {"$in": ids}}
 
     def count(self, entity: Entity, since: datetime | None = None, limit: int = NO_LIMIT) -> int:
         with mongo_errors():
@@ -154,6 +214,27 @@ class Documents(Store):
                 updates[at].setdefault("$unset" if value is None else "$set", {})[stored] = value
         writes = [UpdateOne({"_id": id}, update) for id, update in zip(ids, updates, strict=True)]
         self.database[changes.entity.name].bulk_write(writes, ordered=False)
+
+
+def _hint(entity: Entity, query: Document) -> str | None:
+    """Other applications' indexes could tempt the planner, so it chooses only where one of ours may serve."""
+    return None if query.keys() & entity.indexed else "_id_"
+
+
+def _texts_and_numbers(values: Column) -> list[Any]:
+    """Another application may have stored the id "17" as a number."""
+    numbers = values.filter(pc.match_substring_regex(values, r"^(0|[1-9]\d{0,17})$")).cast(pa.int64())
+    return [*values.to_pylist(), *numbers.to_pylist()]
+
+
+def _equal_to(entity: Entity, name: str, value: str | None) -> Document:
+    if value is None:
+        return {"$in": [None, "", []]}
+    kind, column = entity.field(name).type, pa.array([value])
+    (stored,) = _to_values(kind, column)
+    if isinstance(kind, TextList):
+        return {"$all": stored}
+    return {"$in": _texts_and_numbers(column) if isinstance(stored, str) else [stored]}
 
 
 # BSON's decimals are converted in slow Python, and a shop's amounts repeat.

@@ -18,3 +18,7 @@ class Row:
     query: dict | None = None
     # `caller` belongs to no tenant, `callback` and `link` take a token of their own, `public` takes none.
     guard: Literal["tenant", "caller", "callback", "link", "public"] = "tenant"
+    # False if the path's parameters name a kind of thing, which every tenant has.
+    names_record: bool = True
+    # A further status that shows that the caller was let in.
+    answers: int = 200

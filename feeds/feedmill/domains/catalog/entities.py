@@ -24,7 +24,7 @@ from feedmill.model.types import (
     Timestamp,
     Url,
 )
-from feedmill.stores.documents import Documents
+from feedmill.stores.documents import Documents, create_indexes
 
 ID = Identifier()
 NAME = Text(1000)
@@ -79,6 +79,7 @@ PRODUCTS = Entity(
     ),
     references=(Reference("categories", ("categoryCode",)),),
     spread=ATTRIBUTE_COLUMNS,
+    indexed_words=("name", "brand", "tags"),
 )
 SKUS = Entity(
     "skus",
@@ -96,6 +97,7 @@ SKUS = Entity(
     ),
     references=(Reference("products", ("productId",)),),
     spread=ATTRIBUTE_COLUMNS,
+    indexed=("productId", "gtin"),
 )
 PRICES = Entity(
     "prices",
@@ -157,9 +159,15 @@ CATEGORY_ASSOCIATIONS = Entity(
     references=(Reference("products", ("productId",)), Reference("categories", ("categoryCode",))),
 )
 
+
+def catalog_store(tenant: str, catalog_id: str) -> Documents:
+    return Documents("pim", tenant, catalog_id)
+
+
 PIM = Schema(
     (PRODUCTS, CATEGORIES, ATTRIBUTES, SKUS, PRICES, MEDIA, PRODUCT_ATTRIBUTES, CATEGORY_ASSOCIATIONS),
-    store=lambda run: Documents("pim", run.tenant, run.params.catalog_id),
+    store=lambda run: catalog_store(run.tenant, run.params.catalog_id),
+    migrate=lambda: create_indexes("pim", (PRODUCTS, SKUS)),
     rules=(
         Tree("categories", parent="parentCode", path="path"),
         AttributeTypes("attributes"),

@@ -19,9 +19,10 @@ from pydantic.alias_generators import to_snake
 
 from feedmill.model.arrow.cells import AnyArray, Column, blank, unchunked
 from feedmill.model.arrow.columns import Columns, differ
-from feedmill.model.entity import KEY, Entity, is_foreign, join_key
+from feedmill.model.entity import KEY, SEPARATOR, Entity, is_foreign, join_key
 from feedmill.model.types import Boolean, FieldType, Timestamp
-from feedmill.stores.contract import NO_LIMIT, Action, Changes, Store, read_ahead
+from feedmill.stores.browsing import BrowsableStore, Query
+from feedmill.stores.contract import NO_LIMIT, Action, Changes, read_ahead
 from feedmill.stores.sql.connection import DuplicateKey, HexText, insert, literal, select, transact
 from feedmill.stores.sql.foreign_columns import LONG_TEXT, ForeignColumn, foreign_columns
 
@@ -46,7 +47,7 @@ def now() -> datetime:
     return datetime.now(UTC).replace(tzinfo=None)
 
 
-class SqlStore(Store):
+class SqlStore(BrowsableStore):
     """One tenant's records in MySQL or MariaDB, with a table for each entity."""
 
     name = "inventory"
@@ -78,6 +79,21 @@ class SqlStore(Store):
 
         names = [*_non_key_fields(entity), *foreign] if fields is None else fields
         return _pages(entity, {name: cell(name) for name in names}, where, many=many)
+
+    def browse(self, entity: Entity, query: Query) -> Column:
+        key, where = [column_of(entity, name) for name in entity.key], self._where(entity)
+        for name, value in query.equal.items():
+            stored = _to_sql(entity.field(name).type, pa.array([value], pa.string()))[0].as_py()
+            where.append(column_of(entity, name) == ((stored or "") if name in entity.key else stored))
+        if query.text:
+            ways = [key[0].startswith(start, autoescape=True) for start in query.key_starts]
+            for cell in (column_of(entity, name) for name in entity.searched):
+                ways.append(sa.and_(*(cell.icontains(each, autoescape=True) for each in query.text.split())))
+            where.append(sa.or_(*ways))
+        if query.after:
+            where.append(_after(key, query.after.split(SEPARATOR)))
+        found = select(sa.select(*key).where(*where).order_by(*key).limit(query.limit), many=False)
+        return join_key([_to_text(entity.field(name).type, found[at]) for at, name in enumerate(entity.key)])
 
     def blocking_deletes(self, entity: Entity) -> list[Expression]:
         """The conditions under which a row keeps the records that it refers to from being deleted."""
@@ -228,14 +244,19 @@ def _in_key_order(query: sa.Select[Any], key: list[Expression], *, many: bool) -
     query = query.order_by(*key).limit(PAGE)
     page = select(query, many=many)
     while len(page[0]) == PAGE:
-        *leading, (column, last) = zip(key, [each[-1].as_py() for each in page[: len(key)]], strict=True)
-        # Compared column by column, since MariaDB cannot use an index for `(a, b) > (x, y)`.
-        later = column > last
-        for column, last in reversed(leading):
-            later = (column > last) | ((column == last) & later)
+        later = _after(key, [each[-1].as_py() for each in page[: len(key)]])
         yield page
         page = select(query.where(later), many=many)
     yield page
+
+
+def _after(key: list[Expression], parts: Sequence[Any]) -> Expression:
+    """Compared column by column, since MariaDB cannot use an index for `(a, b) > (x, y)`."""
+    *leading, (column, last) = zip(key, parts, strict=False)
+    later: Expression = column > last
+    for column, last in reversed(leading):
+        later = (column > last) | ((column == last) & later)
+    return later
 
 
 def _to_sql(kind: FieldType, column: Column) -> pa.Array:

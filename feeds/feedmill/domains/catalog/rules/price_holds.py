@@ -29,7 +29,7 @@ class Timeline:
 
     def __init__(self, prices: Columns) -> None:
         prices = select(prices, np.asarray(pc.sort_indices(prices[KEY])))
-        series, starts = _split_start(prices[KEY])
+        series, starts = series_and_start(prices[KEY])
         prices |= {"series": series, "start": starts, "end": prices["endDate"].fill_null(NEVER)}
         dated = mask(pc.not_equal(starts, "")) | filled(prices["endDate"])
         self.bases = select(prices, np.flatnonzero(~dated))
@@ -74,7 +74,9 @@ class PriceSwings(Rule):
             return
         before, after = Timeline(stored), Timeline(planner.view(self.entity, FIELDS, "skuId", skus))
         now = _now()
-        series, times = _moments(pc.unique(_split_start(records.key.filter(suspects))[0]), now, before, after)
+        series, times = _moments(
+            pc.unique(series_and_start(records.key.filter(suspects))[0]), now, before, after
+        )
         old = pc.coalesce(before.paid_at(series, times), before.paid_at(series, pa.repeat(now, len(times))))
         new = after.paid_at(series, times)
 
@@ -120,7 +122,7 @@ class PriceDeletes(Deletes):
         keys, skus, now = records.key.filter(dated), records.given["skuId"].filter(dated), _now()
         stored = records.store.find(records.entity, FIELDS, "skuId", skus)
         over = mask(pc.less_equal(pick(stored["endDate"], locate(keys, stored[KEY])), now))
-        series = _split_start(keys)[0]
+        series = series_and_start(keys)[0]
         # If the base price goes too, that counts for both.
         has_base = locate(join_key([series, ""]), stored[KEY]) >= 0
         lost[dated] = ~over & ~has_base
@@ -150,7 +152,7 @@ def _swings(before: Column, after: Column, factor: float) -> Mask:
     return swings
 
 
-def _split_start(keys: Column) -> tuple[Column, Column]:
+def series_and_start(keys: Column) -> tuple[Column, Column]:
     halves = pc.split_pattern(keys, SEPARATOR, max_splits=1, reverse=True)
     return pc.list_element(halves, 0), pc.list_element(halves, 1)
 

@@ -1,0 +1,98 @@
+"""`feedmill show` and `find`."""
+
+from typing import Annotated
+
+import typer
+
+from feedmill.cli.client import Client, Resource, route
+from feedmill.cli.options import Catalog, Instance, Json, Limit
+from feedmill.cli.output import print_json, say, show, show_list
+from feedmill.model.errors import FeedmillError, NotFound
+
+app = typer.Typer()
+
+Entity = Annotated[str, typer.Option(help="Such as skus, prices or inventoryPositions.")]
+Store = Annotated[str | None, typer.Option(help="`inventory` for its skus.")]
+PARTS = ("skus", "media", "attributes", "categories")
+# Too long for a table. `show` and `--json` have it.
+LONG = "description"
+
+
+def _texts(given: list[str] | None, form: str) -> dict[str, str]:
+    """NAME=TEXT options, with the text exactly as it was typed."""
+    if bad := [each for each in given or () if "=" not in each[1:]]:
+        raise typer.BadParameter(f"{bad[0]!r} is not {form}")
+    return dict(each.split("=", 1) for each in given or ())
+
+
+def _print_table(items: list[Resource], *left_out: str) -> None:
+    """Only the columns that hold something."""
+    names = dict.fromkeys(name for item in items for name in item if name.partition(".")[0] not in left_out)
+    show_list(items, [name for name in names if any(item.get(name) for item in items)], as_json=False)
+
+
+@app.command()
+def find(
+    text: Annotated[list[str] | None, typer.Argument(help="Words, the start of an id, or a GTIN.")] = None,
+    entity: Entity = "products",
+    where: Annotated[
+        list[str] | None,
+        typer.Option("--filter", "-f", metavar="FIELD=VALUE", help="An exact value. May be repeated."),
+    ] = None,
+    store: Store = None,
+    instance: Instance = None,
+    catalog: Catalog = None,
+    limit: Limit = 20,
+    as_json: Json = False,
+) -> None:
+    """Search the stored products, or list any other records."""
+    client = Client(instance)
+    # The client drops empty values. The server trims a space to the blank that is meant.
+    query = {name: value or " " for name, value in _texts(where, "FIELD=VALUE").items()}
+    options = {"q": " ".join(text or ()), "store": store, "catalogId": catalog}
+    found: list[Resource] = []
+    cursor = None
+    while len(found) < limit:
+        paging = {"cursor": cursor, "pageSize": min(limit - len(found), 1000)}
+        page = client.get(route("records", entity), **(query | options | paging))
+        found += page["items"]
+        if not (cursor := page["next"]):
+            break
+    if as_json:
+        print_json(found)
+    elif found:
+        _print_table(found, LONG)
+    else:
+        say(f"No {entity} match.")
+    if cursor:
+        say("There are more; raise --limit to see them.", err=True)
+
+
+@app.command("show")
+def show_product(
+    id: Annotated[str, typer.Argument(help="A productId or a skuId.")],
+    instance: Instance = None,
+    catalog: Catalog = None,
+    as_json: Json = False,
+) -> None:
+    """Show a product with its SKUs, prices, stock, images and attributes."""
+    product = _product(Client(instance), id, catalog)
+    if as_json:
+        print_json(product)
+        return
+    show({name: value for name, value in product.items() if name not in PARTS}, as_json=False)
+    of_skus = {name: [each for sku in product["skus"] for each in sku[name]] for name in ("prices", "stock")}
+    for title, items in ({"skus": []} | of_skus | {name: product[name] for name in PARTS}).items():
+        if items:
+            say("", title)
+            _print_table(items, "productId", *of_skus)
+
+
+def _product(client: Client, id: str, catalog: str | None) -> Resource:
+    for name in ("productId", "skuId"):
+        try:
+            return dict(client.get("/product-view", catalogId=catalog, **{name: id}))
+        except FeedmillError as error:
+            if error.code != NotFound.code:
+                raise
+    raise NotFound(f"No product or SKU has the id '{id}'. Search with `feedmill find`")
