@@ -1,14 +1,13 @@
-"""What a run rejected or changes, and which runs changed a record."""
+"""What a run rejected or changes."""
 
 from typing import Annotated, Literal
 from urllib.parse import urlsplit
 
-from fastapi import APIRouter, Query, Request
+from fastapi import APIRouter, Query
 from fastapi.responses import RedirectResponse
 
 from feedmill.control.runs.queries import plans
 from feedmill.control.runs.queries.plans import Action, Rows
-from feedmill.control.storage import given
 from feedmill.stores.files import files
 from feedmill_api.access import Paged, Server
 from feedmill_api.paths import RUN
@@ -43,17 +42,3 @@ def list_changes(
         link = files().link(plans.changes_file(actor, run, entity, action), 600, urlsplit(server).path)
         return RedirectResponse(link, 303)
     return plans.changes(actor, run, paging, entity, action)
-
-
-@router.get("/trace")
-def trace_record(
-    request: Request,
-    actor: Viewer,
-    paging: Paged,
-    entity: Annotated[str, Query(pattern=r"^\w+$", max_length=100, examples=["products"])],
-    catalog: Annotated[str | None, Query(alias="catalogId")] = None,
-    job_type: Annotated[str | None, Query(alias="jobType")] = None,
-) -> Rows:
-    """The runs that changed a record, newest first. Give each of its key columns, as in `&productId=P-1`."""
-    only = given(catalogId=catalog, jobType=job_type)
-    return plans.trace(actor, entity, dict(request.query_params), paging, only)

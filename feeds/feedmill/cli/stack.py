@@ -76,6 +76,9 @@ def token(
     instance: Annotated[str, typer.Option(envvar="FEEDMILL_INSTANCE", help="The tenant.")],
     privileges: Annotated[str | None, typer.Option(help="Separated by commas. All, unless listed.")] = None,
     hours: Annotated[float, typer.Option(min=0, max=24 * 366, help="How long it lasts.")] = 24,
+    name: Annotated[
+        str | None, typer.Option(help="Who its runs show as. By default your login name.")
+    ] = None,
 ) -> None:
     """Print a bearer token for one tenant."""
     listed = None
@@ -84,15 +87,17 @@ def token(
         known = import_module("feedmill_api.caller").PRIVILEGES
         names = (name.strip().removeprefix("foundation:") for name in privileges.split(","))
         listed = [one_of(name, known, "--privileges") for name in names if name]
-    say(local_token(instance, listed, hours))
+    say(local_token(instance, listed, hours, name))
 
 
-def local_token(instance: str, privileges: Sequence[str] | None = None, hours: float = 24) -> str:
+def local_token(
+    instance: str, privileges: Sequence[str] | None = None, hours: float = 24, name: str | None = None
+) -> str:
     from feedmill.control.tokens import TenantGrant, sign
     from feedmill.local.home import Home
     from feedmill.local.state import server_environment
 
-    grant = TenantGrant(f"cli:{getpass.getuser()}", tenant_id(instance), privileges)
+    grant = TenantGrant(f"cli:{name or getpass.getuser()}", tenant_id(instance), privileges)
     return sign(grant, server_environment(Home())["FEEDMILL_SECRET_KEY"], hours)
 
 

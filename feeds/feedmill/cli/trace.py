@@ -1,13 +1,13 @@
-"""`feedmill trace`."""
+"""`feedmill trace`, `changes` and `rollback`, which all rest on the journal."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
-from feedmill.cli.client import Client
-from feedmill.cli.options import Catalog, Instance, Json, Limit, one_of
+from feedmill.cli.client import Client, Resource
+from feedmill.cli.options import Catalog, Instance, Json, Limit, Wait, one_of
 from feedmill.cli.output import print_json, say
-from feedmill.cli.run_progress import print_changes
+from feedmill.cli.run_progress import finish, print_changes
 
 app = typer.Typer()
 
@@ -15,13 +15,13 @@ app = typer.Typer()
 @app.command()
 def trace(
     entity: Annotated[str, typer.Argument(help="Such as products, prices or inventoryPositions.")],
-    key: Annotated[list[str], typer.Argument(help="The key's parts, in order or as COLUMN=VALUE.")],
+    key: Annotated[list[str], typer.Argument(help="Any of the key's parts, in order or as COLUMN=VALUE.")],
     instance: Instance = None,
     catalog: Catalog = None,
     limit: Limit = 20,
     as_json: Json = False,
 ) -> None:
-    """List the runs that changed one record, newest first."""
+    """List what runs changed in the records that have these key parts, newest first."""
     client = Client(instance)
     keys = {each["name"]: each["key"] for feed in client.items("/feeds") for each in feed.get("entities", ())}
     columns = keys[one_of(entity, keys, "ENTITY")]
@@ -38,10 +38,58 @@ def trace(
     if not found:
         say("No run in the history has changed this record.")
     for change in found:
-        about = [
-            change["endTime"],
-            f"run {change['runRequestId']} by {change['triggeredBy']}",
-            change["fileName"],
-        ]
-        say("  ".join(filter(None, about)))
+        say(_origin(change))
         print_changes({"items": [change], "total": 1})
+
+
+def _origin(change: Resource) -> str:
+    about = [
+        change["writtenAt"],
+        f"run {change['runRequestId']} by {change['uploadedBy'] or change['triggeredBy']}",
+        change["approvedBy"] and f"approved by {change['approvedBy']}",
+        change["sender"] and f"from {change['sender']}",
+        change["fileName"],
+    ]
+    return "  ".join(filter(None, about))
+
+
+@app.command()
+def changes(
+    after: Annotated[
+        str | None,
+        typer.Option(help="The cursor that an earlier call printed, or `latest`. By default the start."),
+    ] = None,
+    entity: Annotated[str | None, typer.Option(help="Only these, such as prices.")] = None,
+    catalog: Annotated[str | None, typer.Option(help="Only this catalog's.")] = None,
+    limit: Limit = 100,
+    instance: Instance = None,
+    as_json: Json = False,
+) -> None:
+    """List what runs have written, oldest first, and the cursor to go on from."""
+    client, items = Client(instance), list[Resource]()
+    while size := min(limit - len(items), 1000):
+        page = client.get("/changes", after=after, entity=entity, catalogId=catalog, pageSize=size)
+        items, after = items + page["items"], page["next"]
+        if len(page["items"]) < size:
+            break
+    if as_json:
+        print_json({"items": items, "next": after})
+        return
+    print_changes({"items": items, "total": len(items)})
+    say(f"{'' if items else 'No changes. '}To go on from here: --after {after}")
+
+
+@app.command()
+def rollback(
+    to: Annotated[str, typer.Argument(help="Such as 2026-08-07T10:00+02:00. Without an offset, UTC.")],
+    store: Annotated[Literal["catalog", "inventory"], typer.Option(help="What to roll back.")] = "catalog",
+    catalog: Catalog = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Show what would change, and stop.")] = False,
+    wait: Wait = True,
+    instance: Instance = None,
+    as_json: Json = False,
+) -> None:
+    """Take back all that runs have written to a catalog, or the inventory, since a moment."""
+    client = Client(instance)
+    started = client.post("/rollbacks", {"to": to, "store": store, "catalogId": catalog, "dryRun": dry_run})
+    finish(client, client.run(started["runRequestId"]), as_json, wait=wait)

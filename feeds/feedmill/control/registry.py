@@ -11,6 +11,7 @@ from feedmill.control.events.webhooks import WEBHOOKS
 from feedmill.control.outbox import EVENTS, Consumer
 from feedmill.control.runs.queries.privacy import RECEIPTS
 from feedmill.control.runs.state.cleanup_list import CLEANUP_LIST
+from feedmill.control.runs.state.journal import JOURNAL
 from feedmill.control.runs.state.record import HISTORY
 from feedmill.control.runs.state.slices import SLICES
 from feedmill.control.scheduling.schedules import SCHEDULES
@@ -27,7 +28,7 @@ KINDS: list[DefinitionKind[Any]] = [BATCHES, JOBS, SCHEDULES, OBJECT_TYPES, PROF
 # `migrate` creates their indexes, and the relay empties their outboxes.
 TABLES = [
     *(kind.table for kind in KINDS),
-    *(HISTORY, SLICES, CLEANUP_LIST, FETCHES, LAUNCHES),
+    *(HISTORY, SLICES, JOURNAL, CLEANUP_LIST, FETCHES, LAUNCHES),
     *(EVENTS, alerts.DELIVERIES, UPLOADS, EXPORTS, RECEIPTS),
     MongoCollection(ANSWERS, [index("ttl", expireAfterSeconds=0)]),
 ]

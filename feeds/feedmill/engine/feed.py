@@ -32,13 +32,14 @@ P = TypeVar("P", bound=Params)
 
 
 @dataclass(frozen=True)
-class PastRun:
-    """An earlier run, and how each of its slices went."""
+class PastWrite:
+    """What a run wrote during one turn."""
 
-    run: "Run[Any]"
-    slices: Sequence["Slice"]
+    run_id: str
     # The import itself, or the one at the start of its chain of undos.
     original_id: str
+    # A `Plan` of only the written steps, as JSON.
+    written: dict[str, Any]
 
 
 class History:
@@ -52,9 +53,13 @@ class History:
         """If this run fetched its file: the latest runs of its job that fetched and imported one."""
         return ()
 
-    def writers_since(self, moment: datetime) -> Iterable[PastRun]:
-        """The other runs that may have written since that moment."""
+    def writes_since(self, moment: datetime) -> Iterable[PastWrite]:
+        """The journal's entries of the turns that ended after that moment, oldest first."""
         return ()
+
+    def known_since(self) -> datetime | None:
+        """The moment before which the journal may lack writes."""
+        return None
 
     def deleters_since(self, moment: datetime, entity: str) -> Iterable[tuple["Run[Any]", bool]]:
         """The imports that deleted such records and are not undone, oldest first, and which were approved."""
@@ -233,12 +238,6 @@ class Feed(ABC, Generic[P]):
     def changes_file(self, run: Run[P], entity: str | None = None, action: str | None = None) -> str:
         """Write the same as a CSV file, and give its key."""
         raise Conflict(f"{self.title} has no plan to download")
-
-    def trace(
-        self, run: Run[P], slices: Sequence[Slice], entity: str, key: dict[str, str]
-    ) -> list[dict[str, Any]]:
-        """What this run changed in one record."""
-        return []
 
     def describe(self) -> dict[str, Any]:
         """What a client may want to know beyond the parameters, such as entities and their columns."""

@@ -24,7 +24,7 @@ from feedmill.engine.plan.steps import add_steps, work_of
 from feedmill.engine.problems import NO_ROW, count_records
 from feedmill.engine.replan.recheck import recheck
 from feedmill.engine.replan.undo import plan_undo
-from feedmill.engine.report.changes import changes_file, changes_page, trace, typed_key
+from feedmill.engine.report.changes import changes_file, changes_page
 from feedmill.engine.report.counts import count_outcomes, import_report
 from feedmill.engine.schema import Schema
 from feedmill.engine.validate.check import check
@@ -149,14 +149,6 @@ class ImportFeed(FileFeed[ImportParams]):
     def changes_file(self, run: Import, entity: str | None = None, action: str | None = None) -> str:
         plan = Plan.load(run)
         return changes_file(plan, self.schema, list(plan.shown(entity, action)))
-
-    def trace(
-        self, run: Import, slices: Sequence[Slice], entity: str, key: dict[str, str]
-    ) -> list[dict[str, Any]]:
-        if not (known := next((each for each in self.schema.entities if each.name == entity), None)):
-            return []
-        wanted = typed_key(known, key)
-        return trace(Plan.load(run), self.schema, slices, known, wanted)
 
     def migrate(self) -> None:
         self.schema.migrate()

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Literal, TypeVar
 
@@ -27,10 +27,12 @@ class Changes:
     before: Columns
     # Empty for a delete. An update has the same columns in both, and writes the cells that differ.
     after: Columns
+    # Whether a ledger's entries also change the records that they are about.
+    with_effects: bool = True
 
     def take(self, at: Positions) -> "Changes":
-        return Changes(
-            self.entity, self.action, self.keys.take(at), select(self.before, at), select(self.after, at)
+        return replace(
+            self, keys=self.keys.take(at), before=select(self.before, at), after=select(self.after, at)
         )
 
 

@@ -9,7 +9,6 @@ ROWS = [
     Row("GET", RUN, "viewBatchHistory"),
     Row("GET", RUN + "/errors", "viewBatchHistory"),
     Row("GET", RUN + "/changes", "viewBatchHistory"),
-    Row("GET", "/trace", "viewBatchHistory", query={"entity": "products"}),
     Row("POST", RUN + "/stop", "executeBatch"),
     Row("POST", RUN + "/retry", "executeBatch"),
     Row("POST", RUN + "/undo", "executeBatch"),

@@ -29,12 +29,3 @@ def test_changes_download_as_a_row_for_each_field(stocked):
 def test_errors_are_grouped_by_cause(stocked):
     cause = {"entity": "products", "column": "name", "example": "Required field is missing", "count": 2}
     assert stocked.send(TEXT)["errorCauses"] == [cause]
-
-
-def test_trace_gives_only_what_was_applied(stocked):
-    text, key = "skuId,currency,amount\nS1,EUR,5", {"skuId": "S1", "currency": "eur"}
-    dry, done = stocked.send(text, dryRun=True), stocked.send(text)
-    [found] = done.feed.trace(done.run, done.slices, "prices", key)
-    assert (found["row"], found["fields"]) == (2, [{"name": "amount", "before": None, "after": "5"}])
-    assert dry.feed.trace(dry.run, dry.slices, "prices", key) == []
-    assert done.feed.trace(done.run, done.slices, "prices", key | {"skuId": "S2"}) == []

@@ -6,6 +6,7 @@ from feedmill.control.definitions.batches import JOBS
 from feedmill.control.definitions.crud import LIVE
 from feedmill.control.orchestrator import Orchestrator
 from feedmill.control.outbox import EVENTS
+from feedmill.control.runs.state import journal
 from feedmill.control.runs.state.cleanup_list import CLEANUP_LIST
 from feedmill.control.runs.state.record import HISTORY
 from feedmill.control.runs.state.slices import SLICES
@@ -38,6 +39,7 @@ def sweep() -> Swept:
     expired: list[Document] = [{"$match": {"swept": None}}, {"$lookup": record}, {"$match": {"record": []}}]
     runs = uploads = 0
     for remains in CLEANUP_LIST().aggregate(expired):
+        journal.expire(remains["_id"])
         files().delete(remains["folder"])
         # An event may give its run the id of an upload. Their shared folder then goes with the upload.
         if (prefix := remains.get("prefix")) and not UPLOADS().find_one({"uploadId": remains["_id"]}):

@@ -6,7 +6,9 @@ from pymongo.errors import OperationFailure
 
 from feedmill.control.registry import TABLES
 from feedmill.control.runs.commands.rejection import reject_dry_runs_of
+from feedmill.control.runs.state import journal, slices
 from feedmill.control.runs.state.record import HISTORY, RunState
+from feedmill.control.storage import now
 from feedmill.domains import feeds
 from feedmill.model.errors import BadInput
 from feedmill.stores.format_versions import stamp, stored_format
@@ -25,10 +27,12 @@ def migrate() -> None:
     index()
     if formats["foundation"] == 1:
         _add_write_order()
+        _start_journal()
     for service in SERVICES:
         stamp(service)
     for feed in feeds().values():
         feed.migrate()
+    journal.complete(migrated=True)
 
 
 def _add_write_order() -> None:
@@ -46,3 +50,12 @@ def _add_write_order() -> None:
     for unused in ("instanceId_1_endTime_1", "deadline_1_instanceId_1"):
         with suppress(OperationFailure):
             HISTORY().drop_index(unused)
+
+
+def _start_journal() -> None:
+    """Format 2: the journal has what the runs in the history wrote, in the order in which they ended."""
+    # A run that is still writing makes its own entry.
+    wrote = {"store": {"$ne": None}, "planned": True, "dryRun": False, "status": {"$ne": "RUNNING"}}
+    runs = map(RunState.model_validate, HISTORY().find(wrote))
+    for state in sorted(runs, key=lambda run: run.end_time or run.updated_at or now()):
+        journal.append(state, slices.parts_of(slices.every(state.run_request_id)), migrated=True)

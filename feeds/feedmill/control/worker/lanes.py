@@ -2,9 +2,10 @@
 
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
-from feedmill.control.runs.state import lease, slices, transitions
+from feedmill.control.runs.state import journal, lease, slices, transitions
 from feedmill.control.runs.state.ending import OUTAGES, ending_for, over_threshold, settle
 from feedmill.control.runs.state.record import Ending, RunState, find
 from feedmill.control.runs.state.slices import OPEN, SLICES, StoredSlice
@@ -55,7 +56,10 @@ class Lane:
                 wait = min(wait * 1.5, LONGEST_WAIT_SECONDS)
             if not going:
                 break
-        settle(self.state, self.owner)
+        if settle(self.state, self.owner):
+            # The run has ended, so nobody waits for this. Otherwise the journal's next user does it.
+            with suppress(*OUTAGES):
+                journal.complete(runRequestId=self.state.run_request_id)
 
     def _check_in(self) -> bool:
         """Publish progress, and learn whether to go on."""

@@ -1,15 +1,16 @@
-"""Answers a planner's questions about other runs, from their history records."""
+"""Answers a planner's questions about other runs, from their history records and the journal."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
+from typing import Any, cast
 
-from feedmill.control.runs.state import slices
+from feedmill.control.runs.state import journal
 from feedmill.control.runs.state.linked_runs import standing_undos
 from feedmill.control.runs.state.record import HISTORY, RunState, find
-from feedmill.control.storage import order
-from feedmill.engine.feed import History, PastRun, Run
+from feedmill.control.storage import now, order, retention
+from feedmill.engine.feed import History, PastWrite, Run
+from feedmill.engine.importing import ImportFeed
 from feedmill.stores.mongo.connection import Document
 
 # A completed run counts even if it changed nothing, since it confirmed its records' values.
@@ -46,10 +47,23 @@ class StoreHistory(History):
             for found in HISTORY().find(where_imported, sort=order("-startTime"), limit=SOURCE_FILES):
                 yield RunState.model_validate(found).run
 
-    def writers_since(self, moment: datetime) -> Iterator[PastRun]:
-        wrote = {"processedChunks": {"$gt": 0}}
-        for other in self._others(wrote, _active_since(moment), sort="endTime"):
-            yield PastRun(other.run, slices.parts_of(slices.every(other.run_request_id)), _original_id(other))
+    def writes_since(self, moment: datetime) -> Iterator[PastWrite]:
+        journal.complete(store=self.state.store)
+        found = journal.entries({"store": self.state.store, "at": {"$gt": moment}}, "at")
+        for entry in sorted(found, key=lambda entry: entry.number):
+            if entry.written:
+                run_id = entry.run_request_id
+                yield PastWrite(run_id, _original_id(run_id), entry.written.model_dump())
+
+    def known_since(self) -> datetime:
+        state = self.state
+        # What the movements of a migrated entry did to the stock was never recorded.
+        ledgers = [
+            entity.name for entity in cast(ImportFeed, state.feed).schema.entities if entity.append_only
+        ]
+        migrated = {"store": state.store, "migrated": True, "written.steps.entity": {"$in": ledgers}}
+        limits = journal.last_expired(state.instance_id), journal.first_entry(migrated, "-at")
+        return max([now() - retention(), *(entry.at for entry in limits if entry)])
 
     def deleters_since(self, moment: datetime, entity: str) -> Iterator[tuple[Run[Any], bool]]:
         deleted = {f"result.entities.{entity}.deleted": {"$gt": 0}, "undoOf": None}
@@ -62,7 +76,7 @@ def _active_since(moment: datetime | None) -> Document:
     return {"$or": [{"endTime": None}, {"endTime": {"$gte": moment}}]} if moment else {}
 
 
-def _original_id(state: RunState) -> str:
-    while state.undo_of and (undone := find({"runRequestId": state.undo_of})):
-        state = undone
-    return state.undo_of or state.run_request_id
+def _original_id(run_id: str) -> str:
+    while (state := find({"runRequestId": run_id})) and state.undo_of:
+        run_id = state.undo_of
+    return run_id

@@ -9,7 +9,7 @@ from pydantic_core import to_jsonable_python
 from feedmill.control.actor import Actor
 from feedmill.control.definitions.batches import JOBS
 from feedmill.control.runs.commands.start import dag_id, draft, run_id_of, start
-from feedmill.control.runs.state import lease, slices, tenant_quota, transitions, turns
+from feedmill.control.runs.state import journal, lease, slices, tenant_quota, transitions, turns
 from feedmill.control.runs.state.cleanup_list import list_for_cleanup
 from feedmill.control.runs.state.ending import conclude, ending_for, settle
 from feedmill.control.runs.state.record import ACTIVE, HISTORY, Ending, RunState, find, get_run
@@ -130,11 +130,14 @@ def _prepare(state: RunState) -> RunState | None:
     if not turns.take(state):
         transitions.requeue(state)
         return None
-    if not state.planned:
-        return state
-    while any(one.holder for one in slices.every(state.run_request_id)):
-        time.sleep(0.25)
-    return transitions.begin_recheck(state)
+    if state.planned:
+        while any(one.holder for one in slices.every(state.run_request_id)):
+            time.sleep(0.25)
+        # After a crash, the run has kept its turn and has yet to enter what it wrote.
+        journal.append(state, slices.parts_of(slices.every(state.run_request_id)))
+    if state.store and not state.dry_run:
+        journal.complete(store=state.store)
+    return transitions.begin_recheck(state) if state.planned else state
 
 
 def _save(state: RunState, work: Work) -> Document:

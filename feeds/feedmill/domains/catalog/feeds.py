@@ -4,6 +4,7 @@ from feedmill.domains.catalog.entities import CATEGORIES, PIM, PRICES
 from feedmill.domains.commerce import CatalogId, CommerceExportParams, CommerceParams
 from feedmill.engine.export.feed import ExportFeed
 from feedmill.engine.importing import ImportFeed
+from feedmill.engine.rollback import RollbackFeed, RollbackParams
 
 
 class CatalogExportParams(CommerceExportParams):
@@ -11,6 +12,10 @@ class CatalogExportParams(CommerceExportParams):
 
     def why_empty(self, feed_name: str) -> str:
         return f"the catalog '{self.catalog_id}' has no records. Check catalogId"
+
+
+class CatalogRollbackParams(RollbackParams):
+    catalog_id: CatalogId = "master"
 
 
 CATALOG_IMPORT = ImportFeed(
@@ -60,4 +65,16 @@ CATALOG_EXPORT = ExportFeed(
     parallel=True,
     schema=PIM,
 )
-FEEDS = (CATALOG_IMPORT, CATEGORY_IMPORT, PRICE_IMPORT, CATALOG_EXPORT)
+CATALOG_ROLLBACK = RollbackFeed(
+    job_type="CATALOG_ROLLBACK",
+    batch_id="pim-catalog-rollback",
+    name="catalog",
+    title="Catalog rollback",
+    doc="Takes back all that runs have written to a catalog since a moment.",
+    service_type="pim-import",
+    params=CatalogRollbackParams,
+    parallel=True,
+    schema=PIM,
+    entities=PIM.entities,
+)
+FEEDS = (CATALOG_IMPORT, CATEGORY_IMPORT, PRICE_IMPORT, CATALOG_EXPORT, CATALOG_ROLLBACK)

@@ -4,6 +4,7 @@ from feedmill.domains.commerce import CommerceExportParams
 from feedmill.domains.inventory.entities import INVENTORY, POSITIONS
 from feedmill.domains.inventory.import_feed import InventoryImport, InventoryParams
 from feedmill.engine.export.feed import ExportFeed
+from feedmill.engine.rollback import RollbackFeed, RollbackParams
 
 INVENTORY_IMPORT = InventoryImport(
     job_type="INVENTORY_MULTI_SHEET_IMPORT",
@@ -28,4 +29,17 @@ INVENTORY_EXPORT = ExportFeed(
     parallel=True,
     schema=INVENTORY,
 )
-FEEDS = (INVENTORY_IMPORT, INVENTORY_EXPORT)
+INVENTORY_ROLLBACK = RollbackFeed(
+    job_type="INVENTORY_ROLLBACK",
+    batch_id="inventory-rollback",
+    name="inventory",
+    title="Inventory rollback",
+    doc="Takes back all that runs have written to the inventory since a moment.",
+    service_type="inventory-import",
+    params=RollbackParams,
+    max_lanes=5,
+    parallel=True,
+    schema=INVENTORY,
+    entities=INVENTORY.entities,
+)
+FEEDS = (INVENTORY_IMPORT, INVENTORY_EXPORT, INVENTORY_ROLLBACK)

@@ -1,6 +1,7 @@
 """Write one slice of a plan to the store."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -19,4 +20,4 @@ def write_slice(plan: Plan, schema: Schema, store: Store, part: Slice, failed: S
         blocked = filled(fallout(plan, schema, failed)[part.step])[part.start : part.stop]
         changes = changes.take(np.flatnonzero(~blocked))
     if len(changes.keys):
-        store.write(changes)
+        store.write(replace(changes, with_effects=not plan.restores))

@@ -45,11 +45,15 @@ class Step(BaseModel):
     revision: int = 0
     # It was written before the plan was last checked again.
     applied: bool = False
+    # In the journal: the store made these changes in consequence of the step before, as a movement does.
+    implied: bool = False
+    # In the journal: the end of the name of a table that holds only what was written.
+    suffix: str = ""
 
     @property
     def name(self) -> str:
         name = f"{self.entity}.{'upkeep' if self.upkeep else self.action}"
-        return f"{name}.{self.revision}" if self.revision else name
+        return (f"{name}.{self.revision}" if self.revision else name) + self.suffix
 
     def round_trip(self, schema: Schema, store: Store) -> int:
         """How many of its records to write at once."""
@@ -114,6 +118,8 @@ class Plan(Summary):
     readings_folder: str | None = None
     # Whether each CSV file ended with a line end. None for a workbook, and in older plans.
     last_line_ended: bool | None = None
+    # A rollback, or its undo. It states every record as it shall be, so a ledger's entries have no effects.
+    restores: bool = False
 
     @staticmethod
     def new_folder(run: Run[Any]) -> str:

@@ -8,8 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from feedmill.engine.apply.outcome import outcomes
-from feedmill.engine.feed import History, PastRun, Run
+from feedmill.engine.feed import History, PastWrite, Run
 from feedmill.engine.plan.plan import Plan
 from feedmill.engine.schema import Schema
 from feedmill.model.arrow.cells import Mask, Positions
@@ -33,8 +32,8 @@ def later_writes(
     """
     indexes = [SortedKeys(changes.keys) for changes, _ in steps]
     odd: dict[tuple[str, int, str], Positions] = defaultdict(lambda: np.empty(0, dtype=np.int64))
-    for past in history.writers_since(min(since for _, since in steps)) if steps else ():
-        for theirs, planned_at in _writes(past, schema) if past.run.id != owner.id else ():
+    for past in history.writes_since(min(since for _, since in steps)) if steps else ():
+        for theirs, planned_at in _writes(past, schema) if past.run_id != owner.id else ():
             for number, (ours, since) in enumerate(steps):
                 if theirs.entity is ours.entity and (planned_at is None or planned_at > since):
                     place = indexes[number].locate(theirs.keys)
@@ -47,13 +46,12 @@ def later_writes(
     return found
 
 
-def _writes(past: PastRun, schema: Schema) -> Iterator[tuple[Changes, datetime | None]]:
+def _writes(past: PastWrite, schema: Schema) -> Iterator[tuple[Changes, datetime | None]]:
+    written = Plan.model_validate(past.written)
     with suppress(NotFound):  # Its files have just expired.
-        plan = Plan.load(past.run)
-        for outcome in outcomes(plan, schema, past.slices):
-            step = outcome.step
-            if not step.upkeep and outcome.written.any() and not schema[step.entity].append_only:
-                yield plan.changes(schema, step)[0].take(np.flatnonzero(outcome.written)), step.planned_at
+        for step in written.shown():
+            if not step.implied and not schema[step.entity].append_only:
+                yield written.changes(schema, step)[0], step.planned_at
 
 
 def _fields(changes: Changes) -> Iterator[tuple[str, Mask]]:

@@ -23,7 +23,7 @@ def recheck(
     new, rest = old.model_copy(update=fresh | {"revision": old.revision + 1}, deep=True), []
     for name in old.unchanged_tables:
         new.add_unchanged(name, old.unchanged_keys(name))
-    planner = Planner(schema, schema.store(run), Problems(old.sheets), replay=True)
+    planner = Planner(schema, schema.store(run), Problems(old.sheets), replay=True, restores=old.restores)
     whole = bool(old.holds) or owner.params.dry_run
     for outcome in outcomes(old, schema, slices):
         step, written = outcome.step, outcome.written

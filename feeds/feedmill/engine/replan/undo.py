@@ -18,11 +18,19 @@ INVERSE: dict[Action, Action] = {"create": "delete", "update": "update", "delete
 
 
 def plan_undo(run: Run[Any], done: Run[Any], slices: Sequence[Slice], schema: Schema) -> tuple[Plan, Planner]:
-    steps = _inverse(done, Plan.load(done), schema, slices)
+    old = Plan.load(done)
+    steps = with_later_writes(_inverse(done, old, schema, slices), schema, run.history, done)
+    return plan_inverse(run, steps, schema, restores=old.restores)
+
+
+def plan_inverse(
+    run: Run[Any], steps: Sequence[Replayed], schema: Schema, *, restores: bool
+) -> tuple[Plan, Planner]:
+    """Check steps that take writes back. A field that has changed since is a conflict, and stays."""
     sheets, rows = [step.changes.entity.name for step in steps], sum(len(step.origin) for step in steps)
-    planner = Planner(schema, schema.store(run), Problems(sheets), replay=True)
-    replay(with_later_writes(steps, schema, run.history, done), planner, by_field=True)
-    plan = Plan(folder=Plan.new_folder(run), source=None, sheets=sheets, rows=rows)
+    planner = Planner(schema, schema.store(run), Problems(sheets), replay=True, restores=restores)
+    replay(steps, planner, by_field=True)
+    plan = Plan(folder=Plan.new_folder(run), source=None, sheets=sheets, rows=rows, restores=restores)
     plan.conflicts = count_records(planner.problems.table())
     return plan, planner
 

@@ -1,4 +1,4 @@
-"""The changes of a plan, field by field: as pages, as a CSV file, and for one record."""
+"""The changes of a plan, field by field: as pages, as a CSV file, and for some records."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
@@ -7,16 +7,15 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from feedmill.engine.apply.outcome import outcomes
-from feedmill.engine.feed import Page, Slice
+from feedmill.engine.feed import Page
 from feedmill.engine.plan.plan import Plan, Step
 from feedmill.engine.problems import NO_ROW, ROW_BITS, SHEET_SHIFT
 from feedmill.engine.schema import Schema
 from feedmill.engine.validate.parse import parse_cells
 from feedmill.formats.csv.writer import csv_bytes
 from feedmill.formats.output import Heading, OutputTable
-from feedmill.model.arrow.cells import Cells, Column, FileConventions, Positions, blank
-from feedmill.model.arrow.columns import Columns, differ, locate, pick, select, stack, text
+from feedmill.model.arrow.cells import Cells, Column, FileConventions, Positions, blank, mask
+from feedmill.model.arrow.columns import Columns, differ, pick, select, stack, text
 from feedmill.model.entity import KEY, Entity, is_foreign, show_key
 from feedmill.model.errors import BadInput
 from feedmill.stores.contract import Changes
@@ -30,7 +29,7 @@ def changes_page(plan: Plan, schema: Schema, steps: Sequence[Step], page: int, s
     start = (page - 1) * size
     for step in steps:
         if len(items) < size and start < step.records:
-            items += _items(plan, *plan.changes(schema, step, start, start + size - len(items)))
+            items += change_items(plan, schema, step, start, start + size - len(items))
         start = max(start - step.records, 0)
     return Page(items, sum(step.records for step in steps))
 
@@ -42,7 +41,8 @@ def _sides(found: Changes) -> Iterator[tuple[str, Column, Column]]:
             yield name, found.before.get(name, nothing), found.after.get(name, nothing)
 
 
-def _items(plan: Plan, found: Changes, origin: Positions) -> list[dict[str, Any]]:
+def change_items(plan: Plan, schema: Schema, step: Step, start: int, stop: int) -> list[dict[str, Any]]:
+    found, origin = plan.changes(schema, step, start, stop)
     keys = pa.table(found.entity.split(found.keys)).to_pylist()
     sides = [(name, before.to_pylist(), after.to_pylist()) for name, before, after in _sides(found)]
     return [
@@ -107,25 +107,22 @@ def _change_rows(plan: Plan, schema: Schema, steps: Sequence[Step]) -> Iterator[
             yield pa.record_batch({name: columns[name] for name in CHANGE_COLUMNS})
 
 
-def typed_key(entity: Entity, key: dict[str, str]) -> Column:
-    """The canonical key of a record, from the parts that a person typed."""
+def typed_parts(entity: Entity, typed: dict[str, str]) -> dict[str, str]:
+    """The canonical values of those key parts that a person typed, in the key's order."""
     parts = {}
-    for field in map(entity.field, entity.key):
-        value = key.get(field.name) or field.default
-        cells = Cells(pa.array([value], pa.string()))
-        parts[field.name] = parse_cells(field.type, cells, FileConventions()).values
-        if parts[field.name].null_count and (value or field.required):
-            raise BadInput(f"{field.name}: a valid value is needed to name one of the {entity.name}")
-    return entity.join(parts)
+    for name in filter(typed.get, entity.key):
+        cells = Cells(pa.array([typed[name]], pa.string()))
+        parts[name] = parse_cells(entity.field(name).type, cells, FileConventions()).values[0].as_py()
+        if parts[name] is None:
+            raise BadInput(f"{name}: a valid value is needed to name one of the {entity.name}")
+    if not parts:
+        raise BadInput(f"{entity.key[0]}: Give at least one part of the key: {', '.join(entity.key)}")
+    return parts
 
 
-def trace(
-    plan: Plan, schema: Schema, slices: Sequence[Slice], entity: Entity, key: Column
-) -> list[dict[str, Any]]:
-    """What the plan has written to the record with this key."""
-    found = []
-    for step in plan.shown(entity.name):
-        at = int(locate(key, plan.read(step.name, columns=[KEY])[KEY].combine_chunks())[0])
-        if at >= 0 and next(each for each in outcomes(plan, schema, slices) if each.step == step).written[at]:
-            found += _items(plan, *plan.changes(schema, step, at, at + 1))
-    return found
+def matching(plan: Plan, schema: Schema, step: Step, parts: dict[str, str]) -> Positions:
+    """The positions of the step's records that have these key parts."""
+    keys = schema[step.entity].split(plan.read(step.name, columns=[KEY])[KEY].combine_chunks())
+    return np.flatnonzero(
+        np.all([mask(pc.equal(keys[name], value)) for name, value in parts.items()], axis=0)
+    )

@@ -36,6 +36,8 @@ class Planner:
     problems: Problems
     # The records come from an earlier plan, to approve or undo it, and nothing may be added to them.
     replay: bool = False
+    # See `Plan.restores`.
+    restores: bool = False
     records: dict[str, Records] = field(default_factory=dict)
     # Updates of derived fields alone, which are written but not counted.
     upkeep: list[Changes] = field(default_factory=list)

@@ -8,7 +8,8 @@ from feedmill.engine.mapping.drafts import Draft
 from feedmill.engine.params import ImportParams
 from feedmill.engine.validate.planner import Planner
 from feedmill.engine.validate.records import Records
-from feedmill.model.arrow.cells import Column
+from feedmill.model.arrow.cells import Column, Positions
+from feedmill.stores.contract import Changes, Store
 
 
 @dataclass(frozen=True)
@@ -45,4 +46,8 @@ class Rule:
 
     def holds(self, records: Records, planner: Planner, limits: ImportParams) -> Iterable[Hold]:
         """Say why a person should look at these changes first."""
+        return ()
+
+    def implied(self, written: Changes, store: Store) -> Iterable[tuple[Changes, Positions]]:
+        """For the journal: what these entries of a ledger have just done to other records, and which did."""
         return ()

@@ -60,6 +60,8 @@ class LedgerStore(SqlStore):
             raise Refused(f"Transaction '{clash}' has just been posted with other values")
         with duplicates():
             run(self.copy_staged(entity, list(rows)))
+        if not changes.with_effects:
+            return
         run(f"""
             INSERT INTO inventory_positions (instance_id, updated_at, {POSITION}, on_hand, moved)
             SELECT {literal(self.tenant)}, '{now()}', {POSITION}, total, NULLIF(total, 0)
@@ -90,6 +92,8 @@ class LedgerStore(SqlStore):
                 -quantity, -effect, 'REVERSAL', '{now().replace(microsecond=0)}', 1
             FROM {undone}
         """)
+        if not changes.with_effects:
+            return
         run(f"""
             UPDATE {_totals(undone)} STRAIGHT_JOIN inventory_positions t ON {self.is_ours}
                 AND (t.sku_id, t.location_code, t.lot_code) = (m.sku_id, m.location_code, m.lot_code)

@@ -10,7 +10,7 @@ from sqlalchemy.exc import InterfaceError, OperationalError
 from sqlalchemy.exc import TimeoutError as PoolTimeout
 
 from feedmill.control.definitions import parameters
-from feedmill.control.runs.state import circuit_breaker, lease, slices, transitions
+from feedmill.control.runs.state import circuit_breaker, journal, lease, slices, transitions
 from feedmill.control.runs.state.record import HISTORY, Ending, RunState
 from feedmill.control.storage import now
 from feedmill.control.transfers import remote
@@ -76,6 +76,7 @@ def conclude(state: RunState) -> RunState | None:
     if any(one.holder for one in stored) or (unfinished and not (ending or held)):
         return None
 
+    journal.append(state, parts)
     values = lease.RELEASED | (slices.tally(parts, state.chunk_size) if state.planned else {})
     if ending and ending.transient and not ending.last and _may_retry(state):
         return transitions.retry_later(state, ending, values)

@@ -1,6 +1,7 @@
 """What stock movements do to positions."""
 
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -18,10 +19,11 @@ from feedmill.engine.problems import NO_ROW
 from feedmill.engine.validate.planner import Planner
 from feedmill.engine.validate.records import CLEARED, Records
 from feedmill.engine.validate.rule import Rule
-from feedmill.model.arrow.cells import Column, Mask, filled, join, mask
+from feedmill.model.arrow.cells import Column, Mask, Positions, filled, join, mask
 from feedmill.model.arrow.columns import Columns, differ, from_table, locate, pick, select
 from feedmill.model.arrow.strings import only
 from feedmill.model.entity import KEY, Entity
+from feedmill.stores.contract import Changes, Store
 
 # In `Planner.lookups`: for each movement that moves stock, its position's key and onHand, and its effect.
 MOVED = "moved"
@@ -54,12 +56,62 @@ class Movements(Rule):
         positions, keys = planner.records_of(self.positions), self._positions_of(records)
         another = records.going & differ(records.stated("posting"), records.before("posting"))
         records.refuse(another, "was posted by another run, so it stays")
+        if planner.restores:
+            self._follow_positions(records, positions, keys)
+            return
         self._keep_absorbed(records, positions, keys)
         self._remove_opened(records, positions, keys)
         included = records.kept & ~records.exists & mask(pc.equal(records.stated("effect"), "0"))
         spoiled = locate(keys, positions.key.filter(positions.bad)) >= 0
         records.refuse(included & spoiled, "is part of a balance that was not written")
         self._relate_to_stored(records, positions, keys, planner)
+
+    def _follow_positions(self, records: Records, positions: Records, keys: Column) -> None:
+        """A rollback restores a position's stock together with its movements, or neither."""
+        stays = count_stays(positions)
+        left_alone = ~records.bad & (locate(keys, positions.key.filter(stays)) >= 0)
+        records.refuse(left_alone, "belongs to stock that has been changed since, so it was left alone")
+        if "moved" in positions.given:
+            positions.given["moved"] = pc.if_else(stays & positions.exists, None, positions.given["moved"])
+
+    def implied(self, written: Changes, store: Store) -> Iterator[tuple[Changes, Positions]]:
+        """The stock that these movements, or their reversals, have moved."""
+        posted, quantity = written.action == "create", self.positions.field("onHand").type
+        values = written.after if posted else written.before
+        nothing = pa.nulls(len(written.keys), pa.string())
+        effect = values.get("effect", nothing)
+        movements = {
+            KEY: self.positions.join({name: values.get(name, nothing) for name in self.positions.key}),
+            "effect": quantity.to_arrow(effect),
+            "opens": filled(values.get("opens", nothing)) & posted,
+            "at": np.arange(len(effect)),
+        }
+        moving = pa.table(movements).filter(mask(pc.not_equal(effect, "0")))
+        if not moving.num_rows:
+            return
+        totals = from_table(
+            moving.group_by(KEY).aggregate([("effect", "sum"), ("opens", "any"), ("at", "min")])
+        )
+        stored = store.find(self.positions, ["onHand", "moved"], among=totals[KEY])
+        place = locate(totals[KEY], stored.pop(KEY))
+        after = {name: pick(stored[name], place) for name in ("onHand", "moved")}
+        total, take_back = totals["effect_sum"].cast(pa.decimal128(30, 4)), pc.subtract if posted else pc.add
+        before = {
+            name: quantity.from_arrow(take_back(quantity.to_arrow(column.fill_null("0")), total))
+            for name, column in after.items()
+        }
+        before["moved"] = only(mask(pc.not_equal(before["moved"], "0")), before["moved"])
+        opened = mask(totals["opens_any"]) & mask(pc.equal(before["onHand"], "0"))
+        for changes, where in (
+            (Changes(self.positions, "create", totals[KEY], {}, after), opened),
+            (
+                Changes(self.positions, "update", totals[KEY], before, after),
+                ~opened & differ(before["onHand"], after["onHand"]),
+            ),
+        ):
+            # An undo may have deleted the position too, which its own step shows.
+            if len(at := np.flatnonzero(where & (place >= 0))):
+                yield changes.take(at), np.asarray(totals["at_min"])[at]
 
     def _relate_to_stored(self, records: Records, positions: Records, keys: Column, planner: Planner) -> int:
         """Relate new movements to their stored positions. Returns how many a count includes."""
