@@ -1,9 +1,15 @@
-"""Imports, syncs, stops, outages, retries, approvals and undos at once leave what one at a time would."""
+"""Imports, syncs, stops, crashes, retries, approvals and undos at once leave what one at a time would.
+
+The journal knows it all: the change feed rebuilds each store, and a rollback returns to an earlier export.
+"""
 
 import copy
+import csv
+import io
 import random
 import threading
 import time
+import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
@@ -14,17 +20,22 @@ from feedmill.control.definitions.batches import BATCHES
 from feedmill.control.operations.reconciler import reconcile
 from feedmill.control.runs.commands import actions
 from feedmill.control.runs.commands.queue import dispatch_waiting
+from feedmill.control.runs.queries.journal import change_feed
 from feedmill.control.runs.state.record import ACTIVE, HISTORY
+from feedmill.control.runs.state.slices import SLICES
+from feedmill.control.storage import now
 from feedmill.control.worker import tasks
 from feedmill.engine.importing import ImportFeed
 from feedmill.model.errors import Conflict, Transient
 from feedmill.stores.documents import Documents
 from feedmill.stores.sql.ledger import LedgerStore
 from tests.control.importer import CATALOG, CATEGORIES, PRICES, STOCK
+from tests.control.rig import Killed
 from tests.shop import Shop
 
 CODES, SKUS = ("A", "B", "C"), ("S1", "S2", "S3", "S4")
 WINDOWS = ("2030-01-01,2030-01-20", "2030-01-10,2030-01-30", ",")
+EXPORTS = {"pim-catalog-rollback": "PIM_CATALOG_EXPORT", "inventory-rollback": "INVENTORY_EXPORT"}
 DERIVED = ("path", "moved")
 RETRY_AT_ONCE = {"retryPolicy": {"retryDelay": 0, "maxRetries": 1}, "errorThreshold": 100, "holdMinimum": 2}
 
@@ -127,9 +138,46 @@ class Serial:
             position["onHand"] = str(int(position["onHand"]) + effect)
 
 
+class Mirror:
+    """A copy of both stores that only the change feed keeps up to date."""
+
+    def __init__(self, actor, shops):
+        self.actor, self.cursor = actor, None
+        self.records = {store: declared(shop) for store, shop in shops.items()}
+
+    def follow(self):
+        while (page := change_feed(self.actor, self.cursor, 3)).items:
+            for item in page.items:
+                records = self.records[item["store"]]
+                key = item["entity"], "/".join(part or "" for part in item["key"].values())
+                assert (key in records) == (item["action"] != "create"), item
+                fields = records.pop(key, {}) | {field["name"]: field["after"] for field in item["fields"]}
+                if item["action"] != "delete":
+                    records[key] = {name: value for name, value in fields.items() if value is not None}
+            self.cursor = page.next
+
+
+def declared(shop):
+    return {
+        (entity, key): {name: value for name, value in record.items() if shop.feed.schema[entity].has(name)}
+        for (entity, key), record in comparable(shop.everything()).items()
+    }
+
+
+def exported(tenant, job_type):
+    """An export's rows, without the undone movements that the ledger keeps."""
+    archive = zipfile.ZipFile(io.BytesIO(Shop(tenant, job_type).send(format="csv").file("downloadUrl")))
+    return sorted(
+        (name, sorted((header, cell) for header, cell in row.items() if cell))
+        for name in archive.namelist()
+        for row in csv.DictReader(archive.read(name).decode("utf-8-sig").splitlines())
+        if "~undone" not in row.get("transactionId", "")
+    )
+
+
 def watch(monkeypatch, serials, chance):
-    """Have every plan and write pass the model, with some delay and some outages."""
-    current, down = threading.local(), set()
+    """Have every plan and write pass the model, with some delay and some outages and crashes."""
+    current, down, written = threading.local(), set(), set()
 
     def planning(original):
         def plan(feed, run, *more):
@@ -145,12 +193,23 @@ def watch(monkeypatch, serials, chance):
         if place in down or chance.random() < 0.06:
             down.add(place)
             raise Transient("The store is not available")
-        return apply(feed, run, part, failed)
+        current.again = place in written
+        written.add(place)
+        counts = apply(feed, run, part, failed)
+        if chance.random() < 0.08:
+            # The lane dies before it can confirm its write, and its lease runs out.
+            its_slice = {"run": run.id, "parts.step": part.step, "parts.start": part.start}
+            SLICES().update_one(its_slice, {"$set": {"lease": None}})
+            raise Killed
+        return counts
 
     def writing(original):
-        return lambda store, changes: serials[store.name].write(
-            current.run, changes, lambda: original(store, changes)
-        )
+        def write(store, changes):
+            if current.again:
+                return original(store, changes)
+            return serials[store.name].write(current.run, changes, lambda: original(store, changes))
+
+        return write
 
     for name in ("plan", "confirm", "resume", "undo"):
         monkeypatch.setattr(ImportFeed, name, planning(getattr(ImportFeed, name)))
@@ -162,9 +221,13 @@ def watch(monkeypatch, serials, chance):
 def run_dags(rig, done):
     """As Airflow and the reconciler do: every DAG run at once."""
 
+    def task(work, *arguments):
+        with suppress(Killed):
+            return work(*arguments)
+
     def dag_run(ids):
         with ThreadPoolExecutor(4) as pool:
-            list(pool.map(lambda lane: tasks.apply(*ids, lane), range(tasks.plan(*ids))))
+            list(pool.map(lambda lane: task(tasks.apply, *ids, lane), range(task(tasks.plan, *ids) or 0)))
         tasks.finalize(*ids)
         rig.airflow.states[ids[1]] = "lost"
 
@@ -245,12 +308,20 @@ def test_runs_at_once_leave_what_one_at_a_time_would(importer, rig, tenant, seed
         "pim/master": Serial(importer.catalog, faults),
         "inventory": Serial(importer.inventory, faults),
     }
+    shops = {"catalog": importer.catalog, "inventory": importer.inventory}
+    mirror, moments = Mirror(rig.actor, shops), []
 
     with pytest.MonkeyPatch.context() as patch, ThreadPoolExecutor(1) as airflow:
         watch(patch, serials, random.Random(seed))
         dags = airflow.submit(run_dags, rig, done)
         try:
-            for _ in range(50):
+            for turn in range(50):
+                if turn in (12, 30):
+                    settle(tenant, most=0)
+                    moments.append(
+                        (now(), {job: exported(tenant, export) for job, export in EXPORTS.items()})
+                    )
+                mirror.follow()
                 act(importer, chance, runs)
                 settle(tenant, most=3)
             settle(tenant, most=0)
@@ -273,3 +344,14 @@ def test_runs_at_once_leave_what_one_at_a_time_would(importer, rig, tenant, seed
     twin = imports_back(importer.inventory, "INVENTORY_EXPORT")
     positions = [comparable({"": shop.stored("inventoryPositions")}) for shop in (twin, importer.inventory)]
     assert positions[0] == positions[1]
+
+    mirror.follow()
+    assert mirror.records == {store: declared(shop) for store, shop in shops.items()}
+    # The second rollback goes forward again, by taking back the first as well.
+    for moment, exports in moments:
+        for job, rows in exports.items():
+            run = importer.send(job, to=moment.isoformat())
+            assert (run.status, run.result["conflicts"]) == ("COMPLETED", 0)
+            assert exported(tenant, EXPORTS[job]) == rows
+    mirror.follow()
+    assert mirror.records == {store: declared(shop) for store, shop in shops.items()}
