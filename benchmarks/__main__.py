@@ -9,6 +9,7 @@ from pathlib import Path
 
 from benchmarks import wide
 from benchmarks.cases import CASES, EMULATED, OURS
+from benchmarks.journal import journal
 from benchmarks.measure import Bench, Measure
 from tests.stack import Stack
 
@@ -54,7 +55,7 @@ def print_table(table: Table) -> None:
 
 
 def main() -> None:
-    cases = CASES | wide.CASES
+    cases = CASES | wide.CASES | {"journal": journal}
     parser = argparse.ArgumentParser(description="Time Feedmill beside its peers, on a new stack.")
     parser.add_argument(
         "cases", nargs="*", metavar="CASE", help=f"By default those with peers. Any of: {', '.join(cases)}"
