@@ -93,6 +93,10 @@ class Client:
 
     def upload(self, path: Path) -> str:
         """Send a file, and return its `fileUrl`."""
+        return str(self.send_file(path)["fileUrl"])
+
+    def send_file(self, path: Path) -> Resource:
+        """Send a file, and return its upload."""
         with path.open("rb") as source, tempfile.TemporaryFile() as copy:
             # A pipe has no size until it has been read.
             if not path.is_file():
@@ -102,7 +106,7 @@ class Client:
             content.seek(0)
             upload = self.post("/batch-uploads", {"fileName": path.name, "fileSize": size})
             with self._open("PUT", upload["presignedUrl"], content=content):
-                return str(upload["fileUrl"])
+                return dict(upload)
 
     def download(self, link: str, path: Path) -> None:
         """Save a file, whole or not at all."""

@@ -2,7 +2,19 @@
 
 import typer
 
-from feedmill.cli import demo, exports, gdpr, imports, jobs, operating, runs, schedules, stack, trace
+from feedmill.cli import (
+    demo,
+    exports,
+    gdpr,
+    imports,
+    jobs,
+    operating,
+    profiles,
+    runs,
+    schedules,
+    stack,
+    trace,
+)
 from feedmill.cli.output import run
 
 
@@ -14,7 +26,7 @@ def application() -> typer.Typer:
         rich_markup_mode=None,
     )
     # An app with a name is a group, like `feedmill runs`.
-    for module in (demo, exports, gdpr, imports, jobs, operating, runs, schedules, stack, trace):
+    for module in (demo, exports, gdpr, imports, jobs, operating, profiles, runs, schedules, stack, trace):
         root.add_typer(module.app)
     return root
 

@@ -11,7 +11,7 @@ import pyarrow as pa
 from feedmill.engine.feed import Feed, Page, Run, Work
 from feedmill.engine.holds.cut_files import cut_holds, last_line_ended
 from feedmill.engine.mapping.mapped_file import MappedFile
-from feedmill.engine.mapping.mapper import carry_down, closest_layout, match_layouts
+from feedmill.engine.mapping.mapper import carry_down, choose_layouts
 from feedmill.engine.mapping.profile import Profile
 from feedmill.engine.mapping.profile_registry import BUILT_IN, Layout, named, resolve
 from feedmill.engine.mapping.record_lists import record_options, rival_lists
@@ -73,37 +73,46 @@ class FileFeed(Feed[F]):
     def start_mapping(self, run: Run[F], source: Source) -> MappedFile:
         """Where a profile's records will gather."""
 
-    def intake(self, run: Run[F], plan: Plan | None = None, first_rows: int | None = None) -> Intake:
-        """Read the run's file, or the one that a plan was made from."""
+    def intake(
+        self,
+        run: Run[F],
+        plan: Plan | None = None,
+        first_rows: int | None = None,
+        profile: Profile | None = None,
+    ) -> Intake:
+        """Read the run's file, or the one that a plan was made from. `profile` stands in for the job's."""
         key, params = plan.source if plan else run.file, run.params
-        asked = plan.asked if plan else named(run.tenant, params.profile) if params.profile else []
+        if profile:
+            asked = [profile]
+        else:
+            asked = plan.asked if plan else named(run.tenant, params.profile) if params.profile else []
         formats, own = list(map(resolve, asked)), self.knows(run)
         entities = self.targets(run.tenant)
-        record_path = params.record_path or (formats[0].profile.record_path if formats else None)
+        # For what the job's parameters leave open.
+        settings = formats[0].profile if formats else Profile(profile_id="")
+        record_path = params.record_path or settings.record_path
         assert key
         with files().opened(key, whole=not first_rows) as file:
             source = read(
                 file,
                 PurePosixPath(key).name,
                 knows=lambda name: (
-                    own(name) or any(each.knows(name) for each in formats or BUILT_IN.values())
+                    (not settings.header_row and own(name))
+                    or any(each.knows(name) for each in formats or BUILT_IN.values())
                 ),
-                locale=params.locale or (asked[0].locale if asked else None),
-                encoding=params.encoding,
+                locale=params.locale or settings.locale,
+                encoding=params.encoding or settings.encoding,
+                header_row=settings.header_row,
                 max_size=run.max_file_size,
                 first_rows=first_rows,
                 records=record_options(record_path, formats or BUILT_IN.values(), entities),
             )
-        if zone := params.timezone or (asked[0].timezone if asked else None):
+        if zone := params.timezone or settings.timezone:
             sheets = [
                 replace(each, conventions=replace(each.conventions, timezone=zone)) for each in source.sheets
             ]
             source = replace(source, sheets=sheets)
-        chosen = (
-            (match_layouts(source, formats) or closest_layout(source, formats))
-            if formats
-            else self.recognise(run, source)
-        )
+        chosen = choose_layouts(source, formats) if formats else self.recognise(run, source)
         problem = rival_lists(source, chosen, entities)
         if problem and not first_rows:
             raise BadInput(problem, details={"recordPaths": source.record_paths[:100]})

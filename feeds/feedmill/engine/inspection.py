@@ -9,16 +9,17 @@ from feedmill.engine.feed import Run
 from feedmill.engine.file_feed import FileFeed
 from feedmill.engine.importing import ImportFeed
 from feedmill.engine.mapping.headers import choose_entities, column_of, has_key
-from feedmill.engine.mapping.mapped_file import MappedFile, take_rows
+from feedmill.engine.mapping.mapped_file import take_rows
 from feedmill.engine.mapping.mapper import map_sheets, match_layouts
 from feedmill.engine.mapping.native_columns import refuse_other_format
+from feedmill.engine.mapping.preview import SHOWN_LENGTH, SHOWN_ROWS, PreviewRow, preview
 from feedmill.engine.mapping.profile import CamelCaseModel, Profile
-from feedmill.engine.mapping.profile_registry import BUILT_IN, Layout, domain, resolve, saved
-from feedmill.formats.sheet import Sheet
+from feedmill.engine.mapping.profile_registry import BUILT_IN, domain, resolve, saved
+from feedmill.engine.mapping.row_selection import unpivot_columns
+from feedmill.engine.mapping.sheet_rows import SheetRows
+from feedmill.formats.sheet import Sheet, Source
 from feedmill.model.errors import BadInput
 
-SHOWN_ROWS = 10
-SHOWN_LENGTH = 300
 # Enough to meet every column that is in use, and few enough to answer at once.
 MAPPED_ROWS = 2000
 
@@ -41,6 +42,8 @@ class SheetView(CamelCaseModel):
     columns: list[Header]
     first_rows: list[list[str | None]]
     first_row_numbers: list[int]
+    # Only through a profile of the tenant's own.
+    preview: list[PreviewRow]
 
 
 class Inspection(CamelCaseModel):
@@ -59,9 +62,13 @@ class Inspection(CamelCaseModel):
     suggested_profile: Profile | None
 
 
-def inspect(feed: FileFeed[Any], run: Run[Any]) -> Inspection:
-    intake = feed.intake(run, first_rows=MAPPED_ROWS)
+def inspect(feed: FileFeed[Any], run: Run[Any], unsaved: Profile | None = None) -> Inspection:
+    intake = feed.intake(run, first_rows=MAPPED_ROWS, profile=unsaved)
     source, formats, problem = intake.source, intake.formats, None
+    widest = max(range(len(source.sheets)), key=lambda at: len(source.sheets[at].headers))
+    if unsaved and not unsaved.records and not unsaved.extends:
+        # It says only where the table is, so far.
+        widest, formats = next(iter(formats)) if unsaved.sheet else widest, {}
     some = replace(source, sheets=[_first(sheet, MAPPED_ROWS) for sheet in source.sheets])
     file = feed.start_mapping(run, some)
     entities = {}
@@ -78,23 +85,30 @@ def inspect(feed: FileFeed[Any], run: Run[Any]) -> Inspection:
         formats = match_layouts(
             source, [each for each in own if any(file.wants(r.entity) for r in each.profile.records)]
         )
-    targets = _targets(file, formats)
+    try:
+        mapped = map_sheets(file, formats)
+    except BadInput as error:
+        mapped, problem = [], error.message
+    targets = _targets(mapped, some)
+    previews = {
+        rows.index: preview(rows) for rows in mapped if rows.profile.profile_id not in ("", *BUILT_IN)
+    }
     for at, entity in entities.items():
         named = ((header, column_of(entity, header)) for header in source.sheets[at].headers)
         targets[at] = {header: [f"{entity.name}.{name}"] for header, name in named if name}
     recognised = any(targets.values())
-    if formats and not recognised:
+    if mapped and not recognised:
         problem = (
             f"The file holds nothing for this feed. Send it to the {next(iter(formats.values())).feed} feed"
         )
 
     suggested, hints = None, {}
     if not formats:
-        at = max(range(len(source.sheets)), key=lambda at: len(source.sheets[at].headers))
+        at = widest
         if not entities and (suggested := domain().suggest(source.sheets[at], file)):
             if source.sheets[at].record_path:
                 suggested = suggested.model_copy(update={"record_path": source.sheets[at].record_path})
-            hints = _targets(feed.start_mapping(run, some), {at: resolve(suggested)})
+            hints = _targets(map_sheets(feed.start_mapping(run, some), {at: resolve(suggested)}), some)
     names = list(dict.fromkeys(filter(None, (each.profile.profile_id for each in formats.values()))))
     several = len(names) > 1 and all(name in BUILT_IN for name in names)
     return Inspection(
@@ -122,6 +136,7 @@ def inspect(feed: FileFeed[Any], run: Run[Any]) -> Inspection:
                 ],
                 first_rows=_cells(_first(sheet, SHOWN_ROWS)),
                 first_row_numbers=sheet.rows[:SHOWN_ROWS].tolist(),
+                preview=previews.get(at, []),
             )
             for at, sheet in enumerate(source.sheets)
         ],
@@ -133,8 +148,18 @@ def inspect(feed: FileFeed[Any], run: Run[Any]) -> Inspection:
     )
 
 
-def _targets(file: MappedFile, formats: dict[int, Layout]) -> dict[int, dict[str, list[str]]]:
-    return {rows.index: dict(rows.targets) for rows in map_sheets(file, formats)}
+def _targets(mapped: list[SheetRows], source: Source) -> dict[int, dict[str, list[str]]]:
+    """By sheet and header, the fields that a column fills."""
+    found = {rows.index: dict(rows.targets) for rows in mapped}
+    for rows in mapped:
+        if unpivot := rows.profile.unpivot:
+            sheet, fields = (
+                source.sheets[rows.index],
+                rows.targets[unpivot.value] + rows.targets[unpivot.name],
+            )
+            for at in unpivot_columns(sheet, rows.profile):
+                found[rows.index][sheet.headers[at]] = list(dict.fromkeys(fields))
+    return found
 
 
 def _first(sheet: Sheet, count: int) -> Sheet:

@@ -45,6 +45,7 @@ def read_scope(value: Any) -> Any:
 
 
 AnyCase = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
+Encoding = Annotated[str, AfterValidator(_encoding)]
 Locale = Annotated[str, AfterValidator(_locale)]
 CurrencyCode = Annotated[str, AfterValidator(_currency)]
 Names = Annotated[list[str], BeforeValidator(_names)]
@@ -92,7 +93,7 @@ class FileParams(ApprovalParams):
     as_of: datetime | None = Field(
         default=None, description="When the file's data was true. Older data never replaces newer unasked."
     )
-    encoding: Annotated[str, AfterValidator(_encoding)] | None = Field(
+    encoding: Encoding | None = Field(
         default=None, description="The text encoding of a CSV, XML or JSON file, if not UTF-8."
     )
     record_path: str | None = Field(
@@ -115,6 +116,9 @@ class ImportParams(FileParams):
     )
     blank_cells: Annotated[Literal["keep", "clear"], AnyCase] = Field(
         default="keep", description="What a blank cell does to the stored value."
+    )
+    on_unknown: Annotated[Literal["reject", "skip"], AnyCase] = Field(
+        default="reject", description="For a row that names or matches no stored record where it needs one."
     )
     entity: str | None = Field(
         default=None, description="What a lone table holds, if its headers leave doubt."

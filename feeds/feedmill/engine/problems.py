@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from feedmill.formats.sheet import Source
-from feedmill.model.arrow.cells import Column, Positions, filled, join
+from feedmill.model.arrow.cells import Column, Positions, filled, join, mask
 from feedmill.model.arrow.columns import text
 
 # An origin is a source row as one number: its sheet's index, then its row number in the low bits.
@@ -16,6 +16,8 @@ SHEET_SHIFT = 32
 ROW_BITS = (1 << SHEET_SHIFT) - 1
 # The origin of a record that no row lists, such as one that `sync` deletes.
 NO_ROW = -1
+
+UNKNOWN_SKIPPED = "Rows that name no stored record were skipped"
 
 SCHEMA = pa.schema(
     {"origin": pa.int64()}
@@ -73,6 +75,12 @@ class Problems:
 
     def include(self, earlier: pa.Table) -> None:
         self._found.append(earlier)
+
+    def forget(self, entity: str, keys: Column) -> None:
+        """Drop the problems of these records."""
+        found = pa.concat_tables(self._found, promote_options="default")
+        theirs = mask(pc.equal(found["entity"], entity)) & mask(pc.is_in(found["key"], keys))
+        self._found = [found.filter(~theirs)]
 
     def share(self, entity: str, key: Column, first: Positions, twin: Positions) -> None:
         """Rows that repeat a record count once, and so share what is wrong with it."""

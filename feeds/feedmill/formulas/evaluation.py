@@ -1,6 +1,6 @@
 """Walks a formula's tree over its input columns, and words each row's failure."""
 
-from dataclasses import replace
+from dataclasses import asdict, replace
 from fractions import Fraction
 
 import numpy as np
@@ -11,7 +11,16 @@ from feedmill.formulas.formula import Condition, Formula, Inputs, StoredColumn
 from feedmill.formulas.functions import FUNCTIONS, OPERATORS
 from feedmill.formulas.rationals import Rationals
 from feedmill.formulas.tree import Call, FormulaError, Node, Reference
-from feedmill.formulas.values import ColumnValue, Failures, FixedText, Numbers, Truths, Value, failed
+from feedmill.formulas.values import (
+    AmountConventions,
+    ColumnValue,
+    Failures,
+    FixedText,
+    Numbers,
+    Truths,
+    Value,
+    failed,
+)
 from feedmill.model.arrow.cells import Cells, Column, FileConventions, Positions, blank, filled, join
 from feedmill.model.types import Decimal, FieldType
 
@@ -35,7 +44,10 @@ class Evaluation:
             )
         if isinstance(found, StoredColumn):
             return ColumnValue(Cells(found.text, np.ones(self.rows, np.bool_)), FileConventions(), found.type)
-        return ColumnValue(found, inputs.conventions or FileConventions())
+        conventions = inputs.conventions or FileConventions()
+        if inputs.currencies is not None:
+            conventions = AmountConventions(**asdict(conventions), currencies=inputs.currencies)
+        return ColumnValue(found, conventions)
 
     def _value(self, node: Node) -> Value:
         if isinstance(node, Call):

@@ -30,6 +30,8 @@ class Inputs:
     # with null for blank, as for a field type.
     lookup: Callable[[str], Cells | StoredColumn | None]
     conventions: FileConventions | None = None
+    # For an amount: each row's currency. A cell that is read as a number fails if it bears another's sign.
+    currencies: Column | None = None
 
 
 @dataclass(frozen=True)
@@ -73,6 +75,12 @@ class Formula:
         from feedmill.formulas.evaluation import Evaluation
 
         return Evaluation(self, inputs).condition()
+
+    def text_columns(self, result_is_text: bool) -> list[str]:
+        """The columns whose cells are used as they are written, and not only as numbers or in tests."""
+        from feedmill.formulas.functions import used_as_text
+
+        return list(used_as_text(self.tree, result_is_text))
 
     def __str__(self) -> str:
         return self.text

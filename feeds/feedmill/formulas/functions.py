@@ -1,7 +1,7 @@
 """Every operator and function of the language."""
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 
@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow.compute as pc
 
 from feedmill.formulas import arithmetic, logic, patterns, text
+from feedmill.formulas.tree import Call, Node, Reference
 from feedmill.formulas.values import Value
 
 _MANY = 255  # arguments, as in a spreadsheet
@@ -71,3 +72,17 @@ FUNCTIONS = {
     "CONTAINS": _function(text.contains, "text or list, item", 2),
     "PLAINTEXT": _function(partial(text.transform, patterns.plain_text), "html", 1),
 }
+
+# These give one of their arguments as it is.
+_CHOOSING = {"IF", "IFS", "SWITCH", "IFERROR"}
+_ON_TEXT = {"&", "UPPER", "LOWER", "PROPER", "TRIM", "LEFT", "RIGHT", "MID", "LEN", "SUBSTITUTE", "TEXTJOIN"}
+_ON_TEXT |= {"REGEXTEST", "REGEXEXTRACT", "REGEXREPLACE", "CONTAINS", "PLAINTEXT"}
+
+
+def used_as_text(node: Node, as_text: bool) -> Iterator[str]:
+    """The columns below a node whose spelling matters. `as_text` says whether the node's own does."""
+    if isinstance(node, Reference) and as_text:
+        yield node.name
+    elif isinstance(node, Call):
+        for argument in node.arguments:
+            yield from used_as_text(argument, as_text if node.name in _CHOOSING else node.name in _ON_TEXT)

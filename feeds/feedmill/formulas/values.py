@@ -18,6 +18,7 @@ import pyarrow.compute as pc
 from feedmill.formulas.rationals import MAX_DIGITS, Rationals
 from feedmill.formulas.tree import FormulaError
 from feedmill.model.arrow.cells import Cells, Column, FileConventions, Mask, Parsed, filled, mask, typed
+from feedmill.model.fields.currencies import wrong_currency
 from feedmill.model.fields.field_type import Review
 from feedmill.model.types import Boolean, Decimal, FieldType, TextList
 
@@ -148,7 +149,17 @@ class _AnyNumber(Decimal):
         return Numbers(values, ~review.good, first_failure(cells.faults, review.problems))
 
 
+@dataclass(frozen=True)
+class AmountConventions(FileConventions):
+    """A file's conventions, and each row's currency. Text carries them to where it is read as a number."""
+
+    currencies: Column | None = None
+
+
 def _read_number(cells: Cells, conventions: FileConventions) -> Numbers:
+    if isinstance(conventions, AmountConventions) and conventions.currencies is not None:
+        # Reading drops a currency sign, so a wrong one must be caught first.
+        cells = cells.faulted(wrong_currency(cells.text, conventions.currencies))
     # Past four places, a long run of nines or zeros is a float's noise, and is dropped.
     return _AnyNumber(places=4).numbers(cells, conventions)
 

@@ -50,8 +50,11 @@ class Forbidden(FeedmillError):
 
 def explain(problems: Sequence[Any]) -> BadInput:
     """Pydantic's problems as one error. Values are left out, since they may be secret or personal."""
-    details = [
-        {"field": ".".join(map(str, problem["loc"])), "message": problem["msg"].removeprefix("Value error, ")}
-        for problem in problems[:20]
-    ]
-    return BadInput("; ".join(": ".join(filter(None, found.values())) for found in details), details=details)
+    details, messages = [], []
+    for problem in problems[:20]:
+        field, message = ".".join(map(str, problem["loc"])), problem["msg"].removeprefix("Value error, ")
+        # An error of our own may say more, such as the position in a formula.
+        more = getattr(problem.get("ctx", {}).get("error"), "details", None)
+        details.append({"field": field, "message": message} | (more if isinstance(more, dict) else {}))
+        messages.append(": ".join(filter(None, (field, message))))
+    return BadInput("; ".join(messages), details=details)

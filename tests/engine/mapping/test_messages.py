@@ -16,7 +16,7 @@ def test_a_name_is_offered_only_when_it_is_near():
 
 
 def test_an_unknown_name_is_refused_with_those_that_are_allowed():
-    with pytest.raises(BadInput, match=r"^records.0.fields.name.colum: Unknown name; use column, constant"):
+    with pytest.raises(BadInput, match=r"^records.0.fields.name.colum: Unknown name; use column, formula"):
         checked(Profile, {"profileId": "a", "records": [{"entity": "e", "fields": {"name": {"colum": "A"}}}]})
 
 

@@ -13,10 +13,10 @@ from feedmill.domains import feeds
 from feedmill.engine.feed import Run
 from feedmill.engine.file_feed import FileFeed
 from feedmill.engine.inspection import Inspection, inspect
-from feedmill.engine.mapping.headers import is_spread, nearest
-from feedmill.engine.mapping.profile import Profile, RecordRule
+from feedmill.engine.mapping.headers import fold, has_field, is_spread, nearest
+from feedmill.engine.mapping.profile import Profile, RecordRule, folded
 from feedmill.engine.mapping.profile_registry import BUILT_IN, SAVED, resolve
-from feedmill.engine.mapping.record_rules import has_field
+from feedmill.engine.mapping.stored_matches import entity_to_search
 from feedmill.model.entity import Entity
 from feedmill.model.errors import BadInput
 from feedmill.model.types import locale_tag
@@ -33,6 +33,10 @@ class NewProfile(Definition, Profile):
 
     profile_id: Id
     name: str = Field(default="", max_length=200)
+
+
+class UnsavedProfile(NewProfile):
+    profile_id: Id = "unsaved"
 
 
 class SavedProfile(NewProfile, Stamps):
@@ -57,6 +61,11 @@ def built_in() -> list[BuiltIn]:
 
 
 def _prepare(actor: Actor, profile: SavedProfile) -> SavedProfile:
+    _check_profile(actor, profile)
+    return profile.model_copy(update={"name": profile.name or profile.profile_id})
+
+
+def _check_profile(actor: Actor, profile: Profile) -> None:
     importers = [feed for feed in feeds().values() if isinstance(feed, FileFeed)]
     entities = [each for feed in importers for each in feed.targets(actor.tenant)]
     if profile.profile_id in {*BUILT_IN, *(name.partition("-")[0] for name in BUILT_IN)}:
@@ -67,13 +76,16 @@ def _prepare(actor: Actor, profile: SavedProfile) -> SavedProfile:
         raise BadInput("records: No column is mapped. Map at least one, or extend a built-in profile")
     if profile.carry_down and not profile.group_by:
         raise BadInput("carryDown: Name the column that a product's rows share in `groupBy`")
+    if used := [name for name in profile.columns() if fold(name) in folded(profile.ignore)]:
+        raise BadInput(f"ignore: The profile also uses the column '{used[0]}'")
+    if profile.unpivot and fold(profile.unpivot.name) == fold(profile.unpivot.value):
+        raise BadInput("unpivot: Give `name` and `value` two different names")
     base = BUILT_IN[profile.extends].profile.records if profile.extends else []
     for at, record in enumerate(profile.records):
         if unknown := set(record.feeds) - set(names := [feed.name for feed in importers]):
             raise BadInput(f"records.{at}.feeds: '{min(unknown)}' is not one of {', '.join(names)}")
-        joins = not record.when and any(each.entity == record.entity for each in base)
+        joins = not (record.when or record.sheet) and any(each.entity == record.entity for each in base)
         _check_record(f"records.{at}", record, entities, whole=not joins)
-    return profile.model_copy(update={"name": profile.name or profile.profile_id})
 
 
 def _check_record(where: str, record: RecordRule, entities: list[Entity], *, whole: bool) -> None:
@@ -89,8 +101,19 @@ def _check_record(where: str, record: RecordRule, entities: list[Entity], *, who
         _, dot, ending = name.partition(".")
         if dot and not any(is_spread(each, name) for each in named) and locale_tag(ending) != ending:
             raise BadInput(f"{where}.fields: '{name}' must end in a locale, written like fr or fr-FR")
-        if not (rule.column or rule.default_column or rule.parameter or rule.constant or rule.default):
-            raise BadInput(f"{where}.fields.{name}: Give a column, a constant, a default or a parameter")
+        if not any(
+            (rule.column, rule.formula, rule.default_column, rule.parameter, rule.constant, rule.default)
+        ):
+            raise BadInput(
+                f"{where}.fields.{name}: Give a column, a formula, a constant, a default or a parameter"
+            )
+        if rule.create_only and name in named[0].key:
+            raise BadInput(f"{where}.fields.{name}: A part of the key cannot be createOnly")
+        if rule.match:
+            try:
+                entity_to_search(entities, name, rule.match)
+            except BadInput as error:
+                raise BadInput(f"{where}.fields.{name}: {error.message}") from None
     key = [name for name in named[0].key if named[0].field(name).required]
     if whole and (lacking := [name for name in key if name not in record.fields]):
         raise BadInput(f"{where}.fields: {record.entity} needs its key field '{lacking[0]}'")
@@ -111,6 +134,9 @@ class InspectRequest(Record):
     instance_id: Id | None = None
     job_type: str = "CATALOG_IMPORT"
     parameters: dict[str, Any] = Field(default={}, description="As for a run, without `fileUrl`.")
+    profile: UnsavedProfile | None = Field(
+        default=None, description="To try in place of a saved one. It may be incomplete."
+    )
 
 
 def inspect_upload(actor: Actor, upload_id: str, asked: InspectRequest) -> Inspection:
@@ -121,6 +147,11 @@ def inspect_upload(actor: Actor, upload_id: str, asked: InspectRequest) -> Inspe
         raise BadInput(f"jobType: {asked.job_type} imports no file")
     # The upload has already passed the tenant's limit.
     size = size_of(upload.s3_key)
-    return inspect(
-        feed, Run(upload_id, actor.tenant, checked(feed.params, config), upload.s3_key, max(size, 2**28))
-    )
+    run = Run(upload_id, actor.tenant, checked(feed.params, config), upload.s3_key, max(size, 2**28))
+    seen = inspect(feed, run, asked.profile)
+    if asked.profile and asked.profile.records:
+        try:
+            _check_profile(actor, asked.profile)
+        except BadInput as error:
+            seen.problem = error.message
+    return seen

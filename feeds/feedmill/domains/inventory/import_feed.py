@@ -15,6 +15,7 @@ from feedmill.engine.importing import Import, ImportFeed
 from feedmill.engine.mapping.drafts import Draft, MappingResult
 from feedmill.engine.mapping.headers import column_of
 from feedmill.engine.mapping.mapped_file import MappedFile
+from feedmill.engine.mapping.profile import Profile
 from feedmill.engine.params import ImportParams
 from feedmill.engine.plan.plan import Plan
 from feedmill.engine.validate.parse import parse_cells
@@ -37,8 +38,14 @@ class InventoryParams(CommerceParams):
 class InventoryImport(ImportFeed):
     """An import that fills in the job's location, and creates missing SKUs that the catalog has."""
 
-    def intake(self, run: Import, plan: Plan | None = None, first_rows: int | None = None) -> Intake:
-        intake = super().intake(run, plan, first_rows)
+    def intake(
+        self,
+        run: Import,
+        plan: Plan | None = None,
+        first_rows: int | None = None,
+        profile: Profile | None = None,
+    ) -> Intake:
+        intake = super().intake(run, plan, first_rows, profile)
         location = cast(InventoryParams, run.params).location_code
         if intake.formats or not location:
             return intake

@@ -49,3 +49,5 @@ class MappingResult:
     # The indexes of the sheets that were used. Each of their rows is counted.
     sheets: list[int]
     warnings: list[str]
+    # The origins of the rows that gave no records because they were filtered.
+    filtered: Positions

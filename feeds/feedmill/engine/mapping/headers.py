@@ -60,6 +60,13 @@ def is_spread(entity: Entity, column: str) -> bool:
     return bool(entity.spread and column.startswith(f"{entity.spread.prefix}."))
 
 
+def has_field(entity: Entity, name: str) -> bool:
+    """Whether a rule's field, or translation, is one of this entity's. Two stores may share a name."""
+    base, dot, _ = name.partition(".")
+    fits = (each.name == name or (each.name == base and each.translated and dot) for each in entity.fields)
+    return is_spread(entity, name) or any(fits)
+
+
 def entity_named(entities: Sequence[Entity], name: str) -> Entity | None:
     # A full sheet continues on `name (2)`, and its error file is `name_errors.csv`.
     folded = fold(re.sub(r"(_errors|\s*\(\d+\))+$", "", name))

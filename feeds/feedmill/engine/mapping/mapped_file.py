@@ -31,6 +31,8 @@ class RecordSet:
     fields: Fields
     # For blanks in the records that are not stored yet.
     defaults: Fields = field(default_factory=dict)
+    # The fields that are left out for records that are stored.
+    create_only: frozenset[str] = frozenset()
     # Created if missing and otherwise left alone, whatever the mode.
     implied: bool = False
     # Warn when they are created.
@@ -78,6 +80,8 @@ class MappedFile:
     # stored record; blanks in `emptied` say that it is gone.
     gaps: list[RecordSet] = field(default_factory=list)
     emptied: list[RecordSet] = field(default_factory=list)
+    # By sheet, the numbers of the rows that gave no records because they were filtered.
+    left_out: dict[int, Positions] = field(default_factory=dict)
     # The owners for which the file gives every record of an entity.
     whole_lists: list[RecordSet] = field(default_factory=list)
     # Another store, for looking up entities and fields that the feed's own store lacks.
@@ -125,8 +129,9 @@ class MappedFile:
 
     def key_columns(self, part: RecordSet) -> Columns:
         """KEY and its parts, with null for what is unreadable. The import's own checks report that."""
-        draft, store = self._draft(part).keys_alone(), cast(Store, self.store)
-        records = parse([draft], store, Problems([]), blank_clears=False)
+        cells = {name: each.cells for name, each in part.fields.items() if name in part.entity.key}
+        draft = Draft(part.entity, part.at, cells, self.sheets[part.sheet].conventions)
+        records = parse([draft], cast(Store, self.store), Problems([]), blank_clears=False)
         return records.given | {KEY: records.key}
 
     def keys(self, part: RecordSet) -> Column:
@@ -151,10 +156,11 @@ class MappedFile:
             name: each.stated & ~fields[name].stated if name in fields else each.stated
             for name, each in part.defaults.items()
         }
-        if not any(gap.any() for gap in gaps.values()):
+        if not part.create_only and not any(gap.any() for gap in gaps.values()):
             return part
         keys = self.keys(part)
         new = locate(keys, self.find(part.entity.name, [], among=keys)[KEY]) < 0
+        fields |= {name: each.only(new) for name, each in fields.items() if name in part.create_only}
         for name, default in part.defaults.items():
             given = fields[name].only(~gaps[name]) if name in fields else None
             fields[name] = given.otherwise(default.only(new)) if given else default.only(new)

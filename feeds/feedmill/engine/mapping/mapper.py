@@ -1,6 +1,7 @@
 """The mapping stage: which profile each sheet follows, and the drafts that it then gives."""
 
 from collections.abc import Iterable, Sequence
+from copy import deepcopy
 from dataclasses import replace
 
 import numpy as np
@@ -10,14 +11,18 @@ from feedmill.engine.mapping.drafts import MappingResult
 from feedmill.engine.mapping.field_values import FieldValues
 from feedmill.engine.mapping.headers import fold
 from feedmill.engine.mapping.mapped_file import MappedFile, without_broken_rows
+from feedmill.engine.mapping.named_sheets import named_sheet_layouts
 from feedmill.engine.mapping.profile import folded
 from feedmill.engine.mapping.profile_registry import Layout, domain
 from feedmill.engine.mapping.record_rules import apply_rules
 from feedmill.engine.mapping.refusals import refuse_columns, require_rows, unused_columns, unused_sheets
+from feedmill.engine.mapping.row_selection import rows_to_leave_out, unpivoted
 from feedmill.engine.mapping.sheet_rows import SheetRows
 from feedmill.engine.mapping.sync_exclusions import sync_exclusions
 from feedmill.engine.mapping.whole_lists import remove_unlisted_items
+from feedmill.engine.problems import origins
 from feedmill.formats.sheet import Sheet, Source
+from feedmill.model.arrow.cells import Mask
 from feedmill.model.arrow.columns import text
 from feedmill.model.arrow.strings import trimmed
 from feedmill.model.errors import BadInput
@@ -32,8 +37,13 @@ def match_layouts(source: Source, layouts: Sequence[Layout]) -> dict[int, Layout
     return chosen
 
 
-def closest_layout(source: Source, layouts: Sequence[Layout]) -> dict[int, Layout]:
-    """The sheet and layout that share most columns, for a job whose profile fits no sheet fully."""
+def choose_layouts(source: Source, layouts: Sequence[Layout]) -> dict[int, Layout]:
+    """The sheets to map, for a job that names its profile."""
+    if layouts[0].profile.names_sheets:
+        return named_sheet_layouts(source, layouts[0])
+    if fitting := match_layouts(source, layouts):
+        return fitting
+    # No sheet fits fully, so take the sheet and layout that share most columns.
     pairs = [(at, each) for each in layouts for at in range(len(source.sheets))]
     return dict([max(pairs, key=lambda pair: sum(map(pair[1].knows, source.sheets[pair[0]].headers)))])
 
@@ -75,11 +85,31 @@ def map_sheets(file: MappedFile, chosen: dict[int, Layout]) -> list[SheetRows]:
     mapped = []
     for at, layout in chosen.items():
         profile = layout.translated(file.sheets[at].headers)
-        mapped.append(rows := SheetRows(file, at, profile, layout.clear))
-        for step in layout.steps:
-            step(rows)
-        apply_rules(rows)
+        file.sheets = [unpivoted(each, profile) if n == at else each for n, each in enumerate(file.sheets)]
+        rows = SheetRows(file, at, profile, layout.clear)
+        if (left_out := rows_to_leave_out(rows)).any():
+            if file.syncing:
+                _keep_from_sync(rows, left_out, layout)
+            file.left_out[at] = np.setdiff1d(rows.sheet.rows[left_out], rows.sheet.rows[~left_out])
+            rows = rows.part(~left_out, file)
+        _add_records(rows, layout)
+        mapped.append(rows)
     return mapped
+
+
+def _add_records(rows: SheetRows, layout: Layout) -> None:
+    for step in layout.steps:
+        step(rows)
+    apply_rules(rows)
+
+
+def _keep_from_sync(rows: SheetRows, left_out: Mask, layout: Layout) -> None:
+    """A filtered row is not missing. Map such rows by themselves, only to learn which records they name."""
+    file = rows.file
+    apart = replace(file, parts=[], gaps=[], emptied=[], whole_lists=[], warnings=[], needed=[])
+    apart.aliases, apart.lookups, apart.shared = dict(file.aliases), deepcopy(file.lookups), {}
+    _add_records(rows.part(left_out, apart), layout)
+    file.gaps += [*apart.parts, *apart.gaps, *apart.emptied]
 
 
 def map_file(file: MappedFile, chosen: dict[int, Layout]) -> MappingResult:
@@ -90,7 +120,8 @@ def map_file(file: MappedFile, chosen: dict[int, Layout]) -> MappingResult:
     if not native:
         if not broken:
             require_rows(file.sheets[at] for at in chosen)
-        file.warnings += unused_sheets(file.sheets, chosen, lambda sheet: _misfit(sheet, chosen.values()))
+        if not any(each.profile.names_sheets for each in chosen.values()):
+            file.warnings += unused_sheets(file.sheets, chosen, lambda sheet: _misfit(sheet, chosen.values()))
     sheets = map_sheets(file, chosen)
     if not native:
         _verify(file, sheets, chosen, broken)
@@ -98,7 +129,8 @@ def map_file(file: MappedFile, chosen: dict[int, Layout]) -> MappingResult:
         remove_unlisted_items(file)
     drafts = file.drafts() + (sync_exclusions(file) if file.syncing and not native else [])
     file.parts.clear()  # Frees their row positions before planning, which needs the most memory.
-    return MappingResult(drafts, list(chosen), file.warnings)
+    filtered = [np.empty(0, dtype=np.int64), *(origins(at, rows) for at, rows in file.left_out.items())]
+    return MappingResult(drafts, list(chosen), file.warnings, np.concatenate(filtered))
 
 
 def _verify(file: MappedFile, sheets: list[SheetRows], chosen: dict[int, Layout], broken: bool) -> None:
@@ -111,7 +143,8 @@ def _verify(file: MappedFile, sheets: list[SheetRows], chosen: dict[int, Layout]
         # Only a saved profile gets hints at misspellings: a built-in one leaves many columns out on purpose.
         if names := unused_columns(rows.sheet, _not_lost(rows), () if layout.title else layout.columns):
             file.warnings.append(f"These columns{rows.place} were not carried over: {', '.join(names)}")
-    if not broken:
+    # A file of which every row was filtered is not the wrong file.
+    if not broken and (file.parts or not file.left_out):
         _require_content(file, sheets[0], chosen[sheets[0].index])
     for verify in {layout.verify for layout in chosen.values() if layout.verify}:
         verify(sheets)
@@ -140,7 +173,7 @@ def _require_content(file: MappedFile, rows: SheetRows, layout: Layout) -> None:
     fields = [
         (part, name, each) for part in file.parts for name, each in (part.defaults | part.fields).items()
     ]
-    known = {*rows.targets, *filter(layout.knows, rows.sheet.headers)}
+    known = {*rows.targets, *rows.consulted, *filter(layout.knows, rows.sheet.headers)}
     unknown = unused_columns(rows.sheet, known, layout.columns)
     stated = any(each.headers and name not in part.entity.key for part, name, each in fields)
     if stated or file.problems.table().num_rows or (fields and (file.deleting or not unknown)):

@@ -3,13 +3,14 @@
 import re
 from collections.abc import Iterable
 from decimal import Decimal
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import BeforeValidator, ConfigDict, Field, PlainSerializer
+from pydantic import BeforeValidator, ConfigDict, Field, PlainSerializer, model_validator
 from pydantic.alias_generators import to_camel
 
 from feedmill.engine.mapping.headers import fold
-from feedmill.engine.params import CurrencyCode, Locale
+from feedmill.engine.params import CurrencyCode, Encoding, Locale
+from feedmill.formulas import Formula
 from feedmill.model.strict_model import StrictModel
 from feedmill.model.timezones import Zone
 
@@ -38,6 +39,10 @@ class FieldRule(CamelCaseModel):
     """How one field is filled from a row."""
 
     column: Columns = Field(default=[], description="Of several, the first that is filled.")
+    formula: Formula | None = Field(default=None, description="Computes the value, in place of a column.")
+    match: Name | None = Field(
+        default=None, description="Gives the key of the one stored record that has the value in this field."
+    )
     constant: str | None = Field(default=None, description="The value wherever no column gives one.")
     parameter: Literal["currency", "locationCode"] | None = Field(
         default=None, description="The job's parameter that stands in for a constant."
@@ -52,6 +57,22 @@ class FieldRule(CamelCaseModel):
     )
     when: Columns = Field(default=[], description="In a row that fills none of these, the value is removed.")
     lenient: bool = Field(default=False, description="A bad cell is reported, but does not cost its record.")
+    create_only: bool = Field(default=False, description="Set on a new record only.")
+
+    @property
+    def sources(self) -> list[str]:
+        """The columns that the value comes from."""
+        return list(self.formula.columns) if self.formula else self.column
+
+    @model_validator(mode="after")
+    def _refuse_conflicts(self) -> Self:
+        if self.formula and self.column:
+            raise ValueError("Give a column or a formula, not both")
+        if self.formula and self.scale:
+            raise ValueError("Multiply in the formula, and give no scale")
+        if self.match and (not self.sources or self.split or self.path or self.scale):
+            raise ValueError("A match needs a column or a formula, and takes no split, path or scale")
+        return self
 
 
 Rule = Annotated[
@@ -68,6 +89,15 @@ class RecordRule(CamelCaseModel):
     merge: bool = Field(default=False, description="Rows with the same key fill each other's blanks.")
     implied: bool = Field(default=False, description="Created if missing, and otherwise left alone.")
     feeds: Columns = Field(default=[], description="The feeds that take it; by default, all that can.")
+    sheet: Name | None = Field(default=None, description="Its sheet, if not the profile's.")
+
+
+class Unpivot(CamelCaseModel):
+    """Turns columns such as S, M and L into a row for each filled cell."""
+
+    columns: Columns = Field(min_length=1)
+    name: Name = Field(description="The new column that holds the cell's header.")
+    value: Name = Field(description="The new column that holds the cell.")
 
 
 class Profile(CamelCaseModel):
@@ -81,6 +111,12 @@ class Profile(CamelCaseModel):
     values: dict[Name, ValueMap] = Field(default={}, max_length=200, description="Value maps, by column.")
     group_by: Name | None = Field(default=None, description="The column that a group's rows share.")
     carry_down: Columns = Field(default=[], description="Columns whose blanks take the group's first value.")
+    skip: Formula | None = Field(default=None, description="Rows for which it is true are filtered.")
+    unpivot: Unpivot | None = None
+    ignore: list[Name] = Field(default=[], max_length=2000, description="Columns left out on purpose.")
+    sheet: Name | None = Field(default=None, description="The sheet to read; by default, all that fit.")
+    header_row: int | None = Field(default=None, ge=1, le=1000, description="As a spreadsheet numbers it.")
+    encoding: Encoding | None = None
     record_path: Name | None = Field(default=None, description="Where the records are in XML or JSON.")
     locale: Locale | None = None
     timezone: Zone | None = None
@@ -90,9 +126,17 @@ class Profile(CamelCaseModel):
     def columns(self) -> list[str]:
         """The columns that the rules name."""
         rules = [rule for record in self.records for rule in record.fields.values()]
-        names = [name for rule in rules for name in (*rule.column, *rule.default_column, *rule.when)]
+        names = [name for rule in rules for name in (*rule.sources, *rule.default_column, *rule.when)]
         names += [name for record in self.records for name in record.when]
+        names += self.skip.columns if self.skip else ()
+        if self.unpivot:
+            made = folded([self.unpivot.name, self.unpivot.value])
+            names = [name for name in names if fold(name) not in made] + self.unpivot.columns
         return list(dict.fromkeys(names))
+
+    @property
+    def names_sheets(self) -> bool:
+        return bool(self.sheet) or any(record.sheet for record in self.records)
 
     def outline(self) -> str:
         """The mapping in one line."""
@@ -100,7 +144,7 @@ class Profile(CamelCaseModel):
             (column, f"{record.entity}.{name}")
             for record in self.records
             for name, rule in record.fields.items()
-            for column in rule.column
+            for column in rule.sources
         ]
         listed = ", ".join(f"'{header}' → {target}" for header, target in pairs)
         return f"extends {self.extends}, with {listed}" if self.extends else listed
@@ -108,13 +152,13 @@ class Profile(CamelCaseModel):
     def on_top_of(self, base: "Profile") -> "Profile":
         """This profile merged into the one that it extends.
 
-        A rule without `when` overrides fields in the base's first rule for its entity, and in the base's
-        other rules that fill those fields in the same way. Any other rule is appended.
+        A rule without `when` or `sheet` overrides fields in the base's first rule for its entity, and in
+        its other rules that fill those fields in the same way. Any other rule is appended.
         """
         records = list(base.records)
         for ours in self.records:
             places = [at for at, each in enumerate(base.records) if each.entity == ours.entity]
-            if ours.when or not places:
+            if ours.when or ours.sheet or not places:
                 records.append(ours)
                 continue
             first = base.records[places[0]].fields

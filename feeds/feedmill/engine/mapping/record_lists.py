@@ -20,8 +20,10 @@ def record_options(path: str | None, layouts: Iterable[Layout], entities: Sequen
         for record in sorted(layout.profile.records, key=lambda each: len(keys.get(each.entity, ()))):
             for name, rule in record.fields.items():
                 if name in keys.get(record.entity, ()) and not rule.split and not record.implied:
-                    renamed = [own for own, theirs in layout.profile.headers.items() if theirs in rule.column]
-                    key_columns += [column for column in (*rule.column, *renamed) if "/" in column]
+                    renamed = [
+                        own for own, theirs in layout.profile.headers.items() if theirs in rule.sources
+                    ]
+                    key_columns += [column for column in (*rule.sources, *renamed) if "/" in column]
     return RecordOptions(path, list(dict.fromkeys(columns)), list(dict.fromkeys(key_columns)))
 
 

@@ -7,7 +7,7 @@ import pyarrow.compute as pc
 
 from feedmill.engine.mapping.drafts import CLEAR
 from feedmill.engine.mapping.field_values import NUMBER, FieldValues
-from feedmill.engine.mapping.headers import is_spread
+from feedmill.engine.mapping.headers import has_field, is_spread
 from feedmill.engine.mapping.mapped_file import Fields, RecordSet
 from feedmill.engine.mapping.profile import FieldRule, RecordRule
 from feedmill.engine.mapping.profile_registry import domain
@@ -76,17 +76,27 @@ def _apply(rows: SheetRows, entity: Entity, rule: RecordRule, at: Positions) -> 
             name: each.take(at) for name, each in found if has_field(entity, name) and name not in fields
         }
     spread = {name: fields.pop(name) for name in list(fields) if is_spread(entity, name)}
+    create_only = frozenset(name for name, each in rules.items() if each.create_only) - set(entity.key)
     for name, values in spread.items():
         own = fields.get(entity.key[0], rows.nothing.take(at)).text
-        if default := defaults.pop(name, None):
+        if (default := defaults.pop(name, None)) or name in create_only:
             new = ~filled(rows.file.stored(entity.name, KEY, own))
-            values = (values.carried(own) if rule.merge else values).otherwise(default.only(new))
+            values = values.only(new) if name in create_only else values
+            if default:
+                values = (values.carried(own) if rule.merge else values).otherwise(default.only(new))
         domain().add_spread(rows, entity, fields, name.partition(".")[2], values)
     if rule.merge and len(at):
         others = np.any([np.zeros(len(at), dtype=bool), *(each.stated for each in spread.values())], axis=0)
-        _add_merged(rows, RecordSet(entity, rows.index, fields, defaults), others)
+        _add_merged(rows, RecordSet(entity, rows.index, fields, defaults, create_only), others)
     else:
-        rows.add(entity.name, fields, defaults, implied=rule.implied, announced=rule.implied)
+        rows.add(
+            entity.name,
+            fields,
+            defaults,
+            create_only=create_only,
+            implied=rule.implied,
+            announced=rule.implied,
+        )
 
 
 def _fields(
@@ -140,13 +150,6 @@ def _scaled_money(rows: SheetRows, amounts: FieldValues, factor: str, currencies
 def _default(rows: SheetRows, rule: FieldRule, at: Positions) -> FieldValues:
     default = rows.any_of(*rule.default_column)
     return (default.otherwise(rows.fixed(rule.default)) if rule.default else default).take(at)
-
-
-def has_field(entity: Entity, name: str) -> bool:
-    """Whether a rule's field, or translation, is one of this entity's. Two stores may share a name."""
-    base, dot, _ = name.partition(".")
-    fits = (each.name == name or (each.name == base and each.translated and dot) for each in entity.fields)
-    return is_spread(entity, name) or any(fits)
 
 
 def _values(rows: SheetRows, entity: Entity, name: str, rule: FieldRule, at: Positions) -> FieldValues:
@@ -205,7 +208,7 @@ def _add_merged(rows: SheetRows, part: RecordSet, states_more: Mask) -> None:
         states, bare = states | bare, np.zeros_like(bare)
     whole = replace(part, fields=part.fields | {name: each.carried(keys) for name, each in others.items()})
     stating, naming = whole.filter(states), whole.filter(bare)
-    rows.add(entity.name, stating.fields, stating.defaults)
+    rows.add(entity.name, stating.fields, stating.defaults, create_only=part.create_only)
     why = join(
         f"{MISSING}: {entity.label} '", show_key(keys.filter(bare)), "' is not stored, and no row gives it"
     )

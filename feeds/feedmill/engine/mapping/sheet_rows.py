@@ -11,13 +11,16 @@ import pyarrow.compute as pc
 from feedmill.engine.mapping.drafts import CLEAR
 from feedmill.engine.mapping.field_values import FieldValues
 from feedmill.engine.mapping.headers import fold
-from feedmill.engine.mapping.mapped_file import Fields, MappedFile, RecordSet
-from feedmill.engine.mapping.profile import HeaderRenamer, Profile
+from feedmill.engine.mapping.mapped_file import Fields, MappedFile, RecordSet, take_rows
+from feedmill.engine.mapping.profile import HeaderRenamer, Profile, folded
 from feedmill.engine.mapping.refusals import one_column
 from feedmill.engine.problems import origins
 from feedmill.formats.sheet import ERRORS_HEADER
 from feedmill.model.arrow.cells import Cells, Column, Mask, Positions, blank, filled
 from feedmill.model.arrow.strings import trimmed
+
+# Starts the name of a column that a formula or a match gave.
+COMPUTED = "@="
 
 
 class SheetRows:
@@ -30,17 +33,22 @@ class SheetRows:
         self.conventions = self.sheet.conventions
         # Names the sheet in messages, if the file has several.
         self.place = f" of '{self.sheet.name}'" if len(file.sheets) > 1 else ""
-        self.names = list(map(HeaderRenamer(profile.headers), self.sheet.headers))
+        rename, ignored = HeaderRenamer(profile.headers), folded(profile.ignore)
+        # An ignored column has no name, so that no rule or step finds it.
+        self.names = [
+            "" if ignored & folded([header, rename(header)]) else rename(header)
+            for header in self.sheet.headers
+        ]
         size = len(self.sheet.rows)
         self.nothing = FieldValues(Cells(blank(size)), np.arange(size), np.zeros(size, dtype=bool))
         self.all = np.ones(size, dtype=bool)
         # By header, the fields that it went into.
         self.targets: dict[str, list[str]] = defaultdict(list)
-        # Headers that fill no field, but say how other columns are read.
+        # Headers that fill no field, but say how other columns are read, or are ignored on purpose.
         self.consulted = {
             header
             for header, name in zip(self.sheet.headers, self.names, strict=True)
-            if profile.group_by and fold(name) == fold(profile.group_by)
+            if (header and not name) or (profile.group_by and fold(name) == fold(profile.group_by))
         }
         # Fields that a step found in the headers, such as translations, by entity.
         self.found: dict[str, Fields] = defaultdict(dict)
@@ -58,14 +66,32 @@ class SheetRows:
 
     def __getitem__(self, name: str) -> FieldValues:
         """A column of the file, or with @ one that a step has worked out. A missing one is all blank."""
-        if (name := self._spelt(name)) not in self._columns:
+        if (name := self.spelt(name)) not in self._columns:
             self._columns[name] = self._read(name)
         return self._columns[name]
 
     def __setitem__(self, name: str, values: FieldValues) -> None:
-        self._columns[self._spelt(name)] = values
+        # An XML attribute such as `@price` wins over what a step works out under that name.
+        if not (name.startswith("@") and self.has(name)):
+            self._columns[self.spelt(name)] = values
 
-    def _spelt(self, name: str) -> str:
+    def has(self, name: str) -> bool:
+        return self.spelt(name) in self._places
+
+    def part(self, where: Mask, file: MappedFile) -> "SheetRows":
+        """Some of the rows, with their computed columns. They become this sheet of `file`."""
+        at = np.flatnonzero(where)
+        file.sheets = [
+            take_rows(self.sheet, at) if n == self.index else each for n, each in enumerate(file.sheets)
+        ]
+        part = SheetRows(file, self.index, self.profile, self._clear)
+        part.consulted |= self.consulted
+        for name, values in self._columns.items():
+            if name.startswith(COMPUTED):
+                part[name] = values.take(at).numbered()
+        return part
+
+    def spelt(self, name: str) -> str:
         """The name as the file spells it."""
         return name if name.startswith("@") or name in self._places else self._loose.get(fold(name), name)
 

@@ -14,9 +14,9 @@ from feedmill.engine.validate.parse import drop_repeats, parse
 from feedmill.engine.validate.planner import Planner, Veto
 from feedmill.engine.validate.records import Records
 from feedmill.formats.sheet import ERRORS_HEADER, Source
-from feedmill.model.arrow.cells import Positions, filled
+from feedmill.model.arrow.cells import Mask, Positions, filled
 from feedmill.model.arrow.columns import locate
-from feedmill.model.entity import KEY, Entity
+from feedmill.model.entity import KEY, Entity, join_key
 from feedmill.model.errors import BadInput
 from feedmill.stores.contract import Store
 
@@ -77,7 +77,9 @@ def _check_entity(
     fallen = np.isin(records.origin, broken)
     for owner in set(filter(None, records.owners)):
         theirs = np.array([each == owner for each in records.owners])[records.draft]
-        fallen |= theirs & np.isin(records.origin, planner.problems.rows_of(owner))
+        in_bad_row = theirs & np.isin(records.origin, planner.problems.rows_of(owner))
+        if in_bad_row.any():
+            fallen |= in_bad_row & ~_owner_is_good(records, owner, planner)
     if fallen.any():
         # Drop a record that is rejected with its row if a good row has the same key.
         records.bad |= fallen
@@ -90,6 +92,17 @@ def _check_entity(
         records.load(records.fields)
     _apply_mode(records, planner, params.mode, corrected)
     planner.check(records)
+
+
+def _owner_is_good(records: Records, owner: str, planner: Planner) -> Mask:
+    """A row may hold several owners, such as a SKU for each size, of which only some are rejected."""
+    owners = planner.records.get(owner)
+    reference = next((each for each in records.entity.references if each.target == owner), None)
+    if owners is None or reference is None or not reference.owned:
+        return np.zeros(len(records), dtype=bool)
+    wanted = join_key([records.stated(name) for name in reference.fields])
+    at = locate(wanted, owners.key.filter(owners.kept))
+    return np.asarray((at >= 0) & (np.append(owners.origin[owners.kept], NO_ROW)[at] == records.origin))
 
 
 def _remove_unlisted(records: Records, drafts: list[Draft], planner: Planner, limits: SyncScope) -> None:

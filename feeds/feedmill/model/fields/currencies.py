@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from feedmill.model.arrow.cells import Cells, Column, FileConventions, Parsed, mask
+from feedmill.model.arrow.cells import Cells, Column, FileConventions, Parsed, Positions, mask
 from feedmill.model.arrow.digit_shapes import LONGEST, DigitShapes, ascii_width
 from feedmill.model.arrow.strings import map_distinct
 from feedmill.model.fields.field_type import FieldType, Review, parse_by_lookup
@@ -90,6 +90,15 @@ class Currency(FieldType):
 
     def describe(self) -> str:
         return "ISO 4217 currency code, such as USD"
+
+
+def currency_places(currencies: Column) -> Positions:
+    """The decimal places of each row's currency, or four where it has none."""
+    encoded = currencies.fill_null("").dictionary_encode()
+    known = (_places().get(code) for code in encoded.dictionary.to_pylist())
+    return np.array([4 if each is None else each for each in known], dtype=np.int64)[
+        np.asarray(encoded.indices)
+    ]
 
 
 def excess_places(amounts: Column, currencies: Column) -> Column | None:
