@@ -17,16 +17,20 @@ router = APIRouter(include_in_schema=False)
 SESSION_COOKIE = "_token"
 FILES = StaticFiles(directory=Path(__file__).parents[1] / "console")
 POLICY = (
-    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self' {store}; "
-    "base-uri 'none'; form-action 'none'; frame-ancestors 'self'; require-trusted-types-for 'script'"
+    "default-src 'none'; script-src 'self'; style-src 'self'; img-src {images}; "
+    "connect-src 'self' {store}; base-uri 'none'; form-action 'none'; frame-ancestors 'self'; "
+    "require-trusted-types-for 'script'"
 )
+# The console sets it when its user asks for product images, which load from any host.
+IMAGES_COOKIE = "feedmill_images"
 
 
 async def _file(name: str, request: Request, store: str = "") -> Response:
     response = await FILES.get_response(name, request.scope)
+    images = "'self' https: http:" if request.cookies.get(IMAGES_COOKIE) == "on" else "'self'"
     response.headers.update(
         {
-            "Content-Security-Policy": POLICY.format(store=store),
+            "Content-Security-Policy": POLICY.format(store=store, images=images),
             "X-Content-Type-Options": "nosniff",
             "Referrer-Policy": "same-origin",
             # Otherwise a browser could mix cached and new modules after an upgrade.

@@ -4,7 +4,7 @@ import { get, jobPath, post, schedulePath } from "../shared/api.js";
 import { createButton, editButton } from "../shared/definitions.js";
 import { box, fill, h } from "../shared/dom.js";
 import { moment, OWN_ZONE } from "../shared/format.js";
-import { asking, button, field, fields, values } from "../shared/forms.js";
+import { asking, button, field, fields, values, zoneField } from "../shared/forms.js";
 import { storedParameters } from "../shared/parameters.js";
 import { actions, badge, card, code, empty, muted, page, status, twoLines } from "../shared/parts.js";
 import { refresh } from "../shared/place.js";
@@ -50,17 +50,12 @@ function timing({ repeatInterval, timezone }, path = "schedules") {
         list: "examples",
         hint: "Such as cron(0 2 * * ? *) or rate(6 hours).",
       }),
-      field("Time zone", "timezone", { value: timezone, required: true, list: "zones" }),
+      zoneField(timezone),
     ),
     h(
       "datalist",
       { id: "examples" },
       Object.entries(EXAMPLES).map(([value, text]) => h("option", { value }, text)),
-    ),
-    h(
-      "datalist",
-      { id: "zones" },
-      Intl.supportedValuesOf("timeZone").map((value) => h("option", { value })),
     ),
   );
   preview();

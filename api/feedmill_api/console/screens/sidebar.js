@@ -4,7 +4,7 @@ import { box, h } from "../shared/dom.js";
 import { button, field } from "../shared/forms.js";
 import { icon } from "../shared/icons.js";
 import { actions } from "../shared/parts.js";
-import { go, href } from "../shared/place.js";
+import { go, href, place } from "../shared/place.js";
 import { session } from "../shared/session.js";
 import { brand, signOut } from "./login.js";
 
@@ -23,6 +23,16 @@ function tenantField(current) {
       tenants.map((value) => h("option", { value })),
     ),
   ];
+}
+
+function searchBox() {
+  const label = "Find a product";
+  const input = h("input", { type: "search", "aria-label": label, placeholder: label, maxlength: 200 });
+  const onsubmit = (event) => {
+    event.preventDefault();
+    go("catalog", { q: input.value.trim(), catalogId: place().query.catalogId });
+  };
+  return h("form", { role: "search", class: "field", onsubmit }, input);
 }
 
 function switchTheme() {
@@ -45,6 +55,7 @@ export function sidebar(screens, current) {
     { class: "sidebar" },
     brand(),
     tenantField(current),
+    session.tenant && screens.some(({ name }) => name === "catalog") && searchBox(),
     h("nav", { "aria-label": "Screens" }, session.tenant && screens.map(entry)),
     box(
       "user",

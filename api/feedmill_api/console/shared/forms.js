@@ -25,6 +25,15 @@ export function field(label, name, { hint, options, value, ...rest } = {}) {
   return box("field", h("label", { for: id }, label), control, note);
 }
 
+export const zoneField = (value, hint) => [
+  field("Time zone", "timezone", { value, hint, required: true, list: "zones" }),
+  h(
+    "datalist",
+    { id: "zones" },
+    Intl.supportedValuesOf("timeZone").map((zone) => h("option", { value: zone })),
+  ),
+];
+
 export const fields = (...children) => box("fields", children);
 
 export const tick = (label, attributes) =>

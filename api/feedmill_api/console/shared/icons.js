@@ -2,6 +2,7 @@
 
 const PATHS = {
   overview: "M5 20v-8M12 20V4M19 20V9",
+  catalog: "M4 4h8l9 9l-8 8l-9-9zM8.5 8.5h.01",
   import: "M12 15V4M7 9l5-5 5 5M4 16v4h16v-4",
   export: "M12 4v11M7 10l5 5 5-5M4 16v4h16v-4",
   runs: "M9 6h11M9 12h11M9 18h11M4 6h1M4 12h1M4 18h1",

@@ -24,8 +24,16 @@ export const scheduledFor = (run) => run.logicalDate && zoned(run.logicalDate, r
 
 export const feedTitle = (run) => feedOf(run.jobConfig.jobType)?.title ?? run.jobId;
 
+/** Such as "Edit of prices: amount and end date". */
+function editTitle({ entity, set, release }) {
+  const names = [...Object.keys(set ?? {}), ...(release ?? [])].map((name) => words(name).toLowerCase());
+  return `Edit of ${entity}: ${list(names)}`;
+}
+
 export function runTitle(run) {
-  const subject = run.jobConfig.fileUrl?.split("/").at(-1) ?? feedTitle(run);
+  const config = run.jobConfig;
+  const isEdit = config.entity && (config.set || config.release);
+  const subject = isEdit ? editTitle(config) : (config.fileUrl?.split("/").at(-1) ?? feedTitle(run));
   return run.undoOf ? `Undo of ${subject}` : subject;
 }
 
