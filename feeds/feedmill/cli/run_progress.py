@@ -150,6 +150,9 @@ def _may_approve(client: Client) -> bool:
 def _counts(result: Resource) -> None:
     if "totalRecords" in result:
         rows = [f"{result.get('successRecords', 0):,} good", f"{result.get('failedRecords', 0):,} rejected"]
+        rows[0] += (
+            f" of which {result['filteredRecords']:,} filtered" if result.get("filteredRecords") else ""
+        )
         rows += [f"{result['skippedRecords']:,} skipped"] if result.get("skippedRecords") else []
         say(f"Rows: {result['totalRecords']:,} ({', '.join(rows)})")
     if "created" in result:

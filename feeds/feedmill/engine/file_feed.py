@@ -6,10 +6,12 @@ from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
 from typing import ClassVar, Literal, TypeVar
 
+import numpy as np
 import pyarrow as pa
 
 from feedmill.engine.feed import Feed, Page, Run, Work
 from feedmill.engine.holds.cut_files import cut_holds, last_line_ended
+from feedmill.engine.mapping.drafts import MappingResult
 from feedmill.engine.mapping.mapped_file import MappedFile
 from feedmill.engine.mapping.mapper import carry_down, choose_layouts
 from feedmill.engine.mapping.profile import Profile
@@ -122,7 +124,7 @@ class FileFeed(Feed[F]):
         self,
         run: Run[F],
         intake: Intake,
-        used: list[int],
+        mapped: MappingResult,
         problems: pa.Table,
         warnings: list[str],
         kind: type[P],
@@ -133,7 +135,8 @@ class FileFeed(Feed[F]):
             folder=Plan.new_folder(run),
             source=run.file,
             sheets=[sheet.name for sheet in source.sheets],
-            rows=sum(len(source.sheets[at].rows) for at in used),
+            rows=sum(len(source.sheets[at].rows) for at in mapped.sheets),
+            filtered_rows=len(np.setdiff1d(mapped.filtered, np.asarray(problems["origin"]))),
             warnings=warnings
             + [f"'{name}' was left out: it is hidden, or not CSV" for name in source.left_out],
             profile=intake.profile,

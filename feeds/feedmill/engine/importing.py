@@ -1,9 +1,10 @@
 """An import into a store: every file first becomes a plan, and only a plan writes."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
+import numpy as np
 import pyarrow.compute as pc
 
 from feedmill.engine.apply.outcome import outcomes, problems_after
@@ -29,6 +30,7 @@ from feedmill.engine.report.counts import count_outcomes, import_report
 from feedmill.engine.schema import Schema
 from feedmill.engine.validate.check import check
 from feedmill.engine.validate.planner import Planner
+from feedmill.engine.validate.unknown_records import skip_unknown_records
 from feedmill.formats.input_file import Knows
 from feedmill.formats.sheet import Source
 from feedmill.model.entity import Entity
@@ -60,9 +62,13 @@ class ImportFeed(FileFeed[ImportParams]):
             if found.syncing:
                 mapped.warnings.append("sync deleted nothing, because such a file lists only some records")
         planner = self.checked(run, source, mapped, params)
+        if params.on_unknown == "skip":
+            mapped = replace(
+                mapped, filtered=np.union1d(mapped.filtered, skip_unknown_records(planner, params.mode))
+            )
         planner.problems.include(found.problems.table())
         problems = planner.problems.table()
-        plan = self.new_plan(run, intake, mapped.sheets, problems, planner.warnings, Plan)
+        plan = self.new_plan(run, intake, mapped, problems, planner.warnings, Plan)
         plan.conflicts = count_records(problems.filter(pc.equal(problems["origin"], NO_ROW)))
         if not plan.refusal:
             add_holds(plan, planner, params, run.history)

@@ -102,7 +102,7 @@ class ObjectFeed(FileFeed[ObjectParams]):
         if not settings().base_url:
             graph.warnings.append("CALLBACK_BASE_URL is not set, so services must answer at once")
         kept |= {"checked": graph.problems.table(), "rows": pa.concat_tables(rows, promote_options="default")}
-        plan = self.new_plan(run, intake, mapped.sheets, kept["checked"], graph.warnings, ObjectPlan)
+        plan = self.new_plan(run, intake, mapped, kept["checked"], graph.warnings, ObjectPlan)
         plan.types, plan.sends, plan.first, plan.earlier = types, sends, earlier.first, earlier.runs
         plan.headers = [sheet.headers for sheet in source.sheets]
         plan.holds += [] if plan.refusal else run.params.holds

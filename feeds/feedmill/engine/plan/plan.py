@@ -87,6 +87,8 @@ class Plan(Summary):
     sheets: list[str]
     rows: int
     failed_rows: int = 0
+    # Rows that `skip` or `onUnknown` passed over.
+    filtered_rows: int = 0
     problems: int = 0
     causes: list[dict[str, Any]] = Field(default_factory=list)
     # In the order in which they are applied.

@@ -22,6 +22,8 @@ EntityCounts = dict[str, dict[str, int]]
 class ImportResult(RunResult):
     """The result of any import. Its `..._records` count source rows, and the other numbers count records."""
 
+    # They count among `success_records`.
+    filtered_records: int = 0
     created: int
     updated: int
     unchanged: int
@@ -42,6 +44,7 @@ class ImportResult(RunResult):
             total_records=plan.rows,
             failed_records=plan.failed_rows,
             skipped_records=skipped,
+            filtered_records=plan.filtered_rows,
             entities=entities,
             dry_run=dry_run,
             warnings=plan.warnings,
@@ -79,7 +82,7 @@ def count_outcomes(plan: Plan, outcomes: Sequence[StepOutcome], *, dry_run: bool
         if applied and written < step.records:
             waiting.append(np.asarray(plan.read(step.name, columns=["origin"])["origin"])[~outcome.written])
 
-    skipped = 0 if applied else plan.rows - plan.failed_rows
+    skipped = 0 if applied else plan.rows - plan.failed_rows - plan.filtered_rows
     if waiting:
         failed = np.append(plan.read("problems", columns=["origin"])["origin"], NO_ROW)
         skipped = len(np.setdiff1d(np.concatenate(waiting), failed))
