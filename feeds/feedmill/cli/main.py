@@ -10,6 +10,7 @@ from feedmill.cli import (
     jobs,
     operating,
     profiles,
+    records,
     runs,
     schedules,
     stack,
@@ -26,7 +27,20 @@ def application() -> typer.Typer:
         rich_markup_mode=None,
     )
     # An app with a name is a group, like `feedmill runs`.
-    for module in (demo, exports, gdpr, imports, jobs, operating, profiles, runs, schedules, stack, trace):
+    for module in (
+        demo,
+        exports,
+        gdpr,
+        imports,
+        jobs,
+        operating,
+        profiles,
+        records,
+        runs,
+        schedules,
+        stack,
+        trace,
+    ):
         root.add_typer(module.app)
     return root
 

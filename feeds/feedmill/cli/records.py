@@ -1,12 +1,13 @@
-"""`feedmill show` and `find`."""
+"""`feedmill show`, `find` and `edit`."""
 
 from typing import Annotated
 
 import typer
 
 from feedmill.cli.client import Client, Resource, route
-from feedmill.cli.options import Catalog, Instance, Json, Limit
+from feedmill.cli.options import Catalog, ErrorFile, Instance, Json, Limit, Parameters, pairs
 from feedmill.cli.output import print_json, say, show, show_list
+from feedmill.cli.run_progress import finish
 from feedmill.model.errors import FeedmillError, NotFound
 
 app = typer.Typer()
@@ -96,3 +97,29 @@ def _product(client: Client, id: str, catalog: str | None) -> Resource:
             if error.code != NotFound.code:
                 raise
     raise NotFound(f"No product or SKU has the id '{id}'. Search with `feedmill find`")
+
+
+@app.command()
+def edit(
+    entity: Annotated[str, typer.Argument(help="Such as products, prices or inventoryPositions.")],
+    where: Annotated[str, typer.Option(help="A formula that chooses the records. TRUE means all.")],
+    formulas: Annotated[
+        list[str] | None, typer.Option("--set", metavar="FIELD=FORMULA", help="A new value. May be repeated.")
+    ] = None,
+    release: Annotated[
+        list[str] | None, typer.Option(metavar="FIELD", help="Let senders write it again. May be repeated.")
+    ] = None,
+    timezone: Annotated[str | None, typer.Option(help="Of the times that state no offset; else UTC.")] = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Show what would change, and stop.")] = False,
+    store: Store = None,
+    instance: Instance = None,
+    catalog: Catalog = None,
+    errors: ErrorFile = None,
+    parameter: Parameters = None,
+    as_json: Json = False,
+) -> None:
+    """Change stored records by formulas. It exits as `import` does."""
+    body = {"entity": entity, "where": where, "set": _texts(formulas, "FIELD=FORMULA"), "release": release}
+    body |= pairs(None, timezone=timezone, dryRun=dry_run or None, store=store, catalogId=catalog)
+    client = Client(instance)
+    finish(client, client.post("/edits", body | {"parameters": pairs(parameter)}), as_json, errors)

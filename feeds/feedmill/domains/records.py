@@ -61,7 +61,8 @@ class RecordBrowser:
             raise BadInput("view: Only products have one")
         store = self.catalog if store_name == "catalog" else self.inventory
         after = _key_of(cursor) if cursor else None
-        query = Query(canonical(entity, filters), text.strip(), after=after, limit=size + 1)
+        equal = {field: canonical(entity, field, [value])[0] for field, value in filters.items()}
+        query = Query(equal, text.strip(), after=after, limit=size + 1)
         if query.text and entity is PRODUCTS:
             skus = self.catalog.browse(SKUS, Query(text=query.text, by_words=False, limit=LOOKUPS))
             query = replace(query, also=self._products_of([*skus.to_pylist(), *self._with_gtin(query.text)]))

@@ -57,7 +57,7 @@ P = TypeVar("P", bound=Plan)
 class FileFeed(Feed[F]):
     """A feed that imports a file. It reads the file, refuses or holds its plan, and reports the bad rows."""
 
-    direction: ClassVar[Literal["import"]] = "import"
+    direction: ClassVar[Literal["import", "edit", "rollback"]] = "import"
 
     @abstractmethod
     def targets(self, tenant: str) -> Sequence[Entity]:

@@ -1,6 +1,6 @@
 """Read a few stored records by index, with their fields as an export writes them."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -53,18 +53,17 @@ def as_items(records: Columns) -> list[Item]:
     ]
 
 
-def canonical(entity: Entity, typed: Mapping[str, str], timezone: str | None = None) -> dict[str, str | None]:
-    """Values that a user typed, by field, as they are stored. None is a blank."""
-    values = {}
-    for name, text in typed.items():
-        if not entity.has(name):
-            raise unknown_field(entity, name, (field.name for field in entity.columns))
-        field = entity.field(name)
-        parsed = parse_cells(field.type, Cells(pa.array([text])), FileConventions(timezone=timezone))
-        if parsed.problems is not None and parsed.problems[0].is_valid:
-            raise BadInput(f"{name}: {parsed.problems[0]}")
-        values[name] = parsed.values[0].as_py() or (field.default if name in entity.key else None)
-    return values
+def canonical(
+    entity: Entity, name: str, typed: Sequence[str | None], timezone: str | None = None
+) -> list[str | None]:
+    """Values of a field that a user typed, as they are stored. None is a blank."""
+    if not entity.has(name):
+        raise unknown_field(entity, name, (field.name for field in entity.columns))
+    field = entity.field(name)
+    parsed = parse_cells(field.type, Cells(pa.array(typed, pa.string())), FileConventions(timezone=timezone))
+    if parsed.problems is not None and len(problems := parsed.problems.drop_null()):
+        raise BadInput(f"{name}: {problems[0]}")
+    return [value or (field.default if name in entity.key else None) for value in parsed.values.to_pylist()]
 
 
 def unknown_field(entity: Entity, name: str, known: Iterable[str]) -> BadInput:

@@ -75,8 +75,10 @@ def needs_second_person(config: Document) -> bool:
 
 
 def dated(value: Any, day: datetime) -> Any:
-    """With the day in place of each `{date}`."""
+    """With the day in place of each `{date}`. An edit's parameters are data, and stay as they are."""
     if isinstance(value, dict):
+        if (feed := feeds().get(str(value.get("jobType")))) and feed.direction == "edit":
+            return value
         return {key: dated(one, day) for key, one in value.items()}
     if isinstance(value, list):
         return [dated(one, day) for one in value]

@@ -2,6 +2,8 @@
 
 from feedmill.domains.catalog.entities import CATEGORIES, PIM, PRICES
 from feedmill.domains.commerce import CatalogId, CommerceExportParams, CommerceParams
+from feedmill.engine.edit.feed import EditFeed
+from feedmill.engine.edit.params import EditParams
 from feedmill.engine.export.feed import ExportFeed
 from feedmill.engine.importing import ImportFeed
 from feedmill.engine.rollback import RollbackFeed, RollbackParams
@@ -16,6 +18,10 @@ class CatalogExportParams(CommerceExportParams):
 
 class CatalogRollbackParams(RollbackParams):
     catalog_id: CatalogId = "master"
+
+
+class CatalogEditParams(EditParams, CommerceParams):
+    edited_schema = PIM
 
 
 CATALOG_IMPORT = ImportFeed(
@@ -77,4 +83,16 @@ CATALOG_ROLLBACK = RollbackFeed(
     schema=PIM,
     entities=PIM.entities,
 )
-FEEDS = (CATALOG_IMPORT, CATEGORY_IMPORT, PRICE_IMPORT, CATALOG_EXPORT, CATALOG_ROLLBACK)
+CATALOG_EDIT = EditFeed(
+    job_type="CATALOG_EDIT",
+    batch_id="pim-catalog-edit",
+    name="catalog",
+    title="Catalog edit",
+    doc="Changes the stored records that a formula chooses, with a formula for each new value.",
+    service_type="pim-import",
+    params=CatalogEditParams,
+    parallel=True,
+    schema=PIM,
+    entities=PIM.entities,
+)
+FEEDS = (CATALOG_IMPORT, CATEGORY_IMPORT, PRICE_IMPORT, CATALOG_EXPORT, CATALOG_ROLLBACK, CATALOG_EDIT)

@@ -1,10 +1,17 @@
 """The feeds that import and export the inventory."""
 
-from feedmill.domains.commerce import CommerceExportParams
+from feedmill.domains.commerce import CommerceExportParams, CommerceParams
 from feedmill.domains.inventory.entities import INVENTORY, POSITIONS
 from feedmill.domains.inventory.import_feed import InventoryImport, InventoryParams
+from feedmill.engine.edit.feed import EditFeed
+from feedmill.engine.edit.params import EditParams
 from feedmill.engine.export.feed import ExportFeed
 from feedmill.engine.rollback import RollbackFeed, RollbackParams
+
+
+class InventoryEditParams(EditParams, CommerceParams):
+    edited_schema = INVENTORY
+
 
 INVENTORY_IMPORT = InventoryImport(
     job_type="INVENTORY_MULTI_SHEET_IMPORT",
@@ -42,4 +49,17 @@ INVENTORY_ROLLBACK = RollbackFeed(
     schema=INVENTORY,
     entities=INVENTORY.entities,
 )
-FEEDS = (INVENTORY_IMPORT, INVENTORY_EXPORT, INVENTORY_ROLLBACK)
+INVENTORY_EDIT = EditFeed(
+    job_type="INVENTORY_EDIT",
+    batch_id="inventory-edit",
+    name="inventory",
+    title="Inventory edit",
+    doc="Changes the stored records that a formula chooses, with a formula for each new value.",
+    service_type="inventory-import",
+    params=InventoryEditParams,
+    parallel=True,
+    max_lanes=5,
+    schema=INVENTORY,
+    entities=INVENTORY.entities,
+)
+FEEDS = (INVENTORY_IMPORT, INVENTORY_EXPORT, INVENTORY_ROLLBACK, INVENTORY_EDIT)

@@ -29,6 +29,8 @@ def _refusal(why: str) -> Conflict:
 def _error_file(actor: Actor, state: RunState) -> tuple[str, ErrorFile]:
     """The name and rows of the error file of a run whose good rows are in."""
     actor.require(state.feed.privilege)
+    if state.feed.direction != "import":
+        raise _refusal("This run has no file to correct. Import its error file, or start it again")
     if state.status != "COMPLETED" or state.dry_run or standing_undos([state]):
         raise _refusal("Only the bad rows would be imported, and this run's good rows are not in")
     plan = Plan.load(state.run) if isinstance(state.feed, FileFeed) and state.planned else None

@@ -1,0 +1,1 @@
+"""Bulk edits: imports whose rows come from a filter and formulas."""

@@ -1,0 +1,203 @@
+"""Looking at stored records, through /v1 and the command line."""
+
+import json
+
+import pytest
+from pymongo.collection import Collection
+from typer.testing import CliRunner
+
+from feedmill.cli.client import Client
+from feedmill.cli.main import application
+from feedmill.domains.catalog.entities import PIM
+from feedmill.domains.inventory.entities import INVENTORY
+from feedmill.domains.records import RecordBrowser
+from feedmill.stores.mongo.connection import database
+from tests.api.site import bearer, ok, refusal
+from tests.api.test_holds import Days
+from tests.shop import workbook
+
+CATALOG = {
+    "products": "productId,name,name.fr-FR,brand,tags,status,attr.fabric\n"
+    "P1,Linen shirt,Chemise,Acme,summer|sale,ACTIVE,linen\nP10,Café apron (50%),,Bolt,sale,ACTIVE,\n"
+    "P2,Wool hat,,Acme,,DRAFT,\n",
+    "attributes": "attributeCode,name,type\nfabric,Fabric,TEXT\n",
+    "skus": "skuId,productId,gtin\nSH-S,P1,036000291452\nSH-M,P1,\nAP,P10,\nHAT,P2,\n",
+    "prices": "skuId,currency,amount,startDate,endDate\nSH-S,EUR,19.99,,\nSH-S,EUR,9,2001-01-01,2001-01-31\n"
+    "SH-S,EUR,15,2020-01-01,2098-12-31\nSH-S,EUR,12,2099-06-01,\nSH-M,EUR,21.55,,\nSH-M,JPY,2999,,\nAP,EUR,8,,\n",
+    "media": "productId,url,position\nP1,https://a.test/a.jpg,10\nP1,https://a.test/b.jpg,2\n",
+}
+STOCK = {
+    "locations": "locationCode,name\nW1,North depot\nW2,South\n",
+    "inventoryPositions": "skuId,locationCode,onHand,reserved\nSH-S,W1,10,2.5\nSH-S,W2,3,\nAP,W1,1,\n",
+}
+
+
+@pytest.fixture
+def days(api, rig):
+    """With a small catalog and its stock imported."""
+    PIM.migrate()
+    INVENTORY.migrate()
+    made = Days(api, rig)
+    for run in (made.send(workbook(**CATALOG)), made.send(workbook(**STOCK), "inventory-import")):
+        assert (run["status"], run["result"]["failedRecords"]) == ("COMPLETED", 0)
+    return made
+
+
+@pytest.fixture
+def command(api, tenant, monkeypatch):
+    """Runs the command line against the app in this process."""
+
+    def client(_):
+        made = Client(tenant, "http://testserver", api.headers["authorization"].removeprefix("Bearer "))
+        made._http = api
+        return made
+
+    monkeypatch.setattr("feedmill.cli.records.Client", client)
+    return lambda *arguments: CliRunner().invoke(application(), arguments)
+
+
+def listed(api, entity, field, **query):
+    """One field of every match, read two at a time."""
+    found, cursor = [], {}
+    while True:
+        page = ok(api.get(f"/records/{entity}", params=query | cursor | {"pageSize": 2}))
+        found += [item[field] for item in page["items"]]
+        if not page["next"]:
+            return found
+        cursor = {"cursor": page["next"]}
+
+
+def test_records_are_listed_searched_and_joined(days, api, anyone, tenant, command, monkeypatch):
+    shirt = ok(api.get("/product-view?skuId=SH-S"))
+    assert shirt == ok(api.get("/product-view?productId=P1"))
+    assert shirt == ok(api.get("/records/products?view=true"))["items"][0]
+    assert (shirt["name.fr-FR"], shirt["tags"], shirt["description"]) == ("Chemise", "summer|sale", None)
+    assert [each["position"] for each in shirt["media"]] == ["2", "10"]
+    assert [(each["attributeCode"], each["value"]) for each in shirt["attributes"]] == [("fabric", "linen")]
+    medium, small = shirt["skus"]
+    states = [(each["amount"], each["state"]) for each in small["prices"]]
+    assert states == [("19.99", "overridden"), ("15", "current"), ("12", "upcoming")]
+    assert {each["state"] for each in medium["prices"]} == {"current"}
+    assert ok(api.get("/product-view?skuId=SH-S&ended=true"))["skus"][1]["prices"][1]["state"] == "ended"
+    assert [(each["locationCode"], each["available"]) for each in small["stock"]] == [
+        ("W1", "7.5"),
+        ("W2", "3"),
+    ]
+    assert (small["available"], medium["available"]) == ("10.5", None)
+    batches = RecordBrowser(tenant, "master").view.batches(2)
+    assert [[each["productId"] for each in batch.nested()] for batch in batches] == [["P1", "P10"], ["P2"]]
+
+    searches = {
+        "SHIRT linen": ["P1"],
+        "acme": ["P1", "P2"],
+        "cafe": ["P10"],
+        "(50%)": ["P10"],
+        "p1": ["P1", "P10"],
+    }
+    searches |= {"sh-": ["P1"], "0036000291452": ["P1"], "sale": ["P1", "P10"], "wool bolt": []}
+    searches |= {".*": [], '"-acme': [], "$ne": [], "[": []}
+    # Once as a small catalog is read, and once through the index of words.
+    for small_catalog in (5000, 1):
+        monkeypatch.setattr("feedmill.stores.documents.SMALL", small_catalog)
+        assert {text: listed(api, "products", "productId", q=text) for text in searches} == searches
+        assert listed(api, "products", "productId", brand="Acme", status="active") == ["P1"]
+        assert listed(api, "products", "productId", tags="sale", q="apron") == ["P10"]
+        assert listed(api, "products", "productId", tags="") == ["P2"]
+    assert listed(api, "skus", "skuId", productId="P1") == ["SH-M", "SH-S"]
+    assert listed(api, "skus", "skuId", q="036000291452") == ["SH-S"]
+    assert listed(api, "prices", "amount", skuId="SH-S", currency="eur") == ["19.99", "9", "15", "12"]
+    assert listed(api, "prices", "skuId", amount="8.00", startDate="") == ["AP"]
+    assert listed(api, "inventoryPositions", "onHand", lotCode="") == ["1", "10", "3"]
+    assert listed(api, "inventoryPositions", "skuId", onHand="3") == ["SH-S"]
+    assert listed(api, "skus", "unit", store="inventory") == [None, None]
+    assert [listed(api, "locations", "locationCode", q=text) for text in ("DEPOT", "%", "' OR ''='")] == [
+        ["W1"],
+        [],
+        [],
+    ]
+
+    for path in ("products?bran=x", "products?status=gone", "products?cursor=zz", "skus?view=true"):
+        assert refusal(api.get(f"/records/{path}"))[0] == 422
+    assert refusal(api.get("/records/users"))[0] == refusal(api.get("/product-view?productId=P"))[0] == 404
+    assert listed(api, "products", "productId", catalogId="other") == []
+    stranger = bearer([f"{tenant}-other"])
+    for path in ("products?q=linen", "products?q=036000291452", "skus?productId=P1", "inventoryPositions"):
+        assert ok(anyone.get(f"/records/{path}", headers=stranger))["items"] == []
+    assert anyone.get("/product-view?skuId=SH-S", headers=stranger).status_code == 404
+
+    assert json.loads(command("show", "SH-S", "--json").stdout) == shirt
+    assert all(text in command("show", "P1").stdout for text in ("Linen shirt", "overridden", "W2", "b.jpg"))
+    assert "No product or SKU" in str(command("show", "none").exception)
+    assert [line.split()[0] for line in command("find", "acme", "-f", "tags=").stdout.splitlines()] == [
+        "productId",
+        "P2",
+    ]
+
+
+def examined(action):
+    """How many documents and index keys MongoDB examines for the catalog queries of an action."""
+    cursors = []
+
+    def spy(real):
+        def find(self, query=None, *arguments, **options):
+            cursor = real(self, query, *arguments, **options)
+            if self.database.name == database("pim").name:
+                cursors.append((self, query, cursor))
+            return cursor
+
+        return find
+
+    with pytest.MonkeyPatch.context() as patch:
+        for name in ("find", "find_raw_batches"):
+            patch.setattr(Collection, name, spy(getattr(Collection, name)))
+        action()
+    assert cursors
+    total = 0
+    for collection, query, cursor in cursors:
+        options = {"sort": cursor._ordering, "hint": cursor._hint, "limit": cursor._limit}
+        find = {"find": collection.name, "filter": query} | {
+            name: each for name, each in options.items() if each
+        }
+        stats = collection.database.command("explain", find, verbosity="executionStats")["executionStats"]
+        total += stats["totalDocsExamined"] + stats["totalKeysExamined"]
+    return total
+
+
+def grow(tenant, numbers):
+    """Add products as another application does."""
+    owner = {"instanceId": tenant, "catalogId": "master"}
+    records = {
+        "products": lambda n: (f"A{n}", {"productId": f"A{n}", "name": "Plain sock", "language": "tlh"}),
+        "skus": lambda n: (f"A{n}", {"skuId": f"A{n}", "productId": f"A{n}", "gtin": f"{n:013}"}),
+        "prices": lambda n: (
+            f"A{n}\x1fEUR\x1f\x1f1\x1f",
+            {"skuId": f"A{n}", "currency": "EUR", "amount": 5.5},
+        ),
+    }
+    for name, record in records.items():
+        documents = [{"_id": f"{tenant}:master:{key}"} | owner | rest for key, rest in map(record, numbers)]
+        database("pim")[name].insert_many(documents)
+
+
+def test_a_catalog_ten_times_the_size_takes_no_more_reading(days, api, tenant, monkeypatch):
+    monkeypatch.setattr("feedmill.stores.documents.SMALL", 20)
+    monkeypatch.setattr("feedmill.stores.mongo.word_search.COMMON", 20)
+
+    def look():
+        for query in (
+            "q=linen",
+            "q=sock",
+            "q=sock+linen",
+            "q=nothing",
+            "q=036000291452",
+            "q=SH-S",
+            "brand=Bolt",
+        ):
+            ok(api.get(f"/records/products?{query}&pageSize=5"))
+        ok(api.get("/product-view?skuId=SH-S"))
+
+    grow(tenant, range(40))
+    before = examined(look)
+    grow(tenant, range(40, 400))
+    assert examined(look) <= before + 10
+    assert ok(api.get("/product-view?productId=A7"))["skus"][0]["prices"][0]["amount"] == "5.5"
