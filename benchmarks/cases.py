@@ -150,6 +150,28 @@ def catalog(bench: Bench, wanted: Wanted, rows: int = WORKBOOK, prices: int = PR
     yield work, "pandas, XlsxWriter", bench.peer("mongo_export", bench.folder / "export.xlsx", uri, *sheets)
 
 
+def _nested(bench: Bench, wanted: Wanted, ending: str, title: str, megabytes: float) -> Results:
+    """Products in a file of just under this size, since 100 MB is the default limit."""
+    # Longer descriptions give an emulated MongoDB fewer documents for the same number of bytes.
+    make = partial(data.products, description_words=300 if EMULATED else 25)
+    sample = bench.file(f"sample.{ending}", partial(make, 2000))
+    rows = int(0.995 * megabytes * 2**20 / sample.stat().st_size * 2000)
+    merchant, path = catalogued(bench), bench.file(f"products-{rows}.{ending}", partial(make, rows))
+    work = f"{rows:,} products, {megabytes:g} MB of {title}"
+    yield work, OURS, bench.ours(merchant, path, CATALOG, {"created": rows})
+    if wanted(name := "pandas, PyMongo upserts"):
+        yield work, name, bench.peer("mongo_upsert", path, bench.mongo_uri, "products")
+        assert _names(bench.pim.products) == _names(bench.mongo.bench.products)
+
+
+def xml(bench: Bench, wanted: Wanted, megabytes: float = 100) -> Results:
+    return _nested(bench, wanted, "xml", "XML", megabytes)
+
+
+def jsonl(bench: Bench, wanted: Wanted, megabytes: float = 100) -> Results:
+    return _nested(bench, wanted, "jsonl", "JSON Lines", megabytes)
+
+
 EMPTY_TASKS = """
 from airflow.sdk import DAG, task
 with DAG("empty", schedule=None) as dag:
@@ -192,4 +214,4 @@ def small(bench: Bench, wanted: Wanted) -> Results:
     yield work, "three empty tasks on Airflow's defaults", measure
 
 
-CASES = {case.__name__: case for case in (positions, stock_export, products, catalog, small)}
+CASES = {case.__name__: case for case in (positions, stock_export, products, catalog, xml, jsonl, small)}

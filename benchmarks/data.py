@@ -100,6 +100,10 @@ def changed(table: pd.DataFrame, column: str, share: float = 0.01) -> pd.DataFra
 def save(table: pd.DataFrame, path: Path) -> Path:
     if path.suffix == ".xlsx":
         table.to_excel(path, index=False, engine="xlsxwriter")
+    elif path.suffix == ".xml":
+        table.to_xml(path, index=False, root_name="products", row_name="product")
+    elif path.suffix == ".jsonl":
+        table.to_json(path, orient="records", lines=True)
     else:
         table.to_csv(path, index=False)
     return path

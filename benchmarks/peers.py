@@ -67,6 +67,10 @@ def sql_export(path: str, url: str) -> None:
 def _documents(path: str) -> list[dict[str, object]]:
     if path.endswith(".xlsx"):
         frame = pd.read_excel(path, dtype=str, engine="calamine")
+    elif path.endswith(".xml"):
+        frame = pd.read_xml(path, dtype=str)
+    elif path.endswith(".jsonl"):
+        frame = pd.read_json(path, lines=True, dtype=False, convert_dates=False)
     else:
         frame = pd.read_csv(path, dtype=str)
     if "amount" in frame:

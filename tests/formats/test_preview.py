@@ -34,8 +34,17 @@ def book(folder):
     return raw_workbook(folder, "".join(map(row.format, range(COUNT + 1))), strings)
 
 
+def lines(folder):
+    return save(folder, "".join(f'{{"sku": "{name}"}}\n' for name in names()))
+
+
+def xml(folder):
+    return save(folder, "<c>" + "".join(f"<item><sku>{name}</sku></item>" for name in names()) + "</c>")
+
+
 @pytest.mark.parametrize(
-    "make", [lambda at: save(at, text()), lambda at: zipped(at / "x.zip", {"a.csv": text()}), book]
+    "make",
+    [lambda at: save(at, text()), lambda at: zipped(at / "x.zip", {"a.csv": text()}), book, lines, xml],
 )
 def test_a_preview_has_the_first_rows_and_leaves_the_rest_unread(tmp_path, make):
     path = make(tmp_path)

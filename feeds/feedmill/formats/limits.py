@@ -41,6 +41,8 @@ class Limits:
         self.rows = int(10_000_000 * scale)
         self.unpacked = int(2048 * MB * scale)
         self.packed_text = int(2 * FILE_SIZE * scale)
+        # For the process that reads an .xls or .xlsb workbook.
+        self.memory = int(768 * MB * scale)
         self.cells = Allowance(int(100_000_000 * scale), "cells (rows times columns)")
         self.text = Allowance(min(int(500 * MB * scale), MOST_TEXT), "bytes of text")
 

@@ -22,7 +22,6 @@ from feedmill.model.errors import BadInput
 
 # Files that we cannot read, by their first bytes. Many reports named .xls are really web pages.
 OTHER_FORMATS = {
-    rb"\xd0\xcf\x11\xe0": "an old Excel file (.xls), or a workbook with a password",
     rb"%PDF": "a PDF document",
     rb"7z\xbc\xaf": "a 7z archive",
     rb"Rar!\x1a": "a RAR archive",
@@ -32,7 +31,10 @@ OTHER_FORMATS = {
     rb"(?i)[\xef\xbb\xbf\s]*<table[^>]*>\s*<(tr|thead|tbody|col|colgroup|caption)[\s>]": "a web page",
 }
 # The same, by a file in their zip.
-OTHER_ARCHIVES = {"content.xml": "an OpenDocument file (.ods)", "index/document.iwa": "a Numbers document"}
+OTHER_ARCHIVES = {
+    "meta-inf/manifest.xml": "an OpenDocument file, but no spreadsheet",
+    "index/document.iwa": "a Numbers document",
+}
 # What zipfile, the XML parser and our own scan raise for bytes that make no sense.
 DAMAGE = (
     *(BadZipFile, zlib.error, EOFError, NotImplementedError, ParseError),
@@ -93,6 +95,7 @@ def format_of(file: InputFile) -> str:
     for signature, kind in OTHER_FORMATS.items():
         if re.match(signature, file.start):
             raise file.unsupported(kind)
-    for member in file.members & OTHER_ARCHIVES.keys():
+    kind = next(name for name, each in FORMATS.items() if each.matches(file))
+    for member in file.members & OTHER_ARCHIVES.keys() if kind == "zip" else ():
         raise file.unsupported(OTHER_ARCHIVES[member])
-    return next(name for name, each in FORMATS.items() if each.matches(file))
+    return kind

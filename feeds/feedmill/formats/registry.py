@@ -10,7 +10,12 @@ from feedmill.formats.csv import writer as csv_writer
 from feedmill.formats.input_file import InputFile
 from feedmill.formats.json import reader as json_reader
 from feedmill.formats.json import writer as json_writer
+from feedmill.formats.ods import reader as ods_reader
 from feedmill.formats.output import RejectedRows
+from feedmill.formats.parquet import reader as parquet_reader
+from feedmill.formats.spreadsheetml import reader as excel_xml_reader
+from feedmill.formats.xls import reader as xls_reader
+from feedmill.formats.xlsb import reader as xlsb_reader
 from feedmill.formats.xlsx import reader as xlsx_reader
 from feedmill.formats.xlsx import writer as xlsx_writer
 from feedmill.formats.xml import reader as xml_reader
@@ -31,7 +36,14 @@ class FileFormat:
 
 # The first that matches reads the file.
 FORMATS = {
+    "xlsb": FileFormat(xlsb_reader.matches, xlsb_reader.read, xlsx_writer.write_errors, "xlsx"),
     "xlsx": FileFormat(xlsx_reader.matches, xlsx_reader.read, xlsx_writer.write_errors, "xlsx"),
+    "xls": FileFormat(xls_reader.matches, xls_reader.read, xlsx_writer.write_errors, "xlsx"),
+    "ods": FileFormat(ods_reader.matches, ods_reader.read, xlsx_writer.write_errors, "xlsx"),
+    "spreadsheetml": FileFormat(
+        excel_xml_reader.matches, excel_xml_reader.read, xlsx_writer.write_errors, "xlsx"
+    ),
+    "parquet": FileFormat(parquet_reader.matches, parquet_reader.read, json_writer.write_errors, "json"),
     "zip": FileFormat(zip_reader.matches, zip_reader.read, zip_writer.write_errors, "zip"),
     "xml": FileFormat(xml_reader.matches, xml_reader.read, json_writer.write_errors, "json"),
     "jsonl": FileFormat(json_reader.matches_lines, json_reader.read, json_writer.write_error_lines, "jsonl"),

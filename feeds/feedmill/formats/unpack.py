@@ -8,7 +8,7 @@ from pathlib import PurePosixPath
 from typing import IO, cast
 
 from feedmill.formats.input_file import InputFile
-from feedmill.formats.limits import megabytes
+from feedmill.formats.limits import MB, megabytes
 from feedmill.model.errors import BadInput
 
 
@@ -42,6 +42,11 @@ def unpacked(file: InputFile) -> InputFile:
             raise BadInput(
                 f"{file.name} holds an archive or a binary file. Unpack it: gzip is for CSV, XML and JSON"
             )
+        if not file.first_rows:
+            # Unpacking is far quicker than parsing, so this refuses a bomb or a cut file at once.
+            while inner.stream.read(MB):
+                pass
+            inner.stream.seek(0)
         return inner
     infos = file.archive.infolist() if file.archive else []
     infos = [

@@ -115,7 +115,7 @@ def test_another_encoding_is_read_when_named_and_asked_for_when_not(tmp_path, en
         ('sku,name\nA,ok\nB,"open\nC,"closed"\nD,x\n', "line 3: a quote"),
         ("sku,name\nA,x\nname,sku\ny,B\n", "row 3: a second header"),
         ("sku,name\nA,x\nsku,price,name\nB,1,y\n", "row 3: a second header"),
-        (b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1", r"\.xls.*password"),
+        (b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1", "corrupt"),
         ("\ufeff\r\n<TABLE><tr><td>sku", "a web page"),
         ("{\\rtf1\\ansi\nsku,name\\\nA,b}", "rich text"),
         ('sku,name\nA,"12\\" pipe\nB,x\n', "line 2: a quote .* twice"),
@@ -149,7 +149,7 @@ def test_a_zip_gives_a_sheet_for_each_csv_file(tmp_path):
     [
         ({"a/x.csv": CLEAN, "b/x.csv": CLEAN}, "two tables named 'x'"),
         ({"book.xlsx": "x"}, "not read: book.xlsx"),
-        ({"mimetype": "x", "content.xml": "x"}, r"\.ods"),
+        ({"mimetype": "x", "META-INF/manifest.xml": "x"}, "no spreadsheet"),
         ({"Index/Document.iwa": "x"}, "a Numbers document"),
     ],
 )

@@ -18,7 +18,7 @@ _NAME = re.compile(r'[{,]\s*"(?:[^"\\]|\\.)*+"\s*:\s*')
 def matches(file: InputFile) -> bool:
     # A CSV header may start with a bracket too, as in `[sku],[name]`.
     named = file.name.lower().endswith(".json") and file.opening.startswith(("{", "["))
-    return named or bool(re.match(r'\{\s*("|}|$)|\[\s*(\{|null\s*,|\[\s*"|]\s*$|$)', file.opening))
+    return named or bool(re.match(r'\{\s*("|}|$)|\[\s*(\{|null\s*,|\[\s*["\[{]|]\s*$|$)', file.opening))
 
 
 def matches_lines(file: InputFile) -> bool:

@@ -3,9 +3,9 @@
 import re
 from array import array
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
-from itertools import chain, pairwise
+from itertools import chain, pairwise, repeat
 from pathlib import PurePosixPath
 from typing import Any
 
@@ -19,6 +19,7 @@ from feedmill.formats.nested.flatten import Flattener, Row
 from feedmill.formats.nested.values import Node, NodePath, Record, is_lone_record, is_plural, members, text_of
 from feedmill.model.arrow.cells import Cells, Column, join
 from feedmill.model.arrow.lists import escaped, join_items
+from feedmill.model.arrow.strings import lengths, only
 from feedmill.model.errors import BadInput
 
 BATCH_ROWS = 2000
@@ -167,7 +168,7 @@ class _Table:
             self.positions.setdefault(name, len(self.positions))
         self.file.limits.check_extent(self.file.name, len(self.records), len(self.positions))
         self.batches.append(
-            {self.positions[name]: self._cells([row.get(name) for row in rows]) for name in names}
+            {self.positions[name]: self._cells(list(map(dict.get, rows, repeat(name)))) for name in names}
         )
         self.sizes.append(len(rows))
         self.pending, self.pending_values = [], 0
@@ -232,12 +233,12 @@ def _is_number(value: Any) -> bool:
     return type(value) is bytes and (len(value) < 16 or not value.isdigit())
 
 
-def _column(values: Iterable[Any]) -> Column:
-    values = [each or None for each in values]
+def _column(values: list[Any]) -> Column:
     try:
-        return pa.array(values, pa.string())
+        text = pa.array(values, pa.string())
     except UnicodeEncodeError:  # JSON can escape half of a character
         texts = (
             text_of(each).encode("utf-16", "surrogatepass").decode("utf-16", "replace") for each in values
         )
-        return pa.array([each or None for each in texts], pa.string())
+        text = pa.array(list(texts), pa.string())
+    return only(lengths(text) > 0, text)

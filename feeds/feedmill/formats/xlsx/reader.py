@@ -13,8 +13,8 @@ from feedmill.formats.batches import Batch, RawTable
 from feedmill.formats.input_file import InputFile
 from feedmill.formats.limits import COLUMNS, Limits
 from feedmill.formats.merged_cells import Ranges, merged_ranges
+from feedmill.formats.number_formats import IMPOSSIBLE, NumberFormat, iso_date, show
 from feedmill.formats.sheet import column_letters, column_number, error_fault
-from feedmill.formats.xlsx.number_formats import NumberFormat, show
 from feedmill.formats.xlsx.shared_strings import SharedStrings
 from feedmill.formats.xlsx.workbook import Tab, Workbook
 from feedmill.formats.xlsx.xml_scanner import Block, blocks
@@ -26,7 +26,6 @@ TYPES = NUMBER, SHARED, INLINE, TEXT, BOOLEAN, DATE, ERROR = range(7)
 TYPE_NAMES = dict(zip(["n", "s", "inlineStr", "str", "b", "d", "e"], TYPES, strict=True))
 ATTRIBUTE = re.compile(r"""(?:^|\s)([rst])\s*=\s*["']([^"']*)""")
 UNCALCULATED = "The formula has no stored result; open the workbook in a spreadsheet and save it again"
-IMPOSSIBLE = "The cell holds a number or date that does not exist; type the value again"
 
 
 def matches(file: InputFile) -> bool:
@@ -131,7 +130,7 @@ class _SheetReader:
             text = changed(text, numeric & (formats == shape), rewrite)
         impossible = numeric & ~filled(text)
         text = map_where(text, present & (types == BOOLEAN), _boolean)
-        text = map_where(text, present & (types == DATE), _iso_date)
+        text = map_where(text, present & (types == DATE), iso_date)
         text = changed(text, present & (types == SHARED), partial(self._look_up, where=where))
         if (types == INLINE).any():
             text = pc.if_else(pa.array(types == INLINE), pc.coalesce(block.strings(tags), text), text)
@@ -159,15 +158,6 @@ class _SheetReader:
 
 def _boolean(stored: str) -> str:
     return "false" if stored.strip().lower() in ("0", "false") else "true"
-
-
-def _iso_date(stored: str) -> str:
-    found = re.fullmatch(r"(\d{4}-\d\d-\d\dT)?(\d\d:\d\d:\d\d(?:\.\d{1,6})?)\d*Z?", stored)
-    if not found:
-        return stored
-    moment = np.datetime64((found[1] or "1970-01-01T") + found[2], "us") + np.timedelta64(500, "ms")
-    text = str(moment.astype("datetime64[s]"))
-    return text.removesuffix("T00:00:00") if found[1] else text[-8:]
 
 
 def _row_numbers(block: Block, rows: Positions, before: int) -> Positions:

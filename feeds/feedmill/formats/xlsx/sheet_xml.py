@@ -16,9 +16,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from feedmill.formats.limits import MB
+from feedmill.formats.number_formats import DAY, EPOCH_1900, moment_text
 from feedmill.formats.output import new_zip
 from feedmill.formats.sheet import EXCEL_ERRORS, column_letters
-from feedmill.formats.xlsx.number_formats import DAY, EPOCH_1900, moment_text
 from feedmill.model.arrow.cells import Cells, Column, filled, join, mask, typed
 from feedmill.model.arrow.strings import (
     ColumnBytes,

@@ -9,7 +9,7 @@ from xml.etree import ElementTree
 from zipfile import ZipFile
 
 from feedmill.formats.limits import PART_SIZE, PART_TAGS, megabytes
-from feedmill.formats.xlsx.number_formats import BUILT_IN, EPOCH_1900, EPOCH_1904, NumberFormat, parse_format
+from feedmill.formats.number_formats import BUILT_IN, EPOCH_1900, EPOCH_1904, NumberFormat, parse_format
 from feedmill.formats.xlsx.xml_scanner import blocks, unescape_controls
 from feedmill.model.arrow.cells import Column
 from feedmill.model.errors import BadInput

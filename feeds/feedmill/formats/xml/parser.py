@@ -8,7 +8,8 @@ from typing import IO
 
 from lxml import etree
 
-from feedmill.formats.limits import ENTITY_LENGTH
+from feedmill.formats.input_file import InputFile
+from feedmill.formats.limits import CELL_SIZE, ENTITY_LENGTH, PREVIEW_SIZE, ROW_SIZE, long_row, megabytes
 from feedmill.formats.nested.values import too_deep
 from feedmill.model.errors import BadInput
 
@@ -116,6 +117,8 @@ def _refusal(where: str, error: etree.XMLSyntaxError, *, cut: bool) -> BadInput:
         return too_deep(f"{where}, line {line},")
     if re.search("(?i)amplification|entity.*(loop|depth)", said):
         return BadInput(f"{place}: its entities expand past the limit. {_ENTITY_RULE}")
+    if "Resource limit" in said:
+        return BadInput(f"{place}: a value is longer than the limit of {megabytes(CELL_SIZE)}")
     if cut:
         advice = "It seems to be cut off. Send it again whole"
     elif "Entity" in said:
@@ -125,3 +128,28 @@ def _refusal(where: str, error: etree.XMLSyntaxError, *, cut: bool) -> BadInput:
     else:
         advice = "Correct it, and send it again"
     return BadInput(f"{place}: this is not well-formed XML ({said[:200]}). {advice}")
+
+
+def elements(file: InputFile, stream: IO[bytes], *names: str) -> Iterator[etree._Element | None]:
+    """Yields each complete element with one of these names, in the file's order, and then deletes it.
+
+    A preview ends with None if the file has more.
+    """
+    tags, last_found = [f"{{*}}{name}" for name in names], 0
+    for root, size in growing_tree(stream, file.name, file.encoding):
+        # The incomplete elements, down to the first that is wanted.
+        spine = [root] if size else []
+        while spine and len(spine[-1]) and local_name(spine[-1].tag) not in names:
+            spine.append(spine[-1][-1])
+        for element in root.iter(*tags):
+            if element in spine:
+                break
+            last_found = size or 0
+            yield element
+        for parent in spine[:-1]:
+            del parent[:-1]
+        if size and size - last_found > ROW_SIZE:
+            raise long_row(file.name)
+        if size and file.first_rows and size > 4 * PREVIEW_SIZE:
+            yield None
+            return

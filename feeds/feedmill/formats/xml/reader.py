@@ -17,7 +17,9 @@ from feedmill.formats.xml.parser import growing_tree, local_name
 from feedmill.model.errors import BadInput
 
 # An element whose children are all of these holds formatted text.
-HTML = frozenset(["p", "br", "div", "span", "ul", "ol", "strong", "em", "table", "h1", "h2", "h3", "h4"])
+HTML = frozenset(["p", "br", "div", "span", "ul", "ol", "table", "h1", "h2", "h3", "h4"]).union(
+    ["strong", "em", "b", "i", "u", "font"]
+)
 XSI = "{http://www.w3.org/2001/XMLSchema-instance}"
 
 

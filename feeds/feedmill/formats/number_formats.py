@@ -26,6 +26,7 @@ DAY = 86_400
 EPOCH_1900 = 25_569
 EPOCH_1904 = 24_107
 LAST_DAY = 2_932_896  # 9999-12-31, from 1970
+IMPOSSIBLE = "The cell holds a number or date that does not exist; type the value again"
 
 
 @dataclass(frozen=True)
@@ -133,6 +134,16 @@ def _dates(stored: Column, epoch: int) -> Column:
 def moment_text(moments: pa.TimestampArray) -> Column:
     """ISO text, with no time for midnight."""
     return pc.replace_substring(pc.replace_substring(moments.cast(pa.string()), " 00:00:00", ""), " ", "T")
+
+
+def iso_date(stored: str) -> str:
+    """A date or time that is stored as ISO text, in the form of `moment_text`."""
+    found = re.fullmatch(r"(\d{4}-\d\d-\d\dT)?(\d\d:\d\d:\d\d(?:\.\d{1,6})?)\d*Z?", stored)
+    if not found:
+        return stored
+    moment = np.datetime64((found[1] or "1970-01-01T") + found[2], "us") + np.timedelta64(500, "ms")
+    text = str(moment.astype("datetime64[s]"))
+    return text.removesuffix("T00:00:00") if found[1] else text[-8:]
 
 
 def _clock(text: Column) -> Column:

@@ -1,0 +1,1 @@
+"""Excel 2003 XML workbooks, which many systems write under the name .xls."""

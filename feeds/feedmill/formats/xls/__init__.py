@@ -1,0 +1,1 @@
+"""Excel 97 to 2003 workbooks."""
