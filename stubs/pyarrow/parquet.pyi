@@ -1,14 +1,15 @@
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
-from pyarrow import Schema, Table
+from pyarrow import RecordBatch, Schema, Table
 
 class ParquetFile(AbstractContextManager[ParquetFile]):
     metadata: Any
     schema_arrow: Schema
-    def __init__(self, source: Path) -> None: ...
+    def __init__(self, source: Path | IO[bytes], **options: Any) -> None: ...
+    def iter_batches(self, batch_size: int, **options: Any) -> Iterator[RecordBatch]: ...
     def __exit__(self, *error: object) -> None: ...
     def read_row_groups(self, row_groups: Iterable[int], columns: list[str] | None = None) -> Table: ...
 

@@ -17,7 +17,9 @@ def import_file(
     feed: Annotated[str, typer.Argument(help="catalog, categories, prices, inventory or objects.")],
     file: Annotated[
         Path,
-        typer.Argument(exists=True, dir_okay=False, help="A CSV file, a workbook or a zip of CSV files."),
+        typer.Argument(
+            exists=True, dir_okay=False, help="CSV, a workbook, XML, JSON or Parquet; also packed."
+        ),
     ],
     instance: Instance = None,
     catalog: Catalog = None,

@@ -43,8 +43,11 @@ def read(file: InputFile) -> Iterator[RawTable]:
         limits.check_unpacked(file.name, file.size, sum(group.total_byte_size for group in groups))
         # As dictionaries, so that one long text in every row is counted before it is copied.
         parquet = pq.ParquetFile(file.stream, metadata=about, read_dictionary=leaves, buffer_size=2**16)
+        schema = parquet.schema_arrow
         # pandas saves its row numbers under such names.
-        fields = [each for each in parquet.schema_arrow if not each.name.startswith("__index_level_")]
+        fields = [
+            schema.field(at) for at, name in enumerate(schema.names) if not name.startswith("__index_level_")
+        ]
         batches = parquet.iter_batches(BATCH_ROWS, columns=[each.name for each in fields], use_threads=False)
         if any(pa.types.is_nested(each.type) for each in fields):
             yield from _nested(file, batches)
@@ -88,7 +91,9 @@ def _values(file: InputFile, column: Any) -> list[Any]:
         rows = zip(*(_values(file, each) for each in column.flatten()), strict=True)
         return [dict(zip(names, row, strict=True)) for row in rows]
     if pa.types.is_map(kind):
-        pairs = _values(file, column.cast(pa.list_(pa.struct([kind.key_field, kind.item_field]))))
+        pairs = _values(
+            file, column.cast(pa.list_(pa.struct({"key": kind.key_type, "value": kind.item_type})))
+        )
         return [{text_of(name): value for name, value in map(dict.values, each)} for each in pairs]
     if pa.types.is_nested(kind):
         items, sizes = _values(file, column.flatten()), pc.list_value_length(column).fill_null(0)
@@ -121,7 +126,7 @@ def _text(column: Any) -> Column:
         if kind.tz:
             return join(pc.replace_substring(moments.cast(pa.string()), " ", "T"), "Z")
         return moment_text(moments)
-    if isinstance(kind, pa.BaseExtensionType):  # such as a UUID
+    if hasattr(kind, "extension_name"):  # such as a UUID
         return pa.array([None if each is None else str(each) for each in column.to_pylist()], pa.string())
     text: Column = column.cast(pa.string())
     if pa.types.is_floating(kind) or pa.types.is_decimal(kind):

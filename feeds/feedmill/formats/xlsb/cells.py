@@ -17,7 +17,7 @@ def messages(file: IO[bytes], most_rows: int) -> Iterator[Any]:
             yield {"name": tab.name, "hidden": True}
             continue
         try:
-            sheet = book.get_sheet_by_name(tab.name)
+            sheet: Any = book.get_sheet_by_name(tab.name)
         except CalamineError as error:
             raise (MemoryError() if "limit exceeded" in str(error) else error) from None
         merged = [
