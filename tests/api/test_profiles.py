@@ -75,3 +75,27 @@ def test_our_own_columns_need_no_profile(api):
 def test_a_profile_that_cannot_work_is_refused_when_saved(api, profile, message):
     reply = api.post("/profiles", json={"profileId": "own"} | profile)
     assert reply.status_code in (400, 422) and message in reply.json()["message"]
+
+
+def test_saved_profiles_are_tried_with_their_own_settings_and_none_is_guessed(api):
+    def save(name, fields, **settings):
+        records = [{"entity": "products", "fields": fields}]
+        ok(api.post("/profiles", json={"profileId": name, "records": records} | settings), 201)
+
+    def offered(made, **body):
+        seen = inspect(api, made, **body)
+        return seen["profile"], seen["savedProfiles"], seen["recognised"]
+
+    windows = upload(api, "Liste;Mai\nNr;Größe\n1;groß\n".encode("cp1252"))
+    save("north", {"productId": "Nr", "name": "Größe"}, encoding="windows-1252", headerRow=2)
+    assert offered(windows) == ("north", ["north"], True)
+    save("south", {"productId": {"formula": '"S-" & [Nr]'}, "name": "Größe"}, encoding="windows-1252")
+    assert offered(windows) == (None, ["north", "south"], False)
+
+    keyed = upload(api, b"productId,Titel\nP1,Hat\n")
+    save("keyed", {"productId": "productId", "name": "Titel"})
+    assert offered(keyed) == ("keyed", ["keyed"], True)
+    assert offered(keyed, useSaved=False) == (None, [], True)
+    # Our own export may happen to have a supplier's headers.
+    save("shouting", {"productId": "productId", "name": {"formula": "UPPER([name])"}})
+    assert offered(upload(api, b"productId,name\nP1,Hat\n")) == (None, ["shouting"], True)

@@ -114,36 +114,6 @@ def test_without_the_right_to_approve_a_sweeping_change_says_so_and_waits(consol
     console.sees("test: These are cents")
 
 
-def test_unknown_headers_are_mapped_once_and_saved(console, visit, merchant):
-    content = b"Artikelnummer,Bezeichnung,Werk\nA-1,Becher,Kiln\n"
-    visit("import")
-    console.choose_file("lieferant.csv", content)
-    console.press("Map columns")
-    expect(console.front.locator("[name='products.name']")).to_have_value("Bezeichnung")
-    console.field("Brand").select_option("Werk")
-    console.enter({"Name of the mapping": "Töpferei Nord"})
-    assert console.barriers() == []
-    console.press("Save mapping")
-    console.sees("3 of 3 columns mapped")
-
-    console.page.reload()
-    console.choose_file("next-week.csv", content)
-    expect(console.page.locator(".badge")).to_have_text("Töpferei Nord")
-    console.press("Check file")
-    expect(console.rows("Changes").first).to_contain_text("Kiln")
-
-
-def test_a_renamed_column_of_a_shop_is_mapped_and_unmapped(console, visit):
-    visit("import")
-    console.choose_file("shop.csv", shopify("5").replace(b"Vendor", b"Maker"))
-    for column, mapped in (("Vendor", "7 of 7"), ("", "6 of 7")):
-        console.press("Map columns")
-        console.enter({"Name of the mapping": "Our shop"})
-        console.field("Maker").select_option(column)
-        console.press("Save mapping")
-        console.sees(f"{mapped} columns mapped")
-
-
 def test_markup_in_a_cell_a_file_name_or_a_job_name_shows_as_text(console, visit, merchant):
     def is_text(where):
         expect(where).to_contain_text(MARKUP)

@@ -4,6 +4,7 @@ import { exportScreen } from "./screens/export.js";
 import { importScreen } from "./screens/import.js";
 import { jobsScreen } from "./screens/jobs.js";
 import { followSession, signIn } from "./screens/login.js";
+import { mappingScreen } from "./screens/mapping.js";
 import { overviewScreen } from "./screens/overview.js";
 import { privacyScreen } from "./screens/privacy.js";
 import { runScreen } from "./screens/run.js";
@@ -24,7 +25,7 @@ const SCREENS = [
   {
     name: "import",
     title: "Import",
-    draw: importScreen,
+    draw: (at) => (at.id ? mappingScreen(at) : importScreen(at)),
     open: () => may("executeBatch", "uploadBatchFile"),
   },
   { name: "export", title: "Export", draw: exportScreen, open: () => may("executeBatch") },

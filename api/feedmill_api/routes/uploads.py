@@ -12,6 +12,7 @@ from feedmill.control.actor import Actor
 from feedmill.control.paging import Listing
 from feedmill.control.transfers import uploads
 from feedmill.control.transfers.uploads import NewUpload, Upload, UploadStatus
+from feedmill.formats.first_rows import FirstRows
 from feedmill.model.errors import BadInput
 from feedmill.stores.files import LocalFileStore, attachment, files
 from feedmill_api.access import Paged, Server, needs
@@ -49,6 +50,16 @@ def list_uploads(
 @router.get("/batch-uploads/{uploadId}")
 def get_upload(actor: Viewer, upload: Annotated[str, Path(alias="uploadId")], server: Server) -> Upload:
     return uploads.get_upload(actor, upload, server)
+
+
+@router.get("/batch-uploads/{uploadId}/first-rows")
+def get_first_rows(
+    actor: Annotated[Actor, needs("uploadBatchFile")],
+    upload: Annotated[str, Path(alias="uploadId")],
+    encoding: str | None = None,
+) -> FirstRows:
+    """The start of each sheet as it stands, and the words of a CSV file under each likely encoding."""
+    return uploads.first_rows_of(actor, upload, encoding)
 
 
 @router.put("/files/{key:path}", response_class=Response, openapi_extra={"requestBody": BYTES})

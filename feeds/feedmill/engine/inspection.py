@@ -10,11 +10,11 @@ from feedmill.engine.file_feed import FileFeed
 from feedmill.engine.importing import ImportFeed
 from feedmill.engine.mapping.headers import choose_entities, column_of, has_key
 from feedmill.engine.mapping.mapped_file import take_rows
-from feedmill.engine.mapping.mapper import map_sheets, match_layouts
+from feedmill.engine.mapping.mapper import map_sheets
 from feedmill.engine.mapping.native_columns import refuse_other_format
 from feedmill.engine.mapping.preview import SHOWN_LENGTH, SHOWN_ROWS, PreviewRow, preview
 from feedmill.engine.mapping.profile import CamelCaseModel, Profile
-from feedmill.engine.mapping.profile_registry import BUILT_IN, domain, resolve, saved
+from feedmill.engine.mapping.profile_registry import BUILT_IN, domain, resolve
 from feedmill.engine.mapping.row_selection import unpivot_columns
 from feedmill.engine.mapping.sheet_rows import SheetRows
 from feedmill.formats.sheet import Sheet, Source
@@ -60,6 +60,8 @@ class Inspection(CamelCaseModel):
     # Why the file cannot be imported as it is.
     problem: str | None
     suggested_profile: Profile | None
+    # The ids of those that fit. Unless `profile` is one of them, a person must choose.
+    saved_profiles: list[str]
 
 
 def inspect(feed: FileFeed[Any], run: Run[Any], unsaved: Profile | None = None) -> Inspection:
@@ -79,12 +81,6 @@ def inspect(feed: FileFeed[Any], run: Run[Any], unsaved: Profile | None = None) 
             entities = {at: each for at, each in chosen.items() if has_key(each, source.sheets[at])}
         except BadInput as error:
             problem = error.message
-    if not formats and not entities:
-        # A run never picks a saved profile by itself, but a person may be offered the one that fits best.
-        own = sorted(map(resolve, saved(run.tenant)), key=lambda each: -len(each.columns))
-        formats = match_layouts(
-            source, [each for each in own if any(file.wants(r.entity) for r in each.profile.records)]
-        )
     try:
         mapped = map_sheets(file, formats)
     except BadInput as error:
@@ -145,6 +141,7 @@ def inspect(feed: FileFeed[Any], run: Run[Any], unsaved: Profile | None = None) 
         or problem
         or (None if recognised else "The headers fit neither our columns nor a profile"),
         suggested_profile=suggested,
+        saved_profiles=[],
     )
 
 

@@ -10,6 +10,7 @@ ROWS = [
     Row("PATCH", "/profiles/{profileId}", "updateBatch executeBatch", {"name": "Loja"}),
     Row("DELETE", "/profiles/{profileId}", "deleteBatch"),
     Row("POST", "/batch-uploads/{uploadId}/inspect", "uploadBatchFile", {}),
+    Row("GET", "/batch-uploads/{uploadId}/first-rows", "uploadBatchFile"),
 ]
 
 

@@ -4,7 +4,6 @@ import { box, h } from "../shared/dom.js";
 import { count, number } from "../shared/format.js";
 import { actions, badge, card, folded, muted, notice } from "../shared/parts.js";
 import { table } from "../shared/table.js";
-import { mappingButton } from "./import-mapping.js";
 
 const ROWS = 5;
 
@@ -32,8 +31,7 @@ function size({ rows, columns }) {
   return `${count(rows, "row")} · ${number(used)} of ${count(columns.length, "column")} mapped`;
 }
 
-export function preview(reading) {
-  const { seen, profiles } = reading;
+export function preview({ seen, profiles }, controls) {
   const [first, ...others] = seen.sheets;
   const name = profiles.find(({ profileId }) => profileId === seen.profile)?.name ?? seen.title;
   const format = seen.recognised
@@ -44,7 +42,7 @@ export function preview(reading) {
     {
       title: "How the file is read",
       note: actions(format, others.length ? count(seen.sheets.length, "sheet") : size(first)),
-      controls: mappingButton(reading),
+      controls,
     },
     seen.problem && notice("warn", null, seen.problem),
     others.length ? seen.sheets.map(sheet) : firstRows(first),

@@ -1,44 +1,48 @@
 // Choose a file, see how it is read, and check it. The run's screen then shows the plan and applies it.
 
-import { every, execute, jobPath, post, saveReply, upload } from "../shared/api.js";
+import { every, execute, jobPath, saveReply } from "../shared/api.js";
 import { box, fill, h } from "../shared/dom.js";
 import { list, size } from "../shared/format.js";
-import { button, field, fields, form, values } from "../shared/forms.js";
+import { button, field, fields, form } from "../shared/forms.js";
 import { icon } from "../shared/icons.js";
 import { live } from "../shared/live.js";
 import { parameterFields } from "../shared/parameters.js";
-import { card, empty, failure, folded, muted, notice, page, progress, steps } from "../shared/parts.js";
-import { filled, openRun } from "../shared/place.js";
+import { actions, card, empty, failure, folded, link, muted, notice } from "../shared/parts.js";
+import { page, progress, steps } from "../shared/parts.js";
+import { href, keepQuery, openRun } from "../shared/place.js";
 import { feedOf, feedsThat } from "../shared/session.js";
 import { preview } from "./import-preview.js";
+import { encodingChoices, findUpload, firstRows, inspect, uploadFile } from "./import-upload.js";
 import { batchesWithJobs, jobLabel } from "./jobs.js";
 
 // A change to one of these changes how the file is read.
-const READING = ["profile", "encoding", "entity"];
+const READING = ["profile", "encoding", "entity", "recordPath"];
+// These describe one file and its sender. The others stay when another file is dropped.
+const OF_ONE_FILE = [...READING, "currency", "locale", "timezone", "sender", "priority", "onMissing"];
 const USUAL = ["mode", "catalogId"];
 const RARE = [
-  "currency",
-  "locationCode",
-  "locale",
-  "timezone",
-  "encoding",
-  "entity",
-  "blankCells",
-  "approval",
+  ...["currency", "locationCode", "locale", "timezone", "encoding", "entity", "recordPath", "blankCells"],
+  ...["sender", "priority", "onMissing", "onUnknown", "approval"],
 ];
 export const IMPORT_OPTIONS = [...USUAL, ...RARE, "profile"];
+// As a `profile`: no saved one, although some would fit. No id has a colon.
+const NO_MAPPING = ":none";
 
-function dropZone(onFile) {
+function dropZone(onFile, uploaded) {
   const caption = box(
     "",
     h("strong", null, "Drop a file here, or click to choose one"),
-    box("muted", "CSV, Excel or a zip. Shopify, WooCommerce, Magento and Akeneo files are recognised."),
+    box("muted", "CSV, Excel, OpenDocument, XML, JSON or Parquet, also zipped or gzipped."),
+    box("muted", "Files from Shopify, WooCommerce, Magento, Akeneo and other shops are recognised."),
   );
+  const name = (fileName, fileSize) => {
+    zone.classList.add("chosen");
+    fill(caption, h("strong", null, fileName), box("muted", `${size(fileSize)} · Drop or choose another`));
+  };
   const onchange = () => {
     const [file] = input.files;
     if (!file) return;
-    zone.classList.add("chosen");
-    fill(caption, h("strong", null, file.name), box("muted", `${size(file.size)} · Drop or choose another`));
+    name(file.name, file.size);
     onFile(file);
     // Or the same file, once corrected, could not be chosen again.
     input.value = "";
@@ -46,13 +50,19 @@ function dropZone(onFile) {
   // The input covers the zone, so the browser itself takes the drop.
   const input = h("input", { type: "file", "aria-label": "File to import", onchange });
   const zone = box("drop", icon("file"), caption, input);
+  if (uploaded) name(uploaded.fileName, uploaded.fileSize);
   return zone;
 }
 
-function settings({ job, feed, file, given, seen, profiles, reread }) {
+function settings({ job, feed, file, given, encoding, seen, profiles, choose }) {
   const required = seen.missingParameters ?? [];
-  const usual = [...USUAL, ...RARE.filter((name) => required.includes(name) || given[name])];
-  const options = new Map([["", "Go by the headers"], ...profiles.map((one) => [one.profileId, one.name])]);
+  const isChosen = (name) => given[name] && (name !== "encoding" || given.encoding === encoding);
+  const usual = [...USUAL, ...RARE.filter((name) => required.includes(name) || isChosen(name))];
+  const options = new Map([
+    ["", "Go by the headers"],
+    ...(job.jobParams.profile ? [] : [[NO_MAPPING, "No saved mapping"]]),
+    ...profiles.map((one) => [one.profileId, one.name]),
+  ]);
   if (given.profile && !options.has(given.profile)) options.set(given.profile, given.profile);
   const more = folded(
     "More settings",
@@ -61,45 +71,86 @@ function settings({ job, feed, file, given, seen, profiles, reread }) {
       parameterFields(
         feed,
         RARE.filter((name) => !usual.includes(name)),
-        given,
+        { ...given, encoding: null },
       ),
     ),
-    Boolean(seen.error),
   );
   const work = (chosen) => {
-    const profile = chosen.profile ?? seen.profile;
-    return execute(job, { ...chosen, profile, fileUrl: file.fileUrl, dryRun: true }).then(openRun);
+    const profile = chosen.profile && chosen.profile !== NO_MAPPING ? chosen.profile : seen.profile;
+    const sender = chosen.sender ?? profiles.find(({ profileId }) => profileId === profile)?.sender;
+    const reading = { profile, sender, encoding: chosen.encoding ?? encoding, fileUrl: file.fileUrl };
+    return execute(job, { ...chosen, ...reading, dryRun: true }).then(openRun);
   };
   const element = form(
     { submit: "Check file", work, others: muted("Nothing is written until you apply.") },
     fields(parameterFields(feed, usual, given, { required })),
     more,
   );
-  element.addEventListener("change", ({ target }) => {
-    Object.assign(given, values(element));
-    if (READING.includes(target.name)) reread();
-  });
+  element.addEventListener("change", ({ target }) => choose({ [target.name]: target.value.trim() }));
   return card({ title: "Settings" }, element);
 }
 
-/** How the job reads an uploaded file, and the form that checks it. */
-function reading(job, file, query) {
-  const feed = feedOf(job.jobParams.jobType);
-  const given = Object.fromEntries(IMPORT_OPTIONS.map((name) => [name, query[name] ?? job.jobParams[name]]));
-  const inspect = () =>
-    post(`batch-uploads/${file.uploadId}/inspect`, { jobType: feed.jobType, parameters: filled(given) });
-  const reread = (changed) => {
-    Object.assign(given, changed);
-    element.reload();
-  };
-  const element = live(
-    // A file that cannot be read still gets the settings, since one of them may be the cure.
-    () => Promise.all([inspect().catch((error) => ({ error })), every("profiles"), { ...given }]),
-    ([seen, profiles]) => [
-      seen.error ? failure(seen.error) : preview({ feed, seen, profiles, reread }),
-      settings({ job, feed, file, given, seen, profiles, reread }),
-    ],
+/** Where the headers alone do not say whose file it is, a wrong guess would give wrong prices. */
+function whoseFile({ seen, profiles, choose }, mapAnew) {
+  const option = (id) =>
+    button(profiles.find(({ profileId }) => profileId === id)?.name ?? id, () => choose({ profile: id }));
+  const plain = seen.recognised && `Nobody's: read it as ${seen.title ?? "Feedmill's own columns"}`;
+  return card(
+    { title: "Whose file is this?", note: "Its columns can be read in more than one way." },
+    actions(
+      seen.savedProfiles.map(option),
+      plain && button(plain, () => choose({ profile: NO_MAPPING })),
+      mapAnew,
+    ),
   );
+}
+
+/** How the job reads an uploaded file, and the form that checks it. `chosen` is what the address holds. */
+function reading(job, file, chosen, keep) {
+  const feed = feedOf(job.jobParams.jobType);
+  const given = Object.fromEntries(IMPORT_OPTIONS.map((name) => [name, chosen[name] ?? job.jobParams[name]]));
+  const choose = (changed) => {
+    Object.assign(given, changed);
+    keep(changed);
+    if (READING.some((name) => name in changed)) element.reload();
+  };
+  let raw;
+  const load = async () => {
+    raw ??= await firstRows(file);
+    // A file that was saved again as UTF-8 would be garbled by the encoding of the last one.
+    const encoding = raw.encodings[0]?.encoding === "utf-8" ? "utf-8" : given.encoding;
+    const useSaved = given.profile !== NO_MAPPING;
+    const parameters = { ...given, encoding, profile: useSaved ? given.profile : null };
+    // A file that cannot be read still gets the settings, since one of them may be the cure.
+    const seen = inspect(file, feed, { parameters, useSaved }).catch((error) => ({ error }));
+    return Promise.all([seen, every("profiles"), encoding, { ...given }]);
+  };
+  const draw = ([seen, profiles, encoding]) => {
+    const state = { job, feed, file, given, encoding, seen, profiles, choose };
+    const mapping = (text, from, style = "") => {
+      const address = () => href("import/mapping", { ...chosen, encoding, jobType: feed.jobType, from });
+      // Settings may be typed after the link is drawn.
+      const control = feed.entities && link(address(), text, `button ${style}`);
+      control?.addEventListener("click", () => (control.href = address()));
+      return control;
+    };
+    const savedProfiles = seen.savedProfiles ?? [];
+    if (savedProfiles.length && !savedProfiles.includes(seen.profile))
+      return [whoseFile(state, mapping("A new supplier's")), preview(state)];
+    const isSaved = profiles.some(({ profileId }) => profileId === seen.profile);
+    const controls = seen.error
+      ? mapping("Map columns", given.profile, "primary")
+      : mapping(isSaved ? "Change mapping" : "Map columns", seen.profile, seen.recognised ? "" : "primary");
+    const spelling =
+      (seen.error || encoding) && encodingChoices(raw, encoding, (one) => choose({ encoding: one }));
+    const isUnread = seen.error && spelling && !encoding;
+    return [
+      spelling && card({ title: "How the file is written", controls: isUnread && controls }, spelling),
+      !isUnread && (seen.error ? failure(seen.error, controls) : preview(state, controls)),
+      !isUnread && settings(state),
+    ];
+  };
+  const element = live(load, draw);
   return element;
 }
 
@@ -114,7 +165,7 @@ async function importJobs() {
 const HEAD = { title: "Import", note: "See what a file will change before anything is written." };
 
 export async function importScreen({ query }) {
-  const jobs = await importJobs();
+  const [jobs, earlier] = await Promise.all([importJobs(), findUpload(query.upload)]);
   if (!jobs.size) {
     return page(
       HEAD,
@@ -126,7 +177,13 @@ export async function importScreen({ query }) {
   const wanted = jobPath(query.jobId ? query : feedsThat("import")[0]);
   let job = jobs.get(wanted);
   let latest = null;
-  let uploaded = null;
+  let uploaded = earlier;
+  // The address holds the upload and the settings, so that Back and a reload return to them.
+  const chosen = { ...query };
+  const keep = (changed) => {
+    Object.assign(chosen, changed);
+    if (about.isConnected) keepQuery(chosen);
+  };
 
   function draw() {
     if (!job) {
@@ -137,17 +194,19 @@ export async function importScreen({ query }) {
     const { name, description, entities } = feedOf(job.jobParams.jobType);
     const template = () => saveReply(`feeds/${name}/template`, {}, `${name}-template.xlsx`);
     fill(about, muted(description), entities && button("Download template", template));
-    fill(next, uploaded && reading(job, uploaded, query));
+    fill(next, uploaded && reading(job, uploaded, chosen, keep));
   }
 
   async function onFile(file) {
     const bar = progress("Upload", 0);
+    if (uploaded) keep(Object.fromEntries([...OF_ONE_FILE, "upload"].map((name) => [name, null])));
     [latest, uploaded] = [file, null];
     fill(next, bar);
     try {
-      const made = await upload(file, (share) => (bar.value = share));
+      const made = await uploadFile(file, (share) => (bar.value = share));
       if (latest !== file) return;
       uploaded = made;
+      keep({ upload: made.uploadId });
       draw();
     } catch (error) {
       if (latest === file) fill(next, failure(error));
@@ -156,6 +215,9 @@ export async function importScreen({ query }) {
 
   function onchange({ target }) {
     job = jobs.get(target.value);
+    // The other job has settings of its own.
+    const cleared = IMPORT_OPTIONS.filter((name) => name !== "encoding").map((name) => [name, null]);
+    keep({ ...Object.fromEntries(cleared), batchId: job?.batchId, jobId: job?.jobId });
     draw();
   }
 
@@ -175,7 +237,7 @@ export async function importScreen({ query }) {
       {},
       box("lead", field("What to import", null, { options, value: wanted, onchange }), about),
       missing.length > 0 && muted(`There is no active job for ${list(missing.map((feed) => feed.title))}.`),
-      dropZone(onFile),
+      dropZone(onFile, uploaded),
     ),
     next,
   );

@@ -37,11 +37,18 @@ export function download(text, { runRequestId }, name, style) {
 }
 
 /** Back to the import screen, with the settings of this run. */
-export function importAgain(run, text) {
+export function importAgain(run, text, changed = {}) {
   const kept = Object.fromEntries(IMPORT_OPTIONS.map((name) => [name, run.jobConfig[name]]));
-  const to = href("import", { batchId: run.batchId, jobId: run.jobId, ...kept });
+  const to = href("import", { batchId: run.batchId, jobId: run.jobId, ...kept, ...changed });
   const possible = may("executeBatch", "uploadBatchFile") && run.jobConfig.fileUrl && !run.jobDeleted;
   return possible && link(to, text, "button");
+}
+
+/** The error file holds only some rows, so nothing may happen to the records that it lacks. */
+export function importCorrected(run) {
+  const { mode, onMissing } = run.jobConfig;
+  const partial = { mode: /sync/i.test(mode) ? "upsert" : mode, onMissing: onMissing && "keep" };
+  return importAgain(run, "Import corrected file", partial);
 }
 
 // Only an undo can do without its job.

@@ -9,7 +9,7 @@ import { live } from "../shared/live.js";
 import { actions, card, code, empty, muted, status, twoLines } from "../shared/parts.js";
 import { awaitsApply, effects, plannedBy } from "../shared/runs.js";
 import { pagedTable, table } from "../shared/table.js";
-import { download, importAgain } from "./run-actions.js";
+import { download, importCorrected } from "./run-actions.js";
 import { correctButton, mayCorrect } from "./run-corrections.js";
 
 const column = (item) => (item.column ? code(item.column) : NONE);
@@ -62,7 +62,7 @@ export function errorsCard(run, feed) {
   );
   const controls = errorFileUrl && [
     download("Download error file", run, "errorFileUrl"),
-    feed.direction === "import" && importAgain(run, "Import corrected file"),
+    feed.direction === "import" && importCorrected(run),
     feed.direction === "import" && mayCorrect(run) && correctButton(run, errors),
   ];
   return card({ title: "Errors", note: advice, controls }, errors);

@@ -37,6 +37,10 @@ import { feedOf, may, session } from "../shared/session.js";
 import { conflictsStay, mayApprove, runActions } from "./run-actions.js";
 import { attemptsCard, changesCard, entitiesCard, errorsCard } from "./run-details.js";
 
+const BLANK_CELLS =
+  "An emptied cell keeps the stored value. To remove such values, go back and, under More settings, " +
+  "set Blank cells to “Clear the stored value”.";
+
 function underWay(run) {
   if (run.waitingFor) {
     const { message, runRequestId } = run.waitingFor;
@@ -141,7 +145,9 @@ function outcome(run, feed) {
     const text = would ? `Applying this will ${would}.` : "Applying this would change nothing.";
     const title = `Checked. Nothing has been ${run.undoOf ? "undone" : "written"} yet.`;
     const rest = run.undoOf ? result.conflicts > 0 && conflictsStay(run) : bad;
-    return notice("info", title, [text, rest].filter(Boolean).join(" "));
+    const keepsBlanks = !would && !run.undoOf && run.jobConfig.blankCells !== "clear";
+    const blanks = keepsBlanks && "blankCells" in (feed?.parameters.properties ?? {}) && BLANK_CELLS;
+    return notice("info", title, [text, rest].filter(Boolean).join(" "), blanks);
   }
   const did = effects(result, ["created", "updated", "deleted"]) || "changed nothing";
   return notice(bad ? "warn" : "good", `Done. The ${run.undoOf ? "undo" : feed.direction} ${did}.`, bad);
@@ -159,6 +165,7 @@ function counts(run, feed) {
     [feed?.direction === "delete" ? "People" : "Rows", number(result.totalRecords)],
     unless0("Bad rows", result.failedRecords, "bad"),
     unless0("Skipped rows", !planned && result.skippedRecords, "warn"),
+    unless0("Filtered rows", result.filteredRecords),
     ...["create", "update", "delete"].map(change),
     unless0("Unchanged", result.unchanged),
     unless0("Conflicts", result.conflicts, "warn"),

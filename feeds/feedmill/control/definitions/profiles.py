@@ -17,6 +17,7 @@ from feedmill.engine.mapping.headers import fold, has_field, is_spread, nearest
 from feedmill.engine.mapping.profile import Profile, RecordRule, folded
 from feedmill.engine.mapping.profile_registry import BUILT_IN, SAVED, resolve
 from feedmill.engine.mapping.stored_matches import entity_to_search
+from feedmill.engine.profile_offers import inspect_with_offers
 from feedmill.model.entity import Entity
 from feedmill.model.errors import BadInput
 from feedmill.model.types import locale_tag
@@ -137,6 +138,7 @@ class InspectRequest(Record):
     profile: UnsavedProfile | None = Field(
         default=None, description="To try in place of a saved one. It may be incomplete."
     )
+    use_saved: bool = Field(default=True, description="With no profile given, try the saved ones.")
 
 
 def inspect_upload(actor: Actor, upload_id: str, asked: InspectRequest) -> Inspection:
@@ -148,6 +150,8 @@ def inspect_upload(actor: Actor, upload_id: str, asked: InspectRequest) -> Inspe
     # The upload has already passed the tenant's limit.
     size = size_of(upload.s3_key)
     run = Run(upload_id, actor.tenant, checked(feed.params, config), upload.s3_key, max(size, 2**28))
+    if asked.use_saved and not asked.profile and not run.params.profile:
+        return inspect_with_offers(feed, run)
     seen = inspect(feed, run, asked.profile)
     if asked.profile and asked.profile.records:
         try:

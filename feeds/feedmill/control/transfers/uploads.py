@@ -12,6 +12,7 @@ from pydantic import ConfigDict, Field, field_validator
 from feedmill.control.actor import Actor
 from feedmill.control.paging import Listing, Paging, listing
 from feedmill.control.storage import Id, MongoCollection, Record, given, index, lifetimes, now
+from feedmill.formats.first_rows import FirstRows, first_rows
 from feedmill.formats.limits import FILE_SIZE, Limits
 from feedmill.model.errors import BadInput, Forbidden, NotFound
 from feedmill.stores.files import files
@@ -152,6 +153,13 @@ def get_upload(actor: Actor, upload_id: str, server: str) -> Upload:
     if not (found := UPLOADS().find_one({"uploadId": upload_id, "instanceId": actor.tenant})):
         raise NotFound(f"Upload '{upload_id}' does not exist", code="BATCH_UPLOAD_NOT_FOUND")
     return _linked(actor, _refreshed(Upload.model_validate(found)), server)
+
+
+def first_rows_of(actor: Actor, upload_id: str, encoding: str | None) -> FirstRows:
+    upload = get_upload(actor, upload_id, "")
+    size = size_of(upload.s3_key)
+    with files().opened(upload.s3_key, whole=False) as stream:
+        return first_rows(stream, upload.file_name, size, encoding)
 
 
 def list_uploads(tenant: str, status: UploadStatus | None, paging: Paging) -> Listing[Upload]:

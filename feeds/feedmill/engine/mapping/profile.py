@@ -121,6 +121,7 @@ class Profile(CamelCaseModel):
     locale: Locale | None = None
     timezone: Zone | None = None
     currency: CurrencyCode | None = None
+    sender: Name | None = Field(default=None, description="Whose files these are, for runs that name none.")
     records: list[RecordRule] = Field(default=[], max_length=100)
 
     def columns(self) -> list[str]:
