@@ -49,7 +49,7 @@ class StoreHistory(History):
 
     def writes_since(self, moment: datetime) -> Iterator[PastWrite]:
         journal.complete(store=self.state.store)
-        found = journal.entries({"store": self.state.store, "at": {"$gt": moment}}, "at")
+        found = journal.entries({"store": self.state.store, "at": {"$gt": moment}}, "store at")
         for entry in sorted(found, key=lambda entry: entry.number):
             if entry.written:
                 run_id = entry.run_request_id

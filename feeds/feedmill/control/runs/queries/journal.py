@@ -126,8 +126,9 @@ def _matches(
     wanted = {name: typed_parts(feed.schema[entity], key) for name, feed in _writers(actor, entity).items()}
     # The index is asked for the first of the given parts, and the plans for the others.
     terms = {journal.term(entity, *next(iter(parts.items()))) for parts in wanted.values()}
-    where = {"instanceId": actor.tenant, "terms": {"$in": [*terms, journal.term(entity)]}}
-    for entry in journal.entries(where | {"$and": [{"jobType": {"$in": list(wanted)}}, only]}, "-number"):
+    where: Document = {"instanceId": actor.tenant, "terms": {"$in": [*terms, journal.term(entity)]}}
+    where |= {"$and": [{"jobType": {"$in": list(wanted)}}, only]}
+    for entry in journal.entries(where, "instanceId terms -number"):
         if written := entry.written:
             for step in reversed(list(written.shown(entity))):
                 for at in matching(written, entry.schema_of_store, step, wanted[entry.job_type]):

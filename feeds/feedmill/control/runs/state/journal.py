@@ -65,8 +65,10 @@ class Entry(Record):
         return cast(ImportFeed, feed_of(self.job_type)).schema
 
 
-def entries(where: Document, sort: str = "number") -> Iterator[Entry]:
-    with JOURNAL().find(where, {"terms": False}, sort=order(sort), batch_size=50) as found:
+def entries(where: Document, by: str = "instanceId number") -> Iterator[Entry]:
+    """`by` names an index, whose last field gives the order. Left to choose, MongoDB may scan a tenant."""
+    sort, hint = order(by)[-1:], order(by.replace("-", ""))
+    with JOURNAL().find(where, {"terms": False}, sort=sort, hint=hint, batch_size=50) as found:
         yield from map(Entry.model_validate, found)
 
 
