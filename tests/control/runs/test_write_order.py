@@ -463,7 +463,8 @@ def test_a_failed_chunk_does_not_make_each_later_slice_read_the_whole_plan(price
     monkeypatch.setattr(Plan, "read", counting)
     monkeypatch.setattr(ImportFeed, "report", lambda *_: Report(RunResult()))
     prices.send(11, errorThreshold=50)
-    assert (prices.stored(), sum(whole_reads)) == ([10] + [11] * 5, 1)
+    # Once for all the slices, and once for the journal.
+    assert (prices.stored(), sum(whole_reads)) == ([10] + [11] * 5, 2)
 
 
 def test_running_out_of_memory_is_named(rig):

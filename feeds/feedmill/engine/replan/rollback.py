@@ -78,9 +78,8 @@ def _net_inverse(writes: Sequence[Write]) -> Iterator[Changes]:
     changed = {name: existed & exists & differ(then[name], left[name]) for name in names}
     changed = {name: where for name, where in changed.items() if where.any() and not is_foreign(name)}
     if changed and not entity.append_only:
-        update = Changes(
-            entity, "update", keys, *({name: side[name] for name in changed} for side in (left, then))
-        )
+        expected, wanted = ({name: side[name] for name in changed} for side in (left, then))
+        update = Changes(entity, "update", keys, expected, wanted)
         yield update.take(np.flatnonzero(np.logical_or.reduce(list(changed.values()))))
 
 
