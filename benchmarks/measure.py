@@ -16,8 +16,10 @@ from pymongo import MongoClient
 
 from benchmarks import data
 from benchmarks.memory import peak_memory
+from feedmill.domains.catalog.entities import PIM
 from feedmill.local.service import LocalService
 from feedmill.local.state import SCHEDULER
+from feedmill.stores.documents import indexes_of
 from tests.merchant import Merchant
 from tests.stack import Stack
 
@@ -50,6 +52,10 @@ class Bench:
         """Empty every store, ours and the peers', and give a new tenant."""
         for database in ("bench", self.pim.name):
             self.mongo.drop_database(database)
+        # Our imports pay for these, as they do in production.
+        for entity in PIM.entities:
+            if indexes := indexes_of(entity):
+                self.pim[entity.name].create_indexes(indexes)
         self.query(
             *(f"DROP DATABASE IF EXISTS {name}" for name in ("bench", "bench_dlt", "bench_dlt_staging")),
             f"TRUNCATE {self.inventory}.inventory_positions",

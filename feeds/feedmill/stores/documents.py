@@ -31,16 +31,20 @@ SMALL = 5000
 LAST_CHARACTER = "\U0010ffff"
 
 
+def indexes_of(entity: Entity) -> list[IndexModel]:
+    indexes = [
+        IndexModel([(name, 1), ("_id", 1)], partialFilterExpression={name: {"$exists": True}})
+        for name in entity.indexed
+    ]
+    if entity.indexed_words:
+        indexes.append(word_search.text_index(("instanceId", "catalogId"), entity.indexed_words))
+    return indexes
+
+
 def create_indexes(service: str, entities: Sequence[Entity]) -> None:
     """One that clashes with another application's is left out: reads are then slower, but still right."""
     for entity in entities:
-        indexes = [
-            IndexModel([(name, 1), ("_id", 1)], partialFilterExpression={name: {"$exists": True}})
-            for name in entity.indexed
-        ]
-        if entity.indexed_words:
-            indexes.append(word_search.text_index(("instanceId", "catalogId"), entity.indexed_words))
-        for index in indexes:
+        for index in indexes_of(entity):
             try:
                 database(service)[entity.name].create_indexes([index])
             except OperationFailure as error:
