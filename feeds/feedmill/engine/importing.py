@@ -85,9 +85,17 @@ class ImportFeed(FileFeed[ImportParams]):
         return lambda header: any(column_of(entity, header) for entity in self.schema.entities)
 
     def recognise(self, run: Import, source: Source) -> dict[int, Layout]:
-        if any(has_key(entity, sheet) for sheet in source.sheets for entity in self.schema.entities):
-            return {}
-        return match_layouts(source, list(BUILT_IN.values()))
+        keyed = [
+            (at, {header for header in sheet.headers if column_of(entity, header) in entity.key})
+            for at, sheet in enumerate(source.sheets)
+            for entity in self.schema.entities
+            if has_key(entity, sheet)
+        ]
+        # A file with our keys is ours, unless its shop has them too, like PrestaShop's `Product ID`.
+        layouts = [each for each in BUILT_IN.values() if not keyed or each.profile.recognised_by]
+        # Those with `recognisedBy` come first: Wix's `handle` and `sku` would also pass for Shopify's.
+        found = match_layouts(source, sorted(layouts, key=lambda each: not each.profile.recognised_by))
+        return found if all(at in found and all(map(found[at].knows, key)) for at, key in keyed) else {}
 
     def start_mapping(self, run: Import, source: Source) -> MappedFile:
         params = run.params

@@ -56,12 +56,14 @@ def test_a_weight_is_converted_from_the_unit_in_its_header(shop):
     assert shop.stored("skus") == {"KB-10": {"productId": "KB-10", "weight": "4.5359"}}
 
 
-def test_a_google_feed_gives_variants_on_sale_until_the_sale_ends(shop):
-    imported(shop, "suggested-google-feed")
+def test_a_feed_gives_variants_on_sale_until_the_sale_ends(shop):
+    imported(shop, "suggested-variants-on-sale")
     sale = {"amount": "15", "compareAtAmount": "20"}
     assert shop.stored("prices") == {"TEE-S/USD//1/": sale, "TEE-M/USD//1/": sale}
     assert shop.stored("skus") == {"TEE-S": {"productId": "TEE"}, "TEE-M": {"productId": "TEE"}}
-    shop.send((INPUTS / "suggested-google-feed.csv").read_text().replace("15.00 USD", ""), profile="my-file")
+    shop.send(
+        (INPUTS / "suggested-variants-on-sale.csv").read_text().replace("15.00 USD", ""), profile="my-file"
+    )
     assert shop.stored("prices")["TEE-S/USD//1/"] == {"amount": "20"}
 
 
@@ -88,9 +90,9 @@ def test_a_suggested_profile_never_moves_a_sku_of_a_later_file(stocked):
 
 
 def test_a_file_that_shares_two_headers_with_ours_is_not_read_as_ours(shop):
-    imported(shop, "prestashop-read-as-own-format")
+    imported(shop, "other-shop-with-our-headers")
     assert (amounts(shop), shop.stored("skus")) == ({"MUG-1": "9.9"}, {"MUG-1": {"productId": "1"}})
-    content = (INPUTS / "prestashop-read-as-own-format.csv").read_text()
+    content = (INPUTS / "other-shop-with-our-headers.csv").read_text()
     assert shop.send(content, entity="products").counts == {"unchanged": 1}
 
 

@@ -10,6 +10,7 @@ from feedmill.control.definitions.parameters import check
 from feedmill.control.storage import Id, Record, checked
 from feedmill.control.transfers.uploads import get_upload, size_of
 from feedmill.domains import feeds
+from feedmill.domains.catalog.shops.item_formulas import check_item
 from feedmill.engine.feed import Run
 from feedmill.engine.file_feed import FileFeed
 from feedmill.engine.inspection import Inspection, inspect
@@ -75,13 +76,16 @@ def _check_profile(actor: Actor, profile: Profile) -> None:
         )
     if not resolve(profile).profile.records:
         raise BadInput("records: No column is mapped. Map at least one, or extend a built-in profile")
+    check_item(profile.item)
+    if profile.item and profile.extends and not BUILT_IN[profile.extends].profile.item:
+        raise BadInput(f"item: The profile '{profile.extends}' has no item. Change it with `records`")
     if profile.carry_down and not profile.group_by:
         raise BadInput("carryDown: Name the column that a product's rows share in `groupBy`")
     if used := [name for name in profile.columns() if fold(name) in folded(profile.ignore)]:
         raise BadInput(f"ignore: The profile also uses the column '{used[0]}'")
     if profile.unpivot and fold(profile.unpivot.name) == fold(profile.unpivot.value):
         raise BadInput("unpivot: Give `name` and `value` two different names")
-    base = BUILT_IN[profile.extends].profile.records if profile.extends else []
+    base = resolve(profile.model_copy(update={"records": []})).profile.records
     for at, record in enumerate(profile.records):
         if unknown := set(record.feeds) - set(names := [feed.name for feed in importers]):
             raise BadInput(f"records.{at}.feeds: '{min(unknown)}' is not one of {', '.join(names)}")

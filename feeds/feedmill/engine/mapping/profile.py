@@ -24,6 +24,9 @@ Columns = Annotated[
 Factor = Annotated[Decimal, PlainSerializer(lambda factor: format(factor, "f"))]
 ValueMap = Annotated[dict[Name, str], Field(max_length=10_000)]
 
+# Finds a formula's columns without the parser, which is slow to load. Text in quotes is passed over.
+_FORMULA_COLUMN = re.compile(r'"[^"]*"|\[((?:[^\[\]]|\[[^\[\]]*\])*)\]')
+
 
 class CamelCaseModel(StrictModel):
     model_config = ConfigDict(
@@ -118,6 +121,13 @@ class Profile(CamelCaseModel):
     header_row: int | None = Field(default=None, ge=1, le=1000, description="As a spreadsheet numbers it.")
     encoding: Encoding | None = None
     record_path: Name | None = Field(default=None, description="Where the records are in XML or JSON.")
+    item: dict[Name, Annotated[str, Field(max_length=4000)]] = Field(
+        default={}, max_length=200, description="For a shop's file: a formula for each part of a row's item."
+    )
+    rows_for: Columns = Field(default=[], description="Lists in XML or JSON whose members give a row each.")
+    recognised_by: list[Columns] = Field(
+        default=[], max_length=20, description="Sets of headers that mark its files. `|` parts alternatives."
+    )
     locale: Locale | None = None
     timezone: Zone | None = None
     currency: CurrencyCode | None = None
@@ -133,6 +143,8 @@ class Profile(CamelCaseModel):
         if self.unpivot:
             made = folded([self.unpivot.name, self.unpivot.value])
             names = [name for name in names if fold(name) not in made] + self.unpivot.columns
+        in_item = (name for formula in self.item.values() for name in _FORMULA_COLUMN.findall(formula))
+        names += [name for name in in_item if name and not name.startswith("item.") and "{any}" not in name]
         return list(dict.fromkeys(names))
 
     @property
@@ -175,6 +187,12 @@ class Profile(CamelCaseModel):
                 "records": records,
                 "headers": headers,
                 "values": values,
+                "item": base.item | self.item,
+                "rows_for": self.rows_for or base.rows_for,
+                "recognised_by": self.recognised_by or base.recognised_by,
+                "group_by": self.group_by or base.group_by,
+                "carry_down": self.carry_down or base.carry_down,
+                "locale": self.locale or base.locale,
                 "record_path": self.record_path or base.record_path,
             }
         )

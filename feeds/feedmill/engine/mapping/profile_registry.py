@@ -45,6 +45,11 @@ class Layout:
     native: bool = False
     languages: HeaderTranslations = field(default_factory=HeaderTranslations)
 
+    def __post_init__(self) -> None:
+        if sets := self.profile.recognised_by:
+            signs = [["|".join(map(fold, names.split("|"))) for names in each] for each in sets]
+            object.__setattr__(self, "signs", signs)
+
     @cached_property
     def rename(self) -> HeaderRenamer:
         return HeaderRenamer(self.profile.headers)
@@ -95,6 +100,8 @@ class MappingDomain:
     # The built-in profiles, in the order in which the sheets of one file are mapped.
     layouts: Sequence[Layout] = ()
     default_feed: str = ""
+    # The steps and rules that carry out a profile's `item`.
+    items: Layout | None = None
     # For each parameter that a rule may name, what a message calls it, and an example value.
     parameters: dict[str, tuple[str, str]] = field(default_factory=dict)
     # A file is not read as our own columns if that would drop a column meant for one of these fields.
@@ -122,6 +129,8 @@ def domain() -> MappingDomain:
 
 def resolve(profile: Profile) -> Layout:
     if profile.extends is None:
+        if profile.item and profile.profile_id not in BUILT_IN and (items := domain().items):
+            return replace(items, profile=profile.on_top_of(items.profile))
         return BUILT_IN.get(profile.profile_id) or Layout(profile, feed=domain().default_feed)
     if profile.extends not in BUILT_IN:
         raise BadInput(f"extends: '{profile.extends}' is not one of {', '.join(BUILT_IN)}")

@@ -16,6 +16,7 @@ def record_options(path: str | None, layouts: Iterable[Layout], entities: Sequen
     key_columns: list[str] = []
     for layout in layouts:
         columns += [*layout.columns, *layout.profile.headers]
+        key_columns += [f"{path}/" for path in layout.profile.rows_for]
         # By the length of their key, so that a SKU's variants come before a product's images.
         for record in sorted(layout.profile.records, key=lambda each: len(keys.get(each.entity, ()))):
             for name, rule in record.fields.items():

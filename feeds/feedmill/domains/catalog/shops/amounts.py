@@ -1,13 +1,15 @@
 """Refuses a shop's file whose quantities or prices were all left out: it would only seem to import."""
 
+import re
 from collections.abc import Sequence
 
-from feedmill.engine.mapping.profile_registry import BUILT_IN
+from feedmill.engine.mapping.profile_registry import resolve
 from feedmill.engine.mapping.sheet_rows import SheetRows
 from feedmill.model.errors import BadInput
 
 PRICE = r".*(price|preis|prix|tarif|precio|preço|prezzo|prijs|cena|цена|fiyat).*"
 QUANTITY = r".*(qty|quantity|stock|on.?hand|inventory (available|on hand)).*"
+AMOUNT = r".*(amount|value|net|gross).*"
 NUMBER = r"^\D{0,4}\d[\d\s.,]*\D{0,4}$"
 # The fields that only say which variant a row is about.
 IDENTITY = ("productId", "skuId", "name", "options", "attributeCode")
@@ -65,9 +67,14 @@ def _left_out(sheets: Sequence[SheetRows], pattern: str, *, unknown: bool = Fals
     """
     names = []
     for rows in sheets:
-        form = BUILT_IN[rows.profile.extends or rows.profile.profile_id]
-        for column in (rows[match[0]] for match in rows.named(pattern)):
+        form = resolve(rows.profile)
+        # A repeated header is a list, such as of images.
+        for column in (rows[match[0]] for match in rows.named(pattern) if rows.names.count(match[0]) == 1):
             if any(map(rows.targets.get, column.headers)) or not column.matches(NUMBER).any():
+                continue
+            # In XML and JSON, `price/tax` is no price, but `price/net` is.
+            leaf = column.label.rpartition("/")[2]
+            if rows.sheet.record_path is not None and not re.fullmatch(f"{pattern}|{AMOUNT}", leaf, re.I):
                 continue
             if not unknown or not form.knows(column.label):
                 names.append(f"'{column.label}'")

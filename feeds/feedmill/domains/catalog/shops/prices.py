@@ -23,7 +23,7 @@ from feedmill.model.fields.dates import without_offset
 from feedmill.model.types import Timestamp
 
 DATES = ("startDate", "endDate")
-_BASE = {"skuId": "@sku", "currency": {"parameter": "currency"}}
+_BASE = {"skuId": "@sku", "currency": {"column": "@priceCurrency", "parameter": "currency"}}
 
 
 def base(amount: str, *more: str) -> dict[str, Any]:
@@ -45,6 +45,12 @@ def stored_base(rows: SheetRows, name: str, skus: Column, currencies: Column) ->
     return rows.nothing.holding(rows.file.stored("prices", name, keys), canonical=True)
 
 
+def row_currencies(rows: SheetRows, named: FieldValues) -> FieldValues:
+    """The currency that each row names, or else the job's, if it has one."""
+    given = rows.given("currency")
+    return named.otherwise(rows.fixed(given)) if given else named
+
+
 def sales(
     rows: SheetRows, regular: FieldValues, sale: FieldValues, start: FieldValues, end: FieldValues
 ) -> None:
@@ -54,12 +60,15 @@ def sales(
     regular, sale, start, end = of_sku(rows, regular, sale, start, end)
     # Beside a regular price, a blank is how a shop says that there is no sale.
     told = sale.stated | (sale.said & (regular.stated | rows.file.blank_clears))
-    sku, currency = rows["@sku"].only(told), rows.given("currency")
-    if currency:
-        key = {"skuId": sku, "currency": rows.fixed(currency), "startDate": rows.nothing.using(start, end)}
-        rows.lack("prices", key, meant=True)
+    sku, currency = rows["@sku"].only(told), row_currencies(rows, rows["@priceCurrency"])
+    key = {
+        "skuId": sku.only(currency.stated),
+        "currency": currency,
+        "startDate": rows.nothing.using(start, end),
+    }
+    rows.lack("prices", key, meant=True)
 
-    earlier = _earlier_sales(rows, sku.text, currency)
+    earlier = _earlier_sales(rows, sku.text, currency.text)
     # If the file lacks a date column, keep the stored date, unless that sale has ended.
     over = mask(pc.less(earlier["endDate"], f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}"))
     at = locate(sku.text, only(~over, earlier["skuId"]))
@@ -95,14 +104,15 @@ def _source(profile: Profile) -> str:
     return profile.profile_id if apart else profile.extends or profile.profile_id
 
 
-def _earlier_sales(rows: SheetRows, skus: Column, currency: str | None) -> Columns:
+def _earlier_sales(rows: SheetRows, skus: Column, currencies: Column) -> Columns:
     """The key parts and ends of the stored prices that this profile brought as sales of these SKUs."""
     entity, source = rows.file["prices"], _source(rows.profile)
     found = rows.file.find("prices", ["source", "endDate"], "source", pa.array([source]))
     ours = mask(pc.equal(found["source"], source))
     sales = entity.split(found[KEY]) | {"endDate": found["endDate"]}
-    ours &= not currency or mask(pc.equal(sales["currency"], currency))
-    return select(sales, np.flatnonzero(ours & (locate(sales["skuId"], skus) >= 0)))
+    at = locate(sales["skuId"], skus)
+    ours &= ~differ(sales["currency"], pc.coalesce(pick(currencies, at), sales["currency"]))
+    return select(sales, np.flatnonzero(ours & (at >= 0)))
 
 
 def _base(rows: SheetRows, regular: FieldValues, sale: FieldValues, dated: Mask) -> None:
@@ -111,7 +121,7 @@ def _base(rows: SheetRows, regular: FieldValues, sale: FieldValues, dated: Mask)
     compared = regular.only(reduced).otherwise(rows.fixed(CLEAR).only(sale.said & regular.stated & ~reduced))
     # A file with only one of the two columns must leave the other price as it is stored.
     if (partly := (regular.stated & ~sale.said) | (sale.stated & ~dated & ~regular.stated)).any():
-        skus, currency = only(partly, rows["@sku"].text), rows.parameter("currency", rows.nothing).text
+        skus, currency = only(partly, rows["@sku"].text), row_currencies(rows, rows["@priceCurrency"]).text
         was, before = (stored_base(rows, name, skus, currency) for name in ("amount", "compareAtAmount"))
         running, ended = before.stated & ~sale.said, before.stated & cleared(sale.text)
         amount = was.only(running).otherwise(before.only(ended)).otherwise(amount)
