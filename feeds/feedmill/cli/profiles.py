@@ -133,7 +133,8 @@ def _replacing(stored: Resource, profile: Resource) -> Resource:
     """The PATCH that leaves nothing of what is stored. In it, a null removes a value."""
     patch = {name: [] if isinstance(value, list) else None for name, value in _settings(stored).items()}
     merged = {
-        name: dict.fromkeys(stored[name]) | profile.get(name, {})
-        for name in ("headers", "values", "metadata")
+        name: dict.fromkeys(value) | profile.get(name, {})
+        for name, value in stored.items()
+        if isinstance(value, dict) and name != "unpivot"
     }
     return patch | {"name": ""} | profile | merged
