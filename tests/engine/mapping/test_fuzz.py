@@ -33,10 +33,12 @@ TEXTS = [
     "0",
 ]
 FIELDS = ["productId", "skuId", "name", "name.fr-FR", "attr.", "attr.$a.b", "categoryCode", "path", "amount"]
+FORMULAS = ["[Gramm] / 0", '"A-" & [Nr]', "[Preis] * 2", "[Aktiv]", "TRUE", "[None]"]
 OPTIONS = {
     **dict.fromkeys(("column", "constant", "default", "defaultColumn", "split", "path"), TEXTS),
     "scale": ["0.000000000001", "999999", "1", "1e5"],
-    "lenient": [True],
+    **{option: [True] for option in ("lenient", "createOnly")},
+    "match": ["gtin", "name", "skuId", "attr.Stoff"],
     "parameter": ["currency", "locationCode"],
     "values": [{"ja": ""}, {" ": "x"}, {"Hemd": "__CLEAR__", "HEMD": "y"}],
 }
@@ -60,6 +62,9 @@ def mutated(chance):
                 )
             ]
             * 8
+            + [(fields, {name: {"formula": pick(FORMULAS)}}), (profile, {"skip": pick(FORMULAS)})] * 2
+            + [(profile, {"unpivot": {"columns": [pick(HEADERS), text], "name": "Size", "value": "Qty"}})]
+            + [(profile, {"ignore": [text]}), (record, {"sheet": "catalog"})]
             + [(record, {"merge": True}), (record, {"implied": True}), (record, {"when": text})]
             + [(profile, {"groupBy": pick(HEADERS), "carryDown": text}), (profile, {"groupBy": text})]
             + [
@@ -79,7 +84,14 @@ def test_any_profile_gives_a_plan_whose_counts_add_up_or_a_refusal(shop, tenant)
         profile, mode = mutated(chance), chance.choice(["upsert", "upsert", "sync", "delete"])
         try:
             name = save(tenant, profileId=f"p{seed}", **profile)
-            done = shop.send(content, profile=name, currency="EUR", mode=mode, dryRun=True)
+            done = shop.send(
+                content,
+                profile=name,
+                currency="EUR",
+                mode=mode,
+                dryRun=True,
+                onUnknown=("reject", "skip")[seed % 2],
+            )
         except (BadInput, ValidationError):
             seen["refused"] += 1
             continue
