@@ -7,11 +7,12 @@ import { button, form, select } from "../shared/forms.js";
 import { actions, badge, card, link, muted, twoLines } from "../shared/parts.js";
 import { runHref } from "../shared/place.js";
 import { entityOf, keyOf } from "../shared/products.js";
+import { feedOf } from "../shared/session.js";
 import { table } from "../shared/table.js";
 
 /** One item of /trace: its run, and who sent it when. */
 export function writer(write) {
-  const what = (write.undoOf && "Undo") || (write.rollbackTo && "Rollback") || (write.fileName ?? "Edit");
+  const what = write.undoOf ? "Undo" : (write.fileName ?? feedOf(write.jobType)?.title ?? write.jobId);
   const who = write.sender ?? write.uploadedBy ?? write.triggeredBy;
   const when = moment(write.writtenAt ?? write.endTime);
   return twoLines([link(runHref(write.runRequestId), what), who && ` by ${who}`], when);
