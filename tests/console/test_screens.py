@@ -10,7 +10,7 @@ from feedmill.stores.mongo.connection import database
 from feedmill_airflow.roles import PERSONAS
 from tests.api.site import CATALOG
 
-SCREENS = ("overview", "import", "export", "runs", "trace", "jobs", "schedules", "privacy")
+SCREENS = ("overview", "catalog", "import", "export", "runs", "trace", "jobs", "schedules", "privacy")
 
 
 def test_a_batch_a_job_and_a_schedule_are_made_changed_and_deleted(console, visit, merchant):

@@ -1,5 +1,6 @@
 // Finds out who is here, and shows the screen that the address names.
 
+import { catalogScreen } from "./screens/catalog.js";
 import { exportScreen } from "./screens/export.js";
 import { importScreen } from "./screens/import.js";
 import { jobsScreen } from "./screens/jobs.js";
@@ -7,6 +8,7 @@ import { followSession, signIn } from "./screens/login.js";
 import { mappingScreen } from "./screens/mapping.js";
 import { overviewScreen } from "./screens/overview.js";
 import { privacyScreen } from "./screens/privacy.js";
+import { productScreen } from "./screens/product.js";
 import { runScreen } from "./screens/run.js";
 import { runsScreen } from "./screens/runs.js";
 import { schedulesScreen } from "./screens/schedules.js";
@@ -22,6 +24,12 @@ import { may, session } from "./shared/session.js";
 const HISTORY = () => may("viewBatchHistory");
 const SCREENS = [
   { name: "overview", title: "Overview", draw: overviewScreen, open: HISTORY },
+  {
+    name: "catalog",
+    title: "Catalog",
+    draw: (at) => (at.id ? productScreen(at) : catalogScreen(at)),
+    open: () => may("viewRecords"),
+  },
   {
     name: "import",
     title: "Import",

@@ -19,6 +19,7 @@ import {
 } from "../shared/products.js";
 import { table } from "../shared/table.js";
 import { bulkActions } from "./catalog-actions.js";
+import { rollback } from "./trace.js";
 
 const PAGE_SIZE = 50;
 const TYPING_PAUSE = 250;
@@ -133,9 +134,9 @@ export function catalogScreen({ query }) {
   };
   const inputs = h(
     "div",
-    { class: "filters", oninput },
+    { class: "catalog filters", oninput },
     fields(
-      filter("Search", "q", { type: "search", placeholder: "Name, ID, SKU or GTIN", maxlength: 200 }),
+      filter("Search", "q", { type: "search", placeholder: "Name, ID or GTIN", maxlength: 200 }),
       filter("Brand", "brand"),
       filter("Tag", "tags"),
       filter("Category code", "categoryCode"),
@@ -146,5 +147,6 @@ export function catalogScreen({ query }) {
   const results = box("live");
   const show = () => fill(results, grid(filled(values(inputs))));
   show();
-  return page({ title: "Catalog", controls: imagesSwitch() }, card({}, inputs, results));
+  const controls = [imagesSwitch(), mayEdit() && rollback()];
+  return page({ title: "Catalog", controls }, card({}, inputs, results));
 }

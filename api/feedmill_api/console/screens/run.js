@@ -225,6 +225,13 @@ function receiptsLink(run, feed) {
   return feed.direction === "delete" && begun && link(to, "Receipts", "button");
 }
 
+/** An edit of one record leads back to its product. */
+function productLink({ jobConfig: { keys, catalogId, jobType } }) {
+  const { productId, skuId } = (jobType === "CATALOG_EDIT" && keys?.length === 1 && keys[0]) || {};
+  const to = href("catalog/product", { productId, skuId, catalogId });
+  return (productId || skuId) && may("viewRecords") && link(to, "Open the product", "button");
+}
+
 function draw(run) {
   const feed = feedOf(run.jobConfig.jobType);
   const settled = !isActive(run) && run.result && !run.result.fieldsToClassify;
@@ -236,7 +243,7 @@ function draw(run) {
     {
       title: runTitle(run),
       note: box("actions", runStatus(run), `${feedTitle(run)} · started ${moment(run.startTime)}${by}`),
-      controls: feed && [readable && receiptsLink(run, feed), runActions(run, feed)],
+      controls: feed && [readable && receiptsLink(run, feed), productLink(run), runActions(run, feed)],
     },
     guided && steps(run.dryRun ? 1 : 2 + (run.status === "COMPLETED")),
     held(run),

@@ -6,7 +6,7 @@ import { box, fill } from "../shared/dom.js";
 import { moment, words } from "../shared/format.js";
 import { asking, field, fields, form } from "../shared/forms.js";
 import { card, empty, link, page, status, twoLines } from "../shared/parts.js";
-import { go, href, openRun, refresh, runHref } from "../shared/place.js";
+import { go, href, openRun, place, refresh, runHref } from "../shared/place.js";
 import { feedOf, feedsThat, may } from "../shared/session.js";
 import { pagedTable } from "../shared/table.js";
 
@@ -38,12 +38,12 @@ const STORES = [
   ["inventory", "Inventory"],
 ];
 
-function rollback() {
+export function rollback() {
   const content = () =>
     fields(
       field("What", "store", { options: STORES }),
       field("Back to", "to", { type: "datetime-local", required: true, hint: "In your own time zone." }),
-      field("Catalog", "catalogId", { placeholder: "master" }),
+      field("Catalog", "catalogId", { placeholder: "master", value: place().query.catalogId }),
     );
   const work = async ({ store, to, catalogId }) => {
     const body = { store, to: new Date(to).toISOString(), catalogId: catalogId || null, dryRun: true };

@@ -1,5 +1,6 @@
 // The price that was in force at each moment, worked out from the stored prices and the writes that led to them.
 
+const DAY = 86_400_000;
 const time = (text) => Date.parse(text);
 const isDated = (price) => Boolean(price.startDate || price.endDate);
 
@@ -18,7 +19,7 @@ function before(prices, { action, key, fields }) {
 }
 
 /**
- * Each change of the price as `{ at, amount }`, oldest first, including those to come. Null is no price.
+ * Each change of the price as `{ at, amount }`, oldest first, up to a year ahead. Null is no price.
  * `prices` differ only in their dates, and `writes` are theirs, newest first.
  */
 export function priceSteps(prices, writes, now) {
@@ -35,7 +36,7 @@ export function priceSteps(prices, writes, now) {
     stored = before(stored, write);
   }
   // Of what came before the oldest write that is kept, only the last day is drawn.
-  if (stored.length) add(Math.min(until, now) - 86_400_000);
-  const lasting = steps.filter((step, at) => step.at !== steps[at + 1]?.at);
+  if (stored.length) add(Math.min(until, now) - DAY);
+  const lasting = steps.filter((step, at) => step.at !== steps[at + 1]?.at && step.at < now + 366 * DAY);
   return lasting.filter((step, at) => step.amount !== (lasting[at - 1]?.amount ?? null));
 }
