@@ -173,6 +173,7 @@ def test_a_file_that_is_cut_off_anywhere_is_refused(tmp_path, data):
         (LINES[:-3], "line 2, column .*cut off"),
         ('{"sku": "A"}\n{"sku": \n{"sku": "C"}\n{"sku": "D"}\n', "line 4, column 1: this is not valid JSON"),
         ('[{"sku": "A"},\n{"sku": "B",}]', "line 2, column 13: this is not valid JSON"),
+        (f"// exported today\n{LINES}", "line 1, column 1: this is not valid JSON"),
         ('[{"sku": "A"}] oops', "Extra data"),
         ('[{"sku": "A"}, "B"]', "both objects and other values"),
         ('[{"sku": "A"},\n{"sku": "\xfc"}]'.encode("latin-1"), "line 2: .* encoding parameter"),

@@ -18,7 +18,9 @@ _NAME = re.compile(r'[{,]\s*"(?:[^"\\]|\\.)*+"\s*:\s*')
 def matches(file: InputFile) -> bool:
     # A CSV header may start with a bracket too, as in `[sku],[name]`.
     named = file.name.lower().endswith(".json") and file.opening.startswith(("{", "["))
-    return named or bool(re.match(r'\{\s*("|}|$)|\[\s*(\{|null\s*,|\[\s*["\[{]|]\s*$|$)', file.opening))
+    # With a comment or a Markdown fence above it, it is still JSON, and is refused as such.
+    opening = re.sub(r"\A((//|/\*|#|```).*\n\s*)+(?=[\[{]\s*[{\"])", "", file.opening)
+    return named or bool(re.match(r'\{\s*("|}|$)|\[\s*(\{|null\s*,|\[\s*["\[{]|]\s*$|$)', opening))
 
 
 def matches_lines(file: InputFile) -> bool:
