@@ -12,6 +12,7 @@ from benchmarks.cases import CASES, EMULATED, OURS
 from benchmarks.formulas import formulas
 from benchmarks.journal import journal
 from benchmarks.measure import Bench, Measure
+from benchmarks.records import records
 from tests.stack import Stack
 
 Table = dict[str, dict[str, list[Measure]]]
@@ -56,7 +57,7 @@ def print_table(table: Table) -> None:
 
 
 def main() -> None:
-    cases = CASES | wide.CASES | {"formulas": formulas, "journal": journal}
+    cases = CASES | wide.CASES | {"records": records} | {"formulas": formulas, "journal": journal}
     parser = argparse.ArgumentParser(description="Time Feedmill beside its peers, on a new stack.")
     parser.add_argument(
         "cases", nargs="*", metavar="CASE", help=f"By default those with peers. Any of: {', '.join(cases)}"

@@ -83,8 +83,8 @@ def show_product(
         return
     show({name: value for name, value in product.items() if name not in PARTS}, as_json=False)
     of_skus = {name: [each for sku in product["skus"] for each in sku[name]] for name in ("prices", "stock")}
-    for title, items in ({"skus": []} | of_skus | {name: product[name] for name in PARTS}).items():
-        if items:
+    for title in ("skus", *of_skus, *PARTS[1:]):
+        if items := (product | of_skus)[title]:
             say("", title)
             _print_table(items, "productId", *of_skus)
 

@@ -12,6 +12,7 @@ from feedmill.engine.feed import Work
 from feedmill.engine.file_feed import Intake
 from feedmill.engine.importing import Import, ImportFeed
 from feedmill.engine.mapping.mapped_file import MappedFile
+from feedmill.engine.mapping.profile import Profile
 from feedmill.engine.plan.plan import Plan
 from feedmill.engine.problems import origins
 from feedmill.engine.report.saved_source import load_failed_rows, save_source
@@ -28,7 +29,13 @@ class EditFeed(ImportFeed):
         """In place of a file, the run has a folder with its rows."""
         return super().plan(replace(run, file=f"{Plan.new_folder(run)}-rows"))
 
-    def intake(self, run: Import, plan: Plan | None = None, first_rows: int | None = None) -> Intake:
+    def intake(
+        self,
+        run: Import,
+        plan: Plan | None = None,
+        first_rows: int | None = None,
+        profile: Profile | None = None,
+    ) -> Intake:
         """The rows are saved, since the store changes and a later error file needs them as they were."""
         saved = Plan(folder=str(plan.source if plan else run.file), source=None, sheets=[], rows=0)
         if plan:

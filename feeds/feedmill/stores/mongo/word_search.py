@@ -24,7 +24,7 @@ _DELIMITERS = re.compile(r"[\s!-/:-@\[-^`{-~]+")
 
 
 def text_index(owner: Sequence[str], fields: Sequence[str]) -> IndexModel:
-    keys = [*((name, 1) for name in owner), *((name, TEXT) for name in fields)]
+    keys = dict.fromkeys(owner, 1) | dict.fromkeys(fields, TEXT)
     # By default the server refuses a document whose field `language` names one that it does not know.
     return IndexModel(keys, name=INDEX, default_language="none", language_override="_textLanguage")
 
