@@ -50,6 +50,8 @@ class Document:
             return not (len(node) == 1 and any(type(each) is dict for each in members(*node.values())))
         if self.wanted and _ends_with(path[:-1], self.wanted):
             return True
+        if path and f"{path[-1]}/" in self.file.records.key_columns:  # a profile's `rowsFor`
+            return True
         return is_lone_record(path, node, large=large)
 
     def add_outside(self, path: NodePath, value: Any) -> None:

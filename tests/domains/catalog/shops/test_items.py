@@ -95,7 +95,7 @@ def test_bmecat_gives_tiers_price_units_groups_and_features(shop, version):
     assert field(shop, "products", "name") == {"K1": "Kabel | rot", "S1": "Scheibe"}
     assert field(shop, "products", "tags")["K1"].rstrip("|") == "Strom, 230 V"
     assert field(shop, "categories", "parentCode") == {"1": None, "2": "1"}
-    assert set(shop.stored("categoryAssociations")) == {"K1/2", "S1/1"}
+    assert set(shop.stored("categoryAssociations")) == {"K1/2"}
     assert set(shop.stored("media")) == {"K1/https://img.example/k1.jpg"}
     values = field(shop, "productAttributes", "value")
     wanted = {"K1/farbe//": "rot", "K1/spannung//": "110 V|230 V", "S1/farbe//": "grau|blank"}
