@@ -131,7 +131,9 @@ def _settings(profile: Resource) -> Resource:
 
 def _replacing(stored: Resource, profile: Resource) -> Resource:
     """The PATCH that leaves nothing of what is stored. In it, a null removes a value."""
-    patch = {name: [] if isinstance(value, list) else None for name, value in _settings(stored).items()}
+    patch: Resource = {
+        name: [] if isinstance(value, list) else None for name, value in _settings(stored).items()
+    }
     merged = {
         name: dict.fromkeys(value) | profile.get(name, {})
         for name, value in stored.items()

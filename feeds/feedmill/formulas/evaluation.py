@@ -84,7 +84,7 @@ class Evaluation:
             return None
         where = filled(failures)
         formula = _shortened(pa.array([self.formula.text.strip()]), _SHOWN_FORMULA)[0].as_py()
-        parts = [f"The formula {formula} failed: ", failures.filter(where)]
+        parts: list[Column | str] = [f"The formula {formula} failed: ", failures.filter(where)]
         for index, (name, column) in enumerate(list(self.columns.items())[:_SHOWN_COLUMNS]):
             cell = join("'", _shortened(column.cells.text.filter(where), _SHOWN_CELL), "'")
             empty = (

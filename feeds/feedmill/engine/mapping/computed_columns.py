@@ -53,9 +53,11 @@ class _Computer:
             currency = fields.get("currency") if isinstance(kind, Decimal) and kind.money else None
             # Rules that compute the same thing share a column, as they would share one of the file's.
             column = f"{COMPUTED}{kind, currency, rule.formula, rule.match and (name, rule)}"
-            # A value map is applied before the match, and to a formula's result.
-            done = {"values": {}} if rule.match else {}
-            fields[name] = rule.model_copy(update={"column": [column], "formula": None, "match": None} | done)
+            # A match has already applied the value map.
+            values = {} if rule.match else rule.values
+            fields[name] = rule.model_copy(
+                update={"column": [column], "formula": None, "match": None, "values": values}
+            )
             if needed:
                 if column not in self._unknown:
                     rows[column], self._unknown[column] = self._compute(name, rule, kind, currency)
@@ -69,7 +71,9 @@ class _Computer:
     ) -> tuple[FieldValues, Mask]:
         rows = self.rows
         if rule.formula:
-            values = _evaluate(rows, name, rule.formula, kind, currency and _currencies(rows, currency))
+            values = _evaluate(
+                rows, name, rule.formula, kind, _currencies(rows, currency) if currency else None
+            )
         else:
             values = rows.any_of(*rule.column)
             values = replace(values, cells=single_values(values.cells))

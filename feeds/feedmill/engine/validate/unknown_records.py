@@ -44,7 +44,7 @@ def _only_updates(records: Records, mode: str) -> Mask:
         found = records.problems.table()
         lacking = pc.and_(pc.equal(found["entity"], entity.name), pc.starts_with(found["message"], MISSING))
         named &= locate(records.key, found["key"].filter(lacking).combine_chunks()) >= 0
-    return named | (~records.owned & (mode == "update"))
+    return np.asarray(named | (~records.owned & (mode == "update")))
 
 
 def _refers_to_unknown(

@@ -96,9 +96,8 @@ def currency_places(currencies: Column) -> Positions:
     """The decimal places of each row's currency, or four where it has none."""
     encoded = currencies.fill_null("").dictionary_encode()
     known = (_places().get(code) for code in encoded.dictionary.to_pylist())
-    return np.array([4 if each is None else each for each in known], dtype=np.int64)[
-        np.asarray(encoded.indices)
-    ]
+    places = np.array([4 if each is None else each for each in known], dtype=np.int64)
+    return places.take(np.asarray(encoded.indices))
 
 
 def excess_places(amounts: Column, currencies: Column) -> Column | None:
