@@ -51,6 +51,9 @@ def test_a_sku_is_found_by_its_gtin_and_its_price_is_explained(console, visit, s
     end = date.today() + timedelta(days=9)
     sale = f"skuId,currency,amount,startDate,endDate\nMUG-L,EUR,15,2020-01-01,{end}\n"
     stocked_shop.send(sale, "pim-price-import")
+    stock = "skuId,locationCode,onHand,reserved\nMUG-L,W1,7.25,2\n"
+    sheets = {"locations": "locationCode,name\nW1,North\n", "skus": "skuId\nMUG-L\n"}
+    stocked_shop.send(workbook(**sheets, inventoryPositions=stock), "inventory-import")
     visit("runs", PERSONAS["analyst"])
     console.enter({"Find a product": "4006381333931"})
     console.field("Find a product").press("Enter")
@@ -61,6 +64,7 @@ def test_a_sku_is_found_by_its_gtin_and_its_price_is_explained(console, visit, s
     console.sees("€15.00 now")
     console.sees("in place of the base price of €19.99")
     expect(console.rows("Prices")).to_contain_text(["catalog.xlsx by test", "catalog.csv by test"])
+    expect(console.rows("Stock").locator("td")).to_have_text(["W1", "7.25", "2", "5.25", "—"])
     chart = console.page.get_by_role("img", name="Price over time").get_attribute("aria-label")
     assert re.findall(r"€[\d.]+\d", chart) == ["€19.99", "€15.00", "€19.99"]
     fits(console)

@@ -14,6 +14,7 @@ import {
   isRetail,
   money,
   productHref,
+  quantity,
   showsImages,
   thumbnail,
 } from "../shared/products.js";
@@ -38,7 +39,7 @@ function priceRange({ skus }) {
 
 function available({ skus }) {
   const stocked = skus.filter((sku) => sku.available != null);
-  return stocked.length ? number(stocked.reduce((sum, sku) => sum + Number(sku.available), 0)) : NONE;
+  return stocked.length ? quantity(stocked.reduce((sum, sku) => sum + Number(sku.available), 0)) : NONE;
 }
 
 /** A search for a SKU or a GTIN leads to that SKU. */
@@ -136,7 +137,7 @@ export function catalogScreen({ query }) {
     "div",
     { class: "catalog filters", oninput },
     fields(
-      filter("Search", "q", { type: "search", placeholder: "Name, ID or GTIN", maxlength: 200 }),
+      filter("Search", "q", { type: "search", placeholder: "Name or ID", maxlength: 200 }),
       filter("Brand", "brand"),
       filter("Tag", "tags"),
       filter("Category code", "categoryCode"),

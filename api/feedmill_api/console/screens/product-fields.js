@@ -90,5 +90,5 @@ export function fieldsCard(title, entity, record, writes) {
   ];
   const note =
     record.pinned?.length > 0 && "A person set the pinned fields. Senders' files leave them alone.";
-  return card({ title, note }, table(title, shown, names));
+  return card({ title, note }, box("record", table(title, shown, names)));
 }

@@ -3,11 +3,19 @@
 import { get } from "../shared/api.js";
 import { fieldChanges, recordKey } from "../shared/changes.js";
 import { box, fill, h } from "../shared/dom.js";
-import { moment, NONE, number, words } from "../shared/format.js";
+import { moment, NONE, words } from "../shared/format.js";
 import { select } from "../shared/forms.js";
 import { actions, card, code, empty, link, muted, page, status, twoLines } from "../shared/parts.js";
 import { href } from "../shared/place.js";
-import { catalogId, isRetail, money, productHref, showsImages, thumbnail } from "../shared/products.js";
+import {
+  catalogId,
+  isRetail,
+  money,
+  productHref,
+  quantity,
+  showsImages,
+  thumbnail,
+} from "../shared/products.js";
 import { may } from "../shared/session.js";
 import { pagedTable, table } from "../shared/table.js";
 import { fieldsCard, writer } from "./product-fields.js";
@@ -40,7 +48,7 @@ function skusCard(product, chosen) {
     ["SKU", (sku) => twoLines(name(sku), sku.options?.replaceAll("|", ", ") ?? sku.name), "nowrap"],
     ["GTIN", (sku) => (sku.gtin ? code(sku.gtin) : NONE)],
     ["Price", (sku) => inForce(sku).map((one) => box("", money(one.amount, one.currency))), "number"],
-    ["Available", (sku) => sku.available ?? NONE, "number"],
+    ["Available", (sku) => quantity(sku.available), "number"],
   ];
   return card(
     { title: "SKUs", note: "Choose one to see its prices and stock." },
@@ -49,7 +57,7 @@ function skusCard(product, chosen) {
 }
 
 function stockCard({ skuId, stock }) {
-  const figure = (name) => [words(name), (one) => number(Number(one[name])), "number"];
+  const figure = (name) => [words(name), (one) => quantity(one[name]), "number"];
   const columns = [
     ["Location", (one) => twoLines(one.locationCode, one.lotCode && `Lot ${one.lotCode}`), "nowrap"],
     ...["onHand", "reserved", "available"].map(figure),

@@ -24,6 +24,10 @@ export const money = (amount, currency) =>
         amount,
       );
 
+/** Stock may be fractional, and is shown exactly. */
+export const quantity = (amount) =>
+  amount == null ? NONE : Number(amount).toLocaleString(undefined, { maximumFractionDigits: 4 });
+
 /** Of the default price list, for a single unit. */
 export const isRetail = (price) => !price.priceListId && Number(price.minQuantity ?? 1) <= 1;
 
