@@ -52,6 +52,9 @@ def test_a_sale_is_previewed_applied_traced_and_undone(days, api):
     key = {"skuId": "SH-M", "currency": "EUR", "startDate": weekend[0]}
     traced = ok(api.get("/trace", params={"entity": "prices"} | key))["items"]
     assert [each["runRequestId"] for each in traced] == [done["runRequestId"]]
+    that_day = 'AND([startDate] = "2031-07-05", [startDate] = "2031-07-05 00:00", [endDate] < "2031-07-07")'
+    again = edit(days, "prices", that_day, {"amount": "[amount]"}, timezone="Europe/Paris", dryRun=True)
+    assert counts(again) == {"unchanged": 2}
     assert counts(act(days, done, "undo")) == {"deleted": 2}
     assert ok(api.get("/records/prices")) == before
 

@@ -43,7 +43,8 @@ class Evaluation:
                 self.formula.text, self.formula.columns[name], f"There is no column [{name}]"
             )
         if isinstance(found, StoredColumn):
-            return ColumnValue(Cells(found.text, np.ones(self.rows, np.bool_)), FileConventions(), found.type)
+            zone = FileConventions(timezone=inputs.conventions.timezone if inputs.conventions else None)
+            return ColumnValue(Cells(found.text, np.ones(self.rows, np.bool_)), zone, found.type)
         conventions = inputs.conventions or FileConventions()
         if inputs.currencies is not None:
             conventions = AmountConventions(**asdict(conventions), currencies=inputs.currencies)

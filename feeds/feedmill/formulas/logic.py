@@ -5,11 +5,13 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from feedmill.formulas.text import lower_case
 from feedmill.formulas.values import (
     Branches,
+    ColumnValue,
     Failures,
     FixedText,
     Kind,
@@ -20,7 +22,7 @@ from feedmill.formulas.values import (
     failures_at,
     first_failure,
 )
-from feedmill.model.arrow.cells import FileConventions, Mask, mask
+from feedmill.model.arrow.cells import Column, FileConventions, Mask, mask
 from feedmill.model.types import Date, Timestamp
 
 # For each comparison, the signs of left minus right for which it holds.
@@ -80,12 +82,23 @@ def _text_signs(left: Value, right: Value, ordering: bool) -> tuple[Any, Failure
         texts = left.as_text(), right.as_text()
         conventions = texts[0].conventions or texts[1].conventions or FileConventions()
         dates = [field.parse(each.as_cells(), conventions) for each in texts]
-        first, second = (each.values for each in dates)
+        first, second = (
+            each.values if date["time"] else _local_days(side, each.values)
+            for side, each in zip((left, right), dates, strict=True)
+        )
         problems = first_failure(*(each.problems for each in dates))
     else:
         first, second, problems = lower_case(left.as_text().text), lower_case(right.as_text().text), None
     signs = mask(pc.not_equal(first, second)).astype(np.int8)
     return (np.where(mask(pc.less(first, second)), -1, signs) if ordering else signs), problems
+
+
+def _local_days(side: Value, days: Column) -> Column:
+    """Times are stored in UTC, but a date in a formula means that day in the run's time zone."""
+    if isinstance(side, ColumnValue) and isinstance(side.field_type, Timestamp) and side.conventions.timezone:
+        times = side.cells.text.cast(pa.timestamp("s", side.conventions.timezone))
+        return pc.strftime(times, "%Y-%m-%d")
+    return days
 
 
 def _first_match(tests: Sequence[Truths], results: Sequence[Value], default: Value) -> Value:

@@ -234,7 +234,7 @@ class ColumnValue(Value):
     def __init__(
         self, cells: Cells, conventions: FileConventions, field_type: FieldType | None = None
     ) -> None:
-        self.cells, self.conventions = cells, conventions
+        self.cells, self.conventions, self.field_type = cells, conventions, field_type
         self.rows, self.failures = len(cells.text), cells.faults
         kinds = {"number": Kind.NUMBER, "boolean": Kind.TRUTH, "mixed": Kind.CELL}
         self.kinds = Kind.CELL if field_type is None else kinds.get(field_type.kind, Kind.TEXT)
