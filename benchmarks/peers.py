@@ -70,7 +70,7 @@ def _documents(path: str) -> list[dict[str, object]]:
     elif path.endswith(".xml"):
         frame = pd.read_xml(path, dtype=str)
     elif path.endswith(".jsonl"):
-        frame = pd.read_json(path, lines=True, dtype=False, convert_dates=False)
+        frame = pd.read_json(path, lines=True, dtype=False)
     else:
         frame = pd.read_csv(path, dtype=str)
     if "amount" in frame:

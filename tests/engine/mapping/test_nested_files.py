@@ -95,3 +95,29 @@ def test_two_like_lists_need_a_record_path_which_an_inspection_offers(shop):
     assert chosen.record_paths == unchosen.record_paths == ["current", "archived"]
     assert (chosen.recognised, [each.record_path for each in chosen.sheets]) == (True, ["current"])
     assert not unchosen.recognised and "Set recordPath" in unchosen.problem
+
+
+@pytest.mark.parametrize("mapped", [False, True])
+def test_attribute_lists_keep_their_separators(shop, mapped):
+    shop.send("attributeCode,name,type\nuse,Use,MULTISELECT\nnote,Note,TEXT\n", name="attributes.csv")
+    products = [
+        {"productId": "P1", "name": "A", "attr.use": ["in|out", "sea"], "attr.note": ["a|b"]},
+        {"productId": "P2", "name": "B", "attr.use": ["sun, rain"]},
+    ]
+    records = [{"entity": "products", "fields": {name: name for name in products[0]}}]
+    assert (
+        send(shop, products, profile=profiles.save(shop.tenant, records=records) if mapped else None).errors
+        == []
+    )
+    values = {each["value"] for each in shop.stored("productAttributes").values()}
+    assert values == {r"in\|out|sea", "a|b", "sun, rain|"}
+
+
+def test_a_formula_can_search_repeated_values(shop):
+    fields = {"productId": "id", "name": {"formula": 'IF(CONTAINS([tags], "sale"), "On sale", [tags])'}}
+    profile = profiles.save(shop.tenant, records=[{"entity": "products", "fields": fields}])
+    done = send(shop, [{"id": 1, "tags": ["new", "sale"]}, {"id": 2, "tags": ["a|b"]}], profile=profile)
+    assert (done.errors, [each["name"] for each in shop.stored("products").values()]) == (
+        [],
+        ["On sale", "a|b"],
+    )

@@ -12,7 +12,7 @@ from feedmill.engine.mapping.stored_matches import match_stored
 from feedmill.engine.validate.parse import parse_cells
 from feedmill.formulas import Formula, Inputs
 from feedmill.model.arrow.cells import Cells, Column, Mask, ReadingLog, filled
-from feedmill.model.arrow.lists import single_values
+from feedmill.model.arrow.lists import as_text, single_values
 from feedmill.model.entity import Entity
 from feedmill.model.fields.currencies import currency_places
 from feedmill.model.types import Currency, Decimal, FieldType, Identifier
@@ -20,7 +20,7 @@ from feedmill.model.types import Currency, Decimal, FieldType, Identifier
 
 def formula_inputs(rows: SheetRows, currencies: Column | None = None) -> Inputs:
     def lookup(name: str) -> Cells | None:
-        return single_values(rows[name].cells) if rows.has(name) else None
+        return as_text(rows[name].cells) if rows.has(name) else None
 
     return Inputs(len(rows.all), lookup, rows.conventions, currencies)
 

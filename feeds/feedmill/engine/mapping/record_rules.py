@@ -163,15 +163,16 @@ def _values(rows: SheetRows, entity: Entity, name: str, rule: FieldRule, at: Pos
         items = placed.items(rule.split or "|")
         converted = _converted(rows, replace(items, at=values.at[items.at]), rule)
         items = replace(converted, at=items.at)
-        values = values.unlisted()
-        if kind is None:
+        if kind is None and values.cells.listed:
+            values = values.holding(trimmed(join_lists(placed.lists_of(items))))
+        elif kind is None:
             values = values.holding(placed.gathered(items, "|").text)
         elif takes_list:
             text = trimmed(join_lists(placed.lists_of(items)))
             # End with the separator, so that a single item is not split again at its commas.
-            values = values.holding(pc.if_else(cleared(text), text, join(text, " |")))
+            values = values.unlisted().holding(pc.if_else(cleared(text), text, join(text, " |")))
         else:
-            values = values.holding(placed.first(items).text)
+            values = values.unlisted().holding(placed.first(items).text)
     if rule.when:
         unmet = values.stated & ~rows.any_of(*rule.when).take(values.at).given
         values = values.holding(CLEAR).only(unmet).otherwise(values)

@@ -57,10 +57,16 @@ def split_lists(lists: Column) -> pa.Array:
     )
 
 
+def as_text(cells: Cells) -> Cells:
+    """The cells as a CSV file would have them: a lone item as it is, and several joined by `|`."""
+    if not cells.listed:
+        return cells
+    return replace(cells, text=changed(cells.text, ~has_several(cells.text), unescaped), listed=False)
+
+
 def single_values(cells: Cells) -> Cells:
     """The cells for a field that takes one value. A list of several is a fault."""
     if not cells.listed:
         return cells
     several = has_several(cells.text)
-    cells = replace(cells, text=changed(cells.text, ~several, unescaped), listed=False)
-    return cells.faulted(only(several, SEVERAL)) if several.any() else cells
+    return as_text(cells).faulted(only(several, SEVERAL) if several.any() else None)

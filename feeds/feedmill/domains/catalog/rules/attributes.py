@@ -25,6 +25,7 @@ from feedmill.model.arrow.cells import (
     join,
 )
 from feedmill.model.arrow.columns import Columns, differ, locate, pick, select
+from feedmill.model.arrow.lists import as_text
 from feedmill.model.arrow.strings import trimmed
 from feedmill.model.entity import KEY, show_key
 from feedmill.model.types import Boolean, Choice, Date, Decimal, FieldType, TextList, locale_tag
@@ -74,7 +75,7 @@ def _groups(codes: Column) -> Iterator[tuple[str, Positions]]:
 
 def _read_all(definitions: Definitions, codes: Column, cells: Cells, conventions: FileConventions) -> Cells:
     """Values of any attributes in canonical form. Each attribute's values settle their own decimal mark."""
-    values, problems = [cells.text], [blank(len(codes))]
+    values, problems = [as_text(cells).text], [blank(len(codes))]
     place = np.arange(len(codes))
     size = len(codes)
     stated = ~cleared(trimmed(cells.text))
