@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from feedmill.domains import feeds
 from feedmill.engine.feed import Report, Run, Work
-from feedmill.model.entity import KEY
+from feedmill.model.entity import KEY, OWNERSHIP
 from feedmill.stores.files import files
 
 
@@ -104,7 +104,7 @@ class Shop:
         found = schema.store(self.new_run(self.feed, params)).find(schema[name], None)
         return {
             row.pop(KEY).replace("\x1f", "/"): {
-                field: value for field, value in row.items() if value is not None
+                field: value for field, value in row.items() if value is not None and field != OWNERSHIP
             }
             for row in pa.table(found).to_pylist()
         }

@@ -60,7 +60,7 @@ class ImportFeed(FileFeed[ImportParams]):
         if any(each.partial for each in intake.formats.values()) and params.sync_scope.is_default:
             params = params.model_copy(update={"sync_scope": SyncScope(entities=[])})
             if found.syncing:
-                mapped.warnings.append("sync deleted nothing, because such a file lists only some records")
+                mapped.warnings.append(params.nothing_missing("such a file lists only some records"))
         planner = self.checked(run, source, mapped, params)
         if params.on_unknown == "skip":
             mapped = replace(
@@ -107,7 +107,7 @@ class ImportFeed(FileFeed[ImportParams]):
             self.schema.store(run),
             params,
             deleting=params.mode == "delete",
-            syncing=params.mode == "sync",
+            syncing=params.missing_action != "keep",
             blank_clears=params.blank_cells == "clear",
         )
 
@@ -158,11 +158,11 @@ class ImportFeed(FileFeed[ImportParams]):
         self, run: Import, page: int, size: int, entity: str | None = None, action: str | None = None
     ) -> Page:
         plan = Plan.load(run)
-        return changes_page(plan, self.schema, list(plan.shown(entity, action)), page, size)
+        return changes_page(plan, self.schema, list(plan.preview(entity, action)), page, size)
 
     def changes_file(self, run: Import, entity: str | None = None, action: str | None = None) -> str:
         plan = Plan.load(run)
-        return changes_file(plan, self.schema, list(plan.shown(entity, action)))
+        return changes_file(plan, self.schema, list(plan.preview(entity, action)))
 
     def migrate(self) -> None:
         self.schema.migrate()

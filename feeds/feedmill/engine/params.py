@@ -2,9 +2,9 @@
 
 import codecs
 from datetime import datetime
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, model_validator
 from pydantic.alias_generators import to_camel
 
 from feedmill.engine.feed import Hold, Params
@@ -117,6 +117,20 @@ class ImportParams(FileParams):
     blank_cells: Annotated[Literal["keep", "clear"], AnyCase] = Field(
         default="keep", description="What a blank cell does to the stored value."
     )
+    sender: str | None = Field(
+        default=None,
+        pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$",
+        description="Who sends the file, such as a supplier's id. Other senders then keep off its fields.",
+    )
+    priority: int = Field(
+        default=0,
+        ge=-(10**9),
+        le=10**9,
+        description="A sender overwrites the fields of those with a lower one.",
+    )
+    on_missing: Annotated[Literal["keep", "deactivate", "zero", "delete"], AnyCase] = Field(
+        default="keep", description="For a record that the sender listed before, and no longer does."
+    )
     on_unknown: Annotated[Literal["reject", "skip"], AnyCase] = Field(
         default="reject", description="For a row that names or matches no stored record where it needs one."
     )
@@ -130,3 +144,23 @@ class ImportParams(FileParams):
         default=20, description="Of the records of an entity, or of one part of it, deleted within a week."
     )
     hold_minimum: int = Field(default=10, ge=1, description="Fewer records than this never hold a run.")
+
+    @model_validator(mode="after")
+    def _check_on_missing(self) -> Self:
+        if self.on_missing != "keep" and not self.sender:
+            raise ValueError("onMissing: Needs a sender, so that it is known who listed a record before")
+        if self.on_missing != "keep" and self.mode == "delete":
+            raise ValueError(
+                "onMissing: Must be keep when the mode is delete, whose file lists what is to go"
+            )
+        return self
+
+    @property
+    def missing_action(self) -> str:
+        """What becomes of the records that the file no longer lists."""
+        return "delete" if self.mode == "sync" and self.on_missing == "keep" else self.on_missing
+
+    def nothing_missing(self, because: str) -> str:
+        """The warning for a file that cannot tell what is missing."""
+        outcome = "sync deleted nothing" if self.on_missing == "keep" else "onMissing did nothing"
+        return f"{outcome}, because {because}"

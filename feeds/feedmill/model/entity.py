@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -22,6 +22,8 @@ FOREIGN = "_foreign"
 GENERATED = "_foreignGenerated"
 # The column in which a store names a record's fields that hold something it cannot read.
 UNREADABLE = "_unreadable"
+# The stored column that says which senders list a record and own its fields. See `model.ownership`.
+OWNERSHIP = "_ownership"
 
 
 @dataclass(frozen=True)
@@ -38,9 +40,20 @@ class Field:
     translated: bool = False
     # Worked out by a rule: stored, but in no file.
     derived: bool = False
+    # An `onMissing` action, and the value that it gives this field.
+    when_missing: tuple[str, str] | None = None
+    # Whether a person's update keeps senders from writing it. Not so for a value that changes all day.
+    pinnable: bool = True
+    # The field whose owner also owns this one, because the two only make sense together.
+    owned_with: str | None = None
+    # For a column that is not stored: what it does with its items, and to which list.
+    edits: tuple[Literal["add", "remove"], str] | None = None
+    # A list that such columns edit.
+    shared: bool = False
 
 
 _OPAQUE = (Field(FOREIGN, Text(2**30)), Field(GENERATED, Text(2**30), derived=True))
+_OWNERSHIP = Field(OWNERSHIP, Text(8000), derived=True)
 
 
 def is_foreign(column: str) -> bool:
@@ -101,7 +114,25 @@ class Entity:
     @cached_property
     def columns(self) -> tuple[Field, ...]:
         """The fields that files hold."""
+        return tuple(field for field in self.inputs if not field.edits)
+
+    @cached_property
+    def inputs(self) -> tuple[Field, ...]:
+        """The columns that an import takes: also those that edit a list, which no export has."""
         return tuple(field for field in self.fields if not field.derived)
+
+    @cached_property
+    def stored_fields(self) -> tuple[Field, ...]:
+        """All that a store keeps. A ledger's entries never change, so they need no owner."""
+        own = tuple(field for field in self.fields if not field.edits)
+        return own if self.append_only else (*own, _OWNERSHIP)
+
+    def on_missing(self, action: str) -> tuple[str, str] | None:
+        """The field that an `onMissing` action sets, and its value."""
+        for field in self.fields:
+            if field.when_missing and field.when_missing[0] == action:
+                return field.name, field.when_missing[1]
+        return None
 
     @property
     def is_tree(self) -> bool:
@@ -113,7 +144,7 @@ class Entity:
     def field(self, column: str) -> Field:
         """The field behind a column, which may be a translation."""
         name = column.partition(".")[0]
-        return next(field for field in (*self.fields, *_OPAQUE) if field.name == name)
+        return next(field for field in (*self.fields, *_OPAQUE, _OWNERSHIP) if field.name == name)
 
     def describe(self) -> dict[str, Any]:
         targets = {reference.fields[-1]: reference.target for reference in self.references}
@@ -129,7 +160,7 @@ class Entity:
                 "choices": list(field.type.choices),
                 "references": targets.get(field.name),
             }
-            for field in self.columns
+            for field in self.inputs
         ]
         return {"name": self.name, "key": list(self.key), "columns": columns}
 

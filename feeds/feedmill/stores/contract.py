@@ -9,7 +9,7 @@ from typing import Literal, TypeVar
 
 from feedmill.model.arrow.cells import Column, Positions
 from feedmill.model.arrow.columns import Columns, select, stack
-from feedmill.model.entity import KEY, Entity
+from feedmill.model.entity import KEY, OWNERSHIP, Entity
 
 Action = Literal["create", "update", "delete"]
 NO_LIMIT = 2**62
@@ -29,6 +29,11 @@ class Changes:
     after: Columns
     # Whether a ledger's entries also change the records that they are about.
     with_effects: bool = True
+
+    @property
+    def only_ownership(self) -> bool:
+        """No value changes, so the records do not count as updated, and keep their time of update."""
+        return self.action == "update" and self.after.keys() == {OWNERSHIP}
 
     def take(self, at: Positions) -> "Changes":
         return replace(

@@ -207,8 +207,8 @@ class Documents(BrowsableStore):
             collection.bulk_write(merges, ordered=False)
 
     def _update(self, changes: Changes, ids: list[str]) -> None:
-        now = datetime.now(UTC)
-        updates: list[Document] = [{"$set": {"updatedAt": now}} for _ in ids]
+        stamp = {} if changes.only_ownership else {"updatedAt": datetime.now(UTC)}
+        updates: list[Document] = [{"$set": dict(stamp)} if stamp else {} for _ in ids]
         for name, after in changes.after.items():
             if name == FOREIGN:
                 continue

@@ -56,7 +56,9 @@ class MemoryStore(Store):
                 stored[key] = stored.get(key, {}) | _filled(after) | {UPDATED: now}
             elif key in stored:
                 changed = {name: value for name, value in after.items() if value != before[name]}
-                stored[key] = _filled(stored[key] | changed) | {UPDATED: now}
+                stored[key] = _filled(
+                    stored[key] | changed | ({} if changes.only_ownership else {UPDATED: now})
+                )
 
 
 def _filled(record: Row) -> Row:

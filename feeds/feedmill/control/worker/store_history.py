@@ -29,12 +29,20 @@ class StoreHistory(History):
         where |= {"planned": True, "dryRun": False, "$and": list(conditions)}
         return map(RunState.model_validate, HISTORY().find(where, sort=order(sort)))
 
+    @property
+    def _same_sender(self) -> Document:
+        """The runs of this run's sender, in any job. With no sender, those of its job."""
+        state = self.state
+        if sender := getattr(state.run.params, "sender", None):
+            return {"jobConfig.sender": sender}
+        return {"batchId": state.batch_id, "jobId": state.job_id}
+
     def newer_files(self) -> Iterator[Run[Any]]:
         state = self.state
-        same_job = {"batchId": state.batch_id, "jobId": state.job_id, "undoOf": None}
+        same_sender = self._same_sender | {"undoOf": None}
         newer = {"asOf": {"$gt": state.as_of}}
         for other in self._others(
-            same_job, newer, APPLIED, _active_since(state.stale_approved_until), sort="-asOf"
+            same_sender, newer, APPLIED, _active_since(state.stale_approved_until), sort="-asOf"
         ):
             if not standing_undos([other]):
                 yield other.run
@@ -42,7 +50,7 @@ class StoreHistory(History):
     def files_of_source(self) -> Iterator[Run[Any]]:
         state = self.state
         if state.source:
-            where = {"instanceId": state.instance_id, "batchId": state.batch_id, "jobId": state.job_id}
+            where = {"instanceId": state.instance_id} | self._same_sender
             where_imported = where | {"status": "COMPLETED", "dryRun": False, "source": {"$ne": None}}
             for found in HISTORY().find(where_imported, sort=order("-startTime"), limit=SOURCE_FILES):
                 yield RunState.model_validate(found).run

@@ -31,6 +31,7 @@ NAME = Text(1000)
 LONG_TEXT = Text(1_000_000)
 AMOUNT = Decimal(4, minimum=0, money=True)
 STATUS = Choice("ACTIVE", "INACTIVE", "DRAFT")
+DEACTIVATED = ("deactivate", "INACTIVE")
 SHOP_ID = Field(
     "shopId", ID, "The shop's own number for it, by which a later file may name it.", derived=True
 )
@@ -45,7 +46,7 @@ CATEGORIES = Entity(
         Field("name", NAME, required=True, translated=True),
         Field("parentCode", ID, "Blank for a top-level category."),
         Field("position", Integer(), "Order among its siblings."),
-        Field("status", STATUS),
+        Field("status", STATUS, when_missing=DEACTIVATED),
         Field("description", LONG_TEXT, translated=True),
         Field("path", LONG_TEXT, "The codes from the top level down.", derived=True),
     ),
@@ -69,12 +70,14 @@ PRODUCTS = Entity(
     fields=(
         Field("productId", ID, required=True),
         Field("name", NAME, required=True, translated=True),
-        Field("status", STATUS, default="DRAFT"),
+        Field("status", STATUS, default="DRAFT", when_missing=DEACTIVATED),
         Field("categoryCode", ID, "The main category."),
         Field("brand", NAME),
         Field("description", LONG_TEXT, translated=True),
-        Field("tags", TextList()),
+        Field("tags", TextList(), shared=True),
         Field("launchDate", Date()),
+        Field("addTags", TextList(), "Added to the product's other tags.", edits=("add", "tags")),
+        Field("removeTags", TextList(), "Taken out of its tags.", edits=("remove", "tags")),
         SHOP_ID,
     ),
     references=(Reference("categories", ("categoryCode",)),),
@@ -91,7 +94,7 @@ SKUS = Entity(
         Field("name", NAME, translated=True),
         Field("gtin", Gtin()),
         Field("weight", Decimal(4, minimum=0, rounded=True), "In kilograms."),
-        Field("status", STATUS),
+        Field("status", STATUS, when_missing=DEACTIVATED),
         Field("options", Text(2000), "What sets it apart within its product, such as `Size=M|Color=Red`."),
         SHOP_ID,
     ),

@@ -6,6 +6,7 @@ store by itself, so that damage to one part is not hidden by the size of the oth
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
+from copy import copy
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 
@@ -23,7 +24,8 @@ from feedmill.engine.validate.records import Records
 from feedmill.engine.validate.rule import Rule
 from feedmill.model.arrow.cells import Column, Mask, Positions, join, mask
 from feedmill.model.arrow.columns import Columns, select
-from feedmill.model.entity import KEY, show_key
+from feedmill.model.entity import KEY, OWNERSHIP, show_key
+from feedmill.model.ownership import listed_by
 
 # How long the deletes that nobody approved keep adding up.
 WEEK = timedelta(days=7)
@@ -129,8 +131,8 @@ class Deletes(Rule):
 
     def sizes(self, records: Records) -> Iterator[Counts]:
         store, entity = records.store, records.entity
-        if fields := self.fields(records):
-            pages = map(self.parts, store.pages(entity, fields))
+        if (fields := self.fields(records)) or records.sender:
+            pages = map(self.parts, records.all_stored(fields))
             yield from growing_counts(self.parts_of(records, records.exists), pages)
         else:
             yield Counts(dict.fromkeys(("", WHOLE), store.count(entity)))
@@ -145,14 +147,43 @@ def _stored_or_new(records: Records, name: str) -> Column:
 def add_holds(plan: Plan, planner: Planner, limits: ImportParams, history: History) -> None:
     plan.holds += limits.holds
     for records in list(planner.records.values()):
-        rules = planner.schema.rules_of(records.entity)
-        if records.going.any():
-            deletes = next(
-                (rule for rule in rules if isinstance(rule, Deletes)), Deletes(records.entity.name)
-            )
-            plan.holds += _judge_deletes(deletes, plan, records, planner, limits, history)
-        if limits.approval != "never":
-            plan.holds += [hold for rule in rules for hold in rule.holds(records, planner, limits)]
+        # The whole store is judged last, so that the plan keeps its `shrinkage`.
+        part = _part_of_sender(records, limits)
+        of_sender = list(_holds(plan, part, planner, limits, history)) if part else []
+        of_store = list(_holds(plan, records, planner, limits, history))
+        plan.holds += of_store
+        for hold in of_sender:
+            if all(hold["reason"] != other["reason"] for other in of_store):
+                hold["message"] += f". This counts only what the sender '{limits.sender}' lists"
+                plan.holds.append(hold)
+
+
+def _part_of_sender(records: Records, limits: ImportParams) -> Records | None:
+    """The new records, and those that the run's sender has listed before."""
+    if (
+        not limits.sender
+        or limits.approval == "never"
+        or records.entity.append_only
+        or not records.exists.any()
+    ):
+        return None
+    theirs = ~records.exists | listed_by(limits.sender, records.before(OWNERSHIP))
+    part = copy(records)
+    part.sender = limits.sender
+    if not theirs.all():
+        part.keep(np.flatnonzero(theirs))
+    return part
+
+
+def _holds(
+    plan: Plan, records: Records, planner: Planner, limits: ImportParams, history: History
+) -> Iterator[Hold]:
+    rules = planner.schema.rules_of(records.entity)
+    if records.going.any():
+        deletes = next((rule for rule in rules if isinstance(rule, Deletes)), Deletes(records.entity.name))
+        yield from _judge_deletes(deletes, plan, records, planner, limits, history)
+    for rule in rules if limits.approval != "never" else ():
+        yield from rule.holds(records, planner, limits)
 
 
 def _judge_deletes(
@@ -175,20 +206,22 @@ def _judge_deletes(
     change, percent = f"delete {{}} stored {name}", limits.hold_delete_percent
     limit = Limit("deletes", name, change, percent, limits.hold_minimum, rule.place(records))
     found = list(limit.judge(parts, rule.sizes(records), examples))
-    if not found and (earlier := _shrinkage_of_week(name, history)):
+    if not found and (earlier := _shrinkage_of_week(name, records.sender, history)):
         limit = replace(limit, change=f"bring the {name} lost within {WEEK.days} days to {{}}")
         sizes = (size + earlier for size in rule.sizes(records))
         found += limit.judge(parts, sizes, examples, affected=earlier + shrinkage)
     return found
 
 
-def _shrinkage_of_week(entity: str, history: History) -> Counts:
+def _shrinkage_of_week(entity: str, sender: str | None, history: History) -> Counts:
     """By how many records each part has shrunk, through runs that deleted there and that nobody approved.
 
     Whoever approves deletes accepts the part as it then is, so the count starts again.
     """
     total = Counts()
     for run, approved in history.deleters_since(datetime.now(UTC) - WEEK, entity):
+        if sender and getattr(run.params, "sender", None) != sender:
+            continue
         for part, count in Plan.load(run).shrinkage.get(entity, {}).items():
             accepted = approved or run.params.approval == "never"
             total[part] = 0 if accepted else max(total[part] + count, 0)

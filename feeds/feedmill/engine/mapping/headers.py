@@ -40,7 +40,7 @@ def slip(given: Iterable[str], known: Collection[str]) -> str | None:
 
 @lru_cache(256)
 def _fields(entity: Entity) -> dict[str, Field]:
-    return {fold(field.name): field for field in entity.columns}
+    return {fold(field.name): field for field in entity.inputs}
 
 
 def column_of(entity: Entity, header: str) -> str | None:

@@ -39,6 +39,10 @@ class Step(BaseModel):
     bytes: int = 0
     # Only derived fields change, so the step is neither counted, shown nor undone.
     upkeep: bool = False
+    # Only ownership changes, so the step is neither counted nor shown. It is undone like any other.
+    ownership: bool = False
+    # What a sender may not write. It is shown and never applied: see `Plan.protected`.
+    protected: bool = False
     # Runs on one store plan one at a time, so this orders their writes. Format 2 did not record it.
     planned_at: datetime | None = None
     # The plan's `revision` when the step was added.
@@ -51,8 +55,14 @@ class Step(BaseModel):
     suffix: str = ""
 
     @property
+    def kind(self) -> str:
+        """Its action, or what it is in place of an ordinary update."""
+        special = {"upkeep": self.upkeep, "ownership": self.ownership, "protected": self.protected}
+        return next((name for name, applies in special.items() if applies), self.action)
+
+    @property
     def name(self) -> str:
-        name = f"{self.entity}.{'upkeep' if self.upkeep else self.action}"
+        name = f"{self.entity}.{self.kind}"
         return (f"{name}.{self.revision}" if self.revision else name) + self.suffix
 
     def round_trip(self, schema: Schema, store: Store) -> int:
@@ -93,6 +103,7 @@ class Plan(Summary):
     causes: list[dict[str, Any]] = Field(default_factory=list)
     # In the order in which they are applied.
     steps: list[Step] = Field(default_factory=list)
+    protected: list[Step] = Field(default_factory=list)
     unchanged: dict[str, int] = Field(default_factory=dict)
     # The entities whose unchanged keys are kept, each in the table `<entity>.unchanged`.
     unchanged_tables: list[str] = Field(default_factory=list)
@@ -148,12 +159,23 @@ class Plan(Summary):
 
     def shown(self, entity: str | None = None, action: str | None = None) -> Iterator[Step]:
         for step in self.steps:
-            if not step.upkeep and entity in (None, step.entity) and action in (None, step.action):
+            if step.kind == step.action and entity in (None, step.entity) and action in (None, step.action):
                 yield step
+
+    def preview(self, entity: str | None, action: str | None) -> Iterator[Step]:
+        """The changes, and then what is protected."""
+        yield from self.shown(entity, action)
+        if action in (None, "protected"):
+            yield from (step for step in self.protected if entity in (None, step.entity))
+
+    def add_protected(self, changes: Changes, origin: Positions, at: Positions) -> None:
+        step = Step(entity=changes.entity.name, action="update", records=0, protected=True)
+        self._add_step(step, changes, origin, at)
 
     def add(self, changes: Changes, origin: Positions, at: Positions, *, upkeep: bool = False) -> None:
         """A step of the records at these positions, in their order."""
         step = Step(entity=changes.entity.name, action=changes.action, records=0, upkeep=upkeep)
+        step.ownership = changes.only_ownership
         step.planned_at, step.revision = datetime.now(UTC), self.revision
         self._add_step(step, changes, origin, at)
 
@@ -165,7 +187,7 @@ class Plan(Summary):
         values = {f"{side}:{name}": each for side in SIDES for name, each in getattr(changes, side).items()}
         table = pa.table({KEY: changes.keys, "origin": origin} | values)
         step.records, step.bytes = len(at), self.write(step.name, table, at)
-        self.steps.append(step)
+        (self.protected if step.protected else self.steps).append(step)
 
     def add_unchanged(self, entity: str, keys: Column) -> None:
         """An older file must not change these records either, so their keys are kept."""

@@ -13,7 +13,8 @@ from feedmill.engine.schema import Schema
 from feedmill.engine.validate.planner import Planner
 from feedmill.engine.validate.records import Records
 from feedmill.model.arrow.cells import Mask, Positions, filled
-from feedmill.model.arrow.columns import Columns, differ, pick
+from feedmill.model.arrow.columns import Columns, differ, locate, pick
+from feedmill.model.entity import OWNERSHIP
 from feedmill.stores.contract import Changes, Store
 
 
@@ -38,6 +39,14 @@ def add_steps(plan: Plan, planner: Planner, *, shown: bool) -> None:
             plan.add(_creates(records, at), records.origin, at)
         if len(at := _in_order(records, records.kept & records.exists & changed)):
             plan.add(_updates(records, at, shown), records.origin, at)
+        if len(at := _in_order(records, records.kept & ~changed & records.ownership_changed)):
+            before, after = ({OWNERSHIP: side(OWNERSHIP)} for side in (records.before, records.after))
+            # Their rows are counted as unchanged, whatever becomes of this step.
+            plan.add(Changes(entity, "update", records.key, before, after), np.full(len(records), NO_ROW), at)
+        if protected := planner.protected.get(entity.name):
+            place = locate(protected.keys, records.key)
+            if len(at := np.flatnonzero(~np.append(records.bad, True)[place])):
+                plan.add_protected(protected, records.origin[place], at)
         for changes in planner.upkeep:
             if changes.entity is entity:
                 size = len(changes.keys)
@@ -58,10 +67,14 @@ def _in_order(records: Records, where: Mask) -> Positions:
     return ordered
 
 
+def _written(records: Records) -> list[str]:
+    return [name for name in records.given if name not in records.entity.key]
+
+
 def _creates(records: Records, at: Positions) -> Changes:
     entity = records.entity
     defaults = [each.name for each in entity.fields if each.default and each.name not in entity.key]
-    after = {name: records.after(name) for name in dict.fromkeys(records.fields + defaults)}
+    after = {name: records.after(name) for name in dict.fromkeys(_written(records) + defaults)}
     after = {name: column for name, column in after.items() if filled(column)[at].any()}
     return Changes(entity, "create", records.key, {}, after)
 
@@ -69,7 +82,7 @@ def _creates(records: Records, at: Positions) -> Changes:
 def _updates(records: Records, at: Positions, shown: bool) -> Changes:
     before = _whole(records, at) if shown else {}
     after = dict(before)
-    for name in records.fields:
+    for name in _written(records):
         old, new = records.before(name), records.after(name)
         if differ(old, new)[at].any():
             before[name], after[name] = old, new

@@ -13,6 +13,7 @@ from feedmill.engine.plan.plan import Plan
 from feedmill.engine.schema import Schema
 from feedmill.model.arrow.cells import Mask, Positions
 from feedmill.model.arrow.columns import SortedKeys, differ
+from feedmill.model.entity import OWNERSHIP
 from feedmill.model.errors import NotFound
 from feedmill.stores.contract import Changes
 
@@ -58,4 +59,5 @@ def _fields(changes: Changes) -> Iterator[tuple[str, Mask]]:
     if changes.action != "update":
         yield WHOLE_RECORD, np.ones(len(changes.keys), dtype=bool)
     else:
-        yield from ((name, differ(changes.before[name], after)) for name, after in changes.after.items())
+        for name in changes.after.keys() - {OWNERSHIP}:
+            yield name, differ(changes.before[name], changes.after[name])

@@ -23,6 +23,8 @@ def recheck(
     new, rest = old.model_copy(update=fresh | {"revision": old.revision + 1}, deep=True), []
     for name in old.unchanged_tables:
         new.add_unchanged(name, old.unchanged_keys(name))
+    for step in old.protected:
+        new.write(step.name, old.read(step.name))
     planner = Planner(schema, schema.store(run), Problems(old.sheets), replay=True, restores=old.restores)
     whole = bool(old.holds) or owner.params.dry_run
     for outcome in outcomes(old, schema, slices):
@@ -39,7 +41,7 @@ def recheck(
         if written.any():
             new.keep_applied(step, changes, origin, np.flatnonzero(written))
         # In an undo, records without a row were added by rules, which will add them again.
-        todo = ~written if old.source else ~written & (origin != NO_ROW)
+        todo = ~written if old.source or step.ownership else ~written & (origin != NO_ROW)
         if todo.any():
             rest.append(left.take(np.flatnonzero(todo)))
     replay(with_later_writes(rest, schema, run.history, owner), planner, by_field=False)

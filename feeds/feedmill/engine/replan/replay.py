@@ -11,13 +11,14 @@ import pyarrow.compute as pc
 
 from feedmill.engine.feed import History, Run
 from feedmill.engine.replan.later_writes import WHOLE_RECORD, Written, later_writes
+from feedmill.engine.replan.ownership import merge_ownership, taken_since
 from feedmill.engine.schema import Schema
 from feedmill.engine.validate.deletes import settle_deletes
 from feedmill.engine.validate.planner import Planner
 from feedmill.engine.validate.records import CLEARED, Records
 from feedmill.model.arrow.cells import Mask, Positions, blank, join
 from feedmill.model.arrow.columns import Columns, differ
-from feedmill.model.entity import is_foreign, show_key
+from feedmill.model.entity import OWNERSHIP, is_foreign, show_key
 from feedmill.stores.contract import Changes
 
 
@@ -65,7 +66,8 @@ def replay(steps: Sequence[Replayed], planner: Planner, *, by_field: bool) -> No
 def in_store(step: Replayed, planner: Planner) -> Mask:
     """The records that the store already holds as the step would leave them."""
     records = _compare(step, planner, by_field=False)
-    return ~records.bad & np.where(records.removes, ~records.exists, ~records.changed(*records.fields))
+    changed = records.changed(*records.fields) | records.ownership_changed
+    return ~records.bad & np.where(records.removes, ~records.exists, ~changed)
 
 
 def _compare(step: Replayed, planner: Planner, by_field: bool) -> Records:
@@ -95,6 +97,13 @@ def _compare(step: Replayed, planner: Planner, by_field: bool) -> Records:
         records.given |= {name: changes.before[name] for name in _derived(records, changes.before)}
         moved = _unlike(records, changes.before) | overwritten(step.overwritten)
         records.refuse(records.exists & moved, "has been changed since, so it stays")
+        records.refuse(
+            records.going & taken_since(records, changes), "is now listed by another sender, so it stays"
+        )
+    elif changes.only_ownership:
+        # No value is at stake, so a record that has gone is no conflict.
+        records.bad |= ~records.exists
+        merge_ownership(records, changes, {})
     else:
         records.refuse(~records.exists, "has been deleted since")
         if not by_field:
@@ -103,7 +112,12 @@ def _compare(step: Replayed, planner: Planner, by_field: bool) -> Records:
             moved = _unlike(records, changes.before, ours) | overwritten(step.overwritten)
             moved &= _unlike(records, changes.after, ours)
             records.refuse(records.exists & moved, "has been changed since, so it was left alone")
+            taken = records.kept & taken_since(records, changes) & _unlike(records, changes.after, ours)
+            records.refuse(taken, "has been taken up by another sender since, so it was left alone")
+        left_alone = {}
         for name, wanted in changes.after.items():
+            if name == OWNERSHIP:
+                continue
             now, expected = records.stored[name], changes.before[name]
             write = differ(expected, wanted)
             if by_field:
@@ -115,8 +129,10 @@ def _compare(step: Replayed, planner: Planner, by_field: bool) -> Records:
                     moved, name, join("Has been changed since in '", key, "', and stays '", value, "'")
                 )
                 write &= ~moved
+                left_alone[name] = moved
             if write.any():
                 records.given[name] = pc.if_else(write, pc.fill_null(wanted, CLEARED), None)
+        merge_ownership(records, changes, left_alone)
     return records
 
 

@@ -27,7 +27,10 @@ def plan_inverse(
     run: Run[Any], steps: Sequence[Replayed], schema: Schema, *, restores: bool
 ) -> tuple[Plan, Planner]:
     """Check steps that take writes back. A field that has changed since is a conflict, and stays."""
-    sheets, rows = [step.changes.entity.name for step in steps], sum(len(step.origin) for step in steps)
+    sheets, rows = (
+        [step.changes.entity.name for step in steps],
+        sum(int((step.origin != NO_ROW).sum()) for step in steps),
+    )
     planner = Planner(schema, schema.store(run), Problems(sheets), replay=True, restores=restores)
     replay(steps, planner, by_field=True)
     plan = Plan(folder=Plan.new_folder(run), source=None, sheets=sheets, rows=rows, restores=restores)
@@ -43,11 +46,11 @@ def _inverse(owner: Run[Any], plan: Plan, schema: Schema, slices: Sequence[Slice
         if outcome.step.upkeep or not wanted.any():
             continue
         done, origin = plan.changes(schema, outcome.step)
-        if not plan.source:
+        if not plan.source and not outcome.step.ownership:
             # The plan is itself an undo. Its records without a row came from rules, which restore them.
             wanted &= origin != NO_ROW
         if len(at := np.flatnonzero(wanted)):
             back = Changes(done.entity, INVERSE[done.action], done.keys, done.after, done.before)
-            rows = origins(len(steps), np.arange(len(at)) + 1)
+            rows = origin[at] if outcome.step.ownership else origins(len(steps), np.arange(len(at)) + 1)
             steps.append(Replayed(back.take(at), rows, outcome.step.planned_at or owner.as_of))
     return steps

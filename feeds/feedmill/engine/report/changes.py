@@ -16,8 +16,9 @@ from feedmill.formats.csv.writer import csv_bytes
 from feedmill.formats.output import Heading, OutputTable
 from feedmill.model.arrow.cells import Cells, Column, FileConventions, Positions, blank, mask
 from feedmill.model.arrow.columns import Columns, differ, pick, select, stack, text
-from feedmill.model.entity import KEY, Entity, is_foreign, show_key
+from feedmill.model.entity import KEY, OWNERSHIP, Entity, is_foreign, show_key
 from feedmill.model.errors import BadInput
+from feedmill.model.ownership import PINNED, Ownership
 from feedmill.stores.contract import Changes
 from feedmill.stores.files import files
 
@@ -45,17 +46,24 @@ def change_items(plan: Plan, schema: Schema, step: Step, start: int, stop: int) 
     found, origin = plan.changes(schema, step, start, stop)
     keys = pa.table(found.entity.split(found.keys)).to_pylist()
     sides = [(name, before.to_pylist(), after.to_pylist()) for name, before, after in _sides(found)]
-    return [
+    items = [
         change_item(
             plan,
             found.entity.name,
-            found.action,
+            step.kind,
             key,
             int(origin[at]),
             [(name, old[at], new[at]) for name, old, new in sides],
         )
         for at, key in enumerate(keys)
     ]
+    for at, item in enumerate(items) if step.protected else ():
+        ownership = Ownership.parse(found.before[OWNERSHIP][at].as_py())
+        for field in item["fields"]:
+            name = found.entity.field(field["name"]).owned_with or field["name"]
+            owner = ownership.owner(name, in_the_rest=True)
+            field |= {"pinned": owner == PINNED, "sender": owner if owner in ownership.senders else None}
+    return items
 
 
 def change_item(
@@ -73,7 +81,7 @@ def change_item(
 
 def changes_file(plan: Plan, schema: Schema, steps: Sequence[Step]) -> str:
     # Named after what it holds, never after what the caller typed.
-    key = f"{plan.folder}/{'-'.join(str(plan.steps.index(step)) for step in steps) or 'none'}/changes.csv"
+    key = f"{plan.folder}/{'-'.join(str((plan.steps + plan.protected).index(step)) for step in steps) or 'none'}/changes.csv"
     if files().size(key) is None:
         table = OutputTable("changes", list(map(Heading, CHANGE_COLUMNS)), _change_rows(plan, schema, steps))
         with files().writing(key) as path, path.open("wb") as file:
@@ -99,7 +107,7 @@ def _change_rows(plan: Plan, schema: Schema, steps: Sequence[Step]) -> Iterator[
             sheet = np.where(plan.source is None, NO_ROW, origin[at] >> SHEET_SHIFT)
             columns = select(stack(parts, CHANGE_COLUMNS[-3:]), order) | {
                 "entity": pa.repeat(step.entity, len(at)),
-                "action": pa.repeat(step.action, len(at)),
+                "action": pa.repeat(step.kind, len(at)),
                 "key": show_key(found.keys).take(at),
                 "sheet": pick(pa.array(plan.sheets), sheet),
                 "row": pc.if_else(sheet == NO_ROW, None, text(origin[at] & ROW_BITS)),

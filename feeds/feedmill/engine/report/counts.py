@@ -29,6 +29,8 @@ class ImportResult(RunResult):
     unchanged: int
     deleted: int
     conflicts: int
+    # Records in which a sender's value was not written. They also count as updated or unchanged.
+    protected: int = 0
     entities: EntityCounts
     # What the plan creates, updates and deletes, whether or not it was applied.
     planned: dict[str, int] = Field(default_factory=dict)
@@ -71,10 +73,13 @@ def count_outcomes(plan: Plan, outcomes: Sequence[StepOutcome], *, dry_run: bool
     for name, counts in entities.items():
         counts["unchanged"] = plan.unchanged[name] if applied else 0
         counts["conflicts"] = plan.conflicts.get(name, 0)
+    protected = {step.entity: step.records for step in plan.protected}
+    for name in entities if protected else ():
+        entities[name]["protected"] = protected.get(name, 0)
     waiting = []
     for outcome in outcomes:
         step = outcome.step
-        if step.upkeep:
+        if step.upkeep or step.ownership:
             continue
         planned[f"{step.action}d"] += step.records
         written = step.records if dry_run and applied else int(np.count_nonzero(outcome.written))
@@ -87,7 +92,7 @@ def count_outcomes(plan: Plan, outcomes: Sequence[StepOutcome], *, dry_run: bool
         failed = np.append(plan.read("problems", columns=["origin"])["origin"], NO_ROW)
         skipped = len(np.setdiff1d(np.concatenate(waiting), failed))
     result = ImportResult.of(plan, entities, skipped, dry_run=dry_run)
-    result.planned = planned
+    result.planned, result.protected = planned, sum(protected.values())
     if skipped and plan.source and not plan.holds:
         advice = "Retry the run to apply them." if applied else SEND_AGAIN
         result.message = f"{skipped:,} good rows were not applied. {advice}"

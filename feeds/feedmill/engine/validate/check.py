@@ -1,8 +1,6 @@
 """Takes a mapped file through every check, under the import's mode."""
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from feedmill.engine.mapping.drafts import Draft, MappingResult
 from feedmill.engine.mapping.headers import entity_named, fold
@@ -10,13 +8,17 @@ from feedmill.engine.params import ImportParams, SyncScope
 from feedmill.engine.problems import NO_ROW, Problems
 from feedmill.engine.schema import Schema
 from feedmill.engine.validate.deletes import settle_deletes
+from feedmill.engine.validate.list_edits import apply_list_edits
+from feedmill.engine.validate.missing import load_with_missing
 from feedmill.engine.validate.parse import drop_repeats, parse
+from feedmill.engine.validate.pins import pin_updates
 from feedmill.engine.validate.planner import Planner, Veto
 from feedmill.engine.validate.records import Records
+from feedmill.engine.validate.senders import apply_ownership
 from feedmill.formats.sheet import ERRORS_HEADER, Source
 from feedmill.model.arrow.cells import Mask, Positions, filled
 from feedmill.model.arrow.columns import locate
-from feedmill.model.entity import KEY, Entity, join_key
+from feedmill.model.entity import OWNERSHIP, Entity, join_key
 from feedmill.model.errors import BadInput
 from feedmill.stores.contract import Store
 
@@ -27,10 +29,13 @@ def check(
     headers = (name for at in mapped.sheets for name in source.sheets[at].headers)
     corrected = any(fold(name) == fold(ERRORS_HEADER) for name in headers)
     warnings, synced, vetoes = list(mapped.warnings), set[Entity](), list[Veto]()
-    if params.mode == "sync" and corrected:
-        warnings.append("sync deleted nothing, because an error file lists only some of the records")
-    elif params.mode == "sync":
+    if (action := params.missing_action) != "keep" and corrected:
+        warnings.append(params.nothing_missing("an error file lists only some of the records"))
+    elif action != "keep":
         synced = _synced(mapped, params.sync_scope)
+        if synced and action != "delete" and not any(each.on_missing(action) for each in synced):
+            names = " or ".join(sorted(each.name for each in synced))
+            warnings.append(f"onMissing={action} changes no value, because it does not apply to {names}")
 
     # A veto or an unreadable key starts the checks again, since each relies on the ones before it.
     while True:
@@ -41,7 +46,7 @@ def check(
             if drafts := [draft for draft in mapped.drafts if draft.entity is entity]:
                 _check_entity(entity, drafts, broken, planner, params, entity in synced, corrected)
         if synced and (len(broken) or any(each.key.null_count for each in planner.records.values())):
-            warnings.append("sync deleted nothing, because the key of a row could not be read")
+            warnings.append(params.nothing_missing("the key of a row could not be read"))
             synced = set()
             continue
         ruled = [
@@ -54,10 +59,13 @@ def check(
             rule.finish(records, planner)
         if len(planner.vetoes) == len(vetoes):
             planner.warnings += [
-                f"sync kept {count:,} {name} that other records still refer to"
+                f"{'sync' if params.on_missing == 'keep' else 'onMissing'} kept {count:,} {name} "
+                "that other records still refer to"
                 for name, records in planner.records.items()
                 if (count := np.count_nonzero(records.removes & records.bad & (records.origin == NO_ROW)))
             ]
+            for records in () if params.sender else planner.records.values():
+                pin_updates(records)
             return planner
         vetoes = planner.vetoes
 
@@ -86,11 +94,17 @@ def _check_entity(
         records.keep(np.flatnonzero(~fallen | (locate(records.key, records.key.filter(~fallen)) < 0)))
     drop_repeats(records)
 
+    has_sender, listed = bool(params.sender) and not entity.append_only, len(records)
+    fields = [(entity.field(name).edits or (None, name))[1] for name in records.fields]
+    fields = list(dict.fromkeys([*fields, OWNERSHIP] if has_sender else fields))
     if sync:
-        _remove_unlisted(records, drafts, planner, params.sync_scope)
+        load_with_missing(records, fields, drafts, planner, params)
     else:
-        records.load(records.fields)
+        records.load(fields)
+    edited = apply_list_edits(records)
     _apply_mode(records, planner, params.mode, corrected)
+    if has_sender:
+        apply_ownership(records, planner, params, np.arange(len(records)) >= listed, edited)
     planner.check(records)
 
 
@@ -105,22 +119,8 @@ def _owner_is_good(records: Records, owner: str, planner: Planner) -> Mask:
     return np.asarray((at >= 0) & (np.append(owners.origin[owners.kept], NO_ROW)[at] == records.origin))
 
 
-def _remove_unlisted(records: Records, drafts: list[Draft], planner: Planner, limits: SyncScope) -> None:
-    scope = None if limits.all else records.entity.scope
-    unlisted = records.load_all(list(dict.fromkeys(filter(None, [*records.fields, scope]))))
-    gone = unlisted[KEY]
-    if scope:
-        asked = limits.model_dump(by_alias=True).get(scope)
-        named = records.after(scope) if asked is None else pa.array(asked, pa.string())
-        gone = gone.filter(locate(pc.fill_null(unlisted[scope], ""), pc.fill_null(named, "")) >= 0)
-    if len(gone) and not limits.all:
-        for rule in planner.schema.rules_of(records.entity):
-            gone = rule.sync_deletes(gone, drafts, records, planner)
-    records.remove_stored(gone)
-
-
 def _apply_mode(records: Records, planner: Planner, mode: str, corrected: bool) -> None:
-    entity, own = records.entity, ~records.owned & filled(records.key)
+    entity, own = records.entity, ~records.owned & filled(records.key) & (records.origin != NO_ROW)
     if mode == "create":
         # A row of an error file may repeat a record that went in beside the one that did not.
         again = ~records.changed(*records.fields) if corrected else False

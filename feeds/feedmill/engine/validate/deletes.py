@@ -12,8 +12,7 @@ from feedmill.model.entity import KEY, Entity, Reference, join_key, show_key
 
 def replaced(records: Records) -> Mask:
     """The stored records that go only because a row puts something else in their place."""
-    own = np.array([owner == records.entity.name for owner in records.owners])
-    return records.removes & own[records.draft] if own.any() else np.zeros_like(records.removes)
+    return records.removes & records.implied if records.removes.any() else np.zeros_like(records.removes)
 
 
 def keep_replaced(records: Records) -> None:

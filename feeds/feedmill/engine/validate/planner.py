@@ -41,6 +41,8 @@ class Planner:
     records: dict[str, Records] = field(default_factory=dict)
     # Updates of derived fields alone, which are written but not counted.
     upkeep: list[Changes] = field(default_factory=list)
+    # By entity, what a sender may not write: the values that stay, and those that it sent.
+    protected: dict[str, Changes] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
     vetoes: list[Veto] = field(default_factory=list)
     # What one rule has read from the store and another needs too.

@@ -10,7 +10,8 @@ import pyarrow.compute as pc
 from feedmill.engine.problems import NO_ROW, Problems
 from feedmill.model.arrow.cells import Column, Mask, Positions, blank, filled, join, mask
 from feedmill.model.arrow.columns import Columns, SortedKeys, differ, pick, select, stack
-from feedmill.model.entity import KEY, UNREADABLE, Entity, show_key
+from feedmill.model.entity import KEY, OWNERSHIP, UNREADABLE, Entity, is_foreign, show_key
+from feedmill.model.ownership import listed_by
 from feedmill.stores.contract import Store
 
 # A value in `given` that removes the stored one, whereas null keeps it. No canonical value is empty.
@@ -39,6 +40,8 @@ class Records:
     stored: Columns = field(default_factory=dict)
     # The records that were dropped for differing from an earlier one with their key.
     clashes: "Records | None" = None
+    # Set while holds judge one sender's part of the store, of which these records are.
+    sender: str | None = None
     _index: SortedKeys | None = None
 
     @classmethod
@@ -60,8 +63,24 @@ class Records:
 
     @property
     def fields(self) -> list[str]:
-        """The given fields outside the key."""
-        return [name for name in self.given if name not in self.entity.key]
+        """The given fields outside the key. Ownership is none: a change of it alone is no update."""
+        return [name for name in self.given if name not in (*self.entity.key, OWNERSHIP)]
+
+    @property
+    def ownable(self) -> list[str]:
+        """The given fields that a sender may own."""
+        return [name for name in self.fields if not self.entity.field(name).derived and not is_foreign(name)]
+
+    @property
+    def ownership_changed(self) -> Mask:
+        if OWNERSHIP not in self.given:
+            return np.zeros(len(self), dtype=bool)
+        return differ(self.before(OWNERSHIP), self.after(OWNERSHIP))
+
+    @property
+    def implied(self) -> Mask:
+        """The records that rows do not list, but only refer to or replace."""
+        return np.array([owner == self.entity.name for owner in self.owners])[self.draft]
 
     @property
     def kept(self) -> Mask:
@@ -92,6 +111,20 @@ class Records:
         )
         self._refuse_clearing_unreadable()
         return stack(others, [KEY, *fields])
+
+    def load_ownership(self, where: Mask) -> None:
+        """Read it for these records alone. It looks blank for the others, so do not change theirs."""
+        pages = self.store.pages(self.entity, [OWNERSHIP], among=self.key.filter(where))
+        self.stored[OWNERSHIP] = _align_with_keys(self.index, pages, [OWNERSHIP])[1][OWNERSHIP]
+
+    def all_stored(self, fields: Sequence[str]) -> Iterator[Columns]:
+        """These fields of all the entity's stored records, or of those that `sender` lists."""
+        if not self.sender:
+            yield from self.store.pages(self.entity, fields)
+            return
+        for page in self.store.pages(self.entity, [*fields, OWNERSHIP]):
+            theirs = np.flatnonzero(listed_by(self.sender, page[OWNERSHIP]))
+            yield select({name: page[name] for name in (KEY, *fields)}, theirs)
 
     def _refuse_clearing_unreadable(self) -> None:
         """An unreadable value looks blank, so a row that clears it would pass as unchanged."""

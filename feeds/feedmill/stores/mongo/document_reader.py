@@ -81,7 +81,7 @@ def read_fields(entity: Entity, fields: Sequence[str] | None, documents: list[Do
 
 def _field_names(entity: Entity, documents: list[Document]) -> tuple[list[str], set[str]]:
     """The declared fields outside the key that these documents hold, and the stored names of the others."""
-    declared = {field.name for field in entity.fields}
+    declared = {field.name for field in entity.stored_fields}
     translations = tuple(f"{field.name}:" for field in entity.fields if field.translated)
     names = set().union(*documents) - BOOKKEEPING - set(entity.key)
     ours = {name for name in names if name in declared or name.startswith(translations)}

@@ -19,7 +19,7 @@ from pydantic.alias_generators import to_snake
 
 from feedmill.model.arrow.cells import AnyArray, Column, blank, unchunked
 from feedmill.model.arrow.columns import Columns, differ
-from feedmill.model.entity import KEY, SEPARATOR, Entity, is_foreign, join_key
+from feedmill.model.entity import KEY, OWNERSHIP, SEPARATOR, Entity, is_foreign, join_key
 from feedmill.model.types import Boolean, FieldType, Timestamp
 from feedmill.stores.browsing import BrowsableStore, Query
 from feedmill.stores.contract import NO_LIMIT, Action, Changes, read_ahead
@@ -33,7 +33,7 @@ Expression: TypeAlias = sa.ColumnElement[Any]
 @cache
 def table_of(entity: Entity) -> sa.TableClause:
     """Values are converted a column at a time, so no column needs its own SQL type here."""
-    names = ["instance_id", *(to_snake(field.name) for field in entity.fields)]
+    names = ["instance_id", *(to_snake(field.name) for field in entity.stored_fields)]
     columns = (sa.column(name, HexText) for name in names)
     return sa.table(to_snake(entity.name), *columns, sa.column("updated_at", sa.DateTime))
 
@@ -104,7 +104,7 @@ class SqlStore(BrowsableStore):
         return column_of(entity, field)
 
     def scan(self, entity: Entity, since: datetime | None) -> Iterator[Columns]:
-        cells = {name: self.exported(entity, name) for name in _non_key_fields(entity)}
+        cells = {name: self.exported(entity, name) for name in _non_key_fields(entity) if name != OWNERSHIP}
         return _pages(entity, cells, self._where(entity, since), many=True)
 
     def count(self, entity: Entity, since: datetime | None = None, limit: int = NO_LIMIT) -> int:
@@ -166,9 +166,8 @@ class SqlStore(BrowsableStore):
             "t.`{0}` = IF(s.changed & {1}, s.`{0}`, t.`{0}`), ".format(to_snake(name), bit)
             for name, bit in bits.items()
         )
-        connection.exec_driver_sql(
-            f"UPDATE {self.joined(changes.entity)} SET {cells} t.updated_at = '{now()}'"
-        )
+        stamp = "t.updated_at" if changes.only_ownership else f"'{now()}'"
+        connection.exec_driver_sql(f"UPDATE {self.joined(changes.entity)} SET {cells} t.updated_at = {stamp}")
 
     def _delete(self, connection: sa.Connection, changes: Changes) -> None:
         stage(connection, changes.entity, rows_of(changes))
@@ -210,7 +209,7 @@ def stage(connection: sa.Connection, entity: Entity, rows: Columns, **extra: str
 
 
 def _non_key_fields(entity: Entity) -> list[str]:
-    return [field.name for field in entity.fields if field.name not in entity.key]
+    return [field.name for field in entity.stored_fields if field.name not in entity.key]
 
 
 def _foreign(entity: Entity) -> dict[str, ForeignColumn]:

@@ -8,7 +8,7 @@ from feedmill.control.runs.state.record import RunState
 from feedmill.engine.feed import Page
 from feedmill.model.errors import Conflict
 
-Action = Literal["create", "update", "delete"]
+Action = Literal["create", "update", "delete", "protected"]
 Rows = Listing[dict[str, Any]]
 
 

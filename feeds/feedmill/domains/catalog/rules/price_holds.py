@@ -60,6 +60,8 @@ class PriceSwings(Rule):
 
     def holds(self, records: Records, planner: Planner, limits: ImportParams) -> Iterator[Hold]:
         assert isinstance(limits, CommerceParams)
+        if records.sender:
+            return  # The limit is a share of the file, and not of the store.
         factor, given = limits.hold_price_factor, records.given
         special = is_dated(given) | is_tier(given) | filled(given["priceListId"])
         # Only these records can move a price by the factor. An ordinary file has too few to need the store.

@@ -43,7 +43,7 @@ class Deactivation(Rule):
         before, after = records.before("status"), records.after("status")
         counted = records.exists & counts(before)
         hits = np.flatnonzero(records.kept & counted & ~counts(after))
-        pages = (counts(page["status"]) for page in records.store.pages(records.entity, ["status"]))
+        pages = (counts(page["status"]) for page in records.all_stored(["status"]))
         change = f"deactivate {{}} {kind} {self.entity}"
         limit = Limit("deactivates", self.entity, change, limits.hold_deactivate_percent, limits.hold_minimum)
         return limit.judge(

@@ -186,8 +186,8 @@ class Movements(Rule):
 
         A bad movement rejects that balance, and the good ones then post on their own.
         """
-        # `sync` counts a position that the file moves as listed.
-        moved = positions.removes & (positions.origin == NO_ROW)
+        # A position that the file moves is not missing from it.
+        moved = positions.origin == NO_ROW
         if moved.any():
             positions.keep(np.flatnonzero(~moved | (locate(positions.key, keys) < 0)))
         stated = filled(positions.stated("onHand"))

@@ -29,7 +29,7 @@ class StockSwings(Rule):
 
     def holds(self, records: Records, planner: Planner, limits: ImportParams) -> Iterator[Hold]:
         assert isinstance(limits, CommerceParams)
-        changes = stack([_counted(records), _moved(records, planner)])
+        changes = stack([_counted(records), {} if records.sender else _moved(records, planner)])
         old, new = floats(changes["before"]), floats(changes["after"])
         zeroed = "set onHand to zero in {} stored positions that have stock"
         absurd = f"make onHand negative, or {ABSURD_FACTOR} times as large, in {{}} positions that have stock"
@@ -73,7 +73,7 @@ def _moved(positions: Records, planner: Planner) -> Columns:
 
 def _stocked_positions(positions: Records) -> Iterator[Counts]:
     in_file = positions.given["locationCode"].filter(_has_stock(positions.before("onHand")))
-    pages = positions.store.pages(positions.entity, ["locationCode", "onHand"])
+    pages = positions.all_stored(["locationCode", "onHand"])
     yield from growing_counts(
         in_file, (page["locationCode"].filter(_has_stock(page["onHand"])) for page in pages)
     )

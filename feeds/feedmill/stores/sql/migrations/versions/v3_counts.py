@@ -1,7 +1,8 @@
-"""What tells whether a count has absorbed a movement, and room for tenant ids of 100 characters."""
+"""What tells whether a count has absorbed a movement, senders' ownership, and room for tenant ids of 100 characters."""
 
 import sqlalchemy as sa
 from alembic import op
+from sqlalchemy.dialects.mysql import VARCHAR
 
 revision = "3"
 down_revision = "2"
@@ -24,6 +25,12 @@ def upgrade() -> None:
         ("inventory_positions", sa.Column("moved", sa.Numeric(18, 4))),
         ("inventory_transactions", sa.Column("balance", sa.Numeric(18, 4))),
         ("inventory_transactions", sa.Column("baseline", sa.String(48))),
+        # ASCII, so that it takes little of the row's size limit, which other applications' columns share.
+        *(
+            (table, sa.Column("_ownership", VARCHAR(8000, charset="ascii")))
+            for table in TABLES
+            if table != "inventory_transactions"
+        ),
     ):
         # MySQL commits each change on its own, so a crash may leave some of them made.
         if column.name not in {each["name"] for each in sa.inspect(op.get_bind()).get_columns(table)}:

@@ -1,0 +1,60 @@
+"""Stored records that a whole file no longer lists: what `sync` and `onMissing` do with them."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from feedmill.engine.mapping.drafts import Draft
+from feedmill.engine.params import ImportParams, SyncScope
+from feedmill.engine.validate.planner import Planner
+from feedmill.engine.validate.records import Records
+from feedmill.model.arrow.columns import Columns, locate, select
+from feedmill.model.arrow.strings import only
+from feedmill.model.entity import KEY, OWNERSHIP
+from feedmill.model.ownership import listed_by, where_ownership
+
+
+def load_with_missing(
+    records: Records, fields: list[str], drafts: list[Draft], planner: Planner, params: ImportParams
+) -> None:
+    """Load these fields of the file's records, and add the missing records after them."""
+    entity, sender = records.entity, params.sender
+    replacement = entity.on_missing(params.missing_action)
+    needed = [*fields, None if params.sync_scope.all else entity.scope, replacement and replacement[0]]
+    unlisted = records.load_all(list(dict.fromkeys(filter(None, needed))))
+    if sender:
+        unlisted = select(unlisted, np.flatnonzero(listed_by(sender, unlisted[OWNERSHIP])))
+    unlisted = _in_scope(unlisted, records, drafts, planner, params.sync_scope)
+    keys = unlisted.pop(KEY)
+    if not len(keys):
+        return
+    if not sender:
+        found = records.store.find(entity, [OWNERSHIP], among=keys)
+        theirs = found[KEY].filter(where_ownership(found[OWNERSHIP], lambda each: bool(each.senders)))
+        records.remove_stored(keys.filter(spared := locate(keys, theirs) < 0))
+        if count := np.count_nonzero(~spared):
+            planner.warnings.append(f"sync kept {count:,} {entity.name} that a sender lists")
+        return
+    # Where another sender still lists the record, this one only leaves it.
+    alone = where_ownership(unlisted[OWNERSHIP], lambda each: len(each.senders) == 1)
+    values = {replacement[0]: only(alone, replacement[1])} if replacement else {}
+    missing = Records.of(entity, records.store, records.problems, keys, entity.split(keys) | values)
+    missing.exists[:], missing.stored = True, unlisted
+    missing.removes = alone & (params.missing_action == "delete")
+    records.extend([missing])
+
+
+def _in_scope(
+    unlisted: Columns, records: Records, drafts: list[Draft], planner: Planner, limits: SyncScope
+) -> Columns:
+    """Those in the part of the store that the file is about."""
+    if limits.all:
+        return unlisted
+    gone = unlisted[KEY]
+    if scope := records.entity.scope:
+        asked = limits.model_dump(by_alias=True).get(scope)
+        named = records.after(scope) if asked is None else pa.array(asked, pa.string())
+        gone = gone.filter(locate(pc.fill_null(unlisted[scope], ""), pc.fill_null(named, "")) >= 0)
+    for rule in planner.schema.rules_of(records.entity) if len(gone) else ():
+        gone = rule.sync_deletes(gone, drafts, records, planner)
+    return select(unlisted, np.flatnonzero(locate(unlisted[KEY], gone) >= 0))
