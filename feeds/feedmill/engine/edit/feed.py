@@ -11,11 +11,15 @@ from feedmill.engine.edit.rows import edit_sheet
 from feedmill.engine.feed import Work
 from feedmill.engine.file_feed import Intake
 from feedmill.engine.importing import Import, ImportFeed
+from feedmill.engine.mapping.drafts import MappingResult
 from feedmill.engine.mapping.mapped_file import MappedFile
 from feedmill.engine.mapping.profile import Profile
+from feedmill.engine.params import ImportParams
 from feedmill.engine.plan.plan import Plan
 from feedmill.engine.problems import origins
 from feedmill.engine.report.saved_source import load_failed_rows, save_source
+from feedmill.engine.validate.pins import release_pins
+from feedmill.engine.validate.planner import Planner
 from feedmill.formats.sheet import Source
 
 
@@ -50,6 +54,13 @@ class EditFeed(ImportFeed):
         if not len(source.sheets[0].rows):
             found.warnings.append(f"No {run.params.entity} match this edit, so nothing was changed")
         return found
+
+    def checked(self, run: Import, source: Source, mapped: MappingResult, params: ImportParams) -> Planner:
+        """An edit has no sender, so the checks have pinned what it changes."""
+        planner, edit = super().checked(run, source, mapped, params), cast(EditParams, params)
+        if edit.release and (records := planner.records.get(edit.edited.name)):
+            release_pins(records, edit.released)
+        return planner
 
     def save_plan(self, run: Import, plan: Plan, work: Work) -> Work:
         """An edit starts from the store as it is in the edit's turn, so its data is never old."""

@@ -29,6 +29,9 @@ class EditParams(FilelessParams):
     release: list[str] = Field(default=[], description="Pinned fields that senders may write again.")
     # With `sync`, an edit would delete whatever its filter leaves out.
     mode: SkipJsonSchema[Literal["upsert"]] = Field(default="upsert", repr=False)
+    sender: SkipJsonSchema[None] = Field(default=None, repr=False)
+    priority: SkipJsonSchema[Literal[0]] = Field(default=0, repr=False)
+    on_missing: SkipJsonSchema[Literal["keep"]] = Field(default="keep", repr=False)
     blank_cells: SkipJsonSchema[Literal["keep"]] = Field(default="keep", repr=False)
 
     @model_validator(mode="after")

@@ -81,7 +81,8 @@ def change_item(
 
 def changes_file(plan: Plan, schema: Schema, steps: Sequence[Step]) -> str:
     # Named after what it holds, never after what the caller typed.
-    key = f"{plan.folder}/{'-'.join(str((plan.steps + plan.protected).index(step)) for step in steps) or 'none'}/changes.csv"
+    numbers = "-".join(str((plan.steps + plan.protected).index(step)) for step in steps)
+    key = f"{plan.folder}/{numbers or 'none'}/changes.csv"
     if files().size(key) is None:
         table = OutputTable("changes", list(map(Heading, CHANGE_COLUMNS)), _change_rows(plan, schema, steps))
         with files().writing(key) as path, path.open("wb") as file:

@@ -1,4 +1,4 @@
-"""What tells whether a count has absorbed a movement, senders' ownership, and room for tenant ids of 100 characters."""
+"""What tells whether a count has absorbed a movement, senders' ownership, and longer tenant ids."""
 
 import sqlalchemy as sa
 from alembic import op
