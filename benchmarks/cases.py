@@ -57,6 +57,16 @@ def positions(bench: Bench, wanted: Wanted, rows: int = 1_000_000) -> Results:
         }
 
 
+def sender(bench: Bench, wanted: Wanted, rows: int = 1_000_000) -> Results:
+    """What naming a sender adds to a first import, and to the same file again."""
+    path = bench.file(f"positions-{rows}.csv", lambda: data.positions(rows))
+    for name, parameters in ((OURS, {"sender": "acme"}), ("limit: Feedmill with no sender", {})):
+        merchant = stocked(bench, rows)
+        for work, count in (("first file", "created"), ("same file again", "unchanged")):
+            measure = bench.ours(merchant, path, STOCK, {count: rows}, **parameters)
+            yield f"{rows:,} positions of a sender, {work}", name, measure
+
+
 def stock_export(bench: Bench, wanted: Wanted, rows: int = 200_000) -> Results:
     merchant, work = stocked(bench, rows), f"export {rows:,} positions to XLSX"
     path = bench.file(f"positions-{rows}.csv", lambda: data.positions(rows))
@@ -214,4 +224,6 @@ def small(bench: Bench, wanted: Wanted) -> Results:
     yield work, "three empty tasks on Airflow's defaults", measure
 
 
-CASES = {case.__name__: case for case in (positions, stock_export, products, catalog, xml, jsonl, small)}
+CASES = {
+    case.__name__: case for case in (positions, sender, stock_export, products, catalog, xml, jsonl, small)
+}

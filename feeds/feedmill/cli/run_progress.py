@@ -9,8 +9,8 @@ import typer
 from feedmill.cli.client import UNFINISHED, Client, Resource, run_route
 from feedmill.cli.output import plain, print_json, say, table
 
-COUNTS = ("created", "updated", "unchanged", "deleted", "conflicts")
-SIGNS = {"create": "+", "update": "~", "delete": "-"}
+COUNTS = ("created", "updated", "unchanged", "deleted", "conflicts", "protected")
+SIGNS = {"create": "+", "update": "~", "delete": "-", "protected": "="}
 ERRORS_SHOWN, CHANGES_SHOWN = 10, 50
 
 
@@ -93,8 +93,12 @@ def _describe(client: Client, run: Resource, result: Resource) -> None:
     took = f" in {run['duration']:.1f} s" if run.get("duration") else ""
     progress = f", {run.get('progress') or 0:.0f}%" if run["status"] in UNFINISHED else ""
     say(f"{run['status']}{took}{progress}: run {run['runRequestId']} of {run['jobId']}")
+    shown: Resource = {"items": []}
     if dry or held:
-        print_changes(client.get(run_route(run, "changes"), pageSize=CHANGES_SHOWN))
+        shown = client.get(run_route(run, "changes"), pageSize=CHANGES_SHOWN)
+        print_changes(shown)
+    if result.get("protected") and not any(each["action"] == "protected" for each in shown["items"]):
+        print_changes(client.get(run_route(run, "changes"), pageSize=ERRORS_SHOWN, action="protected"))
     if not held:
         _counts(result)
     say(*(f"Warning: {warning}" for warning in result.get("warnings") or ()))
@@ -190,10 +194,18 @@ def print_changes(page: Resource) -> None:
         key = " ".join(f"{name}={value}" for name, value in change["key"].items() if value not in (None, ""))
         place = f" ({_place(change)})" if _place(change) else ""
         say(f"{SIGNS.get(change['action'], change['action'])} {change['entity']} {key}{place}")
+        if change["action"] == "protected":
+            say(*map(_protected, change["fields"]) if change["fields"] else ["    not deleted"])
+            continue
         for field in change["fields"]:
             sides = {"create": ["after"], "delete": ["before"]}.get(change["action"], ["before", "after"])
             say(f"    {field['name']}: {' → '.join(_value(field[side]) for side in sides)}")
     _more(page, "changes")
+
+
+def _protected(field: Resource) -> str:
+    why = "pinned" if field["pinned"] else f"from {field['sender'] or 'another sender'}"
+    return f"    {field['name']}: stays {_value(field['before'])} ({why}), not {_value(field['after'])}"
 
 
 def _value(value: object) -> str:

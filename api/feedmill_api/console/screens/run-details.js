@@ -89,7 +89,8 @@ export function entitiesCard({ result }) {
 
 export function changesCard(run, feed) {
   const { result } = run;
-  if (!effects(plannedBy(run)) && !(feed.direction === "delete" && result.totalRecords)) return null;
+  const erases = feed.direction === "delete" && result.totalRecords;
+  if (!effects(plannedBy(run)) && !erases && !result.protected) return null;
   const path = `${runPath(run)}/changes`;
   const none = empty("No such changes", "Choose another entity or action.");
   const changes = (query) => pagedTable({ label: "Changes", path, query, columns: CHANGES, none });
@@ -102,7 +103,7 @@ export function changesCard(run, feed) {
   const filters = box(
     "contents",
     filter("entity", "All entities", Object.keys(result.entities ?? {})),
-    filter("action", "All actions", ["create", "update", "delete"]),
+    filter("action", "All actions", ["create", "update", "delete", ...(result.protected ? ["protected"] : [])]),
     button("Download changes", () => saveReply(path, { ...values(filters), format: "csv" }, "changes.csv")),
   );
   const note =

@@ -168,6 +168,7 @@ function counts(run, feed) {
     unless0("Filtered rows", result.filteredRecords),
     ...["create", "update", "delete"].map(change),
     unless0("Unchanged", result.unchanged),
+    unless0("Protected", result.protected, "warn"),
     unless0("Conflicts", result.conflicts, "warn"),
     unless0("Legal holds", result.legalHolds, "warn"),
   ]);

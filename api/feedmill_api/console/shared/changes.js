@@ -7,8 +7,13 @@ import { code, folded, muted } from "./parts.js";
 const AT_FIRST = 3;
 const side = (tag, value) => (value == null ? muted("empty") : h(tag, null, value));
 
-function line({ name, before, after }, action) {
-  const sides = { create: side("ins", after), delete: side("del", before) };
+function line({ name, before, after, pinned, sender }, action) {
+  const why = pinned ? "pinned" : `from ${sender ?? "another sender"}`;
+  const sides = {
+    create: side("ins", after),
+    delete: side("del", before),
+    protected: [side("span", before), muted(` stays (${why}), not `), side("span", after)],
+  };
   return box(
     "change",
     muted(name),
@@ -17,6 +22,7 @@ function line({ name, before, after }, action) {
 }
 
 export function fieldChanges({ fields, action }) {
+  if (action === "protected" && !fields.length) return muted("Not deleted");
   const lines = fields.map((field) => line(field, action));
   const rest = lines.length > AT_FIRST + 1 ? lines.splice(AT_FIRST) : [];
   return lines.length ? [lines, rest.length > 0 && folded(`${rest.length} more fields`, rest)] : NONE;

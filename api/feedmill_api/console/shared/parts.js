@@ -17,6 +17,7 @@ const STATUSES = {
   HELD: ["warn", "Legal hold"],
   create: ["good"],
   update: ["info"],
+  protected: ["warn"],
   delete: ["bad"],
 };
 

@@ -7,6 +7,7 @@ from feedmill.domains.catalog.rules.prices import InOrder, Money, Windows
 from feedmill.domains.catalog.rules.skus import SkuMoves, SkuOfProduct
 from feedmill.domains.catalog.rules.status_holds import Deactivation
 from feedmill.domains.catalog.rules.tree import Tree
+from feedmill.domains.catalog.rules.warnings import OddPrices, SharedGtins
 from feedmill.engine.schema import Schema
 from feedmill.model.entity import Entity, Field, Reference, Spread
 from feedmill.model.types import (
@@ -179,6 +180,8 @@ PIM = Schema(
         Money("prices", currency="currency", amounts=("amount", "compareAtAmount")),
         InOrder("prices", start="startDate", end="endDate"),
         Windows("prices", start="startDate", end="endDate"),
+        SharedGtins("skus"),
+        OddPrices("prices"),
         PriceSync("prices"),
         PriceDeletes("prices"),
         PriceSwings("prices"),
