@@ -98,7 +98,7 @@ def where_ownership(texts: Column, test: Callable[[Ownership], bool]) -> Mask:
     """The records whose ownership passes a test."""
     distinct = texts.dictionary_encode(null_encoding="encode")
     passes = np.array([test(Ownership.parse(text)) for text in distinct.dictionary.to_pylist()], dtype=bool)
-    return passes[np.asarray(distinct.indices)]
+    return passes.take(np.asarray(distinct.indices))
 
 
 def listed_by(sender: str, texts: Column) -> Mask:

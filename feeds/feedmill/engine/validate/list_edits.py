@@ -10,7 +10,7 @@ from feedmill.model.arrow.groups import Groups
 
 def apply_list_edits(records: Records) -> dict[str, Mask]:
     """Replace those columns with the lists that result. Returns, by list, where they alone change it."""
-    edited = {}
+    edited: dict[str, Mask] = {}
     for column in (each for each in records.entity.fields if each.edits and each.name in records.given):
         assert column.edits
         (verb, name), items = column.edits, records.given.pop(column.name)

@@ -1,5 +1,7 @@
 """What tells whether a count has absorbed a movement, senders' ownership, and longer tenant ids."""
 
+from typing import Any
+
 import sqlalchemy as sa
 from alembic import op
 from sqlalchemy.dialects.mysql import VARCHAR
@@ -21,7 +23,7 @@ TABLES = (
 
 
 def upgrade() -> None:
-    for table, column in (
+    added: tuple[tuple[str, sa.Column[Any]], ...] = (
         ("inventory_positions", sa.Column("moved", sa.Numeric(18, 4))),
         ("inventory_transactions", sa.Column("balance", sa.Numeric(18, 4))),
         ("inventory_transactions", sa.Column("baseline", sa.String(48))),
@@ -31,7 +33,8 @@ def upgrade() -> None:
             for table in TABLES
             if table != "inventory_transactions"
         ),
-    ):
+    )
+    for table, column in added:
         # MySQL commits each change on its own, so a crash may leave some of them made.
         if column.name not in {each["name"] for each in sa.inspect(op.get_bind()).get_columns(table)}:
             op.add_column(table, column)
