@@ -81,11 +81,10 @@ def test_cells_read_as_in_xlsx(tmp_path, make):
     assert sheet.columns[2].faults.is_valid().to_pylist() == [False, True]
 
 
-def test_an_xlsb_table_keeps_its_row_numbers(tmp_path):
-    (sheet,) = load(
-        save(tmp_path, xlsb({(2, 1): "sku", (2, 2): "price", (4, 1): "A", (4, 2): 0.1 + 0.2}))
-    ).sheets
-    assert (sheet.rows.tolist(), rows(sheet)) == ([5], [["A", "0.3"]])
+def test_an_xlsb_table_keeps_its_row_numbers_and_leading_zeros(tmp_path):
+    cells = {(2, 1): "sku", (2, 2): "price", (4, 1): 17, (4, 2): 0.1 + 0.2}
+    (sheet,) = load(save(tmp_path, xlsb(cells, padded=[(4, 1)]))).sheets
+    assert (sheet.rows.tolist(), rows(sheet)) == ([5], [["0017", "0.3"]])
 
 
 @pytest.mark.parametrize("nested", [False, True])

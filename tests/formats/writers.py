@@ -121,7 +121,7 @@ def as_excel_xml(records):
     return excel_xml(f'<Worksheet ss:Name="s"><Table>{rows}</Table></Worksheet>')
 
 
-def xlsb(cells):
+def xlsb(cells, padded=()):
     """A workbook of the records in [MS-XLSB], from values by (row, column). No library writes this format."""
 
     def varint(number):
@@ -141,9 +141,12 @@ def xlsb(cells):
         elif value is not None:
             is_date = isinstance(value, date)
             number = (value - date(1899, 12, 30)).days if is_date else value
-            sheet += record(5, struct.pack("<IId", column, is_date, number))
-    styles = record(617, struct.pack("<I", 2)) + b"".join(
-        record(47, struct.pack("<HH12x", 0, n)) for n in (0, 14)
+            sheet += record(5, struct.pack("<IId", column, 2 if (row, column) in padded else is_date, number))
+    styles = (
+        record(615, struct.pack("<I", 1)) + record(44, struct.pack("<H", 164) + wide("0000")) + record(616)
+    )
+    styles += record(617, struct.pack("<I", 3)) + b"".join(
+        record(47, struct.pack("<HH12x", 0, n)) for n in (0, 14, 164)
     )
     kind = "http://schemas.openxmlformats.org/officeDocument/2006/relationships/worksheet"
     link = f'<Relationship Id="r1" Type="{kind}" Target="worksheets/sheet1.bin"/>'

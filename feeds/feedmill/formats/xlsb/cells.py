@@ -4,8 +4,11 @@ from collections.abc import Iterator
 from datetime import date, datetime, time, timedelta
 from itertools import islice
 from typing import IO, Any
+from zipfile import ZipFile
 
 from python_calamine import CalamineError, CalamineWorkbook, CellError, SheetTypeEnum, SheetVisibleEnum
+
+from feedmill.formats.xlsb.padded_cells import padded_cells
 
 
 def messages(file: IO[bytes], most_rows: int) -> Iterator[Any]:
@@ -27,15 +30,23 @@ def messages(file: IO[bytes], most_rows: int) -> Iterator[Any]:
         ]
         yield {"name": tab.name, "hidden": False, "from1904": False, "merged": merged}
         if sheet.start:
+            formats = padded_cells(ZipFile(file), tab.name)
             # The rows start at the sheet's first row, and their cells at its first filled column.
             rows = (
-                [number, [(at, *_cell(value)) for at, value in enumerate(row, sheet.start[1]) if value != ""]]
-                for number, row in enumerate(sheet.iter_rows(preserve_errors=True), 1)
+                [
+                    top + 1,
+                    [
+                        (at, *_cell(value, formats.get((top, at))))
+                        for at, value in enumerate(row, sheet.start[1])
+                        if value != ""
+                    ],
+                ]
+                for top, row in enumerate(sheet.iter_rows(preserve_errors=True))
             )
             yield from islice((row for row in rows if row[1]), most_rows)
 
 
-def _cell(value: Any) -> tuple[str, str | int]:
+def _cell(value: Any, number_format: str | None) -> tuple[str, str | int]:
     if isinstance(value, str):
         return value, "<text>"
     if isinstance(value, CellError):
@@ -49,4 +60,4 @@ def _cell(value: Any) -> tuple[str, str | int]:
         return rounded.removesuffix("T00:00:00"), "<typed>"
     if isinstance(value, bool | date):
         return str(value).lower(), "<typed>"
-    return repr(value), 0
+    return repr(value), number_format or 0
