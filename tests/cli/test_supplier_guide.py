@@ -58,7 +58,7 @@ def test_the_guide_takes_a_supplier_from_first_file_to_nightly_job(feedmill, rig
         "ACME-0017": ("Café Mug", "ACTIVE", "13.99"),
         "ACME-0018": ("Tent Peg", "ACTIVE", "1.99"),
         "ACME-0021": ("Head Torch", "ACTIVE", "24.99"),
-        "ACME-0034": ("Dry Bag", "ACTIVE", "11.99"),
+        "ACME-0034": ("Dry Bag", "INACTIVE", "11.99"),
         "ACME-0041": ("Camp Stove", "ACTIVE", "43.99"),
     }
     stock = Shop(tenant, "INVENTORY_MULTI_SHEET_IMPORT").stored("inventoryPositions")

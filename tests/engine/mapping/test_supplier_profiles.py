@@ -172,3 +172,17 @@ def test_an_error_file_rewrites_an_ambiguous_number_unless_it_is_also_text(shop)
     profile = save(shop.tenant, records=records("[Cost] + [No]"))
     done = shop.send("No;Title;Cost\n1.234;;1.234\n2,5;Hat;2,5", profile=profile)
     assert done.file().decode().splitlines()[1].startswith("1.234;;1234;")
+
+
+def test_a_filtered_row_neither_goes_missing_nor_brings_its_record_back(shop):
+    profile = save(shop.tenant, records=records(status={"default": "ACTIVE"}), skip="[Stock] < 1")
+
+    def send(*rows):
+        text = "\n".join(["No,Title,Cost,Stock", *rows])
+        shop.send(text, profile=profile, sender="acme", onMissing="deactivate")
+        return [each["status"] for _, each in sorted(shop.stored("products").items())]
+
+    send("1,Hat,1,5", "2,Cap,1,5", "3,Tee,1,5")
+    assert send("1,Hat,1,5", "2,Cap,1,0") == ["ACTIVE", "ACTIVE", "INACTIVE"]
+    assert send("1,Hat,1,5", "3,Tee,1,0") == ["ACTIVE", "INACTIVE", "INACTIVE"]
+    assert send("1,Hat,1,5", "3,Tee,1,5") == ["ACTIVE", "INACTIVE", "ACTIVE"]
