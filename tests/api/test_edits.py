@@ -109,6 +109,18 @@ def test_formulas_set_clear_and_copy_fields(days, api, tenant, command, monkeypa
     assert listed(api, "products", "productId", brand="a=b") == ["P10"]
 
 
+def test_an_edit_pins_its_fields_until_they_are_released(days, api):
+    def after_supplier():
+        days.send("productId,name\nP2,From the supplier\n", sender="acme")
+        hat = ok(api.get("/product-view?productId=P2"))
+        return hat["name"], hat["tags"], "name" in hat["pinned"]
+
+    edit(days, "products", '[productId] = "P2"', {"name": '"Ours"', "addTags": '"warm"', "removeTags": '""'})
+    assert after_supplier() == ("Ours", "warm", True)
+    edit(days, "products", '[productId] = "P2"', {}, release=["name"])
+    assert after_supplier() == ("From the supplier", "warm", False)
+
+
 def test_an_edit_is_held_like_a_file_and_reads_only_what_it_names(days, tenant):
     def edit_one_of_each(number):
         assert counts(edit(days, "products", '[productId] = "P1"', {"brand": number})) == {"updated": 1}

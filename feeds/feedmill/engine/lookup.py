@@ -11,20 +11,32 @@ from feedmill.engine.mapping.headers import nearest
 from feedmill.engine.validate.parse import parse_cells
 from feedmill.model.arrow.cells import Cells, Column, FileConventions, blank
 from feedmill.model.arrow.columns import Columns, locate, select, stack
-from feedmill.model.entity import KEY, Entity
+from feedmill.model.entity import KEY, OWNERSHIP, Entity
 from feedmill.model.errors import BadInput
+from feedmill.model.ownership import PINNED, Ownership
 from feedmill.stores.browsing import LOOKUPS
 from feedmill.stores.contract import Store
 
 Item = dict[str, Any]
 
 
-def read_records(store: Store, entity: Entity, by: str, among: Column) -> Columns:
-    """The records whose `by` is among these values, in key order: KEY, each column, and the translations."""
+def read_records(store: Store, entity: Entity, by: str, among: Column, *, pins: bool = False) -> Columns:
+    """The records whose `by` is among these values, in key order: KEY, each column, and the translations.
+
+    With `pins`, the column `pinned` lists the fields that senders may not write.
+    """
     among = pc.unique(among).drop_null()
     parts = (among[at : at + LOOKUPS] for at in range(0, len(among), LOOKUPS))
     found = stack((_having(store, entity, by, part) for part in parts), [KEY])
-    return select(as_exported(entity, found), pc.sort_indices(found[KEY]))
+    more = {"pinned": _pinned(found.get(OWNERSHIP, blank(len(found[KEY]))))} if pins else {}
+    return select(as_exported(entity, found) | more, pc.sort_indices(found[KEY]))
+
+
+def _pinned(ownerships: Column) -> pa.Array:
+    distinct = ownerships.dictionary_encode(null_encoding="encode")
+    owners = (Ownership.parse(text).owners for text in distinct.dictionary.to_pylist())
+    names = [[name for name, owner in each.items() if owner == PINNED] for each in owners]
+    return pa.array(names, pa.list_(pa.string())).take(distinct.indices)
 
 
 def _having(store: Store, entity: Entity, by: str, among: Column) -> Columns:

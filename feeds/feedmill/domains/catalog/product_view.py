@@ -34,7 +34,7 @@ ZERO = Decimal(0)
 
 @dataclass(frozen=True)
 class ProductBatch:
-    """Some products and all that belongs to them, as columns in key order."""
+    """Some products and all that belongs to them, as columns in key order, each with its `pinned` fields."""
 
     products: Columns
     skus: Columns
@@ -86,13 +86,13 @@ class ProductView:
         """Those of these products that exist, with the state of their prices at that time, or now."""
 
         def of_products(entity: Entity) -> Columns:
-            return read_records(self.catalog, entity, "productId", product_ids)
+            return read_records(self.catalog, entity, "productId", product_ids, pins=True)
 
         skus = of_products(SKUS)
-        prices = read_records(self.catalog, PRICES, "skuId", skus[KEY])
-        stock = read_records(self.inventory, self.positions, "skuId", skus[KEY])
+        prices = read_records(self.catalog, PRICES, "skuId", skus[KEY], pins=True)
+        stock = read_records(self.inventory, self.positions, "skuId", skus[KEY], pins=True)
         return ProductBatch(
-            products=read_records(self.catalog, PRODUCTS, KEY, product_ids),
+            products=read_records(self.catalog, PRODUCTS, KEY, product_ids, pins=True),
             skus=skus,
             prices=prices | {"state": price_states(prices, at or datetime.now(UTC))},
             stock=stock | {"available": _available(stock, self.positions)},

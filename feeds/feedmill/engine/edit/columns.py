@@ -44,7 +44,7 @@ def column_path(schema: Schema, entity: Entity, name: str) -> ColumnPath:
     owner = schema[way[-1].target] if way else entity
     column = column_of(owner, rest if way else name)
     if column and (
-        is_spread(owner, column) or any(column.partition(".")[0] == each.name for each in owner.fields)
+        is_spread(owner, column) or any(column.partition(".")[0] == each.name for each in owner.columns)
     ):
         return ColumnPath(way, owner, column)
     known = [each.name for each in entity.columns]

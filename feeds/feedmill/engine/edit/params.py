@@ -8,7 +8,7 @@ from pydantic.json_schema import SkipJsonSchema
 from feedmill.engine.edit.columns import column_path
 from feedmill.engine.fileless import FilelessParams
 from feedmill.engine.lookup import canonical, unknown_field
-from feedmill.engine.mapping.headers import column_of
+from feedmill.engine.mapping.headers import column_of, is_spread
 from feedmill.engine.schema import Schema
 from feedmill.formulas import Formula
 from feedmill.model.entity import SEPARATOR, Entity
@@ -73,7 +73,12 @@ class EditParams(FilelessParams):
 
     @property
     def released(self) -> list[str]:
-        return list(map(self._column, self.release))
+        names = list(map(self._column, self.release))
+        if (spread := self.edited.spread) and any(is_spread(self.edited, name) for name in names):
+            raise BadInput(
+                f"release: For {spread.prefix} columns, edit {spread.entity} and release {spread.value}"
+            )
+        return names
 
     def _column(self, name: str) -> str:
         if column := column_of(self.edited, name):

@@ -98,7 +98,7 @@ def _computed(
     if isinstance(kind, Decimal) and kind.money and formula.columns and "currency" in cells:
         places = currency_places(parse_cells(Currency(), cells["currency"], conventions).values)
     result = formula.cells(Inputs(len(rows), rows.column, conventions), kind, places)
-    if name in entity.key:
+    if name in entity.key or (kind and entity.field(name).edits):
         return result
     # In a file a blank keeps the stored value, but here it is the new value.
     cleared = ~mask(pc.not_equal(pc.utf8_trim_whitespace(result.text), ""))
