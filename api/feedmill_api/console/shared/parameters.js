@@ -18,6 +18,15 @@ const CHOICES = {
   xlsx: "Excel workbook",
   csv: "CSV files in a zip",
 };
+// Where a parameter's choice means something else than the same word above.
+const OWN_CHOICES = {
+  onMissing: {
+    keep: "Keep what the sender no longer lists",
+    deactivate: "Deactivate it",
+    zero: "Set its stock to zero",
+    delete: "Delete it",
+  },
+};
 const TYPES = { string: "text", integer: "number", number: "number" };
 
 export const choiceText = (value) => CHOICES[value] ?? words(value);
@@ -28,7 +37,7 @@ function parameterField(name, declared, given, { within, required = [] }) {
   const value = within ? given : (given ?? schema.default);
   const options = schema.enum && [
     ...(within || value == null ? [["", "Default"]] : []),
-    ...schema.enum.map((choice) => [choice, choiceText(choice)]),
+    ...schema.enum.map((choice) => [choice, OWN_CHOICES[name]?.[choice] ?? choiceText(choice)]),
   ];
   const type = TYPES[schema.type] ?? "json";
   return field(LABELS[name] ?? words(name), within ? `${within}.${name}` : name, {
