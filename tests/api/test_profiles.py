@@ -99,3 +99,15 @@ def test_saved_profiles_are_tried_with_their_own_settings_and_none_is_guessed(ap
     # Our own export may happen to have a supplier's headers.
     save("shouting", {"productId": "productId", "name": {"formula": "UPPER([name])"}})
     assert offered(upload(api, b"productId,name\nP1,Hat\n")) == (None, ["shouting"], True)
+
+
+def test_a_run_that_names_no_sender_takes_its_profiles(api):
+    records = [{"entity": "products", "fields": {"productId": "Item No", "name": "Product name"}}]
+    ok(api.post("/profiles", json={"profileId": "list", "sender": "acme", "records": records}), 201)
+    nightly = {"profile": "list", "onMissing": "deactivate"}
+    jobs = CATALOG.rpartition("/")[0]
+    for job, given, sender in (("one", {}, "acme"), ("two", {"sender": "erp"}, "erp")):
+        ok(api.post(jobs, json={"jobId": job, "name": job, "jobParams": nightly}), 201)
+        parameters = {"fileUrl": upload(api, FILE)["fileUrl"]} | given
+        run = ok(api.post(f"{jobs}/{job}/execute", json={"parameters": parameters}), 202)["runRequestId"]
+        assert ok(api.get(f"/runs/{run}"))["jobConfig"]["sender"] == sender

@@ -46,7 +46,7 @@ def test_a_commerce_manager_imports_corrects_approves_undoes_and_exports(console
     console.sees("This plan was applied")
     expect(console.button("Apply")).to_have_count(0)
     console.follow("See how that went")
-    console.sees("Correct them there")
+    console.sees("Correct them here or there")
 
     errors = console.download("Download error file")
     assert [row["Handle"] for row in csv.DictReader(io.StringIO(errors.decode("utf-8-sig")))] == [

@@ -82,7 +82,7 @@ def test_a_windows_price_list_is_mapped_once_and_next_weeks_needs_nothing(consol
     console.press("Apply")
     console.sees("The import updated 1 record")
     run = merchant.api.get("/runs").json()["items"][0]
-    assert run["jobConfig"]["sender"] == "topferei-nord"
+    assert (run["jobConfig"]["sender"], run["result"]["warnings"]) == ("topferei-nord", [])
 
     # Another supplier has the same headers, and saves as UTF-8.
     console.follow("Import")

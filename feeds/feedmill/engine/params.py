@@ -49,6 +49,7 @@ Encoding = Annotated[str, AfterValidator(_encoding)]
 Locale = Annotated[str, AfterValidator(_locale)]
 CurrencyCode = Annotated[str, AfterValidator(_currency)]
 Names = Annotated[list[str], BeforeValidator(_names)]
+Sender = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$")]
 Percent = Annotated[float, Field(ge=0, le=100)]
 
 
@@ -117,9 +118,8 @@ class ImportParams(FileParams):
     blank_cells: Annotated[Literal["keep", "clear"], AnyCase] = Field(
         default="keep", description="What a blank cell does to the stored value."
     )
-    sender: str | None = Field(
+    sender: Sender | None = Field(
         default=None,
-        pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$",
         description="Who sends the file, such as a supplier's id. Other senders then keep off its fields.",
     )
     priority: int = Field(

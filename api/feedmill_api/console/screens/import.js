@@ -77,8 +77,7 @@ function settings({ job, feed, file, given, encoding, seen, profiles, choose }) 
   );
   const work = (chosen) => {
     const profile = chosen.profile && chosen.profile !== NO_MAPPING ? chosen.profile : seen.profile;
-    const sender = chosen.sender ?? profiles.find(({ profileId }) => profileId === profile)?.sender;
-    const reading = { profile, sender, encoding: chosen.encoding ?? encoding, fileUrl: file.fileUrl };
+    const reading = { profile, encoding: chosen.encoding ?? encoding, fileUrl: file.fileUrl };
     return execute(job, { ...chosen, ...reading, dryRun: true }).then(openRun);
   };
   const element = form(

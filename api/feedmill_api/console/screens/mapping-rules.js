@@ -85,11 +85,11 @@ export function toEntries(records, entities) {
     rules.delete("productId");
     delete options.skus?.createOnlyIds;
   }
-  return { entries: [...rules].map(([target, rule]) => ({ target, rule })), options, others };
+  return { entries: [...rules].map(([target, rule]) => ({ target, rule })), options, others, records };
 }
 
 /** With `partial`, the records join those of a shop's format, which has the ids already. */
-export function toRecords({ entries, options, others }, entities, partial) {
+export function toRecords({ entries, options, others, records }, entities, partial) {
   const usable = entries.filter(({ target, rule }) => target && !target.endsWith(".") && rule.formula !== "");
   const rulesOf = (entity) =>
     Object.fromEntries(
@@ -124,7 +124,13 @@ export function toRecords({ entries, options, others }, entities, partial) {
     const fields = filled(Object.fromEntries(required.map((column) => [column.name, needed(column)])));
     return { ...rest, entity: entity.name, fields: { ...fields, ...rulesOf(entity.name) } };
   };
-  return [...entities.filter(({ name }) => wanted.has(name)).map(recordOf), ...others];
+  const edited = new Map(
+    entities.filter(({ name }) => wanted.has(name)).map((each) => [each.name, recordOf(each)]),
+  );
+  if (!others.length) return [...edited.values()];
+  // Whether a row holds a record depends on the records before it, so the stored order stays.
+  const stored = records.map((record) => (others.includes(record) ? record : edited.get(record.entity)));
+  return [...new Set([...stored, ...edited.values()])].filter(Boolean);
 }
 
 /** The first id that a record needs and that nothing gives, in words for the user. */

@@ -18,6 +18,7 @@ from feedmill.domains import feeds
 from feedmill.domains.commerce import CommerceParams
 from feedmill.engine.feed import Feed
 from feedmill.engine.mapping.headers import nearest, slip
+from feedmill.engine.mapping.profile_registry import saved
 from feedmill.model.errors import BadInput, explain
 from feedmill.stores.files import signer
 from feedmill.stores.mongo.connection import Document
@@ -51,6 +52,15 @@ def merged(job_params: Document, given: Document) -> Document:
     ways = {"fileUrl", "fetchFrom"}
     dropped = ways if ways & given.keys() else set()
     return {name: value for name, value in job_params.items() if name not in dropped} | given
+
+
+def with_sender(tenant: str, config: Document) -> Document:
+    """A run that names no sender takes that of its saved profile."""
+    feed, profile = feeds().get(str(config.get("jobType"))), config.get("profile")
+    if not feed or "sender" not in feed.params.model_fields or config.get("sender") or not profile:
+        return config
+    found = saved(tenant, profileId=str(profile))
+    return config | {"sender": found[0].sender} if found and found[0].sender else config
 
 
 def keep_type(job_params: Document, given: Document) -> None:
@@ -125,7 +135,7 @@ def check(actor: Actor, config: Document, *, whole: bool) -> Feed[Any]:
     """Validate parameters. Unless `whole` is set, required ones may be missing: a run can add them."""
     permit(actor, config)
     feed = feed_of(config.get("jobType"))
-    config = dated(config, now())
+    config = with_sender(actor.tenant, dated(config, now()))
     # Unknown names are allowed, but not misspellings: ignoring `dryrun` would write for real.
     if why := slip([name for name in config if name not in LOOK_ALIKES], _known_names(feed)):
         raise BadInput(why)

@@ -9,7 +9,7 @@ from pydantic import BeforeValidator, ConfigDict, Field, PlainSerializer, model_
 from pydantic.alias_generators import to_camel
 
 from feedmill.engine.mapping.headers import fold
-from feedmill.engine.params import CurrencyCode, Encoding, Locale
+from feedmill.engine.params import CurrencyCode, Encoding, Locale, Sender
 from feedmill.formulas import Formula
 from feedmill.model.strict_model import StrictModel
 from feedmill.model.timezones import Zone
@@ -131,7 +131,7 @@ class Profile(CamelCaseModel):
     locale: Locale | None = None
     timezone: Zone | None = None
     currency: CurrencyCode | None = None
-    sender: Name | None = Field(default=None, description="Whose files these are, for runs that name none.")
+    sender: Sender | None = Field(default=None, description="Whose files these are, for runs that name none.")
     records: list[RecordRule] = Field(default=[], max_length=100)
 
     def columns(self) -> list[str]:

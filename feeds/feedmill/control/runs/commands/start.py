@@ -62,7 +62,7 @@ def draft(
     """A checked run that is not stored yet. `given` overrides the job's parameters."""
     batch, job = runnable(actor.tenant, batch_id, job_id)
     parameters.keep_type(job.job_params, given)
-    config = parameters.merged(job.job_params, given)
+    config = parameters.with_sender(actor.tenant, parameters.merged(job.job_params, given))
     inherited = sorted(config.keys() - {name for name, value in given.items() if value is not None})
     config = parameters.dated(config, logical_date or now())
     required = [
