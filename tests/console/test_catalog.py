@@ -113,7 +113,7 @@ def test_one_brand_goes_on_sale_for_a_weekend_in_the_shops_zone_and_is_undone(co
     assert dated() == []
 
 
-def test_a_field_is_edited_and_ticked_products_are_changed(console, visit, stocked_shop):
+def test_a_field_is_edited_and_released_and_ticked_products_are_changed(console, visit, stocked_shop):
     title = '=12" & [brand] <i>“{date}”'
     visit("catalog/product?productId=P2", MANAGER)
     console.page.get_by_role("group", name="Product", exact=True).get_by_label("Edit Name").click()
@@ -124,8 +124,15 @@ def test_a_field_is_edited_and_ticked_products_are_changed(console, visit, stock
     console.follow("Open the product")
     expect(console.page.locator("h1")).to_have_text(title)
     expect(console.rows("Product").first).to_contain_text("Catalog edit by test")
+    console.press("Release Name")
+    apply(console)
+    console.sees("Done. The edit released any pin on name")
+    console.follow("Open the product")
+    console.sees("Price of CUP")
+    expect(console.page.get_by_text("Pinned")).to_have_count(0)
 
     for action, given, change in [
+        ("Tag", {"Add tags": "gift"}, "kitchen → kitchen|gift"),
         ("Discontinue", {}, "ACTIVE → INACTIVE"),
         ("Reprice", {"Change in percent": "10", "Price list": "trade"}, "11 → 12.1"),
     ]:

@@ -14,6 +14,7 @@ import {
   isDismissed,
   needsSecondPerson,
   plannedBy,
+  released,
   toErase,
   tooManyBadRows,
 } from "../shared/runs.js";
@@ -116,7 +117,7 @@ const reject = (run) =>
 
 /** What can become of a check's plan: it is rejected, left to someone else, or applied. */
 function concludeCheck(run, feed) {
-  if (!(isErasure(feed) ? toErase(run) : effects(plannedBy(run)))) return null;
+  if (!(isErasure(feed) ? toErase(run) : effects(plannedBy(run)) || released(run))) return null;
   const [approver, runner] = [may("approveBatch", feed.privilege), may("executeBatch", feed.privilege)];
   const mustWait = holdsOf(run).length > 0 && !mayApprove(run);
   const approval = needsSecondPerson(run) ? "second" : "always";

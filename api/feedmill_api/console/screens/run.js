@@ -27,6 +27,7 @@ import {
   isDismissed,
   needsSecondPerson,
   plannedBy,
+  released,
   runStatus,
   runTitle,
   scheduledFor,
@@ -141,7 +142,7 @@ function outcome(run, feed) {
   if (!plannedBy(run)) return notice("good", run.dryRun ? "Checked. Nothing has been changed." : "Done");
   const bad = result.failedRecords > 0 && `${count(result.failedRecords, "row")} had errors; see below.`;
   if (run.dryRun) {
-    const would = effects(plannedBy(run));
+    const would = effects(plannedBy(run)) || (released(run) && `release any pin on ${released(run)}`);
     const text = would ? `Applying this will ${would}.` : "Applying this would change nothing.";
     const title = `Checked. Nothing has been ${run.undoOf ? "undone" : "written"} yet.`;
     const rest = run.undoOf ? result.conflicts > 0 && conflictsStay(run) : bad;
@@ -149,7 +150,8 @@ function outcome(run, feed) {
     const blanks = keepsBlanks && "blankCells" in (feed?.parameters.properties ?? {}) && BLANK_CELLS;
     return notice("info", title, [text, rest].filter(Boolean).join(" "), blanks);
   }
-  const did = effects(result, ["created", "updated", "deleted"]) || "changed nothing";
+  const unpinned = released(run) && `released any pin on ${released(run)}`;
+  const did = effects(result, ["created", "updated", "deleted"]) || unpinned || "changed nothing";
   return notice(bad ? "warn" : "good", `Done. The ${run.undoOf ? "undo" : feed.direction} ${did}.`, bad);
 }
 

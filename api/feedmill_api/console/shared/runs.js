@@ -64,6 +64,10 @@ export function effects(counts, verbs = ["create", "update", "delete"]) {
   return list(amounts.map((amount, at) => amount && `${verbs[at]} ${count(amount, "record")}`));
 }
 
+/** The fields whose pins an edit releases. That changes no value, so no count shows it. */
+export const released = ({ jobConfig, undoOf }) =>
+  !undoOf && list((jobConfig.release ?? []).map((name) => words(name).toLowerCase()));
+
 const rows = ({ result }) =>
   result
     ? twoLines(number(result.totalRecords), result.failedRecords > 0 && `${number(result.failedRecords)} bad`)
