@@ -62,7 +62,10 @@ class History:
         return None
 
     def deleters_since(self, moment: datetime, entity: str) -> Iterable[tuple["Run[Any]", bool]]:
-        """The imports that deleted such records and are not undone, oldest first, and which were approved."""
+        """The imports that deleted such records and are not undone, oldest first.
+
+        With each comes whether a person approved its hold on deletes.
+        """
         return ()
 
 

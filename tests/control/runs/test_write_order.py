@@ -9,9 +9,10 @@ import pytest
 from feedmill.control.actor import Actor
 from feedmill.control.definitions.batches import BATCHES, JOBS
 from feedmill.control.runs.commands import actions, start
+from feedmill.control.runs.queries.journal import change_feed
 from feedmill.control.runs.queries.responses import shown
-from feedmill.control.runs.state import slices
-from feedmill.control.runs.state.record import HISTORY
+from feedmill.control.runs.state import slices, transitions, turns
+from feedmill.control.runs.state.record import HISTORY, Ending, find
 from feedmill.control.storage import now
 from feedmill.control.worker import tasks
 from feedmill.engine.feed import Report
@@ -476,3 +477,74 @@ def test_running_out_of_memory_is_named(rig):
     rig.script.on_plan = exhaust
     failed = rig.run()
     assert (failed.error_code, "ran out of memory" in failed.error_message) == ("BATCH_OUT_OF_MEMORY", True)
+
+
+# Late plans, other routes to a plan, and crashes between two changes to a run
+
+
+def test_a_server_that_dies_as_it_gives_a_run_its_turn_blocks_no_store(importer, rig):
+    early = actions.stop(rig.airflow, rig.actor, importer.start(CATALOG, "categoryCode,name\nA,Early"))
+    first = importer.start(PRICES, "skuId,currency,amount\nS,EUR,1")
+    late = importer.start(CATEGORIES, "categoryCode,name\nB,Late")
+    rig.finish(first)
+    assert turns.take(rig.read(late)).turn
+    assert actions.retry(rig.airflow, rig.actor, early).waiting == "turn"
+    assert importer.finish(early).status == rig.read(late).status == "COMPLETED"
+
+
+def test_a_run_that_wrote_nothing_twice_is_in_the_journal_once_it_writes(prices, importer, rig, monkeypatch):
+    with importer.interrupted(after=0, how="outage"):
+        run = prices.send(11)
+    resume = ImportFeed.resume
+
+    def stopped_meanwhile(feed, run, parts):
+        transitions.halt(find({"runRequestId": run.id}), Ending(status="STOPPED", code="BATCH_STOPPED"))
+        return resume(feed, run, parts)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(ImportFeed, "resume", stopped_meanwhile)
+        assert importer.finish(rig.wake(run)).status == "STOPPED"
+    importer.retry(run)
+    assert prices.stored() == [11] * 6
+    assert len(change_feed(rig.actor, None, 100).items) == 6
+
+
+def test_deletes_add_up_unless_their_approver_was_shown_a_hold_on_them(importer):
+    def check(count):
+        file = "productId,name\n" + "".join(f"P{n},Hat\n" for n in range(count))
+        return importer.send(CATALOG, file, mode="sync", dryRun=True, holdMinimum=2, chunkSize=100)
+
+    importer.catalog.send("productId,name\n" + "".join(f"P{n},Hat\n" for n in range(20)))
+    importer.approve(check(17))
+    second = check(14)
+    assert [hold["reason"] for hold in second.holds] == ["deletes"]
+    importer.approve(second)
+    assert check(12).holds == []
+
+
+def test_a_rejected_edit_cannot_be_applied_from_its_earlier_preview(prices, importer, rig):
+    def edit(amount, **parameters):
+        return importer.send(
+            "pim-catalog-edit", entity="prices", where="TRUE", set={"amount": amount}, **parameters
+        )
+
+    preview, other = edit("11", dryRun=True), edit("12", dryRun=True)
+    actions.reject(rig.actor, edit("11", approval="always"))
+    with pytest.raises(Conflict, match="rejected by ann"):
+        importer.approve(preview)
+    assert (importer.approve(other).status, prices.stored()) == ("COMPLETED", [12] * 6)
+
+
+@pytest.mark.parametrize("how", ["backfill", "asOf"])
+def test_every_file_of_a_backfill_is_as_old_as_the_first(prices, importer, rig, drop, how):
+    prices.send(12, ["S1"], asOf=(now() - timedelta(days=2)).isoformat())
+    drop("a.csv", prices.file(11, ["S0"]), days_old=1)
+    drop("b.csv", prices.file(11, ["S1"]), days_old=0)
+    day = now() - timedelta(days=3)
+    given = {"fetchFrom": FETCH | {"pick": "oldest"}} | ({"asOf": day.isoformat()} if how == "asOf" else {})
+    first = start.draft(rig.actor, PRICES, PRICES, given, logical_date=day if how == "backfill" else None)
+    first.backfilled = how == "backfill"
+    importer.finish(start.dispatch(rig.airflow, start.start(first)))
+    following = find({"runRequestId": start.run_id_of("next file", first.run_request_id)})
+    assert reasons(importer.finish(rig.wake(following))) == ["stale"]
+    assert prices.stored()[:2] == [11, 12]

@@ -203,6 +203,11 @@ def start_next_file(state: RunState) -> None:
     config = state.job_config | {"fetchFrom": state.job_config["fetchFrom"] | {"required": False}}
     following = new_run(actor, state, config, state, run_id_of("next file", state.run_request_id))
     following.file_name, following.schedule_id, following.inherited = None, state.schedule_id, state.inherited
+    if state.backfilled:
+        following.backfilled, following.logical_date = True, state.logical_date
+        following.timezone = state.timezone
+    if state.backfilled or state.stated_as_of:
+        following.as_of = state.as_of
     try:
         runnable(state.instance_id, state.batch_id, state.job_id)
         start(following)

@@ -77,7 +77,15 @@ class StoreHistory(History):
         deleted = {f"result.entities.{entity}.deleted": {"$gt": 0}, "undoOf": None}
         others = list(self._others(deleted, _active_since(moment), sort="endTime"))
         undone = standing_undos(others)
-        return ((other.run, bool(other.approval)) for other in others if other.run_request_id not in undone)
+        return ((run.run, _deletes_approved(run)) for run in others if run.run_request_id not in undone)
+
+
+def _deletes_approved(state: RunState) -> bool:
+    """Whether a person let a `deletes` hold through. Applying a plan that showed none does not count."""
+    if not state.approval or state.approval.decision != "APPROVED":
+        return False
+    dry_run = find({"runRequestId": state.approval_of}) if state.approval_of else None
+    return any(hold["reason"] == "deletes" for hold in (*state.holds, *(dry_run.holds if dry_run else ())))
 
 
 def _active_since(moment: datetime | None) -> Document:

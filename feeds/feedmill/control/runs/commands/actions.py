@@ -12,7 +12,7 @@ from feedmill.control.orchestrator import Orchestrator
 from feedmill.control.runs.commands.queue import dispatch
 from feedmill.control.runs.commands.rejection import reject_dry_run, reject_dry_runs_of
 from feedmill.control.runs.commands.start import already_running, draft, new_run, run_id_of, runnable, start
-from feedmill.control.runs.state import slices, transitions
+from feedmill.control.runs.state import journal, slices, transitions
 from feedmill.control.runs.state.ending import GRACE_SECONDS, settle
 from feedmill.control.runs.state.linked_runs import applying_runs, latest_undo, standing_undos
 from feedmill.control.runs.state.record import ENDED, Approval, Ending, RunState, Terms, find, get_run
@@ -127,7 +127,9 @@ def retry(orchestrator: Orchestrator, actor: Actor, state: RunState) -> RunState
 
 def _has_begun_to_write(state: RunState) -> bool:
     parts = slices.parts_of(slices.every(state.run_request_id))
-    return state.rechecking or any(part.state != "pending" for part in parts)
+    # A run that is in the journal must keep its plan: a new one's revisions would pass for entered already.
+    entered = journal.has_entry(state.run_request_id)
+    return entered or state.rechecking or any(part.state != "pending" for part in parts)
 
 
 def _from_present_job(actor: Actor, state: RunState) -> Document:

@@ -40,7 +40,8 @@ def dispatch_waiting(orchestrator: Orchestrator) -> None:
     blocked = set()
     for found in HISTORY().find(indexed_match("waiting", "turn", "quota"), sort=order("startTime")):
         line = found["store"] if found["waiting"] == "turn" else (found["instanceId"], bool(found["target"]))
-        if line in blocked:
+        # A server may have died between giving a run its turn and taking it out of the queue.
+        if line in blocked and not found.get("turn"):
             continue
         if dispatch(orchestrator, RunState.model_validate(found)).waiting == found["waiting"]:
             blocked.add(line)

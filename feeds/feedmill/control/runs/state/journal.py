@@ -82,6 +82,10 @@ def last_number(tenant: str) -> int:
     return int(found["number"]) if found else 0
 
 
+def has_entry(run_id: str) -> bool:
+    return JOURNAL().find_one({"runRequestId": run_id}, ["_id"]) is not None
+
+
 def last_expired(tenant: str) -> Entry | None:
     return first_entry({"instanceId": tenant, "expired": True}, "-number")
 
