@@ -24,4 +24,4 @@ def keep_in_memory(monkeypatch):
 
     monkeypatch.setattr("tests.profiles.PROFILES", SimpleNamespace(create=create))
     monkeypatch.setattr("feedmill.engine.mapping.profile_registry.saved", saved)
-    monkeypatch.setattr("feedmill.engine.profile_offers.saved", saved)
+    monkeypatch.setattr("feedmill.engine.matching_profiles.saved", saved)

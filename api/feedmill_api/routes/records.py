@@ -7,7 +7,7 @@ from pydantic import ConfigDict, Field
 
 from feedmill.control.actor import Actor
 from feedmill.control.storage import Id, Record
-from feedmill.domains.commerce import CatalogId
+from feedmill.domains.commerce_params import CatalogId
 from feedmill.domains.records import RecordBrowser, RecordPage, StoreName, entity_in
 from feedmill.model.errors import BadInput, NotFound
 from feedmill_api.access import Airflow, needs

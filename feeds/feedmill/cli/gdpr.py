@@ -113,7 +113,7 @@ def print_map(instance: Instance = None) -> None:
 @app.command()
 def samples(instance: Annotated[str, typer.Option(help="The tenant.")] = "demo") -> None:
     """Put sample customers into this machine's stack, to try the other commands on."""
-    from feedmill.local.customers import add_sample_customers
     from feedmill.local.home import Home
+    from feedmill.local.sample_customers import add_sample_customers
 
     table([(name, f"{count:,}") for name, count in add_sample_customers(Home(), tenant_id(instance)).items()])

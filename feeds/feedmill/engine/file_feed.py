@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from feedmill.engine.feed import Feed, Page, Run, Work
-from feedmill.engine.holds.cut_files import cut_holds, last_line_ended
+from feedmill.engine.holds.truncated_files import cut_holds, last_line_ended
 from feedmill.engine.mapping.drafts import MappingResult
 from feedmill.engine.mapping.mapped_file import MappedFile
 from feedmill.engine.mapping.mapper import carry_down, choose_layouts

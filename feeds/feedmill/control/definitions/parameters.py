@@ -15,7 +15,7 @@ from feedmill.control.storage import checked, now
 from feedmill.control.transfers.remote import Transfers, check_transfers
 from feedmill.control.transfers.uploads import key_of
 from feedmill.domains import feeds
-from feedmill.domains.commerce import CommerceParams
+from feedmill.domains.commerce_params import CommerceParams
 from feedmill.engine.feed import Feed
 from feedmill.engine.mapping.headers import nearest, slip
 from feedmill.engine.mapping.profile_registry import saved

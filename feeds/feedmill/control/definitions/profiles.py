@@ -18,7 +18,7 @@ from feedmill.engine.mapping.headers import fold, has_field, is_spread, nearest
 from feedmill.engine.mapping.profile import Profile, RecordRule, folded
 from feedmill.engine.mapping.profile_registry import BUILT_IN, SAVED, resolve
 from feedmill.engine.mapping.stored_matches import entity_to_search
-from feedmill.engine.profile_offers import inspect_with_offers
+from feedmill.engine.matching_profiles import inspect_with_offers
 from feedmill.model.entity import Entity
 from feedmill.model.errors import BadInput
 from feedmill.model.types import locale_tag

@@ -1,12 +1,12 @@
 """The feeds that import and export the catalog."""
 
 from feedmill.domains.catalog.entities import CATEGORIES, PIM, PRICES
-from feedmill.domains.commerce import CatalogId, CommerceExportParams, CommerceParams
+from feedmill.domains.commerce_params import CatalogId, CommerceExportParams, CommerceParams
 from feedmill.engine.edit.feed import EditFeed
 from feedmill.engine.edit.params import EditParams
 from feedmill.engine.export.feed import ExportFeed
 from feedmill.engine.importing import ImportFeed
-from feedmill.engine.rollback import RollbackFeed, RollbackParams
+from feedmill.engine.rollback_feed import RollbackFeed, RollbackParams
 
 
 class CatalogExportParams(CommerceExportParams):

@@ -1,12 +1,12 @@
 """The feeds that import and export the inventory."""
 
-from feedmill.domains.commerce import CommerceExportParams, CommerceParams
+from feedmill.domains.commerce_params import CommerceExportParams, CommerceParams
 from feedmill.domains.inventory.entities import INVENTORY, POSITIONS
 from feedmill.domains.inventory.import_feed import InventoryImport, InventoryParams
 from feedmill.engine.edit.feed import EditFeed
 from feedmill.engine.edit.params import EditParams
 from feedmill.engine.export.feed import ExportFeed
-from feedmill.engine.rollback import RollbackFeed, RollbackParams
+from feedmill.engine.rollback_feed import RollbackFeed, RollbackParams
 
 
 class InventoryEditParams(EditParams, CommerceParams):

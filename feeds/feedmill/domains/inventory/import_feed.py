@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from pydantic import Field
 
 from feedmill.domains.catalog.entities import PIM
-from feedmill.domains.commerce import CatalogId, CommerceParams
+from feedmill.domains.commerce_params import CatalogId, CommerceParams
 from feedmill.engine.file_feed import Intake
 from feedmill.engine.importing import Import, ImportFeed
 from feedmill.engine.mapping.drafts import Draft, MappingResult

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from feedmill.domains.catalog.rules.price_sync import is_dated, is_tier
 from feedmill.domains.catalog.rules.prices import NEVER
-from feedmill.domains.commerce import CommerceParams
+from feedmill.domains.commerce_params import CommerceParams
 from feedmill.engine.feed import Hold
 from feedmill.engine.holds.limits import Deletes, Limit, count_parts, floats, show_changes
 from feedmill.engine.params import ImportParams

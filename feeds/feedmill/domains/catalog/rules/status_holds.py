@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from feedmill.domains.commerce import CommerceParams
+from feedmill.domains.commerce_params import CommerceParams
 from feedmill.engine.feed import Hold
 from feedmill.engine.holds.limits import Limit, growing_counts, show_changes
 from feedmill.engine.params import ImportParams
