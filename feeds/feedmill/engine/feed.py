@@ -49,6 +49,14 @@ class History:
         """The applied runs of the same job whose data is newer than this run's, newest first."""
         return ()
 
+    def files_since(self, moment: datetime) -> Iterable["Run[Any]"]:
+        """The completed runs of any job whose file's data is newer than that moment, newest first."""
+        return ()
+
+    def has_approved(self, reason: str) -> bool:
+        """Whether a person has let this run through a hold with that reason."""
+        return False
+
     def files_of_source(self) -> Iterable["Run[Any]"]:
         """If this run fetched its file: the latest runs of its job that fetched and imported one."""
         return ()

@@ -11,7 +11,7 @@ from feedmill.engine.apply.outcome import outcomes, problems_after
 from feedmill.engine.apply.write import write_slice
 from feedmill.engine.feed import Page, Report, Run, Slice, Work
 from feedmill.engine.file_feed import FileFeed
-from feedmill.engine.holds.limits import add_holds
+from feedmill.engine.holds.limits import add_holds, holds_of_week
 from feedmill.engine.holds.stale import stale_holds
 from feedmill.engine.mapping.drafts import MappingResult
 from feedmill.engine.mapping.headers import column_of, has_key, only_named
@@ -146,7 +146,8 @@ class ImportFeed(FileFeed[ImportParams]):
         """A plan that has waited, for approval or for a retry, is checked again before it writes."""
         plan, planner = recheck(run, owner, old, slices, self.schema)
         self.keep_problems(run, plan, planner.problems.table())
-        plan.holds = stale_holds(run, planner) if plan.source else []
+        plan.holds = holds_of_week(plan, planner, run.params, run.history)
+        plan.holds += stale_holds(run, planner) if plan.source else []
         return self._finish(run, plan, planner)
 
     def undo(self, run: Import, done: Import, slices: Sequence[Slice]) -> Work:

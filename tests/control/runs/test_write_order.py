@@ -410,10 +410,11 @@ def test_a_rejected_file_cannot_be_applied_from_its_earlier_check(prices, import
 
 
 def test_a_job_can_require_a_second_person(prices, importer):
+    check = prices.send(11, dryRun=True)
     set_job(importer, PRICES, approval="second")
     with pytest.raises(Forbidden, match="second person"):
         prices.send(11, approval="never")
-    held = importer.approve(prices.send(11, dryRun=True))
+    held = importer.approve(check)
     assert reasons(held) == ["always"]
     with pytest.raises(Forbidden, match="second person"):
         importer.approve(held)
@@ -520,6 +521,26 @@ def test_deletes_add_up_unless_their_approver_was_shown_a_hold_on_them(importer)
     assert [hold["reason"] for hold in second.holds] == ["deletes"]
     importer.approve(second)
     assert check(12).holds == []
+
+
+def test_checks_that_are_applied_one_after_another_add_up_their_deletes(importer):
+    importer.catalog.send("productId,name\n" + "".join(f"P{n},Hat\n" for n in range(20)))
+    files = ("productId\nP0\nP1\nP2", "productId\nP3\nP4\nP5")
+    first, second = (
+        importer.send(CATALOG, file, mode="delete", dryRun=True, holdMinimum=2) for file in files
+    )
+    assert importer.approve(first).status == "COMPLETED"
+    held = importer.approve(second)
+    assert (reasons(held), len(importer.catalog.stored("products"))) == (["deletes"], 17)
+    assert (importer.approve(held).status, len(importer.catalog.stored("products"))) == ("COMPLETED", 14)
+
+
+def test_a_count_that_agrees_with_the_stock_still_absorbs_a_movement(importer):
+    stock = stocked(importer, STOCK)
+    receipts = importer.send(STOCK, "transactionId,skuId,locationCode,quantity\nT0,S0,W,50\nT1,S1,W,50")
+    stock.send(60, ["S0"])
+    importer.send(STOCK, "skuId,locationCode,bin\nS1,W,A1")
+    assert (counts(importer.undo(receipts)), stock.stored()[:2]) == ({"deleted": 1, "conflicts": 1}, [60, 10])
 
 
 def test_a_rejected_edit_cannot_be_applied_from_its_earlier_preview(prices, importer, rig):

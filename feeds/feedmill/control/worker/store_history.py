@@ -47,6 +47,14 @@ class StoreHistory(History):
             if not standing_undos([other]):
                 yield other.run
 
+    def files_since(self, moment: datetime) -> Iterator[Run[Any]]:
+        newer = {"status": "COMPLETED", "fileName": {"$ne": None}, "asOf": {"$gt": moment}}
+        others = self._others(newer, _active_since(moment), sort="-endTime")
+        return (other.run for other in others if not standing_undos([other]))
+
+    def has_approved(self, reason: str) -> bool:
+        return reason in self.state.approved_holds
+
     def files_of_source(self) -> Iterator[Run[Any]]:
         state = self.state
         if state.source:
@@ -77,15 +85,8 @@ class StoreHistory(History):
         deleted = {f"result.entities.{entity}.deleted": {"$gt": 0}, "undoOf": None}
         others = list(self._others(deleted, _active_since(moment), sort="endTime"))
         undone = standing_undos(others)
-        return ((run.run, _deletes_approved(run)) for run in others if run.run_request_id not in undone)
-
-
-def _deletes_approved(state: RunState) -> bool:
-    """Whether a person let a `deletes` hold through. Applying a plan that showed none does not count."""
-    if not state.approval or state.approval.decision != "APPROVED":
-        return False
-    dry_run = find({"runRequestId": state.approval_of}) if state.approval_of else None
-    return any(hold["reason"] == "deletes" for hold in (*state.holds, *(dry_run.holds if dry_run else ())))
+        standing = (other for other in others if other.run_request_id not in undone)
+        return ((other.run, "deletes" in other.approved_holds) for other in standing)
 
 
 def _active_since(moment: datetime | None) -> Document:

@@ -153,8 +153,9 @@ def _save(state: RunState, work: Work) -> Document:
     values: Document = {"lanes": min(work.lanes, *caps), "tolerated": int(work.tolerated)}
     values["chunkSize"] = params.chunk_size
     holds = to_jsonable_python(list(work.holds))
-    if any(hold["reason"] == "stale" for hold in holds):
-        # An approval counts only for the holds that were shown with it.
+    # An approval counts only for the holds that were shown with it. `stale` comes again for a newer file.
+    approved = set(state.approved_holds) - {"stale"}
+    if not state.undo_of and any(hold["reason"] not in approved for hold in holds):
         values |= {"holds": holds, "approval": None, "approvedBy": None}
     elif not state.approval and not state.undo_of:
         values["holds"] = holds

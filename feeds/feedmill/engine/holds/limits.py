@@ -7,7 +7,7 @@ store by itself, so that damage to one part is not hidden by the size of the oth
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from copy import copy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
 import numpy as np
@@ -180,10 +180,14 @@ def _holds(
 ) -> Iterator[Hold]:
     rules = planner.schema.rules_of(records.entity)
     if records.going.any():
-        deletes = next((rule for rule in rules if isinstance(rule, Deletes)), Deletes(records.entity.name))
-        yield from _judge_deletes(deletes, plan, records, planner, limits, history)
+        yield from _judge_deletes(_deletes_rule(records, planner), plan, records, planner, limits, history)
     for rule in rules if limits.approval != "never" else ():
         yield from rule.holds(records, planner, limits)
+
+
+def _deletes_rule(records: Records, planner: Planner) -> Deletes:
+    rules = planner.schema.rules_of(records.entity)
+    return next((rule for rule in rules if isinstance(rule, Deletes)), Deletes(records.entity.name))
 
 
 def _judge_deletes(
@@ -193,24 +197,58 @@ def _judge_deletes(
     name, lost = records.entity.name, rule.lost(records, planner)
     if not lost.any():
         return []
-    parts, keys = rule.parts_of(records, lost), records.key.filter(lost)
-    shrinkage = count_parts(parts)
+    shrinkage = count_parts(rule.parts_of(records, lost))
     shrinkage.subtract(count_parts(rule.parts_of(records, records.kept & ~records.exists)))
     plan.shrinkage[name] = {part: count for part, count in shrinkage.items() if part is not WHOLE}
-    if limits.approval == "never" or len(keys) < limits.hold_minimum:
+    if limits.approval == "never" or np.count_nonzero(lost) < limits.hold_minimum:
         return []
+    alone = _over_limit(rule, records, lost, limits, f"delete {{}} stored {name}", Counts(), None)
+    return alone or _judge_week(rule, records, lost, shrinkage, limits, history)
 
-    def examples(at: Positions) -> Column:
-        return show_key(keys.take(at))
 
-    change, percent = f"delete {{}} stored {name}", limits.hold_delete_percent
-    limit = Limit("deletes", name, change, percent, limits.hold_minimum, rule.place(records))
-    found = list(limit.judge(parts, rule.sizes(records), examples))
-    if not found and (earlier := _shrinkage_of_week(name, records.sender, history)):
-        limit = replace(limit, change=f"bring the {name} lost within {WEEK.days} days to {{}}")
-        sizes = (size + earlier for size in rule.sizes(records))
-        found += limit.judge(parts, sizes, examples, affected=earlier + shrinkage)
+def holds_of_week(plan: Plan, planner: Planner, limits: ImportParams, history: History) -> list[Hold]:
+    """For a plan that has waited: other runs may have deleted more since it was judged."""
+    if limits.approval == "never" or history.has_approved("deletes") or any(s.applied for s in plan.steps):
+        return []
+    found = []
+    for name, parts in plan.shrinkage.items():
+        if (records := planner.records.get(name)) is not None:
+            shrinkage = Counts({WHOLE: sum(parts.values())})
+            shrinkage.update(parts)
+            found += _judge_week(
+                _deletes_rule(records, planner), records, records.going, shrinkage, limits, history
+            )
     return found
+
+
+def _judge_week(
+    rule: Deletes, records: Records, lost: Mask, shrinkage: Counts, limits: ImportParams, history: History
+) -> list[Hold]:
+    name = records.entity.name
+    if not (earlier := _shrinkage_of_week(name, records.sender, history)):
+        return []
+    change = f"bring the {name} lost within {WEEK.days} days to {{}}"
+    return _over_limit(rule, records, lost, limits, change, earlier, earlier + shrinkage)
+
+
+def _over_limit(
+    rule: Deletes,
+    records: Records,
+    lost: Mask,
+    limits: ImportParams,
+    change: str,
+    earlier: Counts,
+    affected: Counts | None,
+) -> list[Hold]:
+    """`earlier` are the records that are gone already, and still count towards each part's size."""
+    name, keys = records.entity.name, records.key.filter(lost)
+    limit = Limit(
+        "deletes", name, change, limits.hold_delete_percent, limits.hold_minimum, rule.place(records)
+    )
+    sizes = (size + earlier for size in rule.sizes(records))
+    return list(
+        limit.judge(rule.parts_of(records, lost), sizes, lambda at: show_key(keys.take(at)), affected)
+    )
 
 
 def _shrinkage_of_week(entity: str, sender: str | None, history: History) -> Counts:

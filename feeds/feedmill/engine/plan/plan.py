@@ -107,6 +107,8 @@ class Plan(Summary):
     unchanged: dict[str, int] = Field(default_factory=dict)
     # The entities whose unchanged keys are kept, each in the table `<entity>.unchanged`.
     unchanged_tables: list[str] = Field(default_factory=list)
+    # By entity, the fields that the file has values for.
+    stated: dict[str, list[str]] = Field(default_factory=dict)
     # How often it has been checked again. Steps of different revisions never share a name.
     revision: int = 0
     conflicts: dict[str, int] = Field(default_factory=dict)

@@ -33,6 +33,10 @@ def add_steps(plan: Plan, planner: Planner, *, shown: bool) -> None:
             ~records.bad & (records.origin != NO_ROW) & np.where(records.removes, ~records.exists, ~changed)
         )
         plan.unchanged[entity.name] = plan.unchanged.get(entity.name, 0) + int(np.count_nonzero(same))
+        if plan.source and not planner.replay:
+            plan.stated[entity.name] = [
+                name for name in records.fields if records.given[name].null_count < len(records)
+            ]
         if plan.source and same.any() and not entity.append_only:
             plan.add_unchanged(entity.name, records.key.filter(same))
         if len(at := _in_order(records, records.kept & ~records.exists)):

@@ -1,6 +1,8 @@
 """Plan the inverse of what a run has written."""
 
 from collections.abc import Sequence
+from datetime import datetime
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,6 +11,7 @@ from feedmill.engine.apply.outcome import outcomes
 from feedmill.engine.feed import Run, Slice
 from feedmill.engine.plan.plan import Plan
 from feedmill.engine.problems import NO_ROW, Problems, count_records, origins
+from feedmill.engine.replan.later_files import stated_since
 from feedmill.engine.replan.replay import Replayed, replay, with_later_writes
 from feedmill.engine.schema import Schema
 from feedmill.engine.validate.planner import Planner
@@ -20,11 +23,11 @@ INVERSE: dict[Action, Action] = {"create": "delete", "update": "update", "delete
 def plan_undo(run: Run[Any], done: Run[Any], slices: Sequence[Slice], schema: Schema) -> tuple[Plan, Planner]:
     old = Plan.load(done)
     steps = with_later_writes(_inverse(done, old, schema, slices), schema, run.history, done)
-    return plan_inverse(run, steps, schema, restores=old.restores)
+    return plan_inverse(run, steps, schema, restores=old.restores, since=done.as_of)
 
 
 def plan_inverse(
-    run: Run[Any], steps: Sequence[Replayed], schema: Schema, *, restores: bool
+    run: Run[Any], steps: Sequence[Replayed], schema: Schema, *, restores: bool, since: datetime | None = None
 ) -> tuple[Plan, Planner]:
     """Check steps that take writes back. A field that has changed since is a conflict, and stays."""
     sheets, rows = (
@@ -32,6 +35,7 @@ def plan_inverse(
         sum(int((step.origin != NO_ROW).sum()) for step in steps),
     )
     planner = Planner(schema, schema.store(run), Problems(sheets), replay=True, restores=restores)
+    planner.stated_since = partial(stated_since, run.history, since) if since else None
     replay(steps, planner, by_field=True)
     plan = Plan(folder=Plan.new_folder(run), source=None, sheets=sheets, rows=rows, restores=restores)
     plan.conflicts = count_records(planner.problems.table())

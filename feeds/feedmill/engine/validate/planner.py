@@ -1,6 +1,6 @@
 """Checks records against each other and the store, one entity at a time in load order."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -38,6 +38,8 @@ class Planner:
     replay: bool = False
     # See `Plan.restores`.
     restores: bool = False
+    # In an undo: of an entity's field, the keys for which a file has stated it since.
+    stated_since: Callable[[str, str, Column], Mask] | None = None
     records: dict[str, Records] = field(default_factory=dict)
     # Updates of derived fields alone, which are written but not counted.
     upkeep: list[Changes] = field(default_factory=list)

@@ -158,9 +158,13 @@ def approve(
     actor.require(state.feed.privilege)
     approval = Approval(decision="APPROVED", by=actor.name, at=now(), comment=comment)
     approved = state.event("batch.execution.approved", approvedBy=actor.name)
+    second = False
     if not state.undo_of:
-        runnable(state.instance_id, state.batch_id, state.job_id)
-    own = needs_second_person(state.job_config) and not state.undo_of and actor.name == state.triggered_by
+        _, job = runnable(state.instance_id, state.batch_id, state.job_id)
+        # The job may have come to need one since the run started.
+        second = needs_second_person(state.job_config) or needs_second_person(job.job_params)
+    own = second and actor.name == state.triggered_by
+    reasons = sorted({*state.approved_holds, *(hold["reason"] for hold in state.holds)})
     # A held plan was current until its hold. A dry run takes no turn, so only its start is certain.
     shown_at = state.start_time if state.dry_run else state.idle_since
     stale = any(hold["reason"] == "stale" for hold in state.holds)
@@ -169,6 +173,7 @@ def approve(
         if own:
             raise Forbidden("This job needs a second person, so whoever started a run cannot approve it")
         values: Document = {"approval": approval.model_dump(), "approvedBy": actor.name}
+        values["approvedHolds"] = reasons
         values |= {"planned": _has_begun_to_write(state), "staleApprovedUntil": stale_approved_until}
         return dispatch(orchestrator, _relaunch(state, values, approved))
     if state.status != "COMPLETED" or not state.dry_run:
@@ -176,11 +181,12 @@ def approve(
     if state.approval and state.approval.decision == "REJECTED":
         message = f"This plan was rejected by {state.approval.by}; check the file again to start anew"
         raise Conflict(message, code="BATCH_APPROVAL_REJECTED")
-    new = _successor(actor, state, {})
+    new = _successor(actor, state, {"approval": "second"} if own else {})
     new.approval_of, new.as_of = state.run_request_id, state.as_of
     # Without an approval it is planned afresh, and waits for the second person.
     if not own:
         new.approval, new.approved_by, new.stale_approved_until = approval, actor.name, stale_approved_until
+        new.approved_holds = reasons
     if not (started := applying_runs([state]).get(state.run_request_id)):
         events = [] if own else [approved]
         started = _start_undo(new, _previewed(state), approved) if state.undo_of else start(new, *events)

@@ -149,6 +149,8 @@ class RunState(RunRecord, Terms):
     turn: str | None = None
     # What keeps the run from being handed to Airflow.
     waiting: Literal["turn", "quota"] | None = None
+    # The reasons of the holds that were shown with its approvals.
+    approved_holds: list[str] = Field(default=[])
     # A person has approved writing over the newer files that were applied before this moment.
     stale_approved_until: datetime | None = None
 

@@ -59,7 +59,7 @@ class Movements(Rule):
         if planner.restores:
             self._follow_positions(records, positions, keys)
             return
-        self._keep_absorbed(records, positions, keys)
+        self._keep_absorbed(records, positions, keys, planner)
         self._remove_opened(records, positions, keys)
         included = records.kept & ~records.exists & mask(pc.equal(records.stated("effect"), "0"))
         spoiled = locate(keys, positions.key.filter(positions.bad)) >= 0
@@ -136,7 +136,7 @@ class Movements(Rule):
         )
         return int(np.count_nonzero(late))
 
-    def _keep_absorbed(self, records: Records, positions: Records, keys: Column) -> None:
+    def _keep_absorbed(self, records: Records, positions: Records, keys: Column, planner: Planner) -> None:
         """An undo leaves a movement that a count includes. Its id stays taken, so it cannot post again."""
         if not records.going.any():
             return
@@ -148,6 +148,9 @@ class Movements(Rule):
             # An earlier release posted it, and kept no baseline.
             mask(pc.less(records.before("occurredAt"), stored["countedAt"])),
         )
+        if planner.stated_since:
+            # A count that agrees with the stored stock changes no baseline.
+            recounted |= planner.stated_since(self.positions.name, "onHand", only(records.going, keys))
         absorbed = recounted & filled(stored["onHand"]) & mask(pc.not_equal(records.before("effect"), "0"))
         in_balance = locate(keys, positions.key.filter(count_stays(positions))) >= 0
         absorbed |= in_balance & filled(records.before("balance"))
