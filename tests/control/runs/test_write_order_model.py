@@ -36,7 +36,7 @@ from tests.shop import Shop
 CODES, SKUS = ("A", "B", "C"), ("S1", "S2", "S3", "S4")
 WINDOWS = ("2030-01-01,2030-01-20", "2030-01-10,2030-01-30", ",")
 EXPORTS = {"pim-catalog-rollback": "PIM_CATALOG_EXPORT", "inventory-rollback": "INVENTORY_EXPORT"}
-DERIVED = ("path", "moved")
+DERIVED = ("path", "moved", "_ownership")
 RETRY_AT_ONCE = {"retryPolicy": {"retryDelay": 0, "maxRetries": 1}, "errorThreshold": 100, "holdMinimum": 2}
 
 

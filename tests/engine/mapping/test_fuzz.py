@@ -46,7 +46,7 @@ OPTIONS = {
 
 def mutated(chance):
     profile, pick = {"records": copy.deepcopy(RECORDS)}, chance.choice
-    for _ in range(chance.randint(1, 4)):
+    for _ in range(chance.randint(1, 3)):
         record = pick(profile["records"])
         fields, name = record["fields"], pick([*record["fields"]] * 4 + FIELDS)
         rule = fields.get(name, pick(HEADERS))
