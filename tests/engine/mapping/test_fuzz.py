@@ -46,7 +46,7 @@ OPTIONS = {
 
 def mutated(chance):
     profile, pick = {"records": copy.deepcopy(RECORDS)}, chance.choice
-    for _ in range(chance.randint(1, 3)):
+    for _ in range(chance.randint(1, 4)):
         record = pick(profile["records"])
         fields, name = record["fields"], pick([*record["fields"]] * 4 + FIELDS)
         rule = fields.get(name, pick(HEADERS))
@@ -64,7 +64,7 @@ def mutated(chance):
             * 8
             + [(fields, {name: {"formula": pick(FORMULAS)}}), (profile, {"skip": pick(FORMULAS)})] * 2
             + [(profile, {"unpivot": {"columns": [pick(HEADERS), text], "name": "Size", "value": "Qty"}})]
-            + [(profile, {"ignore": [text]}), (record, {"sheet": "catalog"})]
+            + [(profile, {"ignore": [f"Old {text}"]}), (record, {"sheet": "catalog"})]
             + [(record, {"merge": True}), (record, {"implied": True}), (record, {"when": text})]
             + [(profile, {"groupBy": pick(HEADERS), "carryDown": text}), (profile, {"groupBy": text})]
             + [
