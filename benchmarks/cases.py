@@ -128,7 +128,8 @@ def products(bench: Bench, wanted: Wanted, rows: int = PRODUCTS) -> Results:
         if wanted(name := "mongoimport merge"):
             yield work, name, _mongoimport(bench, path)
     expected = pd.read_csv(second, index_col="productId")["name"].to_dict()
-    assert _names(bench.pim.products) == _names(bench.mongo.bench.products) == expected
+    assert _names(bench.pim.products) == expected
+    assert _names(bench.mongo.bench.products) in ({}, expected)
 
 
 def catalog(bench: Bench, wanted: Wanted, rows: int = WORKBOOK, prices: int = PRICES) -> Results:

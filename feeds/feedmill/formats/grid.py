@@ -48,6 +48,9 @@ def count_known(names: Sequence[str], knows: Knows) -> int:
 def find_header(top: Sequence[Sequence[str]], knows: Knows) -> int:
     """Which of the first rows is the header. In doubt the earlier one, since rows above it are dropped."""
     sizes = [sum(map(bool, row)) for row in top]
+    # The usual case. Asking every built-in profile about every cell takes a tenth of a second.
+    if count_known(top[0], knows) == sizes[0] >= max(2, *sizes[:2]):
+        return 0
     known = [count_known(row, knows) for row in top]
     for at, row in enumerate(top):
         # A few known words prove nothing in a row of data, or in a short line such as `Currency;EUR`.
