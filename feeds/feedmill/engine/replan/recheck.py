@@ -11,7 +11,7 @@ from feedmill.engine.apply.outcome import outcomes
 from feedmill.engine.feed import Run, Slice
 from feedmill.engine.plan.plan import Plan
 from feedmill.engine.problems import NO_ROW, Problems, count_records
-from feedmill.engine.replan.later_files import stated_since
+from feedmill.engine.replan.later_files import confirmed_since
 from feedmill.engine.replan.replay import Replayed, in_store, replay, with_later_writes
 from feedmill.engine.schema import Schema
 from feedmill.engine.validate.planner import Planner
@@ -28,7 +28,7 @@ def recheck(
     for step in old.protected:
         new.write(step.name, old.read(step.name))
     planner = Planner(schema, schema.store(run), Problems(old.sheets), replay=True, restores=old.restores)
-    planner.stated_since = partial(stated_since, run.history, owner.as_of)
+    planner.confirmed_since = partial(confirmed_since, run.history, schema, owner.as_of)
     whole = bool(old.holds) or owner.params.dry_run
     for outcome in outcomes(old, schema, slices):
         step, written = outcome.step, outcome.written

@@ -11,7 +11,7 @@ from feedmill.engine.apply.outcome import outcomes
 from feedmill.engine.feed import Run, Slice
 from feedmill.engine.plan.plan import Plan
 from feedmill.engine.problems import NO_ROW, Problems, count_records, origins
-from feedmill.engine.replan.later_files import stated_since
+from feedmill.engine.replan.later_files import confirmed_since
 from feedmill.engine.replan.replay import Replayed, replay, with_later_writes
 from feedmill.engine.schema import Schema
 from feedmill.engine.validate.planner import Planner
@@ -35,7 +35,7 @@ def plan_inverse(
         sum(int((step.origin != NO_ROW).sum()) for step in steps),
     )
     planner = Planner(schema, schema.store(run), Problems(sheets), replay=True, restores=restores)
-    planner.stated_since = partial(stated_since, run.history, since) if since else None
+    planner.confirmed_since = partial(confirmed_since, run.history, schema, since) if since else None
     replay(steps, planner, by_field=True)
     plan = Plan(folder=Plan.new_folder(run), source=None, sheets=sheets, rows=rows, restores=restores)
     plan.conflicts = count_records(planner.problems.table())

@@ -38,8 +38,8 @@ class Planner:
     replay: bool = False
     # See `Plan.restores`.
     restores: bool = False
-    # In an undo: of an entity's field, the keys for which a file has stated it since.
-    stated_since: Callable[[str, str, Column], Mask] | None = None
+    # In an undo: of an entity's field, the keys for which a later file has confirmed its value.
+    confirmed_since: Callable[[str, str, Column], Mask] | None = None
     records: dict[str, Records] = field(default_factory=dict)
     # Updates of derived fields alone, which are written but not counted.
     upkeep: list[Changes] = field(default_factory=list)

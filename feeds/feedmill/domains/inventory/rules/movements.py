@@ -148,9 +148,9 @@ class Movements(Rule):
             # An earlier release posted it, and kept no baseline.
             mask(pc.less(records.before("occurredAt"), stored["countedAt"])),
         )
-        if planner.stated_since:
+        if planner.confirmed_since:
             # A count that agrees with the stored stock changes no baseline.
-            recounted |= planner.stated_since(self.positions.name, "onHand", only(records.going, keys))
+            recounted |= planner.confirmed_since(self.positions.name, "onHand", only(records.going, keys))
         absorbed = recounted & filled(stored["onHand"]) & mask(pc.not_equal(records.before("effect"), "0"))
         in_balance = locate(keys, positions.key.filter(count_stays(positions))) >= 0
         absorbed |= in_balance & filled(records.before("balance"))
