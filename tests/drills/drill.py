@@ -40,9 +40,10 @@ class Finding:
 
 
 def _counts(run):
-    return {
-        name: value for name, value in run["result"].items() if not name.endswith(("Url", "Files", "Before"))
-    }
+    """A chunk that was half written counts as two once its plan is checked again."""
+    result = dict(run["result"])
+    result["unfinishedChunks"] = result.pop("totalChunks") - result.pop("processedChunks")
+    return {name: value for name, value in result.items() if not name.endswith(("Url", "Files", "Before"))}
 
 
 def _read(workload):
