@@ -1,5 +1,6 @@
 """The mapping stage: which profile each sheet follows, and the drafts that it then gives."""
 
+import re
 from collections.abc import Iterable, Sequence
 from copy import deepcopy
 from dataclasses import replace
@@ -154,7 +155,10 @@ def _not_lost(rows: SheetRows) -> set[str]:
     """The headers of the columns that were used, or that hold nothing."""
     columns = zip(rows.sheet.headers, rows.sheet.columns, strict=True)
     holding = {header for header, cells in columns if cells.text.null_count < len(cells.text)}
-    return {*rows.targets, *rows.consulted, *(set(rows.sheet.headers) - holding)}
+    used = {*rows.targets, *rows.consulted}
+    # A path with a condition, as `price(@type=net)/amount`, uses the column `price/amount`.
+    used |= {re.sub(r"\([^()]*=[^()]*\)", "", header) for header in used}
+    return used | (set(rows.sheet.headers) - holding)
 
 
 def _misfit(sheet: Sheet, layouts: Iterable[Layout]) -> str:

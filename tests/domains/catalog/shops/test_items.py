@@ -102,6 +102,34 @@ def test_bmecat_gives_tiers_price_units_groups_and_features(shop, version):
     assert {key: values.get(key) for key in wanted} == wanted
 
 
+@pytest.mark.parametrize("version", ["1.2", "2005"])
+def test_bmecat_takes_the_catalogs_defaults_and_keeps_territories_apart(shop, version):
+    text = (INPUTS / "bmecat-2005-defaults.xml").read_text()
+    if version == "1.2":
+        text = text.replace("PRODUCT", "ARTICLE").replace("_PID", "_AID")
+    done = imported(shop, text, f"bmecat-{version}", name="catalog.xml")
+    assert field(shop, "prices", "amount") == {
+        "A/EUR//1/2040-01-01T00:00:00Z": "5",
+        "A/EUR/AT-NL/1/2040-01-01T00:00:00Z": "5.5",
+        "B/EUR//1/2041-01-01T00:00:00Z": "2",
+    }
+    assert field(shop, "skus", "gtin") == {"A": "4006381333931", "B": None}
+    assert field(shop, "productAttributes", "value") == {"B/farbe//": "rot|blau", "B/lang//": "3 m"}
+    assert field(shop, "media", "position")["A/https://i.example/1.jpg"] == "1"
+    assert "MIME_SOURCE" not in str(done["warnings"])
+
+
+def test_lists_in_one_cell_are_parted_as_google_and_meta_part_them(shop):
+    text = "id\ttitle\tprice\titem group id\tcolour\tadditional_variant_attribute\tproduct type\t"
+    text += "image link\tadditional image link\timage[0].url\n"
+    text += "A\tTea\t4 GBP\tG\tRed\tScent:Mint, Cut:Fine\tFood > Tea,Gifts\t"
+    text += "https://i.example/a\thttps://i.example/b,1 https://i.example/c\thttps://i.example/d"
+    imported(shop, text, "google-merchant", name="feed.tsv")
+    assert field(shop, "skus", "options") == {"A": "Color=Red|Scent=Mint|Cut=Fine"}
+    assert set(shop.stored("categories")) == {"food", "food/tea", "gifts"}
+    assert set(shop.stored("media")) == {f"G/https://i.example/{name}" for name in ("a", "b,1", "c", "d")}
+
+
 def test_wix_variants_take_their_products_price_and_discount(shop):
     with pytest.raises(BadInput, match="names no currency"):
         shop.send(WIX)
@@ -165,6 +193,17 @@ def test_prestashop_combinations_add_to_their_products_price(shop):
     }
     assert field(shop, "skus", "options")["MUG-B"] == "Color=Blue|Size=XL"
     assert field(shop, "productAttributes", "value")["1/glaze//"] == "matt"
+
+    by_reference = combinations.replace("Product ID*", "Product ID*;Product reference").replace(
+        "\n1", "\n;MUG"
+    )
+    imported(
+        shop,
+        by_reference.replace("Blue", "Red").replace("-B", "-R"),
+        "prestashop-combinations",
+        currency="EUR",
+    )
+    assert field(shop, "skus", "productId")["MUG-R"] == "1"
 
 
 def test_stock_goes_to_the_locations_that_a_file_names_or_to_the_jobs(depot):

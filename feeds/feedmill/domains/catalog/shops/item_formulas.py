@@ -26,7 +26,16 @@ PARTS = (
     *("attributeNames", "attributeValues", "attributeUnits"),
 )
 # These come several times, as in `option.Size`.
-LABELLED_PARTS = ("option", "optionName", "attr", "attrName", "images", "quantity", "price")
+LABELLED_PARTS = (
+    "option",
+    "optionName",
+    "attr",
+    "attrName",
+    "images",
+    "quantity",
+    "price",
+    "attributeValues",
+)
 
 
 def check_item(item: dict[str, str]) -> None:

@@ -36,7 +36,7 @@ def _map_items(rows: SheetRows) -> None:
     rows.report(kind, only(unknown, join("'", kind.text.fill_null(""), "' is no known kind of row")), "skus")
     pairs = _options(rows, item, ~parent & ~image)
     name = _single(item["name"])
-    product = _product_ids(rows, item, name, ~kind.stated).only(~unknown)
+    product = _by_stored_sku(rows, _product_ids(rows, item, name, ~kind.stated).only(~unknown), variant)
     # An item with several prices has a row for each. The first one stands for the item.
     repeat = priced & filled(item["sku"].text) & ~first_uses(item["sku"].text)
     sold = ~image & ~unknown & ~repeat & ~(parent & _has_variants(rows, product, variant))
@@ -112,6 +112,17 @@ def _product_ids(rows: SheetRows, item: Item, name: FieldValues, whole: Mask) ->
     return product.holding(pc.if_else(alike & filled(apart), apart, product.text))
 
 
+def _by_stored_sku(rows: SheetRows, product: FieldValues, variant: Mask) -> FieldValues:
+    """A file of variants alone may name their product by its SKU, as PrestaShop's can."""
+    if not variant.all():
+        return product
+    named, owner = (
+        rows.file.stored("products", KEY, product.text),
+        rows.file.stored("skus", "productId", product.text),
+    )
+    return product.holding(pc.coalesce(named, owner, product.text))
+
+
 def _has_variants(rows: SheetRows, product: FieldValues, variant: Mask) -> Mask:
     owners = product.text.filter(variant)
     if rows.corrected:
@@ -157,9 +168,13 @@ def _attributes(rows: SheetRows, item: Item, variant: Mask, where: Mask) -> None
     for label in item.labels("attr"):
         names = item[f"attrName.{label}"].otherwise(rows.fixed(label))
         variants.attribute(rows, names, item[f"attr.{label}"].unlisted().only(where), variant)
+    for part in ("attributeValues", *(f"attributeValues.{each}" for each in item.labels("attributeValues"))):
+        _listed_attributes(rows, item, item[part].only(where), variant)
 
-    # Three lists side by side. A name that comes again adds a value.
-    values = _items(item["attributeValues"].only(where), blanks=True)
+
+def _listed_attributes(rows: SheetRows, item: Item, listed: FieldValues, variant: Mask) -> None:
+    """Values, names and units are lists side by side. A name that comes again adds a value."""
+    values = _items(listed, blanks=True)
     if not len(values.at):
         return
     names, units = (_beside(values, item[part]) for part in ("attributeNames", "attributeUnits"))
