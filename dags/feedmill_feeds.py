@@ -1,4 +1,4 @@
-"""Feedmill's Airflow DAGs: one for each feed, and housekeeping."""
+"""Feedmill's Airflow DAGs: one for each feed, housekeeping, and the search index."""
 
 from feedmill_airflow.dags import all_dags
 

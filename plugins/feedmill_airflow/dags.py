@@ -1,4 +1,4 @@
-"""One DAG for each feed, and one for housekeeping."""
+"""One DAG for each feed, one for housekeeping, and one that refreshes the search index."""
 
 import logging
 from dataclasses import asdict
@@ -13,6 +13,7 @@ from feedmill.control.operations import housekeeping
 from feedmill.control.runs.commands.start import dag_id, run_id_of
 from feedmill.control.worker import tasks
 from feedmill.domains import feeds
+from feedmill.domains.catalog.entities import refresh_search
 from feedmill.engine.feed import Feed
 from feedmill.model.errors import FeedmillError, Transient
 
@@ -21,6 +22,7 @@ log = logging.getLogger(__name__)
 # Every Feedmill DAG has this tag. Housekeeping deletes the expired DAG runs of tagged DAGs.
 TAG = "feedmill"
 HOUSEKEEPING = "feedmill_housekeeping"
+SEARCH_INDEX = "feedmill_search_index"
 
 HOW_IT_RUNS = """
 `plan` decides all that the run will do, the lanes of `apply` do it, and `finalize` gives this DAG run the
@@ -131,10 +133,33 @@ def housekeeping_dag() -> DAG:
     return dag
 
 
+def search_index_dag() -> DAG:
+    with DAG(
+        SEARCH_INDEX,
+        description="Let searches find what other applications wrote",
+        doc_md="Indexes the words of all products anew. Feedmill's own writes are indexed as they are made.",
+        tags=[TAG],
+        schedule="7,22,37,52 * * * *",
+        catchup=False,
+        is_paused_upon_creation=False,
+        max_active_runs=1,
+        default_args={"owner": "feedmill"},
+    ) as dag:
+
+        @task
+        def refresh() -> None:
+            refresh_search()
+
+        refresh()
+    return dag
+
+
 def all_dags() -> dict[str, DAG]:
     """Each task parses the file again, and needs only its own DAG."""
     wanted = get_parsing_context().dag_id
     found = [feed_dag(feed) for feed in feeds().values() if wanted in (None, dag_id(feed))]
     if wanted in (None, HOUSEKEEPING):
         found.append(housekeeping_dag())
+    if wanted in (None, SEARCH_INDEX):
+        found.append(search_index_dag())
     return {dag.dag_id: dag for dag in found}

@@ -157,6 +157,7 @@ def timestamp(unit: str, tz: str | None = None) -> DataType: ...
 def uint32() -> DataType: ...
 
 # Memory and files stay untyped.
+BufferOutputStream: Any
 BufferReader: Any
 default_memory_pool: Any
 memory_map: Any

@@ -1,6 +1,7 @@
 """Looking at stored records, through /v1 and the command line."""
 
 import json
+from datetime import timedelta
 
 import pytest
 from pymongo.collection import Collection
@@ -8,7 +9,7 @@ from typer.testing import CliRunner
 
 from feedmill.cli.client import Client
 from feedmill.cli.main import application
-from feedmill.domains.catalog.entities import PIM
+from feedmill.domains.catalog.entities import PIM, refresh_search
 from feedmill.domains.inventory.entities import INVENTORY
 from feedmill.domains.records import RecordBrowser
 from feedmill.stores.mongo.connection import database
@@ -95,7 +96,7 @@ def test_records_are_listed_searched_and_joined(days, api, anyone, tenant, comma
         "p1": ["P1", "P10"],
     }
     searches |= {"sh-": ["P1"], "0036000291452": ["P1"], "sale": ["P1", "P10"], "wool bolt": []}
-    searches |= {".*": [], '"-acme': [], "$ne": [], "[": []}
+    searches |= {".*": [], '"-acme': [], "$ne": [], "[": [], "shir cm": ["P1"], "ÁPR": ["P10"]}
     # Once as a small catalog is read, and once through the index of words.
     for small_catalog in (5000, 1):
         monkeypatch.setattr("feedmill.stores.documents.SMALL", small_catalog)
@@ -141,7 +142,7 @@ def examined(action):
     def spy(real):
         def find(self, query=None, *arguments, **options):
             cursor = real(self, query, *arguments, **options)
-            if self.database.name == database("pim").name:
+            if self.database.name == database("pim").name and not self.name.endswith("_words"):
                 cursors.append((self, query, cursor))
             return cursor
 
@@ -177,11 +178,11 @@ def grow(tenant, numbers):
     for name, record in records.items():
         documents = [{"_id": f"{tenant}:master:{key}"} | owner | rest for key, rest in map(record, numbers)]
         database("pim")[name].insert_many(documents)
+    refresh_search()
 
 
 def test_a_catalog_ten_times_the_size_takes_no_more_reading(days, api, tenant, monkeypatch):
     monkeypatch.setattr("feedmill.stores.documents.SMALL", 20)
-    monkeypatch.setattr("feedmill.stores.mongo.word_search.COMMON", 20)
 
     def look():
         for query in (
@@ -196,8 +197,40 @@ def test_a_catalog_ten_times_the_size_takes_no_more_reading(days, api, tenant, m
             ok(api.get(f"/records/products?{query}&pageSize=5"))
         ok(api.get("/product-view?skuId=SH-S"))
 
-    grow(tenant, range(40))
+    grow(tenant, range(100, 140))
     before = examined(look)
-    grow(tenant, range(40, 400))
+    grow(tenant, range(140, 500))
     assert examined(look) <= before + 10
-    assert ok(api.get("/product-view?productId=A7"))["skus"][0]["prices"][0]["amount"] == "5.5"
+    assert ok(api.get("/product-view?productId=A107"))["skus"][0]["prices"][0]["amount"] == "5.5"
+
+
+def test_the_search_index_follows_our_writes_at_once_and_others_at_a_refresh(shop, stores, monkeypatch):
+    monkeypatch.setattr("feedmill.stores.documents.SMALL", 1)
+    monkeypatch.setattr("feedmill.stores.mongo.word_index.MAX_SEGMENT_BYTES", 1500)
+    products, segments = database("pim").products, database("pim").feedmill_products_words
+    ours = {"_id": {"$regex": f"^{shop.tenant}:"}}
+
+    def found(text, **filters):
+        page = RecordBrowser(shop.tenant, "master").page("products", None, filters, text, None, 2)
+        return [each["productId"] for each in page.items]
+
+    socks = "".join(f"P{n:03},Sock no{n:03},Acme\n" for n in range(300))
+    shop.send(f"productId,name,brand\n{socks}Q,ΟΔΟΣ 한국어,\n")
+    assert segments.count_documents(ours) > 1
+    assert found("οδός") == found("국어") == ["Q"]
+    assert all("weights" not in each for each in products.index_information().values())
+    renamed = shop.send("productId,name\n" + "".join(f"P{n:03},Mitten\n" for n in range(299)))
+    # One word is from each run. The second search passes 299 candidates that no longer match.
+    assert (found("mitt acme"), found("sock")) == (["P000", "P001"], ["P299"])
+
+    products.update_one({"_id": f"{shop.tenant}:master:Q"}, {"$set": {"brand": "Zephyr", "tags": 7}})
+    products.insert_many([{"_id": shop.tenant}, {"name": "No catalog"}])
+    assert found("zephyr") == []
+    refresh_search()
+    assert found("zephyr") == found("", brand="Zephyr") == ["Q"]
+    before = segments.count_documents(ours)
+    monkeypatch.setattr("feedmill.stores.mongo.word_index.WRITING_TIME", timedelta(0))
+    refresh_search()
+    assert 0 < segments.count_documents(ours) < before
+    shop.undo(renamed)
+    assert (found("no007"), found("mitten")) == (["P007"], [])

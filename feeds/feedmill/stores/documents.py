@@ -20,25 +20,22 @@ from feedmill.model.entity import FOREIGN, KEY, SEPARATOR, Entity
 from feedmill.model.types import Decimal, FieldType, TextList
 from feedmill.stores.browsing import LOOKUPS, BrowsableStore, Query
 from feedmill.stores.contract import NO_LIMIT, Changes, read_ahead
-from feedmill.stores.mongo import word_search
+from feedmill.stores.mongo import word_index, word_search
 from feedmill.stores.mongo.connection import Document, database, mongo_errors
 from feedmill.stores.mongo.document_reader import LENIENT, load_foreign, read_fields, read_whole, stored_name
 
 BATCH = 5000
 DUPLICATE_KEY = 11000
-# A search reads all of a collection that is smaller than this, and so also finds parts of words.
+# A search reads all of a catalog that is smaller than this, and so finds other applications' writes at once.
 SMALL = 5000
 LAST_CHARACTER = "\U0010ffff"
 
 
 def indexes_of(entity: Entity) -> list[IndexModel]:
-    indexes = [
+    return [
         IndexModel([(name, 1), ("_id", 1)], partialFilterExpression={name: {"$exists": True}})
         for name in entity.indexed
     ]
-    if entity.indexed_words:
-        indexes.append(word_search.text_index(("instanceId", "catalogId"), entity.indexed_words))
-    return indexes
 
 
 def create_indexes(service: str, entities: Sequence[Entity]) -> None:
@@ -49,6 +46,19 @@ def create_indexes(service: str, entities: Sequence[Entity]) -> None:
                 database(service)[entity.name].create_indexes([index])
             except OperationFailure as error:
                 logging.getLogger(__name__).warning("An index of %s is left out: %s", entity.name, error)
+
+
+def refresh_word_index(service: str, entity: Entity) -> None:
+    """Index the words of every catalog anew, with what other applications have written."""
+    records, began = database(service)[entity.name], datetime.now(UTC)
+    later: Document = {"$gte": "", "$regex": "^[^:]+:[^:]+:"}
+    with mongo_errors():
+        while first := records.find_one({"_id": later}, ["_id"], sort=[("_id", 1)]):
+            catalog = Documents(service, *first["_id"].split(":")[:2])
+            for page in catalog.pages(entity, entity.indexed_words):
+                catalog.words(entity).add(page[KEY], [page[name] for name in entity.indexed_words])
+            later["$gte"] = catalog.all["_id"]["$lt"]
+        word_index.remove_replaced(records, began)
 
 
 class Documents(BrowsableStore):
@@ -134,36 +144,47 @@ class Documents(BrowsableStore):
         others = query.equal.keys() - entity.key[: len(leading)]
         where = scope | {name: _equal_to(entity, name, query.equal[name]) for name in others}
         later = [{"_id": {"$gt": self.prefix + query.after}}] if query.after else []
-        ids: set[str] = set()
+
+        def matching(way: Document) -> list[str]:
+            found = self.database[entity.name].find(
+                {"$and": [where, way, *later]}, ["_id"], sort=[("_id", 1)], limit=query.limit
+            )
+            return [each["_id"] for each in found.hint(_hint(entity, where))]
+
         with mongo_errors():
-            for way in self._ways_to_match(entity, query):
-                found = self.database[entity.name].find(
-                    {"$and": [where, way, *later]}, ["_id"], sort=[("_id", 1)], limit=query.limit
-                )
-                ids.update(each["_id"] for each in found.hint(_hint(entity, where)))
-        return pa.array([id.removeprefix(self.prefix) for id in sorted(ids)[: query.limit]], pa.string())
+            ids = {id for way in self._by_key(query) for id in matching(way)}
+            by_words: list[str] = []
+            for way in self._by_words(entity, query):
+                by_words += matching(way)
+                if len(by_words) >= query.limit:
+                    break
+        first = sorted(ids.union(by_words))[: query.limit]
+        return pa.array([id.removeprefix(self.prefix) for id in first], pa.string())
 
-    def _ways_to_match(self, entity: Entity, query: Query) -> Iterator[Document]:
-        if not query.text:
-            # The index of words also narrows a filter on one of its fields.
-            values = " ".join(query.equal.get(name) or "" for name in entity.indexed_words)
-            words = [word for word in word_search.words_of(values) if any(map(str.isalpha, word))]
-            yield self._by_rare_word(entity, words)
+    def _by_key(self, query: Query) -> Iterator[Document]:
+        if query.text:
+            for start in (self.prefix + each for each in query.key_starts):
+                yield {"_id": {"$gte": start, "$lt": start + LAST_CHARACTER}}
+            if query.also:
+                yield {"_id": {"$in": [self.prefix + key for key in query.also]}}
+
+    def _by_words(self, entity: Entity, query: Query) -> Iterator[Document]:
+        """Filters for the records that have the text's words, if any, each for later keys than the last."""
+        terms = query.text.split()
+        if terms and not (query.by_words and entity.searched):
             return
-        for start in (self.prefix + each for each in query.key_starts):
-            yield {"_id": {"$gte": start, "$lt": start + LAST_CHARACTER}}
-        if query.also:
-            yield {"_id": {"$in": [self.prefix + key for key in query.also]}}
-        if query.by_words and entity.searched:
-            every = [word_search.containing(term, entity.searched) for term in query.text.split()]
-            yield self._by_rare_word(entity, word_search.words_of(query.text)) | {"$and": every}
+        every = {"$and": [word_search.containing(term, entity.searched) for term in terms]} if terms else {}
+        # The index also narrows a filter on one of its fields.
+        words = word_index.words_of([*terms, *(query.equal.get(name) or "" for name in entity.indexed_words)])
+        indexed = words and entity.indexed_words and self.count(entity, limit=SMALL) == SMALL
+        if not indexed or (keys := self.words(entity).candidates(words, query.after)) is None:
+            yield every
+            return
+        for batch in word_index.in_key_order(keys, first=4 * query.limit, then=BATCH // 5):
+            yield every | {"_id": {"$in": join(self.prefix, batch).to_pylist()}}
 
-    def _by_rare_word(self, entity: Entity, words: list[str]) -> Document:
-        """A filter that leaves few records to read, if one of these words is rare."""
-        if not (words and entity.indexed_words) or self.count(entity, limit=SMALL) < SMALL:
-            return {}
-        ids = word_search.ids_with_rare_word(self.database[entity.name], self.owner, words)
-        return {} if ids is None else {"_id": {"$in": ids}}
+    def words(self, entity: Entity) -> word_index.WordIndex:
+        return word_index.WordIndex(self.database[entity.name], self.prefix)
 
     def count(self, entity: Entity, since: datetime | None = None, limit: int = NO_LIMIT) -> int:
         with mongo_errors():
@@ -172,6 +193,11 @@ class Documents(BrowsableStore):
     def write(self, changes: Changes) -> None:
         ids = join(self.prefix, changes.keys).to_pylist()
         with mongo_errors():
+            # The words go first, so that no crash leaves a record that a search cannot find.
+            if texts := [
+                changes.after[name] for name in changes.entity.indexed_words if name in changes.after
+            ]:
+                self.words(changes.entity).add(changes.keys, texts)
             if changes.action == "create":
                 self._create(changes, ids)
             elif changes.action == "update":

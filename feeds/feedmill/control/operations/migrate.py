@@ -10,6 +10,7 @@ from feedmill.control.runs.state import journal, slices
 from feedmill.control.runs.state.record import HISTORY, RunState
 from feedmill.control.storage import now
 from feedmill.domains import feeds
+from feedmill.domains.catalog.entities import refresh_search
 from feedmill.model.errors import BadInput
 from feedmill.stores.format_versions import stamp, stored_format
 
@@ -28,6 +29,8 @@ def migrate() -> None:
     if formats["foundation"] == 1:
         _add_write_order()
         _start_journal()
+    if formats["pim"] < 2:
+        refresh_search()
     for service in SERVICES:
         stamp(service)
     for feed in feeds().values():

@@ -25,7 +25,7 @@ from feedmill.model.types import (
     Timestamp,
     Url,
 )
-from feedmill.stores.documents import Documents, create_indexes
+from feedmill.stores.documents import Documents, create_indexes, refresh_word_index
 
 ID = Identifier()
 NAME = Text(1000)
@@ -168,10 +168,14 @@ def catalog_store(tenant: str, catalog_id: str) -> Documents:
     return Documents("pim", tenant, catalog_id)
 
 
+def refresh_search() -> None:
+    refresh_word_index("pim", PRODUCTS)
+
+
 PIM = Schema(
     (PRODUCTS, CATEGORIES, ATTRIBUTES, SKUS, PRICES, MEDIA, PRODUCT_ATTRIBUTES, CATEGORY_ASSOCIATIONS),
     store=lambda run: catalog_store(run.tenant, run.params.catalog_id),
-    migrate=lambda: create_indexes("pim", (PRODUCTS, SKUS)),
+    migrate=lambda: create_indexes("pim", (SKUS,)),
     rules=(
         Tree("categories", parent="parentCode", path="path"),
         AttributeTypes("attributes"),

@@ -1,1 +1,1 @@
-"""The MongoDB connection, and reading its documents as columns."""
+"""The MongoDB connection, reading its documents as columns, and searching them."""
