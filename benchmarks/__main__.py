@@ -1,14 +1,15 @@
-"""python -m benchmarks [CASE…] [--rounds N] [--alone]"""
+"""python -m benchmarks [CASE…] [--rounds N] [--alone | --fastest]"""
 
 import argparse
 import statistics
 import sys
 import tempfile
 from collections import defaultdict
+from functools import partial
 from pathlib import Path
 
 from benchmarks import wide
-from benchmarks.cases import CASES, EMULATED, OURS
+from benchmarks.cases import CASES, EMULATED, FASTEST, OURS
 from benchmarks.formulas import formulas
 from benchmarks.journal import journal
 from benchmarks.measure import Bench, Measure
@@ -34,6 +35,10 @@ def close_enough(table: Table, name: str) -> bool:
     """A peer that was a fifth slower than the fastest cannot set the ratio, so it runs only once."""
     rivals = [peers(contenders) for contenders in table.values() if name in contenders]
     return not rivals or any(name in each and each[name] < 1.2 * min(each.values()) for each in rivals)
+
+
+def is_wanted(options: argparse.Namespace, table: Table, name: str) -> bool:
+    return not options.alone and (name in FASTEST or (not options.fastest and close_enough(table, name)))
 
 
 def print_table(table: Table) -> None:
@@ -64,6 +69,7 @@ def main() -> None:
     )
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--alone", action="store_true", help="Leave out the peers that can be left out.")
+    parser.add_argument("--fastest", action="store_true", help="Of those, run only the hand-written scripts.")
     options = parser.parse_args()
     table: Table = defaultdict(lambda: defaultdict(list))
     with tempfile.TemporaryDirectory() as folder, Stack(Path(folder, "home")).up() as stack:
@@ -71,8 +77,7 @@ def main() -> None:
         for case in options.cases or CASES:
             for _ in range(options.rounds):
                 earlier = {work: dict(contenders) for work, contenders in table.items()}
-                wanted = lambda name, earlier=earlier: not options.alone and close_enough(earlier, name)  # noqa: E731
-                for work, name, measure in cases[case](bench, wanted):
+                for work, name, measure in cases[case](bench, partial(is_wanted, options, earlier)):
                     table[work][name].append(measure)
                     print(
                         f"{work}: {name} {measure.seconds:.2f} s, {measure.megabytes or 0:.0f} MB",

@@ -18,6 +18,9 @@ OURS = "Feedmill"
 Results = Iterator[tuple[str, str, Measure]]
 # Whether a peer, or a limit, is still worth its time in this round.
 Wanted = Callable[[str], bool]
+POLARS, RUST_XLSX = "Polars, ConnectorX, LOAD DATA", "ConnectorX, rustpy-xlsxwriter"
+# The peers to beat. The others take minutes, and `--fastest` leaves them out.
+FASTEST = {POLARS, RUST_XLSX}
 CATALOG, STOCK = "pim-catalog-import", "inventory-import"
 EMULATED = bool(conda("mongodb=7.0").launcher)
 # An emulated MongoDB upserts about 1,000 documents a second, so the peers would take hours at full size.
@@ -45,6 +48,7 @@ def positions(bench: Bench, wanted: Wanted, rows: int = 1_000_000) -> Results:
         yield work, OURS, bench.ours(merchant, path, STOCK, expect)
         tables = [f"{bench.inventory}.inventory_positions"]
         for name, peer, table in (
+            (POLARS, "polars_load", "bench.loaded"),
             ("pandas, SQLAlchemy upsert", "sql_upsert", "bench.positions"),
             ("dlt merge", "dlt_merge", "bench_dlt.positions"),
         ):
@@ -77,9 +81,15 @@ def stock_export(bench: Bench, wanted: Wanted, rows: int = 200_000) -> Results:
         OURS,
         bench.ours(merchant, None, "inventory-export", {"totalRecords": rows}, exportConfig=only),
     )
-    if wanted(name := "pandas, XlsxWriter"):
+    peers = {RUST_XLSX: "rust_export", "pandas, XlsxWriter": "sql_export"}
+    if names := list(filter(wanted, peers)):
         bench.peer("load_data", path, bench.sql_url)
-        yield work, name, bench.peer("sql_export", bench.folder / "export.xlsx", bench.sql_url)
+    for name in names:
+        yield work, name, bench.peer(peers[name], bench.folder / "export.xlsx", bench.sql_url)
+
+
+def large_stock_export(bench: Bench, wanted: Wanted) -> Results:
+    return stock_export(bench, lambda name: name in FASTEST and wanted(name), 1_000_000)
 
 
 def _mongoimport(bench: Bench, path: Path) -> Measure:
@@ -226,5 +236,6 @@ def small(bench: Bench, wanted: Wanted) -> Results:
 
 
 CASES = {
-    case.__name__: case for case in (positions, sender, stock_export, products, catalog, xml, jsonl, small)
+    case.__name__: case
+    for case in (positions, sender, stock_export, large_stock_export, products, catalog, xml, jsonl, small)
 }

@@ -64,6 +64,7 @@ class Bench:
                 sku_id VARCHAR(191), location_code VARCHAR(191), on_hand DECIMAL(18, 4) NOT NULL,
                 reserved DECIMAL(18, 4), safety_stock DECIMAL(18, 4), bin VARCHAR(191), counted_at DATETIME,
                 PRIMARY KEY (sku_id, location_code)) COLLATE utf8mb4_bin""",
+            "CREATE TABLE bench.loaded LIKE bench.positions",
         )
         return Merchant(self.stack, f"b{uuid.uuid4().hex[:7]}")
 

@@ -7,22 +7,68 @@ import json
 import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 
+import connectorx
 import dlt
 import pandas as pd
+import polars as pl
+import pymysql
 import sqlalchemy as sa
 from bson import Decimal128
 from pydantic.alias_generators import to_snake
 from pymongo import MongoClient, UpdateOne
+from rustpy_xlsxwriter import FastExcel
 from sqlalchemy.dialects.mysql import insert
 
 from benchmarks.memory import high_water_mark
 
 BATCH = 10_000
+CORES = 2
+# Whole numbers are quicker to read than decimals, and the author of a script knows that these are whole.
+STORED_POSITIONS = """
+    SELECT sku_id, location_code, CAST(on_hand AS SIGNED) AS on_hand, CAST(reserved AS SIGNED) AS reserved,
+        CAST(safety_stock AS SIGNED) AS safety_stock, bin, counted_at
+    FROM {}
+"""
 
 
 def _positions(path: str) -> pd.DataFrame:
     return pd.read_csv(path, dtype={"skuId": str, "locationCode": str}).rename(columns=to_snake)
+
+
+def _stored_positions(url: str, table: str) -> pl.DataFrame:
+    return connectorx.read_sql(
+        url.replace("+pymysql", ""), STORED_POSITIONS.format(table), return_type="polars"
+    )
+
+
+def polars_load(path: str, url: str) -> None:
+    """Reads the file and the table at once, and loads the rows that differ in key order, on every core."""
+
+    def load(rows: pl.DataFrame) -> None:
+        login = sa.make_url(url).translate_connect_args(username="user")
+        with (
+            tempfile.NamedTemporaryFile() as file,
+            pymysql.connect(**login, local_infile=True, autocommit=True) as connection,
+        ):
+            rows.write_csv(file.name, include_header=False, datetime_format="%F %T")
+            connection.cursor().execute(
+                "LOAD DATA LOCAL INFILE %s REPLACE INTO TABLE loaded FIELDS TERMINATED BY ','", [file.name]
+            )
+
+    with ThreadPoolExecutor(CORES) as pool:
+        reading = pool.submit(_stored_positions, url, "loaded")
+        rows = pl.read_csv(path).rename(to_snake)
+        if len(stored := reading.result()):
+            rows = rows.with_columns(pl.col("counted_at").str.to_datetime("%F %T", time_unit="us"))
+            rows = rows.join(stored, on=rows.columns, how="anti", nulls_equal=True)
+        rows = rows.sort("sku_id", "location_code")
+        list(pool.map(load, rows.iter_slices(len(rows) // CORES + 1)))
+
+
+def rust_export(path: str, url: str) -> None:
+    FastExcel(path).sheet("positions", _stored_positions(url, "positions")).save()
 
 
 def sql_upsert(path: str, url: str) -> None:
