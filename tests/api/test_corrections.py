@@ -3,8 +3,8 @@
 import pytest
 from typer.testing import CliRunner
 
-from feedmill.cli.client import Client
 from feedmill.cli.main import application
+from feedmill.client import Client
 from tests.api.site import CATALOG, bearer, ok, refusal, token, upload
 from tests.api.test_holds import Days
 from tests.shop import workbook
@@ -97,7 +97,7 @@ def test_the_command_corrects_the_columns_of_a_profile(shop_api, monkeypatch, te
     run = shop_api.send(rows, profile="acme", errorThreshold=100)
     client = Client(None, "http://testserver", token([tenant]))
     client._http = shop_api.api
-    monkeypatch.setattr("feedmill.cli.corrections.Client", lambda _: client)
+    monkeypatch.setattr("feedmill.cli.corrections.connect", lambda _: client)
     assert "a=b" in CliRunner().invoke(application(), ["runs", "correct", run["runRequestId"]]).output
     alike, one = ("--alike", "2:State=ACTIVE"), ("--cell", "4:State=DRAFT")
     done = CliRunner().invoke(

@@ -103,7 +103,7 @@ def test_formulas_set_clear_and_copy_fields(days, api, tenant, command, monkeypa
     ):  # fmt: skip
         assert refusal(api.post("/edits", json=good | bad))[0] == 422, bad
 
-    monkeypatch.setattr("feedmill.cli.client.time.sleep", lambda _: days.rig.airflow.drain())
+    monkeypatch.setattr("feedmill.client.client.time.sleep", lambda _: days.rig.airflow.drain())
     ran = command("edit", "products", "--where", '[brand] = "Bolt"', "--set", 'brand="a=b"', "--json")
     assert (ran.exit_code, counts(json.loads(ran.stdout))) == (0, {"updated": 1})
     assert listed(api, "products", "productId", brand="a=b") == ["P10"]

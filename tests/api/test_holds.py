@@ -5,8 +5,8 @@ import random
 import pytest
 from typer.testing import CliRunner
 
-from feedmill.cli.client import Client
 from feedmill.cli.main import application
+from feedmill.client import Client
 from feedmill.control.runs.state.record import HISTORY
 from feedmill.control.storage import now
 from feedmill.stores.sql.migrations import migrate
@@ -95,7 +95,7 @@ def test_a_dry_runs_holds_are_shown_before_it_is_offered_or_applied(days, api, m
         made._http = api
         return made
 
-    monkeypatch.setattr("feedmill.cli.runs.Client", client)
+    monkeypatch.setattr("feedmill.cli.runs.connect", client)
     shown = CliRunner().invoke(application(), ["runs", "show", dry["runRequestId"]]).output
     assert shown.index(hold["message"]) < shown.index("feedmill runs approve")
 

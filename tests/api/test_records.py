@@ -7,8 +7,8 @@ import pytest
 from pymongo.collection import Collection
 from typer.testing import CliRunner
 
-from feedmill.cli.client import Client
 from feedmill.cli.main import application
+from feedmill.client import Client
 from feedmill.domains.catalog.entities import PIM, refresh_search
 from feedmill.domains.inventory.entities import INVENTORY
 from feedmill.domains.records import RecordBrowser
@@ -53,7 +53,7 @@ def command(api, tenant, monkeypatch):
         made._http = api
         return made
 
-    monkeypatch.setattr("feedmill.cli.records.Client", client)
+    monkeypatch.setattr("feedmill.cli.records.connect", client)
     return lambda *arguments: CliRunner().invoke(application(), arguments)
 
 

@@ -4,9 +4,12 @@ import sys
 import pytest
 from typer.testing import CliRunner
 
+from feedmill.cli.jobs import FIELDS
 from feedmill.cli.main import application
 from feedmill.cli.options import pairs
 from feedmill.cli.output import plain
+from feedmill.control.definitions.batches import NewJob
+from feedmill.control.scheduling.schedules import NewSchedule
 from feedmill.local.home import free_port
 from tests.stack import Stack
 
@@ -37,6 +40,11 @@ def test_wrong_usage_exits_with_2_before_a_server_is_asked(arguments, cause):
 def test_an_unknown_field_is_refused_before_a_server_is_asked(tmp_path):
     done = Stack(tmp_path).cli("jobs", "create", "pim-catalog-import", "nightly", "--set", "dependsOn=x")
     assert (done.returncode, "dependsOn: No such field, so nothing was saved" in done.stderr) == (1, True)
+
+
+def test_the_fields_that_may_be_set_are_the_servers():
+    for kind, model in (("job", NewJob), ("schedule", NewSchedule)):
+        assert set(FIELDS[kind]) == {field.alias or name for name, field in model.model_fields.items()}
 
 
 def test_a_parameter_stays_as_typed_unless_it_is_a_boolean_list_or_object():

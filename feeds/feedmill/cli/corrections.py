@@ -5,10 +5,11 @@ from typing import Annotated
 
 import typer
 
-from feedmill.cli.client import Client, Resource, run_route
+from feedmill.cli.connection import connect
 from feedmill.cli.options import Instance, Json, Wait
 from feedmill.cli.output import show_list
 from feedmill.cli.run_progress import finish
+from feedmill.client import Resource, Run, run_route
 
 FORM = "[SHEET!]ROW:COLUMN=VALUE"
 CELL = re.compile(r"(?:(?P<sheet>[^=]+)!)?(?P<row>\d+):(?P<column>[^=]+)=(?P<value>.*)", re.DOTALL)
@@ -41,7 +42,7 @@ def correct(
 ) -> None:
     """Import a run's bad rows with some cells changed. With no change given, list the bad cells."""
     cells, examples = list(map(_cell, cell or ())), list(map(_cell, alike or ()))
-    client = Client(instance)
+    client = connect(instance)
     run = client.run(run_id)
     bad = client.items(run_route(run, "bad-cells")) if examples or not cells else []
     if not cells and not examples:
@@ -49,4 +50,4 @@ def correct(
         return
     cells += [_all_like(example, bad) for example in examples]
     started = client.post(run_route(run, "corrections"), {"cells": cells, "dryRun": dry_run})
-    finish(client, dict(started), as_json, wait=wait)
+    finish(client, Run(started), as_json, wait=wait)

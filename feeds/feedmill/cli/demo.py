@@ -8,11 +8,12 @@ from pathlib import Path
 import typer
 
 import feedmill
-from feedmill.cli.client import Client
 from feedmill.cli.exports import save_export
 from feedmill.cli.output import say
 from feedmill.cli.run_progress import exit_code, follow, report
-from feedmill.cli.stack import local_token, print_addresses
+from feedmill.cli.stack import print_addresses
+from feedmill.client import Client
+from feedmill.client.local_stack import local_token
 
 app = typer.Typer()
 
@@ -37,10 +38,9 @@ def demo() -> None:
     client = Client(TENANT, state.started_with(Home())["CALLBACK_BASE_URL"], local_token(TENANT))
     for name in FEEDS:
         say("", f"Importing the sample {name} from {SAMPLES / name}")
-        feed = client.feed(name, "import")
         with tempfile.TemporaryDirectory() as folder:
-            url = client.upload(Path(shutil.make_archive(f"{folder}/{name}", "zip", SAMPLES / name)))
-        run = follow(client, client.execute(feed["batchId"], feed["jobId"], {"fileUrl": url}))
+            file = shutil.make_archive(f"{folder}/{name}", "zip", SAMPLES / name)
+            run = follow(client, client.import_file(name, file, wait=False))
         report(client, run, as_json=False)
         if code := exit_code(run):
             raise typer.Exit(code)

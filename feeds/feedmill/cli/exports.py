@@ -5,14 +5,14 @@ from typing import Annotated
 
 import typer
 
-from feedmill.cli.client import Client
+from feedmill.cli.connection import connect
 from feedmill.cli.options import Catalog, Instance, Json, Parameters, in_a_folder, one_of, pairs
 from feedmill.cli.output import say
 from feedmill.cli.run_progress import exit_code, follow, report
+from feedmill.client import Client
 
 app = typer.Typer()
 
-FORMATS = {".xlsx": "xlsx", ".zip": "csv"}
 Output = Annotated[
     Path, typer.Option("--output", "-o", dir_okay=False, callback=in_a_folder, help="Where to save it.")
 ]
@@ -27,13 +27,11 @@ def ending_of(path: Path, *endings: str) -> str:
 def save_export(
     client: Client, feed: str, output: Path, parameters: dict[str, object], as_json: bool = False
 ) -> None:
-    parameters = parameters | {"format": FORMATS[ending_of(output, *FORMATS)]}
-    ready = client.feed(feed, "export")
-    run = follow(client, client.execute(ready["batchId"], ready["jobId"], parameters))
+    run = follow(client, client.start_export(feed, output, parameters))
     report(client, run, as_json)
     if code := exit_code(run):
         raise typer.Exit(code)
-    client.download(run["result"]["downloadUrl"], output)
+    client.download(run.result["downloadUrl"], output)
     say(f"Saved {output}", err=as_json)
 
 
@@ -48,7 +46,7 @@ def export(
     as_json: Json = False,
 ) -> None:
     """Export to a workbook or a zip of CSV files. Either imports back as it is."""
-    save_export(Client(instance), feed, output, pairs(parameter, catalogId=catalog, since=since), as_json)
+    save_export(connect(instance), feed, output, pairs(parameter, catalogId=catalog, since=since), as_json)
 
 
 @app.command()

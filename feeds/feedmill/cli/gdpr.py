@@ -4,11 +4,12 @@ from typing import Annotated, Any, NoReturn
 
 import typer
 
-from feedmill.cli.client import Client, Resource
+from feedmill.cli.connection import connect
 from feedmill.cli.exports import Output, ending_of
 from feedmill.cli.options import Instance, Json, Limit, Parameters, pairs, tenant_id
 from feedmill.cli.output import print_json, say, show_list, table
 from feedmill.cli.run_progress import exit_code, follow, report
+from feedmill.client import Client, Run
 from feedmill.model.errors import Forbidden
 
 app = typer.Typer(name="gdpr", help="Export and erase personal data.", no_args_is_help=True)
@@ -25,12 +26,11 @@ def _person(user_id: str | None, email: str | None) -> dict[str, str | None]:
     return {"userId": user_id, "email": email}
 
 
-def _run(client: Client, job: str, parameters: dict[str, Any], as_json: bool) -> Resource:
-    run = follow(client, client.execute(job, job, parameters))
+def _run(client: Client, job: str, parameters: dict[str, Any], as_json: bool) -> Run:
+    run = follow(client, client.run_job(job, job, parameters, wait=False))
     report(client, run, as_json)
-    result = run.get("result") or {}
     if not as_json:
-        counts = result.get("erased") or result.get("exported") or {}
+        counts = run.result.get("erased") or run.result.get("exported") or {}
         table([(name, f"{count:,}") for name, count in counts.items() if count], "  ")
     return run
 
@@ -47,7 +47,7 @@ def export(
     """Save all that is stored about one person, as .xlsx or .json."""
     link = LINKS[ending_of(output, *LINKS)]
     parameters = pairs(parameter, **_person(user_id, email))
-    run = _run(client := Client(instance), "gdpr-export", parameters, as_json)
+    run = _run(client := connect(instance), "gdpr-export", parameters, as_json)
     if code := exit_code(run):
         raise typer.Exit(code)
     if not run["result"].get(link):
@@ -58,7 +58,7 @@ def export(
 
 
 def _erase(instance: str | None, parameters: dict[str, Any], as_json: bool) -> NoReturn:
-    run = _run(Client(instance), "gdpr-delete", parameters, as_json)
+    run = _run(connect(instance), "gdpr-delete", parameters, as_json)
     if not as_json and (result := run.get("result") or {}).get("verified") and result["successRecords"]:
         which = f"--run {run['runRequestId']} --instance {run['instanceId']}"
         say(f"Verified by reading the stores again. For the receipts: feedmill gdpr receipts {which}")
@@ -99,7 +99,7 @@ def receipts(
     as_json: Json = False,
 ) -> None:
     """List the receipts of erasures, newest first."""
-    found = Client(instance).items("/gdpr/receipts", limit, userId=user_id, runRequestId=run)
+    found = connect(instance).items("/gdpr/receipts", limit, userId=user_id, runRequestId=run)
     columns = ("receiptId", "userId", "basis", "status", "guestRecordsLeft", "verifiedAt", "requestedBy")
     show_list(found, columns, as_json)
 
@@ -107,7 +107,7 @@ def receipts(
 @app.command("map")
 def print_map(instance: Instance = None) -> None:
     """Print the map of personal data, as a start for your own."""
-    print_json(Client(instance).get("/gdpr/map"))
+    print_json(connect(instance).get("/gdpr/map"))
 
 
 @app.command()

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from feedmill.cli.client import Client
+from feedmill.cli.connection import connect
 from feedmill.cli.options import Catalog, ErrorFile, Instance, Json, Parameters, keep_apart, pairs
 from feedmill.cli.run_progress import finish
 
@@ -34,8 +34,8 @@ def import_file(
     Exits with 0 if all rows are in, 1 if it failed, 3 if rows were rejected, 4 if it waits for approval.
     """
     keep_apart(file, errors)
-    parameters = pairs(parameter, catalogId=catalog, profile=profile, dryRun=dry_run or None)
-    client = Client(instance)
-    ready = client.feed(feed, "import")
-    run = client.execute(ready["batchId"], ready["jobId"], parameters | {"fileUrl": client.upload(file)})
+    parameters, client = pairs(parameter), connect(instance)
+    run = client.import_file(
+        feed, file, dry_run=dry_run, catalog=catalog, profile=profile, parameters=parameters, wait=False
+    )
     finish(client, run, as_json, errors)

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 import typer
 
 from feedmill.cli import output
-from feedmill.cli.client import Client, Resource, job_route, route
+from feedmill.cli.connection import connect
 from feedmill.cli.options import (
     Batch,
     ErrorFile,
@@ -20,6 +20,7 @@ from feedmill.cli.options import (
     pairs,
 )
 from feedmill.cli.run_progress import finish
+from feedmill.client import Client, Resource, job_route, route
 from feedmill.model.errors import BadInput
 
 app = typer.Typer(name="jobs", help="Jobs: a feed with saved parameters.", no_args_is_help=True)
@@ -28,21 +29,26 @@ File = Annotated[
     Path | None, typer.Option(exists=True, dir_okay=False, help="Upload this file, and use it as `fileUrl`.")
 ]
 
+# The fields of NewJob and NewSchedule, which the client's own wheel does not hold.
+FIELDS = {
+    "job": (
+        "instanceId", "businessId", "name", "description", "metadata", "jobId", "status", "jobParams",
+        "retryPolicy", "errorThreshold", "tolerationPolicy",
+    ),
+    "schedule": (
+        "instanceId", "businessId", "name", "description", "metadata", "scheduleId", "status", "state",
+        "repeatInterval", "timezone", "parameters", "startDate", "endDate",
+    ),
+}  # fmt: skip
+
 
 def with_file(client: Client, parameter: list[str] | None, file: Path | None) -> Resource:
-    return pairs(parameter) | pairs(None, fileUrl=file and client.upload(file))
+    return pairs(parameter) | pairs(None, fileUrl=file and client.upload(file)["fileUrl"])
 
 
 def known_fields(given: list[str] | None, kind: Literal["job", "schedule"]) -> Resource:
     """The values of `--set`. They are checked here, since the server passes over an unknown field."""
-    if not (fields := pairs(given)):
-        return fields
-    # Slow to import, so only on use.
-    from feedmill.control.definitions.batches import NewJob
-    from feedmill.control.scheduling.schedules import NewSchedule
-
-    model = NewJob if kind == "job" else NewSchedule
-    names = [field.alias or name for name, field in model.model_fields.items()]
+    fields, names = pairs(given), FIELDS[kind]
     if unknown := sorted(fields.keys() - set(names)):
         raise BadInput(f"{', '.join(unknown)}: No such field, so nothing was saved. Use {', '.join(names)}")
     return fields
@@ -68,7 +74,7 @@ def list_jobs(
     as_json: Json = False,
 ) -> None:
     """List the jobs."""
-    client = Client(instance)
+    client = connect(instance)
     batches = [batch] if batch else [found["batchId"] for found in client.items("/batches")]
     jobs = [job for each in batches for job in client.items(route("batches", each, "jobs"))]
     output.show_list(jobs, ("batchId", "jobId", "name", "status"), as_json)
@@ -77,7 +83,7 @@ def list_jobs(
 @app.command()
 def show(batch: Batch, job: Job, instance: Instance = None, as_json: Json = False) -> None:
     """Show a job."""
-    output.show(Client(instance).get(job_route(batch, job)), as_json)
+    output.show(connect(instance).get(job_route(batch, job)), as_json)
 
 
 @app.command()
@@ -91,7 +97,7 @@ def create(
     as_json: Json = False,
 ) -> None:
     """Add a job to a batch. In a feed's ready batch it runs that feed, unless -p jobType names another."""
-    fields, client = known_fields(field, "job"), Client(instance)
+    fields, client = known_fields(field, "job"), connect(instance)
     job_types = {feed["batchId"]: feed["jobType"] for feed in client.items("/feeds")}
     parameters = pairs(None, jobType=job_types.get(batch)) | with_file(client, parameter, file)
     body = {"jobId": job, "name": job, "jobParams": parameters} | fields
@@ -109,7 +115,7 @@ def update(
     as_json: Json = False,
 ) -> None:
     """Change parameters and fields, as with --set errorThreshold=0. A blank value removes one."""
-    fields, client = known_fields(field, "job"), Client(instance)
+    fields, client = known_fields(field, "job"), connect(instance)
     body = changes(fields, "jobParams", with_file(client, parameter, file))
     save(client, "PATCH", job_route(batch, job), body, as_json)
 
@@ -117,7 +123,7 @@ def update(
 @app.command()
 def delete(batch: Batch, job: Job, instance: Instance = None) -> None:
     """Delete a job and its schedules."""
-    Client(instance).call("DELETE", job_route(batch, job))
+    connect(instance).call("DELETE", job_route(batch, job))
     output.say(f"Deleted the job {job}")
 
 
@@ -134,5 +140,6 @@ def run(
 ) -> None:
     """Run a job now. Exits as `feedmill import` does."""
     keep_apart(file, errors)
-    client = Client(instance)
-    finish(client, client.execute(batch, job, with_file(client, parameter, file)), as_json, errors, wait)
+    client = connect(instance)
+    run = client.run_job(batch, job, pairs(parameter), file=file, wait=False)
+    finish(client, run, as_json, errors, wait)

@@ -8,7 +8,7 @@ from typing import Any
 
 import typer
 
-from feedmill.model.errors import FeedmillError
+from feedmill.client import FeedmillError, UsageError
 
 # Control characters, and those that reorder the text around them.
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
@@ -51,11 +51,11 @@ def show_list(items: Sequence[Mapping[str, Any]], columns: Sequence[str], as_jso
 
 
 def run(app: typer.Typer, name: str) -> None:
-    """Run a command, and end an expected error with its message and exit code 1."""
+    """Run a command, and end an expected error with its message and exit code 1, or 2 for wrong usage."""
     # A traceback that shows local variables would show passwords.
     app.pretty_exceptions_enable = False
     try:
         app(prog_name=name)
     except (FeedmillError, OSError) as error:
         say(*f"Error: {error}".split("\n"), err=True)
-        sys.exit(1)
+        sys.exit(2 if isinstance(error, UsageError) else 1)

@@ -7,8 +7,9 @@ from typing import Annotated
 import typer
 
 from feedmill.cli import output
-from feedmill.cli.client import Client, Resource, route
+from feedmill.cli.connection import connect
 from feedmill.cli.options import Catalog, Instance, Json, Parameters, pairs
+from feedmill.client import Resource, route
 from feedmill.model.errors import BadInput, FeedmillError
 
 app = typer.Typer(name="profiles", help="Profiles: how a file's columns map to ours.", no_args_is_help=True)
@@ -20,7 +21,7 @@ STAMPS = ("instanceId", "createdAt", "createdBy", "updatedAt", "updatedBy", "isD
 @app.command("list")
 def list_profiles(instance: Instance = None, as_json: Json = False) -> None:
     """List the tenant's profiles, and the built-in ones."""
-    client = Client(instance)
+    client = connect(instance)
     found = [each | {"builtIn": False} for each in client.items("/profiles")]
     found += [each | {"builtIn": True} for each in client.items("/built-in-profiles")]
     output.show_list(found, ("profileId", "name", "builtIn", "extends"), as_json)
@@ -29,7 +30,7 @@ def list_profiles(instance: Instance = None, as_json: Json = False) -> None:
 @app.command()
 def show(profile: str, instance: Instance = None, as_json: Json = False) -> None:
     """Print a saved profile as a file for `save`."""
-    found = Client(instance).get(route("profiles", profile))
+    found = connect(instance).get(route("profiles", profile))
     output.print_json(found if as_json else _settings(found))
 
 
@@ -40,7 +41,7 @@ def save(
     as_json: Json = False,
 ) -> None:
     """Save a profile. It replaces a saved one that has the same profileId."""
-    profile, client = _read(file), Client(instance)
+    profile, client = _read(file), connect(instance)
     try:
         saved, verb = client.post("/profiles", profile), "Saved"
     except FeedmillError as error:
@@ -71,9 +72,9 @@ def try_profile(
     is_file = profile.lower().endswith(".json") or "/" in profile
     parameters = pairs(parameter, catalogId=catalog, profile=None if is_file else profile)
     body = pairs(None, parameters=parameters, profile=_read(Path(profile)) if is_file else None)
-    client = Client(instance)
+    client = connect(instance)
     body["jobType"] = client.feed(feed, "import")["jobType"]
-    seen = client.post(route("batch-uploads", client.send_file(file)["uploadId"], "inspect"), body)
+    seen = client.post(route("batch-uploads", client.upload(file)["uploadId"], "inspect"), body)
     if as_json:
         output.print_json(seen)
     else:

@@ -4,10 +4,11 @@ from typing import Annotated
 
 import typer
 
-from feedmill.cli.client import Client, Resource, route
+from feedmill.cli.connection import connect
 from feedmill.cli.options import Catalog, ErrorFile, Instance, Json, Limit, Parameters, pairs
 from feedmill.cli.output import print_json, say, show, show_list
 from feedmill.cli.run_progress import finish
+from feedmill.client import Client, Resource, route
 from feedmill.model.errors import FeedmillError, NotFound
 
 app = typer.Typer()
@@ -47,7 +48,7 @@ def find(
     as_json: Json = False,
 ) -> None:
     """Search the stored products, or list any other records."""
-    client = Client(instance)
+    client = connect(instance)
     # The client drops empty values. The server trims a space to the blank that is meant.
     query = {name: value or " " for name, value in _texts(where, "FIELD=VALUE").items()}
     options = {"q": " ".join(text or ()), "store": store, "catalogId": catalog}
@@ -77,7 +78,7 @@ def show_product(
     as_json: Json = False,
 ) -> None:
     """Show a product with its SKUs, prices, stock, images and attributes."""
-    product = _product(Client(instance), id, catalog)
+    product = _product(connect(instance), id, catalog)
     if as_json:
         print_json(product)
         return
@@ -119,7 +120,17 @@ def edit(
     as_json: Json = False,
 ) -> None:
     """Change stored records by formulas. It exits as `import` does."""
-    body = {"entity": entity, "where": where, "set": _texts(formulas, "FIELD=FORMULA"), "release": release}
-    body |= pairs(None, timezone=timezone, dryRun=dry_run or None, store=store, catalogId=catalog)
-    client = Client(instance)
-    finish(client, client.post("/edits", body | {"parameters": pairs(parameter)}), as_json, errors)
+    values, parameters, client = _texts(formulas, "FIELD=FORMULA"), pairs(parameter), connect(instance)
+    run = client.edit(
+        entity,
+        where,
+        values,
+        release=release,
+        timezone=timezone,
+        dry_run=dry_run,
+        store=store,
+        catalog=catalog,
+        parameters=parameters,
+        wait=False,
+    )
+    finish(client, run, as_json, errors)

@@ -6,38 +6,38 @@ from typing import NoReturn
 
 import typer
 
-from feedmill.cli.client import UNFINISHED, Client, Resource, run_route
 from feedmill.cli.output import plain, print_json, say, table
+from feedmill.client import Client, Resource, Run, run_route
+from feedmill.client.run import RECORD_COUNTS, describe_holds
 
-COUNTS = ("created", "updated", "unchanged", "deleted", "conflicts", "protected")
 SIGNS = {"create": "+", "update": "~", "delete": "-", "protected": "="}
 ERRORS_SHOWN, CHANGES_SHOWN = 10, 50
 
 
 def finish(
-    client: Client, run: Resource, as_json: bool, errors: Path | None = None, wait: bool = True
+    client: Client, run: Run, as_json: bool, errors: Path | None = None, wait: bool = True
 ) -> NoReturn:
     """Follow a run, report it, and exit with its code."""
-    run = follow(client, run) if wait else client.get(run_route(run))
+    run = follow(client, run) if wait else client.run(run)
     report(client, run, as_json, errors)
     if not as_json and _can_be_undone(run):
         say(f"To undo it: {command('undo', run)}")
     raise typer.Exit(exit_code(run) if wait else 0)
 
 
-def _can_be_undone(run: Resource) -> bool:
-    result = run.get("result") or {}
+def _can_be_undone(run: Run) -> bool:
+    result = run.result
     wrote = any(result.get(name) for name in ("created", "updated", "deleted"))
-    return wrote and "planned" in result and not run["dryRun"] and run["status"] not in UNFINISHED
+    return wrote and "planned" in result and not run["dryRun"] and not run.is_active
 
 
-def exit_code(run: Resource) -> int:
+def exit_code(run: Run) -> int:
     if run["status"] == "COMPLETED":
-        return 3 if (run.get("result") or {}).get("failedRecords") else 0
-    return 4 if run["status"] == "AWAITING_APPROVAL" else 1
+        return 3 if run.rejected else 0
+    return 4 if run.is_held else 1
 
 
-def follow(client: Client, run: Resource) -> Resource:
+def follow(client: Client, run: Run) -> Run:
     """Wait for a run, with a progress bar on a terminal."""
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
@@ -61,12 +61,12 @@ def follow(client: Client, run: Resource) -> Resource:
     return seen
 
 
-def command(verb: str, run: Resource) -> str:
+def command(verb: str, run: Run) -> str:
     return f"feedmill runs {verb} {run['runRequestId']} --instance {run['instanceId']}"
 
 
-def report(client: Client, run: Resource, as_json: bool, errors: Path | None = None) -> None:
-    result = run.get("result") or {}
+def report(client: Client, run: Run, as_json: bool, errors: Path | None = None) -> None:
+    result = run.result
     if as_json:
         print_json(run)
     else:
@@ -88,10 +88,10 @@ def report(client: Client, run: Resource, as_json: bool, errors: Path | None = N
         say(f"To get the rejected rows: {command('show', run)} --errors errors{ending}")
 
 
-def _describe(client: Client, run: Resource, result: Resource) -> None:
-    held, dry = run["status"] == "AWAITING_APPROVAL", result.get("dryRun")
+def _describe(client: Client, run: Run, result: Resource) -> None:
+    held, dry = run.is_held, result.get("dryRun")
     took = f" in {run['duration']:.1f} s" if run.get("duration") else ""
-    progress = f", {run.get('progress') or 0:.0f}%" if run["status"] in UNFINISHED else ""
+    progress = f", {run.get('progress') or 0:.0f}%" if run.is_active else ""
     say(f"{run['status']}{took}{progress}: run {run['runRequestId']} of {run['jobId']}")
     shown: Resource = {"items": []}
     if dry or held:
@@ -123,20 +123,12 @@ def _describe(client: Client, run: Resource, result: Resource) -> None:
     say(*_what_next(client, run))
 
 
-def describe_holds(run: Resource, heading: str) -> list[str]:
-    """Each hold, with its examples below it."""
-    lines = []
-    for hold in run["holds"] or (run.get("result") or {}).get("holds") or ():
-        lines += [f"{heading}: {hold['message']}", *(f"  {each}" for each in hold.get("examples", ()))]
-    return lines
-
-
-def _what_next(client: Client, run: Resource) -> list[str]:
+def _what_next(client: Client, run: Run) -> list[str]:
     if run["appliedIn"]:
         return [f"A dry run, whose plan was applied in run {run['appliedIn']}"]
     if run["undoneIn"]:
         return [f"Undone in run {run['undoneIn']}"]
-    if run["status"] == "AWAITING_APPROVAL":
+    if run.is_held:
         who = "To decide:" if _may_approve(client) else "Someone who may approve runs has to decide:"
         if run["jobConfig"].get("approval") == "second":
             who = f"Someone other than {run['triggeredBy']} has to approve it:"
@@ -160,7 +152,7 @@ def _counts(result: Resource) -> None:
         rows += [f"{result['skippedRecords']:,} skipped"] if result.get("skippedRecords") else []
         say(f"Rows: {result['totalRecords']:,} ({', '.join(rows)})")
     if "created" in result:
-        names = [name for name in COUNTS if name in COUNTS[:3] or result.get(name)]
+        names = [name for name in RECORD_COUNTS if name in RECORD_COUNTS[:3] or result.get(name)]
         entities = {
             entity: counts
             for entity, counts in (result.get("entities") or {}).items()

@@ -5,11 +5,13 @@ from typing import Annotated
 
 import typer
 
-from feedmill.cli.client import Client, Resource, run_route
+from feedmill.cli.connection import connect
 from feedmill.cli.corrections import correct
 from feedmill.cli.options import ErrorFile, Instance, Json, Limit, Wait
 from feedmill.cli.output import say, show_list
-from feedmill.cli.run_progress import describe_holds, finish, report
+from feedmill.cli.run_progress import finish, report
+from feedmill.client import Resource
+from feedmill.client.run import describe_holds
 
 app = typer.Typer(
     name="runs", help="List, show, stop, retry, approve, correct and undo runs.", no_args_is_help=True
@@ -40,11 +42,6 @@ def _line(run: Resource) -> Resource:
     }
 
 
-def _act(client: Client, run_id: str, action: str, body: Resource | None = None) -> Resource:
-    """The run that results: the same one, or a new one of the same job."""
-    return dict(client.post(run_route(client.run(run_id), action), body))
-
-
 def _at_terminal() -> bool:
     return sys.stdin.isatty() and sys.stderr.isatty()
 
@@ -66,36 +63,36 @@ def list_runs(
         "decision": decision and decision.upper(),
         "dryRun": dry_run,
     }
-    runs = Client(instance).items("/runs", limit, **filters)
+    runs = connect(instance).items("/runs", limit, **filters)
     show_list(runs if as_json else list(map(_line, runs)), COLUMNS, as_json)
 
 
 @app.command()
 def show(run_id: RunId, errors: ErrorFile = None, instance: Instance = None, as_json: Json = False) -> None:
     """Show a run's counts and errors, and the changes of one that is a dry run or held."""
-    client = Client(instance)
+    client = connect(instance)
     report(client, client.run(run_id), as_json, errors)
 
 
 @app.command()
 def stop(run_id: RunId, instance: Instance = None, as_json: Json = False) -> None:
     """Stop a run. What it has applied stays."""
-    client = Client(instance)
-    finish(client, _act(client, run_id, "stop"), as_json, wait=False)
+    client = connect(instance)
+    finish(client, client.stop(run_id), as_json, wait=False)
 
 
 @app.command()
 def reject(run_id: RunId, comment: Comment = None, instance: Instance = None, as_json: Json = False) -> None:
     """Drop the plan of a held run or a dry run."""
-    client = Client(instance)
-    finish(client, _act(client, run_id, "reject", {"comment": comment}), as_json, wait=False)
+    client = connect(instance)
+    finish(client, client.reject(run_id, comment), as_json, wait=False)
 
 
 @app.command()
 def retry(run_id: RunId, wait: Wait = True, instance: Instance = None, as_json: Json = False) -> None:
     """Apply what a failed or stopped run left undone. One that wrote nothing starts again."""
-    client = Client(instance)
-    finish(client, _act(client, run_id, "retry"), as_json, wait=wait)
+    client = connect(instance)
+    finish(client, client.retry(run_id, wait=False), as_json, wait=wait)
 
 
 @app.command()
@@ -108,14 +105,13 @@ def approve(
     as_json: Json = False,
 ) -> None:
     """Apply the plan of a held run or a dry run. Its holds are shown first, and a terminal is asked."""
-    client = Client(instance)
+    client = connect(instance)
     run = client.run(run_id)
-    undecided = run["status"] == "AWAITING_APPROVAL" or (run["dryRun"] and not run["appliedIn"])
-    if undecided and (holds := describe_holds(run, "Needs approval")):
+    if run.is_undecided and (holds := describe_holds(run, "Needs approval")):
         say(*holds, err=as_json)
         if not yes and _at_terminal():
             typer.confirm("Apply it?", abort=True, err=True)
-    finish(client, _act(client, run_id, "approve", {"comment": comment}), as_json, wait=wait)
+    finish(client, client.approve(run, comment, accept_holds=True, wait=False), as_json, wait=wait)
 
 
 @app.command()
@@ -127,8 +123,8 @@ def undo(
     as_json: Json = False,
 ) -> None:
     """Reverse an import, as a new run."""
-    client = Client(instance)
-    finish(client, _act(client, run_id, "undo", {"dryRun": dry_run}), as_json, wait=wait)
+    client = connect(instance)
+    finish(client, client.undo(run_id, dry_run=dry_run, wait=False), as_json, wait=wait)
 
 
 app.command()(correct)

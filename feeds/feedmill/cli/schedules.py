@@ -5,9 +5,10 @@ from typing import Annotated
 import typer
 
 from feedmill.cli import output
-from feedmill.cli.client import Client, Resource, job_route, route
+from feedmill.cli.connection import connect
 from feedmill.cli.jobs import File, changes, known_fields, save, with_file
 from feedmill.cli.options import Batch, Fields, Instance, Job, Json, Limit, Parameters, pairs
+from feedmill.client import Resource, job_route, route
 
 app = typer.Typer(name="schedules", help="Run jobs at set times.", no_args_is_help=True)
 
@@ -44,7 +45,7 @@ def list_schedules(
     as_json: Json = False,
 ) -> None:
     """List the schedules."""
-    found = Client(instance).items("/schedules", overdue=overdue or None)
+    found = connect(instance).items("/schedules", overdue=overdue or None)
     output.show_list(found if as_json else [one | {"note": _note(one)} for one in found], COLUMNS, as_json)
 
 
@@ -53,7 +54,7 @@ def show(
     batch: Batch, job: Job, schedule: Schedule, instance: Instance = None, as_json: Json = False
 ) -> None:
     """Show a schedule."""
-    output.show(Client(instance).get(job_route(batch, job, "schedules", schedule)), as_json)
+    output.show(connect(instance).get(job_route(batch, job, "schedules", schedule)), as_json)
 
 
 @app.command()
@@ -70,7 +71,7 @@ def create(
     as_json: Json = False,
 ) -> None:
     """Add a schedule to a job."""
-    fields, client = known_fields(field, "schedule"), Client(instance)
+    fields, client = known_fields(field, "schedule"), connect(instance)
     body = fields | pairs(None, scheduleId=schedule, repeatInterval=expression, timezone=timezone)
     body = {"parameters": with_file(client, parameter, file)} | body
     save(client, "POST", job_route(batch, job, "schedules"), body, as_json)
@@ -91,7 +92,7 @@ def update(
 ) -> None:
     """Change the given parameters and fields. A blank value removes one."""
     fields = known_fields(field, "schedule") | pairs(None, repeatInterval=expression, timezone=timezone)
-    client = Client(instance)
+    client = connect(instance)
     body = changes(fields, "parameters", with_file(client, parameter, file))
     save(client, "PATCH", job_route(batch, job, "schedules", schedule), body, as_json)
 
@@ -99,7 +100,7 @@ def update(
 @app.command()
 def delete(batch: Batch, job: Job, schedule: Schedule, instance: Instance = None) -> None:
     """Delete a schedule."""
-    Client(instance).call("DELETE", job_route(batch, job, "schedules", schedule))
+    connect(instance).call("DELETE", job_route(batch, job, "schedules", schedule))
     output.say(f"Deleted the schedule {schedule}")
 
 
@@ -109,7 +110,7 @@ def _add_state_command(name: str, state: str, text: str) -> None:
         batch: Batch, job: Job, schedule: Schedule, instance: Instance = None, as_json: Json = False
     ) -> None:
         body = {"state": state, "batchId": batch, "jobId": job}
-        output.show(Client(instance).post(route("schedules", schedule, "state"), body), as_json)
+        output.show(connect(instance).post(route("schedules", schedule, "state"), body), as_json)
 
 
 _add_state_command("pause", "PAUSED", "Fire no more until resumed, and cancel a backfill.")
@@ -130,13 +131,13 @@ def backfill(
 ) -> None:
     """Run the job for each of the schedule's times in a past period, read in the schedule's zone."""
     path = job_route(batch, job, "schedules", schedule, "backfills", *["preview"] * dry_run)
-    output.show(Client(instance).post(path, {"from": start, "to": end}), as_json)
+    output.show(connect(instance).post(path, {"from": start, "to": end}), as_json)
 
 
 @app.command()
 def cancel_backfill(batch: Batch, job: Job, schedule: Schedule, instance: Instance = None) -> None:
     """Drop the times of a backfill that have not started."""
-    Client(instance).post(job_route(batch, job, "schedules", schedule, "backfills", "cancel"), None)
+    connect(instance).post(job_route(batch, job, "schedules", schedule, "backfills", "cancel"), None)
     output.say("Cancelled the backfill. A run that it has started goes on.")
 
 
@@ -149,7 +150,7 @@ def preview(
     as_json: Json = False,
 ) -> None:
     """Print the next times that an expression fires."""
-    found = Client(instance).get("/schedules/preview", expression=expression, timezone=timezone, count=count)
+    found = connect(instance).get("/schedules/preview", expression=expression, timezone=timezone, count=count)
     if as_json:
         output.print_json(found)
     else:

@@ -1,8 +1,6 @@
 """Commands for the machine that the stack runs on."""
 
-import getpass
 import os
-from collections.abc import Sequence
 from importlib import import_module
 from typing import Annotated
 
@@ -10,6 +8,7 @@ import typer
 
 from feedmill.cli.options import Json, one_of, tenant_id
 from feedmill.cli.output import print_json, say, table
+from feedmill.client.local_stack import local_token
 
 app = typer.Typer()
 PASS_ON = {"allow_extra_args": True, "ignore_unknown_options": True, "allow_interspersed_args": False}
@@ -87,18 +86,7 @@ def token(
         known = import_module("feedmill_api.caller").PRIVILEGES
         names = (name.strip().removeprefix("foundation:") for name in privileges.split(","))
         listed = [one_of(name, known, "--privileges") for name in names if name]
-    say(local_token(instance, listed, hours, name))
-
-
-def local_token(
-    instance: str, privileges: Sequence[str] | None = None, hours: float = 24, name: str | None = None
-) -> str:
-    from feedmill.control.tokens import TenantGrant, sign
-    from feedmill.local.home import Home
-    from feedmill.local.state import server_environment
-
-    grant = TenantGrant(f"cli:{name or getpass.getuser()}", tenant_id(instance), privileges)
-    return sign(grant, server_environment(Home())["FEEDMILL_SECRET_KEY"], hours)
+    say(local_token(tenant_id(instance), listed, hours, name))
 
 
 @app.command(context_settings=PASS_ON, add_help_option=False)

@@ -4,10 +4,11 @@ from typing import Annotated, Literal
 
 import typer
 
-from feedmill.cli.client import Client, Resource
+from feedmill.cli.connection import connect
 from feedmill.cli.options import Catalog, Instance, Json, Limit, Wait, one_of
 from feedmill.cli.output import print_json, say
 from feedmill.cli.run_progress import finish, print_changes
+from feedmill.client import Resource
 
 app = typer.Typer()
 
@@ -22,7 +23,7 @@ def trace(
     as_json: Json = False,
 ) -> None:
     """List what runs changed in the records that have these key parts, newest first."""
-    client = Client(instance)
+    client = connect(instance)
     keys = {each["name"]: each["key"] for feed in client.items("/feeds") for each in feed.get("entities", ())}
     columns = keys[one_of(entity, keys, "ENTITY")]
     if len(key) > len(columns):
@@ -66,7 +67,7 @@ def changes(
     as_json: Json = False,
 ) -> None:
     """List what runs have written, oldest first, and the cursor to go on from."""
-    client, items = Client(instance), list[Resource]()
+    client, items = connect(instance), list[Resource]()
     while size := min(limit - len(items), 1000):
         page = client.get("/changes", after=after, entity=entity, catalogId=catalog, pageSize=size)
         items, after = items + page["items"], page["next"]
@@ -90,6 +91,6 @@ def rollback(
     as_json: Json = False,
 ) -> None:
     """Take back all that runs have written to a catalog, or the inventory, since a moment."""
-    client = Client(instance)
-    started = client.post("/rollbacks", {"to": to, "store": store, "catalogId": catalog, "dryRun": dry_run})
-    finish(client, client.run(started["runRequestId"]), as_json, wait=wait)
+    client = connect(instance)
+    run = client.rollback(to, store=store, catalog=catalog, dry_run=dry_run, wait=False)
+    finish(client, run, as_json, wait=wait)

@@ -5,7 +5,7 @@ from threading import Thread
 
 import pytest
 
-from feedmill.cli.client import Client
+from feedmill.client import Client
 from feedmill.model.errors import FeedmillError
 
 
@@ -35,3 +35,8 @@ def test_a_download_goes_through_a_link_and_into_a_pipe_and_replaces_neither(dow
     with os.fdopen(os.open(pipe, os.O_RDONLY | os.O_NONBLOCK)) as reader:
         download("served.csv", pipe)
         assert (pipe.is_fifo(), reader.read()) == (True, "new")
+
+
+def test_a_false_filter_is_sent_and_an_unset_one_is_not():
+    link = Client("shop", "http://127.0.0.1", "a token").link("/runs", dryRun=False, status=None, q="")
+    assert link == "http://127.0.0.1/v1/runs?dryRun=false&instanceId=shop"

@@ -1,0 +1,187 @@
+"""Starting runs, waiting for them, and reading records."""
+
+import logging
+import time
+import uuid
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from feedmill.client.api import Api, FilePath, Resource, UsageError, job_route, route, run_route
+from feedmill.client.run import Run, RunFailed, RunHeld
+from feedmill.model.errors import Transient
+
+log = logging.getLogger("feedmill.client")
+
+Parameters = Mapping[str, Any] | None
+EXPORT_FORMATS = {".xlsx": "xlsx", ".zip": "csv"}
+# How many seconds a server may be away, as during a restart, before we stop following its run.
+PATIENCE = 120
+
+
+class Client(Api):
+    """Feedmill for one tenant.
+
+    A method that starts a run waits for it, unless given `wait=False`, and then behaves as `wait` does.
+    Calls that have the same `key` start one run between them.
+    """
+
+    def import_file(
+        self,
+        feed: str,
+        file: FilePath,
+        *,
+        dry_run: bool = False,
+        catalog: str | None = None,
+        profile: str | None = None,
+        parameters: Parameters = None,
+        key: str | None = None,
+        wait: bool = True,
+    ) -> Run:
+        """Check a file and import it. `feed` is catalog, categories, prices, inventory or objects."""
+        ready = self.feed(feed, "import")
+        given = _with(parameters, catalogId=catalog, profile=profile, dryRun=dry_run or None)
+        return self.run_job(ready["batchId"], ready["jobId"], given, file=file, key=key, wait=wait)
+
+    def run_job(
+        self,
+        batch: str,
+        job: str,
+        parameters: Parameters = None,
+        *,
+        file: FilePath | None = None,
+        key: str | None = None,
+        wait: bool = True,
+    ) -> Run:
+        """Run any saved job, with `file` in place of its own."""
+        given = _with(parameters, fileUrl=file and self.upload(file)["fileUrl"])
+        return self._start(job_route(batch, job, "execute"), {"parameters": given}, key, wait)
+
+    def edit(
+        self,
+        entity: str,
+        where: str,
+        set: Mapping[str, str] | None = None,
+        *,
+        release: Sequence[str] | None = None,
+        timezone: str | None = None,
+        dry_run: bool = False,
+        store: str | None = None,
+        catalog: str | None = None,
+        parameters: Parameters = None,
+        key: str | None = None,
+        wait: bool = True,
+    ) -> Run:
+        """Give each field in `set` its formula's value, in the records for which `where` is true."""
+        body = _with({"entity": entity, "where": where}, set=set, release=release, timezone=timezone)
+        body = _with(body, dryRun=dry_run or None, store=store, catalogId=catalog, parameters=parameters)
+        return self._start("/edits", body, key, wait)
+
+    def rollback(
+        self,
+        to: str,
+        *,
+        store: str = "catalog",
+        catalog: str | None = None,
+        dry_run: bool = False,
+        key: str | None = None,
+        wait: bool = True,
+    ) -> Run:
+        """Take back all that runs have written since the ISO time `to`."""
+        body = {"to": to, "store": store, "catalogId": catalog, "dryRun": dry_run}
+        return self._start("/rollbacks", body, key, wait)
+
+    def export(self, feed: str, file: FilePath, parameters: Parameters = None) -> Run:
+        """Save catalog or inventory as a workbook, or as a zip of CSV files if `file` ends in .zip."""
+        run = self.wait(self.start_export(feed, file, parameters))
+        self.download(run.result["downloadUrl"], file)
+        return run
+
+    def start_export(self, feed: str, file: FilePath, parameters: Parameters = None) -> Run:
+        """Start an export in the format that suits the name of `file`."""
+        if not (format := EXPORT_FORMATS.get(Path(file).suffix.lower())):
+            raise UsageError(f"'{Path(file).name}' must end in {' or '.join(EXPORT_FORMATS)}")
+        ready = self.feed(feed, "export")
+        return self.run_job(ready["batchId"], ready["jobId"], _with(parameters, format=format), wait=False)
+
+    def approve(
+        self, run: Run | str, comment: str | None = None, *, accept_holds: bool = False, wait: bool = True
+    ) -> Run:
+        """Apply the plan of a dry run or a held run. One with holds raises RunHeld, unless `accept_holds`."""
+        run = self.run(run)
+        if run.holds and run.is_undecided and not accept_holds:
+            raise RunHeld(run)
+        return self._act(run, "approve", {"comment": comment}, wait)
+
+    def reject(self, run: Run | str, comment: str | None = None) -> Run:
+        """Drop the plan of a dry run or a held run."""
+        return self._act(run, "reject", {"comment": comment}, wait=False)
+
+    def undo(self, run: Run | str, *, dry_run: bool = False, wait: bool = True) -> Run:
+        """Reverse a run, as a new run."""
+        return self._act(run, "undo", {"dryRun": dry_run}, wait)
+
+    def retry(self, run: Run | str, *, wait: bool = True) -> Run:
+        """Apply what a failed or stopped run left undone."""
+        return self._act(run, "retry", {}, wait)
+
+    def stop(self, run: Run | str) -> Run:
+        """Stop a run. What it has applied stays."""
+        return self._act(run, "stop", {}, wait=False)
+
+    def run(self, run: Run | str) -> Run:
+        """A run as it is now."""
+        return Run(self.get(route("runs", run if isinstance(run, str) else run.id)))
+
+    def watch(self, run: Run) -> Iterator[Run]:
+        """The run again and again, until it has ended or waits for approval."""
+        began = heard = time.monotonic()
+        while True:
+            try:
+                yield (run := self.run(run))
+                if not run.is_active:
+                    return
+                heard = time.monotonic()
+            except Transient:
+                if time.monotonic() - heard > PATIENCE:
+                    raise
+            # A short run is seen to end at once, and a long one is asked about once a second.
+            time.sleep(min(0.1 + (time.monotonic() - began) / 30, 1))
+
+    def wait(self, run: Run, timeout: float | None = None) -> Run:
+        """The run once it has completed, maybe with rejected rows.
+
+        Raises RunHeld or RunFailed if it does not complete. After a TimeoutError, the run goes on.
+        """
+        began, seen = time.monotonic(), run
+        for seen in self.watch(run):
+            if seen.is_active and timeout is not None and time.monotonic() - began > timeout:
+                raise TimeoutError(f"Run {seen.id} is still {seen.status} after {timeout:g} s")
+        if seen.status != "COMPLETED":
+            raise RunHeld(seen) if seen.is_held else RunFailed(seen)
+        if seen.rejected:
+            log.warning("Run %s rejected %d rows. errors(run) lists them", seen.id, seen.rejected)
+        return seen
+
+    def feed(self, name: str, direction: str) -> Resource:
+        """A feed by its short name, with the ids of the tenant's ready batch and job."""
+        feeds = {feed["name"]: feed for feed in self.items("/feeds") if feed["direction"] == direction}
+        if name not in feeds:
+            raise UsageError(f"The feed {name!r} is not one of {', '.join(feeds)}")
+        return feeds[name]
+
+    def _start(self, path: str, body: Resource, key: str | None, wait: bool) -> Run:
+        # With a key, a request whose reply was lost can be sent again.
+        reply = self.call("POST", path, body, idempotency_key=key or uuid.uuid4().hex)
+        # Some routes answer with only the run's ids.
+        run = Run(reply) if "jobConfig" in reply else self.run(reply["runRequestId"])
+        return self.wait(run) if wait else run
+
+    def _act(self, run: Run | str, action: str, body: Resource, wait: bool) -> Run:
+        """The run that results: the same one, or a new one of the same job."""
+        result = Run(self.post(run_route(self.run(run) if isinstance(run, str) else run, action), body))
+        return self.wait(result) if wait else result
+
+
+def _with(given: Parameters, **named: object) -> Resource:
+    return {**(given or {}), **{name: value for name, value in named.items() if value is not None}}
