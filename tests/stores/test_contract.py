@@ -8,7 +8,7 @@ import pytest
 
 from feedmill.domains.inventory.entities import INVENTORY
 from feedmill.model.entity import KEY
-from feedmill.stores.contract import Changes
+from feedmill.stores.contract import Changes, KeyRange
 from feedmill.stores.documents import Documents
 from feedmill.stores.memory import MemoryStore
 from feedmill.stores.sql.tables import SqlStore
@@ -113,3 +113,13 @@ def test_a_scan_since_a_moment_gives_what_was_written_after_it(store):
     store.write(changes("update", ["B"], {"name": ["Cap"]}, {"name": ["Hat"]}))
     assert records(*store.scan(SKUS, since)) == {"B": {"name": "Hat"}}
     assert store.count(SKUS, since) == 1
+
+
+def test_a_key_range_narrows_each_entity_whose_key_starts_with_its_field(store):
+    store.write(changes("create", ["A B", "a", "é"]))
+    store.write(changes("create", ["A\x1fZ", "A B\x1f1", "B\x1f1"], entity=LOTS))
+    ranges = KeyRange("skuId", "", "A B"), KeyRange("skuId", "A B", "a"), KeyRange("skuId", "a")
+    parts = [store.within(each) for each in ranges]
+    assert [part.find(SKUS, [])[KEY].to_pylist() for part in parts] == [["A"], ["A B", "B"], ["a", "é"]]
+    assert [part.count(LOTS) for part in parts] == [1, 2, 0]
+    assert store.count(SKUS) == store.within(KeyRange("productId", "B")).count(SKUS) == 5

@@ -3,9 +3,10 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from copy import copy
 from dataclasses import dataclass, replace
 from datetime import datetime
-from typing import Literal, TypeVar
+from typing import Literal, Self, TypeVar
 
 from feedmill.model.arrow.cells import Column, Positions
 from feedmill.model.arrow.columns import Columns, select, stack
@@ -41,6 +42,26 @@ class Changes:
         )
 
 
+@dataclass(frozen=True)
+class KeyRange:
+    """The records whose key starts with `field`, and whose value of it is from `low` up to just below `high`.
+
+    The separator sorts before every character of an identifier, so whole keys compare the same way.
+    """
+
+    field: str
+    low: str = ""
+    # None for no upper end.
+    high: str | None = None
+
+    def holds(self, key: str) -> bool:
+        return self.low <= key and (self.high is None or key < self.high)
+
+    def overlaps(self, other: "KeyRange") -> bool:
+        """Whether a record can be in both."""
+        return self.field != other.field or self.holds(other.low) or other.holds(self.low)
+
+
 def read_ahead(pages: Iterator[T]) -> Iterator[T]:
     """Fetch the next page in a thread while the caller converts the present one."""
     with ThreadPoolExecutor(1) as pool:
@@ -55,6 +76,16 @@ class Store(ABC):
 
     # Unique among the tenant's stores. Runs that write to the same store wait for each other.
     name = "default"
+    key_range: KeyRange | None = None
+
+    def within(self, key_range: KeyRange | None) -> Self:
+        """This store, but `pages` and `count` see only that range of each entity whose key starts so."""
+        part = copy(self)
+        part.key_range = key_range
+        return part
+
+    def range_of(self, entity: Entity) -> KeyRange | None:
+        return self.key_range if self.key_range and self.key_range.field == entity.key[0] else None
 
     @abstractmethod
     def pages(

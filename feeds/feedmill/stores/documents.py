@@ -81,10 +81,16 @@ class Documents(BrowsableStore):
 
     def scan(self, entity: Entity, since: datetime | None) -> Iterator[Columns]:
         with mongo_errors():
-            yield from self._batches(entity, None, self._since(since))
+            yield from self._batches(entity, None, self._since(entity, since))
 
-    def _since(self, since: datetime | None) -> Document:
-        return self.all if since is None else self.all | {"updatedAt": {"$gte": since}}
+    def _all(self, entity: Entity) -> Document:
+        if not (part := self.range_of(entity)):
+            return self.all
+        end = self.all["_id"]["$lt"] if part.high is None else self.prefix + part.high
+        return {"_id": {"$gte": self.prefix + part.low, "$lt": end}}
+
+    def _since(self, entity: Entity, since: datetime | None) -> Document:
+        return self._all(entity) | ({} if since is None else {"updatedAt": {"$gte": since}})
 
     def _batches(
         self, entity: Entity, fields: Sequence[str] | None, query: Document, *, whole: bool = False
@@ -118,12 +124,12 @@ class Documents(BrowsableStore):
 
     def _queries(self, entity: Entity, by: str, among: Column | None) -> list[Document]:
         if among is None:
-            return [self.all]
+            return [self._all(entity)]
         among = pc.unique(among).drop_null()
         # Reading a whole catalog beats looking up a third of it.
         enough = 3 * len(among)
         if len(among) > 500 and self.count(entity, limit=enough) < enough:
-            return [self.all]
+            return [self._all(entity)]
         if by == KEY:
             ids = join(self.prefix, among).to_pylist()
             return [{"_id": {"$in": ids[at : at + BATCH]}} for at in range(0, len(ids), BATCH)]
@@ -132,8 +138,8 @@ class Documents(BrowsableStore):
             starts = join(self.prefix, among).to_pylist()
             return [{"$or": [{"_id": {"$gte": start, "$lt": f"{start} "}} for start in starts]}]
         if len(among) > 20_000:
-            return [self.all]
-        return [self.all | {by: {"$in": _texts_and_numbers(among)}}] if len(among) else []
+            return [self._all(entity)]
+        return [self._all(entity) | {by: {"$in": _texts_and_numbers(among)}}] if len(among) else []
 
     def browse(self, entity: Entity, query: Query) -> Column:
         """Each way to match is its own indexed query for a page. The first keys of them all are the page."""
@@ -188,7 +194,7 @@ class Documents(BrowsableStore):
 
     def count(self, entity: Entity, since: datetime | None = None, limit: int = NO_LIMIT) -> int:
         with mongo_errors():
-            return self.database[entity.name].count_documents(self._since(since), limit=limit)
+            return self.database[entity.name].count_documents(self._since(entity, since), limit=limit)
 
     def write(self, changes: Changes) -> None:
         ids = join(self.prefix, changes.keys).to_pylist()

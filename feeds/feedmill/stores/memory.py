@@ -40,7 +40,10 @@ class MemoryStore(Store):
         return min(len(self._since(entity, since)), limit)
 
     def _since(self, entity: Entity, since: datetime | None) -> list[Row]:
-        in_key_order = sorted(self.records[entity.name].items())
+        part = self.range_of(entity)
+        in_key_order = sorted(
+            one for one in self.records[entity.name].items() if not part or part.holds(one[0])
+        )
         return [record for _, record in in_key_order if since is None or record[UPDATED] >= since]
 
     def write(self, changes: Changes) -> None:

@@ -23,6 +23,10 @@ class ReadingLog:
     """The ambiguous values of one column of a file, and how they were read. See `ambiguous_values`."""
 
     entries: list[tuple[Column, Reading]] = field(default_factory=list)
+    # For a column that is read in parts: how many cells speak for each reading, in all of it and in this
+    # part. The first is empty while the parts are being counted.
+    column_counts: dict[str, int] | None = None
+    own_counts: dict[str, int] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -45,6 +49,19 @@ class Cells:
             texts = pc.unique(self.text.filter(where))
             for each in self.logs:
                 each.entries.append((texts, reading))
+
+    @property
+    def in_parts(self) -> bool:
+        """Whether these cells are only one part of a large file's column."""
+        return any(each.column_counts is not None for each in self.logs)
+
+    def column_counts(self, **own: int) -> dict[str, int]:
+        """Given these cells' evidence for a decimal mark or date order, that of their whole column."""
+        for each in self.logs:
+            if each.column_counts is not None:
+                each.own_counts = own
+                return each.column_counts or own
+        return own
 
     def faulted(self, faults: Column | None) -> "Cells":
         if faults is None:

@@ -112,9 +112,12 @@ class DateReader:
     def month_first(self, by_day: Mask, by_month: Mask) -> Mask:
         """The cells to read month first, given which are real dates when read each way."""
         ambiguous, only_day, only_month = by_day & by_month, by_day & ~by_month, by_month & ~by_day
-        day_firsts, month_firsts = int(only_day.sum()), int(only_month.sum())
+        counts = self.cells.column_counts(
+            day=int(only_day.sum()), month=int(only_month.sum()), either=int(ambiguous.sum())
+        )
+        day_firsts, month_firsts = counts["day"], counts["month"]
         by_locale = day_first(self.locale)
-        verdict = settle(day_firsts, month_firsts, int(ambiguous.sum()), by_locale)
+        verdict = settle(day_firsts, month_firsts, counts["either"], by_locale)
         if verdict is not None:
             self.cells.log(ambiguous, "day first" if verdict else "month first")
         elif day_firsts or month_firsts:

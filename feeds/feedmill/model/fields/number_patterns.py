@@ -99,20 +99,27 @@ class DecimalMarks:
         fits &= ~(zero_first & self.shapes.where([each.grouped for each in readings]))
         return fits, self.shapes.spread([each.mark for each in readings])
 
-    def for_dot(self, conventions: FileConventions) -> bool | str:
-        """Decide and log whether the dot is the ambiguous cells' decimal mark, or say why that is unclear."""
+    def counts(self) -> dict[str, int]:
+        """Cells with one reading: 9.99 and 1,234,567; 4,20 and 1.234,5. Cells with two: 1.234; 1,234."""
         only_comma = self.by_comma & ~self.by_dot
-        # Cells with one reading: 9.99 and 1,234,567; 4,20 and 1.234,5. Cells with two: 1.234; 1,234.
-        dots, commas = int(self.only_dot.sum()), int(only_comma.sum())
-        lone_dots, lone_commas = (
-            int((self.ambiguous & (at >= 0)).sum()) for at in (self.dot_at, self.comma_at)
-        )
+        kinds = {
+            "dots": self.only_dot,
+            "commas": only_comma,
+            "lone dots": self.ambiguous & (self.dot_at >= 0),
+            "lone commas": self.ambiguous & (self.comma_at >= 0),
+            "grouped": only_comma & self.shapes.where(["9.999" in shape for shape in self.shapes.distinct]),
+        }
+        return {name: int(np.count_nonzero(where)) for name, where in kinds.items()}
+
+    def for_dot(self, counts: dict[str, int], conventions: FileConventions) -> bool | str:
+        """Decide and log whether the dot is the ambiguous cells' decimal mark, or say why that is unclear."""
+        dots, commas = counts["dots"], counts["commas"]
+        lone_dots, lone_commas = counts["lone dots"], counts["lone commas"]
         by_locale, has_locale = None, bool(conventions.locale)
         if conventions.locale:
             by_locale = babel_locale(conventions.locale).number_symbols["latn"]["decimal"] != ","
         elif conventions.delimiter == "," and not has_locale:
-            grouped = only_comma & self.shapes.where(["9.999" in shape for shape in self.shapes.distinct])
-            dots += 0 if grouped.any() and commas > lone_dots else lone_dots
+            dots += 0 if counts["grouped"] and commas > lone_dots else lone_dots
         verdict = settle(dots, commas, lone_dots + lone_commas, by_locale)
         as_thousands = lone_commas if verdict else lone_dots
         weak_evidence = not has_locale and dots + commas == 1 and as_thousands > _MOST_DECIDED_BY_ONE
@@ -129,15 +136,20 @@ class DecimalMarks:
 def plain(cells: Cells, conventions: FileConventions, money: bool, review: Review) -> Column:
     """Each cell as digits, with perhaps a minus and a decimal point."""
     shapes = DigitShapes(cells.text)
-    if all(not shape or _PLAIN.fullmatch(shape) for shape in shapes.distinct):
-        dots_are_points = not conventions.locale and conventions.delimiter == ","
-        if dots_are_points or not any(_form(shape, money).comma.grouped for shape in shapes.distinct):
-            review.refuse(shapes.lengths == 0, "is not a number")
-            return cells.text
+    dots_are_points = not conventions.locale and conventions.delimiter == ","
+    simple = all(not shape or _PLAIN.fullmatch(shape) for shape in shapes.distinct) and (
+        dots_are_points or not any(_form(shape, money).comma.grouped for shape in shapes.distinct)
+    )
+    if not simple or cells.in_parts:
+        marks = DecimalMarks(shapes, cells, money)
+        counts = cells.column_counts(**marks.counts(), unusual=int(not simple))
+        simple = simple and not counts["unusual"]
+    if simple:
+        review.refuse(shapes.lengths == 0, "is not a number")
+        return cells.text
 
-    marks = DecimalMarks(shapes, cells, money)
     review.refuse(~marks.by_dot & ~marks.by_comma, "is not a number")
-    dot = marks.for_dot(conventions) if marks.ambiguous.any() else True
+    dot = marks.for_dot(counts, conventions) if marks.ambiguous.any() else True
     if isinstance(dot, str):
         review.refuse(marks.ambiguous, f"could have a decimal mark or a thousands mark, and {dot}")
     use_dot = marks.by_dot if dot else marks.by_dot & ~marks.ambiguous

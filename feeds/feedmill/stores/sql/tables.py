@@ -114,7 +114,11 @@ class SqlStore(BrowsableStore):
     def _where(self, entity: Entity, since: datetime | None = None) -> list[Expression]:
         columns = table_of(entity).c
         recent = [columns.updated_at >= since.astimezone(UTC).replace(tzinfo=None)] if since else []
-        return [columns.instance_id == self.tenant, *recent]
+        where = [columns.instance_id == self.tenant, *recent]
+        if part := self.range_of(entity):
+            first = column_of(entity, part.field)
+            where += [first >= part.low] if part.high is None else [first >= part.low, first < part.high]
+        return where
 
     def round_trip(self, entity: Entity, action: Action) -> int:
         return 50_000 if action == "create" else 20_000
