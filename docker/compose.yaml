@@ -8,6 +8,7 @@ x-settings: &settings
   FEEDMILL_MYSQL_URL: mysql+pymysql://feedmill:${MYSQL_PASSWORD:?run ./new-env}@mysql:3306/inventory
   FEEDMILL_SECRET_KEY: ${SECRET_KEY:?run ./new-env}
   FEEDMILL_METRICS_TOKEN: ${METRICS_TOKEN:?run ./new-env}
+  FEEDMILL_SOURCE_HOSTS: ${SOURCE_HOSTS:-}
   FEEDMILL_MAX_LANES: ${MAX_LANES:-8}
 
   S3_BUCKET_NAME: feedmill

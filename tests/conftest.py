@@ -68,7 +68,7 @@ def stack(request, stack_stage, tmp_path_factory):
     if running := os.environ.get("FEEDMILL_TEST_HOME"):
         yield Stack(Path(running))
         return
-    own = {"STAGE": stack_stage, "FEEDMILL_MAX_LANES": "4"}
+    own = {"STAGE": stack_stage, "FEEDMILL_MAX_LANES": "4", "FEEDMILL_SOURCE_HOSTS": "127.0.0.1:*"}
     with Stack(tmp_path_factory.mktemp("stack"), request.getfixturevalue("servers") | own).up() as started:
         yield started
 

@@ -20,6 +20,7 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
 LOOPBACK = "127.0.0.1"
+SFTP_PASSWORD = "the supplier's sésame"
 
 
 def until(look, seconds=60, pause=0.05):
@@ -87,12 +88,14 @@ def tls(tmp_path):
     return self_signed(tmp_path)
 
 
-def self_signed(folder):
+def self_signed(folder, host=None):
+    """For this name, or else for the loopback address."""
+    subject = x509.DNSName(host) if host else x509.IPAddress(ipaddress.ip_address(LOOPBACK))
     key, moment = ec.generate_private_key(ec.SECP256R1()), datetime.now(UTC)
     name, day = x509.Name.from_rfc4514_string("CN=test"), timedelta(1)
     certificate = (
         x509.CertificateBuilder(name, name, key.public_key(), 1, moment - day, moment + day)
-        .add_extension(x509.SubjectAlternativeName([x509.IPAddress(ipaddress.ip_address(LOOPBACK))]), False)
+        .add_extension(x509.SubjectAlternativeName([subject]), False)
         .sign(key, hashes.SHA256())
     )
     pem, file = serialization.Encoding.PEM, folder / "server.pem"
@@ -114,7 +117,7 @@ class Sftp:
 
 @pytest.fixture
 def sftp(tmp_path):
-    """It lets in whoever has the key in `extra`, and serves only `tmp_path`."""
+    """It lets in whoever has the key in `extra` or SFTP_PASSWORD, and serves only `tmp_path`."""
     root, opened = tmp_path / "sftp", []
     (folder := root / "drop").mkdir(parents=True)
     host_key, user_key = (asyncssh.generate_private_key("ssh-ed25519") for _ in range(2))
@@ -124,11 +127,19 @@ def sftp(tmp_path):
             opened.append(path.decode())
             return super().open(path, pflags, attrs)
 
+    class Logins(asyncssh.SSHServer):
+        def password_auth_supported(self):
+            return True
+
+        def validate_password(self, username, password):
+            return password == SFTP_PASSWORD
+
     async def listen():
         return await asyncssh.listen(
             LOOPBACK,
             0,
             config=None,
+            server_factory=Logins,
             gss_host=None,
             server_host_keys=[host_key],
             authorized_client_keys=asyncssh.import_authorized_keys(user_key.export_public_key().decode()),
@@ -136,8 +147,9 @@ def sftp(tmp_path):
         )
 
     loop = asyncio.new_event_loop()
-    server = loop.run_until_complete(listen())
     threading.Thread(target=loop.run_forever, daemon=True).start()
+    # Not in this thread, where Playwright may have a loop running.
+    server = asyncio.run_coroutine_threadsafe(listen(), loop).result()
     extra = {
         "folder": "/drop",
         "host_key": host_key.export_public_key().decode(),

@@ -17,8 +17,13 @@ def find(connection_id: str) -> Connection | None:
         if isinstance(error, AirflowNotFoundException) and _confirmed_missing(connection_id):
             return None
         raise Transient(f"Airflow could not look up the connection '{connection_id}'") from None
+    return as_plain_data(found)
+
+
+def as_plain_data(found: Any) -> Connection:
+    """From the SDK's connection, or a row of Airflow's table."""
     return Connection(
-        id=connection_id,
+        id=found.conn_id,
         kind=found.conn_type or "",
         host=found.host or "",
         port=found.port,

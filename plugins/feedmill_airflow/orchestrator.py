@@ -25,10 +25,12 @@ from sqlalchemy import Connection, case, event, false, func, or_, select, update
 from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import Session, SessionTransaction
 
+from feedmill.connectors.connections import ConnectionStore
 from feedmill.control.cron.timing import Timing
 from feedmill.control.orchestrator import BackfillProgress
 from feedmill.control.storage import now
 from feedmill.model.errors import Conflict, Transient
+from feedmill_airflow.connection_store import AirflowConnectionStore
 from feedmill_airflow.dags import TAG
 from feedmill_airflow.emails import remove_emails
 from feedmill_airflow.event_log import forget_events
@@ -78,6 +80,8 @@ def lock_before_savepoints() -> None:
 
 class AirflowOrchestrator:
     """The Orchestrator of the API server, which works directly on Airflow's database."""
+
+    connections: ConnectionStore = AirflowConnectionStore()
 
     def trigger(self, dag_id: str, dag_run_id: str, conf: dict[str, str]) -> None:
         # IntegrityError means that another server triggered the same run at the same moment.

@@ -35,7 +35,9 @@ def test_every_route_has_a_row(app):
     ("area", "row"),
     [pytest.param(area, row, id=f"{row.method} {row.path}") for area in AREAS for row in area.ROWS],
 )
-def test_a_route_lets_in_only_whom_its_row_says(area, row, api, anyone, rig, tenant):
+def test_a_route_lets_in_only_whom_its_row_says(area, row, api, anyone, rig, tenant, monkeypatch):
+    for name, value in getattr(area, "ENVIRONMENT", {}).items():
+        monkeypatch.setenv(name, value)
     ids = {"batchId": "own", "jobId": "own"}
     if "{batchId}" in row.path or "{runRequestId}" in row.path:
         ok(api.post("/batches", json={"batchId": "own", "name": "Own"}), 201)

@@ -7,7 +7,7 @@ from itertools import chain
 
 import pytest
 
-from feedmill.connectors.connections import Connection
+from feedmill.connectors.connections import SOURCE_PREFIX, Connection
 from feedmill.control.actor import Actor
 from feedmill.control.definitions.batches import BATCHES, JOBS, NewBatch, NewJob
 from feedmill.control.operations import event_relay
@@ -89,12 +89,29 @@ class CountingFeed(Feed):
         )
 
 
+class Connections(dict):
+    """Airflow's connections, by id."""
+
+    def listed(self, prefix):
+        return [one for one in self.values() if one.id.startswith(prefix) or SOURCE_PREFIX not in one.id]
+
+    def add(self, connection):
+        return self.setdefault(connection.id, connection) is connection
+
+    def replace(self, connection):
+        return bool(self.pop(connection.id, None)) and self.add(connection)
+
+    def remove(self, connection_id):
+        self.pop(connection_id, None)
+
+
 class Threads:
     """An orchestrator whose DAG runs wait until a test lets them go."""
 
     def __init__(self):
         self.states, self.queue, self.failures, self.forgotten, self.lanes = {}, [], {}, [], []
         self.paused_dags, self.backfilling = set(), {}
+        self.connections = Connections()
 
     def trigger(self, dag_id, dag_run_id, conf):
         if dag_run_id not in self.states:
@@ -144,7 +161,7 @@ class Killed(BaseException):
 class Rig:
     def __init__(self, tenant, script):
         self.actor, self.script, self.airflow = Actor("ann", tenant), script, Threads()
-        self.connections = {}
+        self.connections = self.airflow.connections
 
     def grant(self, name, kind, extra, **fields):
         """Set up a connection, as an operator does."""

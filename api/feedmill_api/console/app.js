@@ -1,5 +1,6 @@
 // Finds out who is here, and shows the screen that the address names.
 
+import { alertsScreen } from "./screens/alerts.js";
 import { catalogScreen } from "./screens/catalog.js";
 import { exportScreen } from "./screens/export.js";
 import { importScreen } from "./screens/import.js";
@@ -13,6 +14,7 @@ import { runScreen } from "./screens/run.js";
 import { runsScreen } from "./screens/runs.js";
 import { schedulesScreen } from "./screens/schedules.js";
 import { sidebar } from "./screens/sidebar.js";
+import { sourcesScreen } from "./screens/sources.js";
 import { traceScreen } from "./screens/trace.js";
 import { every, get } from "./shared/api.js";
 import { h } from "./shared/dom.js";
@@ -41,6 +43,8 @@ const SCREENS = [
   { name: "trace", title: "Trace", draw: traceScreen, open: HISTORY },
   { name: "jobs", title: "Jobs", draw: jobsScreen, open: () => may("viewBatch") },
   { name: "schedules", title: "Schedules", draw: schedulesScreen, open: () => may("viewBatch") },
+  { name: "sources", title: "Sources", draw: sourcesScreen, open: () => may("viewBatch") },
+  { name: "alerts", title: "Alerts", draw: alertsScreen, open: () => may("viewBatch") },
   {
     name: "privacy",
     title: "GDPR",

@@ -3,7 +3,7 @@
 import logging
 import ssl
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import cache
 from importlib.metadata import entry_points
@@ -11,6 +11,7 @@ from typing import Any
 
 import httpx
 
+from feedmill.connectors import allow_list
 from feedmill.connectors.connections import Connection
 from feedmill.model.errors import FeedmillError, Forbidden, NotFound, Transient
 from feedmill.settings import aws_region
@@ -27,7 +28,31 @@ BUSY = (
 
 
 def trust(connection: Connection) -> ssl.SSLContext:
-    return ssl.create_default_context(cafile=connection.extra.get("ca_file"))
+    extra = connection.extra
+    return ssl.create_default_context(cafile=extra.get("ca_file"), cadata=extra.get("ca_certificate"))
+
+
+class AllowListTransport(httpx.HTTPTransport):
+    """Sends each request to an address that the allow-list has just passed, and never through a proxy."""
+
+    def handle_request(self, request: httpx.Request) -> httpx.Response:
+        host, send = request.url.raw_host.decode(), super().handle_request
+
+        def to(address: str) -> httpx.Response:
+            # The Host header and the certificate's check keep the name.
+            extensions = {**request.extensions, "sni_hostname": host}
+            url, headers = request.url.copy_with(host=address), request.headers
+            return send(
+                httpx.Request(
+                    request.method, url, headers=headers, stream=request.stream, extensions=extensions
+                )
+            )
+
+        *earlier, last = allow_list.allowed_addresses(host, request.url.port or 443)
+        for address in earlier:
+            with suppress(httpx.ConnectError, httpx.ConnectTimeout):
+                return to(address)
+        return to(last)
 
 
 def unreachable(connection: Connection, error: Exception) -> FeedmillError:
@@ -48,11 +73,13 @@ def http(connection: Connection, seconds: float = SECONDS) -> Iterator[httpx.Cli
     # httpx logs each address, and a webhook's address is often its secret.
     logging.getLogger("httpx").setLevel(logging.WARNING)
     bearer = {"Authorization": f"Bearer {connection.password}"} if connection.password else {}
+    trusted = trust(connection)
     try:
         with httpx.Client(
             auth=(connection.login, connection.password) if connection.login else None,
             headers=bearer | (connection.extra.get("headers") or {}),
-            verify=trust(connection),
+            verify=trusted,
+            transport=AllowListTransport(verify=trusted) if connection.owner else None,
             timeout=seconds,
         ) as client:
             yield client

@@ -1,6 +1,5 @@
 """A folder on another host, by SFTP, HTTPS or S3. Paths are relative to it, and cannot lead out of it."""
 
-import io
 import posixpath
 import stat
 from abc import ABC, abstractmethod
@@ -16,8 +15,8 @@ from urllib.parse import quote
 import httpx
 
 from feedmill.connectors import clients
-from feedmill.connectors.connections import Connection, granted
-from feedmill.model.errors import BadInput, FeedmillError, Forbidden, NotFound, Transient
+from feedmill.connectors.connections import Connection, own_or_granted
+from feedmill.model.errors import BadInput, FeedmillError, Forbidden
 
 BLOCK = 2**20
 MOST_FILES = 100_000
@@ -127,7 +126,7 @@ class HttpsFolder(RemoteFolder):
 
     @contextmanager
     def _get(self, path: str) -> Iterator[httpx.Response]:
-        url = first = httpx.URL(self._url(path), params=self.connection.extra.get("query"))
+        url = first = httpx.URL(self._url(path), params=self.connection.query)
         for _ in range(REDIRECTS + 1):
             # A compressed reply could expand past the size limit in one block.
             with self.client.stream("GET", url, headers={"Accept-Encoding": "identity"}) as reply:
@@ -163,7 +162,7 @@ class HttpsFolder(RemoteFolder):
     def write(self, path: str, source: Path, writer: str) -> None:
         # The length is sent first, so the server can tell a whole file from a part.
         with source.open("rb") as file:
-            sent = {"content": file, "params": self.connection.extra.get("query")}
+            sent = {"content": file, "params": self.connection.query}
             with self.client.stream("PUT", self._url(path), **sent) as reply:
                 reply.raise_for_status()
 
@@ -193,51 +192,6 @@ class S3Folder(RemoteFolder):
             self.client.upload_fileobj(file, **self._key(path))
 
 
-@contextmanager
-def _sftp(connection: Connection) -> Iterator[Any]:
-    import paramiko
-
-    def private_key(text: str) -> Any:
-        for kind in (paramiko.Ed25519Key, paramiko.ECDSAKey, paramiko.RSAKey):
-            with suppress(paramiko.SSHException, ValueError):
-                return kind.from_private_key(io.StringIO(text), extra.get("private_key_passphrase"))
-        raise FeedmillError(f"The private key of '{connection.id}' cannot be read")
-
-    extra, port = connection.extra, connection.port or 22
-    host = connection.host if port == 22 else f"[{connection.host}]:{port}"
-    line = f"{host} {connection.setting('host_key', 'SFTP').strip()}"
-    if not (known := paramiko.hostkeys.HostKeyEntry.from_line(line)):
-        raise FeedmillError(f"The host_key of '{connection.id}' must read like 'ssh-ed25519 AAAA…'")
-    key = Path(extra["key_file"]).read_text() if extra.get("key_file") else extra.get("private_key")
-    try:
-        with paramiko.SSHClient() as ssh:
-            ssh.get_host_keys().add(host, known.key.get_name(), known.key)
-            # The worker's own keys are not the tenant's to use.
-            ssh.connect(
-                connection.host,
-                port,
-                connection.login,
-                connection.password or None,
-                pkey=private_key(key) if key else None,
-                timeout=clients.SECONDS,
-                allow_agent=False,
-                look_for_keys=False,
-            )
-            with ssh.open_sftp() as sftp:
-                sftp.get_channel().settimeout(clients.SECONDS)
-                yield sftp
-    except paramiko.BadHostKeyException:
-        raise Forbidden(f"The host key of '{connection.id}' is not the one that its operator set") from None
-    except paramiko.AuthenticationException:
-        raise Forbidden(f"'{connection.id}' refused the login") from None
-    except FileNotFoundError:
-        raise NotFound(f"The folder or file does not exist on '{connection.id}'") from None
-    except PermissionError:
-        raise Forbidden(f"'{connection.id}' denied access to the folder or file") from None
-    except (paramiko.SSHException, paramiko.SFTPError, OSError, EOFError) as error:
-        raise Transient(f"'{connection.id}' is not available ({type(error).__name__})") from None
-
-
 def folder_of(connection: Connection, tenant: str) -> str:
     """Refuses a connection that is not meant for files."""
     folder = str(connection.setting("folder", "files")).replace("{instanceId}", tenant)
@@ -251,13 +205,15 @@ def folder_of(connection: Connection, tenant: str) -> str:
 
 @contextmanager
 def open_folder(connection_id: str, tenant: str) -> Iterator[RemoteFolder]:
-    connection = granted(connection_id, tenant)
+    connection = own_or_granted(connection_id, tenant)
     folder = folder_of(connection, tenant)
     if connection.kind == "aws":
         with clients.aws_faults(connection):
             yield S3Folder(connection, folder, clients.aws(connection, "s3"))
     elif connection.kind in ("sftp", "ssh"):
-        with _sftp(connection) as sftp:
+        from feedmill.connectors.ssh import sftp_session
+
+        with sftp_session(connection) as sftp:
             yield SftpFolder(connection, folder, sftp)
     else:
         with clients.http(connection) as client:

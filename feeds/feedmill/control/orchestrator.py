@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import Literal, Protocol
 
+from feedmill.connectors.connections import ConnectionStore
 from feedmill.control.cron.timing import Timing
 from feedmill.control.storage import Record
 
@@ -16,6 +17,8 @@ class BackfillProgress(Record):
 
 class Orchestrator(Protocol):
     """Starts, watches and cancels DAG runs. The Airflow plugin implements it."""
+
+    connections: ConnectionStore
 
     def trigger(self, dag_id: str, dag_run_id: str, conf: dict[str, str]) -> None:
         """Start a DAG run, unless it exists."""

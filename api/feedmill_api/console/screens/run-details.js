@@ -43,7 +43,7 @@ export function errorsCard(run, feed) {
   const { errorCauses: causes = [], failedRecords, errorFileUrl } = run.result;
   if (!causes.length && !failedRecords) return null;
   const advice = errorFileUrl && `The error file holds the bad rows with their reasons. ${whatToSend(run)}`;
-  const columns = errorColumns(/\.[ct]sv$/i.test(run.jobConfig.fileUrl));
+  const columns = errorColumns(/\.[ct]sv$/i.test(run.source?.path ?? run.jobConfig.fileUrl));
   // With one error to a cause, the two tables would say the same.
   const grouped = causes.some((cause) => cause.count > 1);
   const path = `${runPath(run)}/errors`;

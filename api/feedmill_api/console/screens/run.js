@@ -136,6 +136,7 @@ function outcome(run, feed) {
   }
   if (run.status === "STOPPED") return notice("", errorMessage ?? "Stopped", result?.message);
   if (run.status !== "COMPLETED") return null;
+  if (result?.noNewFile) return notice("warn", "No new file, so nothing was imported", ...result.warnings);
   if (feed?.direction === "delete") return erasure(run);
   if (feed?.direction === "export" && !result?.totalRecords)
     return notice("warn", "Done, but the export has no rows");
@@ -192,6 +193,8 @@ function airflowLink(url, text) {
   return h("a", { href: url, onclick }, text);
 }
 
+const remotePath = ({ connection, path, pattern }) => `${connection}: ${path ?? pattern}`;
+
 function about(run) {
   const { jobConfig: config, approval } = run;
   const other = (id) => id && link(runHref(id), id.slice(0, 8));
@@ -202,6 +205,8 @@ function about(run) {
       ["Job", `${run.batchId} / ${run.jobId}${run.jobDeleted ? " (deleted)" : ""}`],
       ["Schedule", run.scheduleId],
       ["Run for", scheduledFor(run)],
+      ["Fetched from", config.fetchFrom && remotePath(run.source ?? config.fetchFrom)],
+      ["Delivered to", run.result?.delivered && remotePath(run.result.delivered)],
       ["Data as of", config.fetchFrom && run.asOf && moment(run.asOf)],
       ["Mode", config.mode && choiceText(config.mode)],
       ["Catalog", config.catalogId],
@@ -237,7 +242,7 @@ function productLink({ jobConfig: { keys, catalogId, jobType } }) {
 
 function draw(run) {
   const feed = feedOf(run.jobConfig.jobType);
-  const settled = !isActive(run) && run.result && !run.result.fieldsToClassify;
+  const settled = !isActive(run) && run.result && !run.result.fieldsToClassify && !run.result.noNewFile;
   const readable = settled && feed && may(feed.privilege);
   const inSteps = !isDismissed(run) && (run.approvalOf || (run.dryRun && !run.appliedIn));
   const guided = feed?.direction === "import" && !run.undoOf && inSteps;

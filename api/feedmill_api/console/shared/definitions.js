@@ -1,9 +1,9 @@
-// Batches, jobs and schedules are created, edited and deleted alike.
+// Batches, jobs, schedules and alerts are created, edited and deleted alike.
 
 import { get, post, write } from "./api.js";
 import { box, h } from "./dom.js";
 import { idFrom } from "./format.js";
-import { asking, changed, field, fields, values } from "./forms.js";
+import { asking, changed, field, fields, isGroup, values } from "./forms.js";
 import { filled, refresh } from "./place.js";
 import { may } from "./session.js";
 
@@ -13,13 +13,12 @@ const withoutBlanks = (body) =>
   Object.fromEntries(
     Object.entries(filled(body)).map(([name, value]) => [
       name,
-      typeof value === "object" ? filled(value) : value,
+      isGroup(value) ? filled(value) : value,
     ]),
   );
 
 /** `path` gives the list's route from the form's values. `more` gives the fields beyond the name and id. */
-export function createButton({ noun, path, more, style }) {
-  const id = `${noun}Id`;
+export function createButton({ noun, id = `${noun}Id`, path, more, style }) {
   const idField = () =>
     field("ID", id, { placeholder: "From the name", hint: "It cannot be changed later." });
   return (

@@ -13,13 +13,13 @@ export function select(attributes, options, chosen) {
 
 const asText = (value) => (value && typeof value === "object" ? JSON.stringify(value) : value);
 
-/** A labelled control: a select if it has `options`, a text area for the type `json`, else an input. */
+/** A labelled control: a select if it has `options`, a text area for `json` or `lines`, else an input. */
 export function field(label, name, { hint, options, value, ...rest } = {}) {
   const id = `field-${++hints}`;
   const attributes = { id, name, "aria-describedby": hint && `${id}-hint`, ...rest };
   let control;
   if (options) control = select(attributes, options, value);
-  else if (rest.type === "json") control = h("textarea", attributes, asText(value));
+  else if (["json", "lines"].includes(rest.type)) control = h("textarea", attributes, asText(value));
   else control = h("input", { value, autocomplete: "off", ...attributes });
   const note = hint && h("small", { id: `${id}-hint`, class: "muted" }, hint);
   return box("field", h("label", { for: id }, label), control, note);
@@ -42,6 +42,8 @@ export const tick = (label, attributes) =>
 function valueOf(control) {
   const [type, text] = [control.getAttribute("type"), control.value.trim()];
   if (type === "checkbox") return control.checked;
+  if (type === "password") return control.value || null;
+  if (type === "list") return text.split(/[\s,;]+/).filter(Boolean);
   if (text === "") return null;
   if (type === "number") return Number(text);
   // Only a list or an object is written as JSON, so that a word needs no quotes.
@@ -53,12 +55,17 @@ function valueOf(control) {
   }
 }
 
-/** What the named controls in an element hold. A blank is null, and `a.b` is `b` within `a`. */
+/**
+ * What the named controls in an element hold. A blank is null, and `a.b` is `b` within `a`.
+ * Checkboxes that have a `value` give the list of those that are ticked.
+ */
 export function values(element) {
   const found = {};
   for (const control of element.querySelectorAll("[name]")) {
     const [outer, inner] = control.name.split(".");
-    if (inner) (found[outer] ??= {})[inner] = valueOf(control);
+    if (control.matches("[type=checkbox][value]")) {
+      found[outer] = [...(found[outer] ?? []), ...(control.checked ? [control.value] : [])];
+    } else if (inner) (found[outer] ??= {})[inner] = valueOf(control);
     else found[outer] = valueOf(control);
   }
   return found;
@@ -84,13 +91,15 @@ export function button(text, work, style) {
   return control;
 }
 
+export const isGroup = (value) => value && typeof value === "object" && !Array.isArray(value);
+
 /** Those of a form's values that differ from what it held at first. */
 export function changed(given, before) {
   const entries = Object.entries(given).flatMap(([name, value]) => {
     if (JSON.stringify(value) === JSON.stringify(before[name])) return [];
     // The server merges one level deep, so a parameter that is an object is sent whole.
     const differs = ([inner, one]) => JSON.stringify(one) !== JSON.stringify(before[name]?.[inner]);
-    const group = value && typeof value === "object";
+    const group = isGroup(value);
     return [[name, group ? Object.fromEntries(Object.entries(value).filter(differs)) : value]];
   });
   return Object.fromEntries(entries);

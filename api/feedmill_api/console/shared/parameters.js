@@ -3,6 +3,7 @@
 import { words } from "./format.js";
 import { field, fields } from "./forms.js";
 import { folded } from "./parts.js";
+import { remoteFileFields } from "./remote-files.js";
 
 const LABELS = { catalogId: "Catalog", locationCode: "Location", entity: "The table holds" };
 const CHOICES = {
@@ -63,5 +64,8 @@ const HIDDEN = ["dryRun", "validateMode", "email", "userId"];
 /** All the parameters that a job or a schedule may keep. */
 export function storedParameters(feed, given, within) {
   const names = Object.keys(feed.parameters.properties).filter((name) => !HIDDEN.includes(name));
-  return folded("Parameters", fields(parameterFields(feed, names, given, { within })));
+  return [
+    remoteFileFields(feed, given, within),
+    folded("Parameters", fields(parameterFields(feed, names, given, { within }))),
+  ];
 }

@@ -14,7 +14,7 @@ export const isDismissed = (run) => Boolean(run.approval) && run.approval.decisi
 
 /** A dry run whose plan is ready, and has been neither applied nor rejected. */
 export const awaitsApply = (run) =>
-  run.dryRun && run.status === "COMPLETED" && !run.appliedIn && !isDismissed(run);
+  run.dryRun && run.status === "COMPLETED" && !run.appliedIn && !isDismissed(run) && !run.result?.noNewFile;
 
 /** Whoever starts such a run cannot approve it. */
 export const needsSecondPerson = (run) => run.jobConfig.approval === "second" && !run.undoOf;
@@ -33,7 +33,8 @@ function editTitle({ entity, set, release }) {
 export function runTitle(run) {
   const config = run.jobConfig;
   const isEdit = config.entity && (config.set || config.release);
-  const subject = isEdit ? editTitle(config) : (config.fileUrl?.split("/").at(-1) ?? feedTitle(run));
+  const file = (run.source?.path ?? config.fileUrl)?.split("/").at(-1);
+  const subject = isEdit ? editTitle(config) : (file ?? feedTitle(run));
   return run.undoOf ? `Undo of ${subject}` : subject;
 }
 
@@ -42,6 +43,7 @@ export function runStatus(run) {
   if (run.undoneIn) return badge("Undone");
   if (isDismissed(run)) return badge(words(run.approval.decision));
   if (run.waitingFor) return badge("Waiting its turn", "info");
+  if (run.result?.noNewFile) return badge("No new file");
   if (run.status === "FAILED" && run.dryRun) return badge("Check failed", "warn");
   if (run.status === "COMPLETED" && run.dryRun) return badge("Checked");
   if (run.status === "COMPLETED" && run.result?.failedRecords) return badge("Completed with errors", "warn");

@@ -9,7 +9,7 @@ from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import AfterValidator, ConfigDict, Field
 
-from feedmill.connectors.connections import granted
+from feedmill.connectors.connections import granted, own_or_granted
 from feedmill.control.storage import Id, Record, checked
 from feedmill.engine.feed import Feed, Params, Report, Run, Slice, Work
 from feedmill.engine.result import RunResult
@@ -91,7 +91,7 @@ def check_transfers(tenant: str, feed: Feed[Any], config: Document, takes_file: 
         # Most runs need no HTTP client, which is slow to import.
         from feedmill.connectors.remote_folders import folder_of
 
-        folder_of(granted(name, tenant), tenant)
+        folder_of(own_or_granted(name, tenant), tenant)
 
 
 def with_delivery(work: Work, config: Document) -> Sequence[Slice]:
