@@ -14,11 +14,12 @@ def feeds() -> dict[str, Feed[Any]]:
     # Imported here, so that importing one module of a domain does not load them all.
     from feedmill.domains.catalog.feeds import FEEDS as CATALOG
     from feedmill.domains.catalog.mapping import COMMERCE
+    from feedmill.domains.channels.feed import CHANNEL_EXPORT
     from feedmill.domains.inventory.feeds import FEEDS as INVENTORY
     from feedmill.domains.objects.feed import OBJECT_IMPORT
     from feedmill.domains.privacy.declarations import FEEDS as PRIVACY
 
     register(COMMERCE)
-    found: list[Feed[Any]] = [*CATALOG, *INVENTORY, OBJECT_IMPORT, *PRIVACY]
+    found: list[Feed[Any]] = [*CATALOG, *INVENTORY, CHANNEL_EXPORT, OBJECT_IMPORT, *PRIVACY]
     found += [point.load() for point in entry_points(group="feedmill.feeds")]
     return {feed.job_type: feed for feed in found}

@@ -98,6 +98,9 @@ class Run(Generic[P]):
     # When the file's data was true.
     as_of: datetime = field(default_factory=lambda: datetime.now(UTC))
     history: History = field(default_factory=History)
+    # The ids of its batch and job, and the parameters that it was given beyond the job's.
+    job: tuple[str, str] | None = None
+    overridden: frozenset[str] = frozenset()
 
     def key(self, name: str = "") -> str:
         """The key of a file in this run's folder."""

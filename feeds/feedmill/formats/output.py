@@ -23,6 +23,8 @@ class Heading:
     kind: Kind = "text"
     # Whether it is part of the key. Messages name a record by its key.
     key: bool = False
+    # Whether its cells are lists, which XML and JSON write item by item.
+    listed: bool = False
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""Uploads, exports and plans, by key: `<imports, exports or results>/<tenant>/<upload or run>/…`."""
+"""Files by key: `<imports, exports, results or published>/<tenant>/<upload, run or feed>/…`."""
 
 import io
 import os

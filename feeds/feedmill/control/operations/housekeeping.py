@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from feedmill.control.definitions.batches import JOBS
 from feedmill.control.definitions.crud import LIVE
+from feedmill.control.definitions.published_feeds import withdraw_orphans
 from feedmill.control.orchestrator import Orchestrator
 from feedmill.control.outbox import EVENTS
 from feedmill.control.runs.state import journal
@@ -47,6 +48,7 @@ def sweep() -> Swept:
         SLICES(journal=False).delete_many({"run": remains["_id"]})
         CLEANUP_LIST(journal=False).update_one({"_id": remains["_id"]}, {"$set": {"swept": True}})
         runs += 1
+    withdraw_orphans()  # A run may have published while its job was being deleted.
     in_use = _named_files()
     for upload in UPLOADS().find({"createdAt": {"$lt": before}}):
         if upload["s3Key"] not in in_use:

@@ -1,4 +1,4 @@
-"""Writes the error file of a nested source. Each row is a flat object, whose names are the column paths."""
+"""Writes JSON Lines, and the error file of a nested source. Each row is a flat object."""
 
 import json
 import re
@@ -7,11 +7,38 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from feedmill.formats.output import RejectedRows
-from feedmill.model.arrow.cells import Cells, typed
+import pyarrow.compute as pc
+
+from feedmill.formats.output import Heading, OutputTable, RejectedRows
+from feedmill.model.arrow.cells import Cells, Column, join, typed
 from feedmill.model.arrow.lists import split_items
+from feedmill.model.arrow.strings import content, map_distinct
 
 _NUMBER = re.compile(r"-?(0|[1-9]\d*)(\.\d+)?([eE][-+]?\d+)?")
+_encode = json.JSONEncoder(ensure_ascii=False).encode
+
+
+def json_lines(table: OutputTable) -> Iterator[bytes]:
+    """An object for each row, with null for a blank."""
+    for batch in table.small_batches():
+        members = (
+            join(f"{_encode(heading.name)}:", _json_values(heading, cells).fill_null("null"))
+            for heading, cells in zip(table.columns, batch, strict=True)
+        )
+        yield content(join("{", pc.binary_join_element_wise(*members, ","), "}\n"))
+
+
+def _json_values(heading: Heading, cells: Column) -> Column:
+    def value(text: str) -> str:
+        if heading.kind == "boolean" and text.lower() in ("true", "false"):
+            return text.lower()
+        if heading.kind == "number" and _NUMBER.fullmatch(text):
+            return text
+        # Some readers of lines also break at these.
+        written = _encode(list(filter(None, split_items(text))) if heading.listed else text)
+        return re.sub("[\x85\u2028\u2029]", lambda found: f"\\u{ord(found[0]):04x}", written)
+
+    return map_distinct(cells, value)
 
 
 def write_errors(rejected: list[RejectedRows], path: Path) -> None:

@@ -67,7 +67,7 @@ class PriceSwings(Rule):
         # Only these records can move a price by the factor. An ordinary file has too few to need the store.
         suspects = records.going | (records.kept & special & records.changed("endDate"))
         if "amount" in given and records.exists.any():
-            suspects |= records.kept & _swings(records.before("amount"), records.after("amount"), factor)
+            suspects |= records.kept & price_swings(records.before("amount"), records.after("amount"), factor)
         if np.count_nonzero(suspects) < limits.hold_minimum:
             return
         skus = given["skuId"].filter(suspects)
@@ -83,7 +83,7 @@ class PriceSwings(Rule):
         new = after.paid_at(series, times)
 
         # A SKU counts once in each list and currency, however many tiers and windows it has there.
-        hits = np.flatnonzero(_swings(old, new, factor))
+        hits = np.flatnonzero(price_swings(old, new, factor))
         swung = records.entity.split(join_key([series.take(hits), ""]))
         once = np.flatnonzero(first_uses(_sku_in_list(swung)))
         listed = select(given, np.flatnonzero(~records.bad & (records.exists | special)))
@@ -147,7 +147,7 @@ def _moments(series: Column, now: str, *timelines: Timeline) -> tuple[Column, Co
     return pa.concat_arrays([pair[0] for pair in pairs]), pa.concat_arrays([pair[1] for pair in pairs])
 
 
-def _swings(before: Column, after: Column, factor: float) -> Mask:
+def price_swings(before: Column, after: Column, factor: float) -> Mask:
     # Floats only measure the move, with room for their rounding.
     old, new, factor = floats(before), floats(after), factor * (1 - 1e-12)
     swings: Mask = (old > 0) & ((new >= old * factor) | (new * factor <= old))

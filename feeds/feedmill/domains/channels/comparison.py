@@ -1,0 +1,124 @@
+"""Compare a run's rows with the published ones: what is added, removed and changed, and whether to hold it.
+
+Both sets are spread over partitions by a hash of their keys, so only one pair of partitions is in memory.
+"""
+
+import tempfile
+import zlib
+from collections.abc import Iterator
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from feedmill.domains.catalog.rules.price_holds import price_swings
+from feedmill.domains.channels.batch_file import append, batches, new_file, stored_batches
+from feedmill.domains.channels.channel import PAID, PRODUCT, SKU
+from feedmill.domains.channels.items import rows_where
+from feedmill.domains.channels.params import ChannelParams
+from feedmill.domains.channels.publications import Edition
+from feedmill.engine.feed import Hold
+from feedmill.engine.holds.limits import EXAMPLES, show_changes
+from feedmill.model.arrow.cells import Column, blank, filled
+from feedmill.model.arrow.columns import Columns, differ, locate, select, stack
+from feedmill.model.entity import KEY, show_key
+from feedmill.stores.files import files
+
+PARTITION_BYTES = 4 * 2**20
+HIDDEN = (KEY, SKU, PRODUCT, PAID)
+# In the files of changes, a column's earlier value has this before its name.
+BEFORE = "\0before "
+ACTIONS = ("delete", "update", "create")
+
+
+@dataclass
+class Tally:
+    """How many items something happens to, of how many, with the first few."""
+
+    count: int = 0
+    of: int = 0
+    examples: list[str] = field(default_factory=list)
+
+    def add(self, examples: Column, of: int) -> None:
+        self.count, self.of = self.count + len(examples), self.of + of
+        self.examples += examples[: EXAMPLES - len(self.examples)].to_pylist()
+
+    def holds(self, reason: str, change: str, percent: float, minimum: int) -> Iterator[Hold]:
+        if self.count >= minimum and self.count * 100 > percent * self.of:
+            share = f"{self.count:,} of {self.of:,}"
+            message = f"The run would {change.format(share)}, which is more than {percent:g}%"
+            yield Hold(reason=reason, entity="items", message=message, examples=self.examples)
+
+
+def changes_key(folder: str, action: str) -> str:
+    return f"{folder}/{action}.batches"
+
+
+def compare(
+    old: Edition | None, new: Edition, folder: str, params: ChannelParams
+) -> tuple[dict[str, int], list[Hold]]:
+    """Saves the changed rows in the folder. Returns their number by action, and the holds."""
+    counts = dict.fromkeys(ACTIONS, 0)
+    if not old:
+        files().copy(new.rows_key, changes_key(folder, "create"))
+        return counts | {"create": new.rows}, []
+    if old.sha256 == new.sha256:
+        return counts, []
+    removed, swung, factor = Tally(), Tally(), params.hold_price_factor
+    with ExitStack() as closing:
+        saved = {action: closing.enter_context(new_file(changes_key(folder, action))) for action in ACTIONS}
+        for before, after in _partitions(old, new):
+            at, gone = locate(after[KEY], before[KEY]), locate(before[KEY], after[KEY]) < 0
+            was, kept = select(before, at[at >= 0]), rows_where(after, at >= 0)
+            changed, none = np.zeros(len(kept[KEY]), np.bool_), blank(len(kept[KEY]))
+            for name in (was.keys() | kept.keys()) - set(HIDDEN):
+                changed |= differ(was.get(name, none), kept.get(name, none))
+            changes = {
+                "create": rows_where(after, at < 0),
+                "update": rows_where(kept | _as_before(was), changed),
+                "delete": rows_where({name: before[name] for name in HIDDEN} | _as_before(before), gone),
+            }
+            for action, rows in changes.items():
+                counts[action] += len(rows[KEY])
+                append(saved[action], rows)
+            # A row that is no item, such as that of a further image, has no SKU.
+            items = filled(before[SKU])
+            removed.add(show_key(before[KEY].filter(gone & items)), int(items.sum()))
+            swings = np.flatnonzero(price_swings(was[PAID], kept[PAID], factor))
+            moves = show_changes(*(each.take(swings) for each in (kept[KEY], was[PAID], kept[PAID])))
+            swung.add(moves, int(filled(was[PAID]).sum()))
+    move = f"raise or cut the price of {{}} published items by a factor of {factor:g} or more, or to zero"
+    return counts, [
+        *removed.holds("items", "remove {} published items", params.hold_delete_percent, 1),
+        *swung.holds("prices", move, params.hold_price_percent, params.hold_minimum),
+    ]
+
+
+def _as_before(rows: Columns) -> Columns:
+    return {BEFORE + name: column for name, column in rows.items() if name not in HIDDEN}
+
+
+def _partitions(old: Edition, new: Edition) -> Iterator[tuple[Columns, Columns]]:
+    count = max(old.row_bytes, new.row_bytes) // PARTITION_BYTES + 1
+    with tempfile.TemporaryDirectory() as folder:
+
+        def path(side: int, number: int) -> Path:
+            return Path(folder, f"{side}-{number}")
+
+        for side, edition in enumerate((old, new)):
+            for rows in stored_batches(edition.rows_key):
+                hashes = np.fromiter(map(zlib.crc32, rows[KEY].cast(pa.binary()).to_pylist()), np.int64)
+                table, numbers = pa.table(rows), hashes % count
+                for number in np.unique(numbers).tolist():
+                    with path(side, number).open("ab") as file:
+                        append(file, table.filter(numbers == number))
+
+        def read(side: int, number: int) -> Columns:
+            with path(side, number).open("a+b") as file:
+                file.seek(0)
+                return stack(batches(file), HIDDEN)
+
+        for number in range(count):
+            yield read(0, number), read(1, number)

@@ -1,0 +1,161 @@
+"""From items to a channel's rows: the filter, the formulas, and then the channel's rules."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from feedmill.domains.channels.channel import PAID, PRODUCT, SKU, ChannelField, Problem
+from feedmill.domains.channels.items import Items, column_name, column_type, rows_where
+from feedmill.domains.channels.params import ChannelParams
+from feedmill.domains.channels.rules import amounts, apply_rules
+from feedmill.formats.output import Heading
+from feedmill.formulas import Formula
+from feedmill.formulas.tree import Constant, Node, Reference
+from feedmill.model.arrow.cells import Column, Mask, blank, filled
+from feedmill.model.arrow.columns import Columns, locate, pick, select, stack
+from feedmill.model.arrow.strings import among, lengths, only
+from feedmill.model.entity import KEY
+from feedmill.model.types import TextList
+
+PROBLEM_COLUMNS = ("skuId", "productId", "name", "column", "value", "message", "cause")
+_ARITHMETIC = {*"+-*/", "ROUND", "ROUNDUP", "ROUNDDOWN", "CEILING", "FLOOR", "MIN", "MAX", "ABS", "LEN"}
+_TESTS = {"=", "<>", "<", "<=", ">", ">=", "AND", "OR", "NOT", "ISBLANK", "REGEXTEST", "CONTAINS"}
+
+
+@dataclass
+class RowBuilder:
+    """Makes the rows of one batch of items after another, and counts the items."""
+
+    params: ChannelParams
+    written: int = 0
+    left_out: int = 0
+    inactive: int = 0
+    filtered: int = 0
+    # The values so far of the unique fields whose formula is the job's. Our own are unique by their source.
+    _used: dict[str, set[str]] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self.channel, own = self.params.declaration, self.params.fields
+        self.fields = {each.name: each for each in self.channel.fields}
+        added_kind = "text" if self.channel.rss else "raw"
+        self.fields |= {name: ChannelField(name, kind=added_kind) for name in own if name not in self.fields}  # type: ignore[arg-type]
+        self.formulas = {
+            name: own.get(name) or Formula.parse(each.formula) for name, each in self.fields.items()
+        }
+        jobs = filter(None, [self.params.where, *own.values()])
+        self.named = {column_name(name) for formula in jobs for name in formula.columns}
+
+    def heading(self, name: str) -> Heading:
+        """Typed formats write a formula's numbers, truths and lists as such."""
+        if name not in self.fields or self.fields[name].kind != "raw":
+            return Heading(name, listed=name in self.fields and self.fields[name].kind == "urls")
+        kind = _result_kind(self.formulas[name].tree)
+        return Heading(name, listed=True) if kind == "list" else Heading(name, kind)  # type: ignore[arg-type]
+
+    def build(self, items: Items) -> tuple[Columns, Columns]:
+        """The rows, and the problems of the items that are left out."""
+        items, unjudged = self._chosen(items)
+        values, problems = {}, []
+        # A file without prices needs no currency.
+        priced = any(each.kind == "price" for each in self.fields.values())
+        currencies = items["currency"] if priced else blank(len(items))
+        for name, each in self.fields.items():
+            found, faults = self._evaluate(self.formulas[name], items)
+            values[name], broken = apply_rules(each, found, currencies)
+            if faults is not None:
+                problems.append(Problem(name, filled(faults), "Correct the formula", found, faults))
+                broken = [replace(one, where=one.where & ~filled(faults)) for one in broken]
+            problems += broken
+        problems += self.channel.check(items, values)
+        for name in (name for name in self.params.fields if self.fields[name].unique):
+            repeated = self._repeated(name, only(~_any(problems, len(items)), values[name]))
+            problems.append(
+                Problem(name, repeated, "An earlier item has the same. Make it unique", values[name])
+            )
+        bad = _any(problems, len(items))
+        self.left_out += int(bad.sum())
+        self.written += int((~bad).sum())
+        rows = self._rows(items.only(~bad), rows_where(values, ~bad) if bad.any() else values)
+        return rows, stack([unjudged, _problem_rows(items, problems)], PROBLEM_COLUMNS)
+
+    def _chosen(self, items: Items) -> tuple[Items, Columns]:
+        """The items to list, and the problems of those for which the filter failed."""
+        rule = self.channel.active_only
+        if rule == "always" or (rule == "unless named" and "status" not in self.named):
+            active = among(items["status"], ["ACTIVE"])
+            self.inactive += int((~active).sum())
+            items = items.only(active)
+        if not (self.params.where and len(items)):
+            return items, {}
+        chosen = self.params.where.condition(items.inputs)
+        none = blank(len(items))
+        failed = filled(chosen.faults or none)
+        self.left_out += int(failed.sum())
+        self.filtered += int((~chosen.mask & ~failed).sum())
+        problem = Problem("where", failed, "Correct the formula", none, chosen.faults)
+        return items.only(chosen.mask), _problem_rows(items, [problem])
+
+    def _evaluate(self, formula: Formula, items: Items) -> tuple[Column, Column | None]:
+        if not len(items):
+            return blank(0), None
+        if isinstance(formula.tree, Reference):
+            return items[column_name(formula.tree.name)], None
+        cells = formula.cells(items.inputs)
+        return only(lengths(cells.text) > 0, cells.text), cells.faults
+
+    def _repeated(self, name: str, values: Column) -> Mask:
+        used, repeated = self._used.setdefault(name, set()), np.zeros(len(values), np.bool_)
+        for at, value in enumerate(values.to_pylist()):
+            repeated[at] = value is not None and value in used
+            used.add(value)
+        return repeated
+
+    def _rows(self, items: Items, values: Columns) -> Columns:
+        rows = {KEY: items["skuId"], SKU: items["skuId"], PRODUCT: items["productId"]} | values
+        rows = self.channel.arrange(items, rows) if self.channel.arrange else rows
+        paid = [amounts(rows[name]) for name in self.channel.price_fields if name in rows]
+        if not paid and self.named & {"price", "regularPrice"}:
+            paid = [pick(items["price"], locate(rows[SKU], items["skuId"]))]
+        return rows | {PAID: pc.coalesce(*paid, blank(len(rows[KEY])))}
+
+
+def _any(problems: list[Problem], size: int) -> Mask:
+    return np.logical_or.reduce([np.zeros(size, np.bool_), *(each.where for each in problems)])  # type: ignore[no-any-return]
+
+
+def _problem_rows(items: Items, problems: list[Problem]) -> Columns:
+    """A row for each item and problem, item by item."""
+    parts, places = [], [np.zeros(0, np.int64)]
+    for each in problems:
+        places.append(at := np.flatnonzero(each.where))
+        cause = pa.repeat(each.cause, len(at))
+        parts.append(
+            {name: items[name].take(at) for name in ("skuId", "productId", "name")}
+            | {
+                "column": pa.repeat(each.column, len(at)),
+                "value": pc.utf8_slice_codeunits(each.values.take(at), 0, 200),
+                "message": cause if each.messages is None else each.messages.take(at),
+                "cause": cause,
+            }
+        )
+    return select(stack(parts, PROBLEM_COLUMNS), np.argsort(np.concatenate(places), kind="stable"))
+
+
+def _result_kind(node: Node) -> str:
+    """`number`, `boolean`, `list` or `text`, as far as the formula shows it."""
+    if isinstance(node, Reference):
+        stored = column_type(column_name(node.name))
+        return "list" if isinstance(stored, TextList) else "number" if stored.kind == "number" else "text"
+    if isinstance(node, Constant):
+        return (
+            "text" if isinstance(node.value, str) else "boolean" if isinstance(node.value, bool) else "number"
+        )
+    if node.name in ("IF", "IFERROR"):
+        results = node.arguments[node.name == "IF" :]
+        kinds = {
+            _result_kind(each) for each in results if not (isinstance(each, Constant) and each.value == "")
+        }
+        return kinds.pop() if len(kinds) == 1 else "text"
+    return "number" if node.name in _ARITHMETIC else "boolean" if node.name in _TESTS else "text"
