@@ -1,7 +1,7 @@
-"""The DAG bundle of all schedules.
+"""The DAG bundle of all schedules, and of the maps of chains.
 
-They are spread over a few files, and only a file whose schedules have changed is parsed again. Every file has
-the same code, and reads its schedules from the JSON beside it, so parsing needs no store.
+Schedules are spread over a few files, and only a file whose schedules have changed is parsed again.
+Every file has the same code, and reads its schedules from the JSON beside it, so parsing needs no store.
 """
 
 import os
@@ -20,6 +20,13 @@ CODE = b'''"""Airflow DAGs of the schedules that are listed beside this file."""
 from feedmill_airflow.schedule_dags import schedule_dags
 
 globals().update(schedule_dags(__file__))
+'''
+CHAINS_FILE = "chains.py"
+CHAINS_CODE = b'''"""Airflow DAGs that show the chains that are listed beside this file."""
+
+from feedmill_airflow.chain_dags import chain_dags
+
+globals().update(chain_dags(__file__))
 '''
 
 
@@ -63,7 +70,8 @@ class ScheduleBundle(BaseDagBundle):
         known = airflow.timetables(self.name)
         with mongo_errors():
             wanted = timings()
-        files: dict[str, dict[str, Timing]] = defaultdict(dict, {f.name: {} for f in self.path.glob("*.py")})
+        written = self.path.glob("schedules_*.py")
+        files: dict[str, dict[str, Timing]] = defaultdict(dict, {file.name: {} for file in written})
         for dag_id, timing in wanted.items():
             files[_file(dag_id)][dag_id] = timing
         for name, listed in files.items():
@@ -75,7 +83,25 @@ class ScheduleBundle(BaseDagBundle):
             if changed or any(known.get(dag_id) != str(timing) for dag_id, timing in listed.items()):
                 _write(file, CODE)
         self._listed = files
-        airflow.retire(known.keys() - wanted.keys())
+        airflow.retire(known.keys() - wanted.keys() - self._refresh_chains())
+
+    def _refresh_chains(self) -> set[str]:
+        """Returns the ids of the DAGs that show chains."""
+        from feedmill.control.chains.assets import chain_maps
+        from feedmill.stores.mongo.connection import mongo_errors
+        from feedmill_airflow.chain_dags import CHAIN_MAPS, chain_dag_id, description
+        from feedmill_airflow.orchestrator import AirflowOrchestrator
+
+        with mongo_errors():
+            maps = chain_maps()
+        wanted = {chain_dag_id(tenant): description(jobs) for tenant, jobs in maps.items()}
+        file = self.path / CHAINS_FILE
+        if wanted != AirflowOrchestrator().descriptions(self.name, CHAINS_FILE) or (
+            maps and not file.exists()
+        ):
+            _write(file.with_suffix(".json"), CHAIN_MAPS.dump_json(maps))
+            _write(file, CHAINS_CODE)
+        return set(wanted)
 
 
 def _file(dag_id: str) -> str:

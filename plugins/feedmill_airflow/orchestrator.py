@@ -13,9 +13,11 @@ from typing import Any, Literal
 
 from airflow.api.common.mark_tasks import set_dag_run_state_to_failed
 from airflow.api.common.trigger_dag import trigger_dag
+from airflow.assets.manager import asset_manager
 from airflow.configuration import conf as configuration
 from airflow.exceptions import DagRunAlreadyExists
 from airflow.models import DagModel, DagRun, DagTag, TaskInstance
+from airflow.models.asset import AssetEvent, AssetModel
 from airflow.models.backfill import AlreadyRunningBackfill, Backfill, ReprocessBehavior, _create_backfill
 from airflow.models.dagbag import DBDagBag
 from airflow.utils.session import create_session
@@ -174,6 +176,18 @@ class AirflowOrchestrator:
             unclosed = update(Backfill).where(Backfill.dag_id == dag_id, Backfill.completed_at.is_(None))
             session.execute(unclosed.values(is_paused=True, completed_at=now()))
 
+    def update_assets(self, uris: Sequence[str], extra: dict[str, Any]) -> None:
+        named = select(AssetModel).where(AssetModel.uri.in_(uris), AssetModel.active.has())
+        with create_session() as session:
+            for asset in session.scalars(named).all():
+                # Only a crash repeats an update, so its first event would be among the latest.
+                latest = select(AssetEvent.extra).where(AssetEvent.asset_id == asset.id)
+                if (
+                    extra
+                    not in session.scalars(latest.order_by(AssetEvent.timestamp.desc()).limit(100)).all()
+                ):
+                    asset_manager.register_asset_change(asset=asset, extra=extra, session=session)
+
     def paused(self, dag_ids: Sequence[str]) -> set[str]:
         with create_session() as session:
             return set(
@@ -198,6 +212,13 @@ class AirflowOrchestrator:
     def timetables(self, bundle: str) -> dict[str, str | None]:
         """The description of the timetable of each live DAG in a bundle."""
         described = select(DagModel.dag_id, DagModel.timetable_description)
+        with create_session() as session:
+            found = session.execute(described.where(DagModel.bundle_name == bundle, ~DagModel.is_stale))
+            return {dag_id: description for dag_id, description in found}  # noqa: C416
+
+    def descriptions(self, bundle: str, file: str) -> dict[str, str | None]:
+        """The description of each live DAG of one file."""
+        described = select(DagModel.dag_id, DagModel.description).where(DagModel.relative_fileloc == file)
         with create_session() as session:
             found = session.execute(described.where(DagModel.bundle_name == bundle, ~DagModel.is_stale))
             return {dag_id: description for dag_id, description in found}  # noqa: C416

@@ -110,7 +110,7 @@ class Threads:
 
     def __init__(self):
         self.states, self.queue, self.failures, self.forgotten, self.lanes = {}, [], {}, [], []
-        self.paused_dags, self.backfilling = set(), {}
+        self.paused_dags, self.backfilling, self.asset_events = set(), {}, []
         self.connections = Connections()
 
     def trigger(self, dag_id, dag_run_id, conf):
@@ -137,6 +137,9 @@ class Threads:
 
     def cancel_backfill(self, dag_id):
         self.backfilling.pop(dag_id, None)
+
+    def update_assets(self, uris, extra):
+        self.asset_events += [(uri, extra["runRequestId"]) for uri in uris]
 
     def paused(self, dag_ids):
         return self.paused_dags.intersection(dag_ids)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import datetime
-from typing import Literal, Protocol
+from typing import Any, Literal, Protocol
 
 from feedmill.connectors.connections import ConnectionStore
 from feedmill.control.cron.timing import Timing
@@ -43,6 +43,9 @@ class Orchestrator(Protocol):
 
     def cancel_backfill(self, dag_id: str) -> None:
         """Drop what is left of a DAG's backfill, if it has one. A run that it has started goes on."""
+
+    def update_assets(self, uris: Sequence[str], extra: dict[str, Any]) -> None:
+        """Add an event to each of these assets that a DAG names, unless it has one for that runRequestId."""
 
     def paused(self, dag_ids: Sequence[str]) -> set[str]:
         """Those of these DAGs that are switched off in Airflow."""

@@ -44,6 +44,8 @@ class Consumer:
     # Returns the ids of the events that it took. It is offered the others again.
     take: Callable[[Sequence[Event]], Collection[str]]
     wanted: Callable[[], bool] = lambda: True
+    # The only type of event that it is given, if it does not take all.
+    only: str | None = None
 
 
 def event(type: str, tenant: str, **data: Any) -> Document:

@@ -2,7 +2,11 @@
 
 from typing import Any
 
+from feedmill.control.chains import next_jobs
+from feedmill.control.chains.assets import ASSET_UPDATES
+from feedmill.control.chains.sales import SALE_WATCHES
 from feedmill.control.definitions.batches import BATCHES, JOBS
+from feedmill.control.definitions.chain_links import LINK_LOCKS
 from feedmill.control.definitions.crud import DefinitionKind
 from feedmill.control.definitions.object_types import OBJECT_TYPES
 from feedmill.control.definitions.profiles import PROFILES
@@ -10,6 +14,7 @@ from feedmill.control.events import alerts, eventbridge
 from feedmill.control.events.webhooks import WEBHOOKS
 from feedmill.control.outbox import EVENTS, Consumer
 from feedmill.control.runs.queries.privacy import RECEIPTS
+from feedmill.control.runs.state.chain_starts import CHAIN_STARTS
 from feedmill.control.runs.state.cleanup_list import CLEANUP_LIST
 from feedmill.control.runs.state.journal import JOURNAL
 from feedmill.control.runs.state.record import HISTORY
@@ -30,10 +35,12 @@ TABLES = [
     *(kind.table for kind in KINDS),
     *(HISTORY, SLICES, JOURNAL, CLEANUP_LIST, FETCHES, LAUNCHES),
     *(EVENTS, alerts.DELIVERIES, UPLOADS, EXPORTS, RECEIPTS),
+    *(CHAIN_STARTS, LINK_LOCKS, SALE_WATCHES, ASSET_UPDATES),
     MongoCollection(ANSWERS, [index("ttl", expireAfterSeconds=0)]),
 ]
 
 # Each is given every event at least once.
 ALERTS = Consumer("alerts", alerts.queue_deliveries)
 EVENTBRIDGE = Consumer("eventbridge", eventbridge.put_events, eventbridge.enabled)
-CONSUMERS = [ALERTS, EVENTBRIDGE]
+CHAINS = Consumer("chains", next_jobs.carry_on, only="batch.execution.completed")
+CONSUMERS = [ALERTS, EVENTBRIDGE, CHAINS]

@@ -9,12 +9,14 @@ from pymongo.errors import BulkWriteError
 
 from feedmill.control.actor import Actor
 from feedmill.control.definitions import parameters
+from feedmill.control.definitions.chain_links import ChainLink, ChainParams, one_link_at_a_time, refuse_cycle
 from feedmill.control.definitions.crud import Definition, DefinitionKind, Stamps, definition_table
 from feedmill.control.definitions.policy import DAY, RetryPolicy, Threshold, Toleration
-from feedmill.control.storage import Id, Record
+from feedmill.control.storage import Id, Record, checked, now
 from feedmill.domains import feeds
 from feedmill.engine.feed import Feed
 from feedmill.formats.limits import LARGEST_FILE
+from feedmill.model.errors import BadInput, NotFound
 from feedmill.stores.mongo.connection import Document
 
 JobStatus = Literal["ACTIVE", "INACTIVE"]
@@ -81,18 +83,68 @@ class Job(Stamps, NewJob):  # type: ignore[misc]
 
     batch_id: Id
     circuit: Circuit = Circuit()
+    chain: ChainLink | None = Field(default=None, description="Read only; set it through `jobParams`.")
+
+    @property
+    def path(self) -> str:
+        """As another job's `after` names it."""
+        return f"{self.batch_id}/{self.job_id}"
+
+    @property
+    def after(self) -> str | None:
+        return self.chain.after if self.chain else None
+
+    @property
+    def exports(self) -> bool:
+        job_type = str(self.job_params.get("jobType"))
+        return feeds()[job_type].direction == "export" if job_type in feeds() else "EXPORT" in job_type
+
+
+def _check_after(job: Job, after: str) -> None:
+    linked = JOBS.table().find(JOBS.where(job.instance_id, ()) | {"chain.after": {"$gt": ""}})
+    refuse_cycle(job.path, after, {one.path: str(one.after) for one in map(Job.model_validate, linked)})
+    try:
+        JOBS.get(job.instance_id, *after.split("/"))
+    except NotFound as error:
+        raise BadInput(f"after: {error.message}") from None
+
+
+def _chain_link(actor: Actor, job: Job, on_airflow: bool) -> ChainLink | None:
+    asked = checked(ChainParams, job.job_params)
+    link = ChainLink(after=asked.after, on_sale_change=bool(asked.on_sale_change), since=now())
+    if not (link.after or link.on_sale_change):
+        return None
+    # Whoever saves such a job has it run, so they must be allowed to run it.
+    actor.require("executeBatch")
+    job_type = str(job.job_params.get("jobType"))
+    if link.on_sale_change and job_type != "CHANNEL_EXPORT":
+        raise BadInput("onSaleChange: Only a CHANNEL_EXPORT job can run when a sale starts or ends")
+    if (feed := feeds().get(job_type)) and feed.privilege:
+        raise BadInput(
+            f"after: {feed.title} needs foundation:{feed.privilege}, so nobody may start it by running "
+            "another job. Give it a schedule instead"
+        )
+    if on_airflow and job.status == "ACTIVE":
+        if feed and parameters.lacks_file(feed, job.job_params):
+            raise BadInput("after: This import has no file to read. Give the job a fetchFrom, or a fileUrl")
+        parameters.check(actor, job.job_params, whole=True)
+    if link.after:
+        _check_after(job, link.after)
+    same = job.chain and (job.chain.after, job.chain.on_sale_change) == (link.after, link.on_sale_change)
+    return job.chain if same else link
 
 
 def _prepare_job(actor: Actor, job: Job) -> Job:
     parameters.permit(actor, job.job_params)
     job.job_params = job.job_params | {"instanceId": actor.tenant}
     strict = False
-    if BATCHES.get(actor.tenant, job.batch_id).on_airflow:
+    if on_airflow := BATCHES.get(actor.tenant, job.batch_id).on_airflow:
         if own := next((feed for feed in feeds().values() if feed.batch_id == job.batch_id), None):
             job.job_params.setdefault("jobType", own.job_type)
         feed = parameters.check(actor, job.job_params, whole=False)
         job.job_params, strict = feed.conceal(actor.tenant, job.job_params), feed.strict
     job.toleration_policy = job.toleration_policy or ("STRICT" if strict else "LENIENT")
+    job.chain = _chain_link(actor, job, on_airflow)
     return job
 
 
@@ -141,10 +193,13 @@ BATCHES: DefinitionKind[Batch] = DefinitionKind(
 JOBS: DefinitionKind[Job] = DefinitionKind(
     noun="job",
     prefix="batch.job",
-    table=definition_table("batch_jobs", "batchId jobId", "instanceId status isDeleted"),
+    table=definition_table(
+        "batch_jobs", "batchId jobId", "instanceId status isDeleted", "chain.after", "chain.onSaleChange"
+    ),
     model=Job,
     parent=BATCHES,
     announced=("name", "status"),
     prepare=_prepare_job,
+    lock=one_link_at_a_time,
     seed=_seed,
 )

@@ -1,6 +1,7 @@
 """Create, read, update and delete, the same for batches, jobs and schedules."""
 
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Annotated, Any, Generic, TypeVar
@@ -106,6 +107,8 @@ class DefinitionKind(Generic[D]):
     always_announced: Sequence[str] = ()
     # Checks a record that is about to be saved, and returns it with what derives from it.
     prepare: Callable[[Actor, D], D] = lambda actor, record: record
+    # Held around checking and saving, for checks that read other records. It is given what was written.
+    lock: Callable[[str, Document], AbstractContextManager[None]] = lambda tenant, values: nullcontext()
     # Creates a tenant's built-in records, if it has none yet.
     seed: Callable[[str], None] | None = None
 
@@ -143,7 +146,11 @@ class DefinitionKind(Generic[D]):
     def create(self, actor: Actor, parents: Sequence[str], body: Definition) -> D:
         if self.parent:
             self.parent.get(actor.tenant, *parents)
-        record = self.prepare(actor, self.stamped(actor, parents, body.model_dump(exclude_unset=True)))
+        values = body.model_dump(exclude_unset=True)
+        with self.lock(actor.tenant, values):
+            return self._insert(actor, self.prepare(actor, self.stamped(actor, parents, values)))
+
+    def _insert(self, actor: Actor, record: D) -> D:
         document = record.model_dump()
         ids = [document[field] for field in self.id_fields]
         created = self._event("created", document, self.announced, createdBy=actor.name)
@@ -167,6 +174,10 @@ class DefinitionKind(Generic[D]):
         for name, own in zip(self.id_fields, ids, strict=True):
             if changes.get(name, own) != own:
                 raise BadInput(f"{name}: An id cannot be changed")
+        with self.lock(actor.tenant, named):
+            return self._update(actor, ids, named)
+
+    def _update(self, actor: Actor, ids: Sequence[str], named: Document) -> D:
         # Of two updates at once, the second starts again from what the first has saved.
         while True:
             before = self.get(actor.tenant, *ids).model_dump()

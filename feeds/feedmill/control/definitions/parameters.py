@@ -10,6 +10,7 @@ from pydantic import ValidationError
 from pydantic.alias_generators import to_camel
 
 from feedmill.control.actor import Actor
+from feedmill.control.definitions.chain_links import ChainParams
 from feedmill.control.definitions.policy import Overrides
 from feedmill.control.storage import checked, now
 from feedmill.control.transfers.remote import Transfers, check_transfers
@@ -41,6 +42,10 @@ def takes_file(feed: Feed[Any]) -> bool:
     return file_url is not None and file_url.annotation is not NoneType
 
 
+def lacks_file(feed: Feed[Any], config: Document) -> bool:
+    return takes_file(feed) and not (config.get("fileUrl") or config.get("fetchFrom"))
+
+
 def with_file(config: Document) -> Document:
     """Add a placeholder `fileUrl` for a fetched file, since the feed's parameters require one."""
     return {"fileUrl": ""} | config if config.get("fetchFrom") else config
@@ -63,9 +68,13 @@ def with_sender(tenant: str, config: Document) -> Document:
     return config | {"sender": found[0].sender} if found and found[0].sender else config
 
 
-def keep_type(job_params: Document, given: Document) -> None:
+def refuse_job_only(job_params: Document, given: Document) -> None:
+    """Refuse the parameters that a run or a schedule cannot change."""
     if given.get("jobType") not in (None, job_type := job_params.get("jobType")):
         raise BadInput(f"jobType: This job is a {job_type}, which only the job itself can change")
+    for name in (str(field.alias) for field in ChainParams.model_fields.values()):
+        if given.get(name) not in (None, job_params.get(name)):
+            raise BadInput(f"{name}: Set this in the job's own jobParams, and not for a run or a schedule")
 
 
 def loosened_holds(job_params: Document, config: Document) -> list[str]:
@@ -120,7 +129,8 @@ def check_outside(actor: Actor, config: Document) -> None:
 
 
 def _known_names(feed: Feed[Any]) -> list[str]:
-    fields = [field for model in (feed.params, Overrides, Transfers) for field in model.model_fields.values()]
+    models = (feed.params, Overrides, Transfers, ChainParams)
+    fields = [field for model in models for field in model.model_fields.values()]
     return [field.alias for field in fields if field.alias]
 
 

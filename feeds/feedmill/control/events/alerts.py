@@ -14,7 +14,8 @@ from pymongo import UpdateOne
 from feedmill.connectors.connections import granted
 from feedmill.control.actor import Actor
 from feedmill.control.definitions.crud import LIVE
-from feedmill.control.events.webhooks import WEBHOOKS, Webhook, alert_of
+from feedmill.control.events import digest
+from feedmill.control.events.webhooks import DIGEST, REJECTED_ROWS, WEBHOOKS, Webhook, alert_of
 from feedmill.control.outbox import Event, event, push_events
 from feedmill.control.paging import Listing, Paging, listing
 from feedmill.control.scheduling.schedules import SCHEDULES, overdue
@@ -33,7 +34,12 @@ DELAYS = (5, 300, 1800, 7200, 18_000, 36_000, 50_400, 72_000, 86_400)
 # After this long, another server may send a delivery that was claimed and not finished.
 CLAIM_SECONDS = 120
 DeliveryStatus = Literal["PENDING", "DELIVERED", "FAILED"]
-SUBJECTS = {"failed": "has failed", "held": "waits for approval", "late": "is late"}
+SUBJECTS = {
+    "failed": "has failed",
+    "held": "waits for approval",
+    "late": "is late",
+    REJECTED_ROWS: "has rejected rows",
+}
 
 
 class Attempt(Record):
@@ -57,11 +63,15 @@ class Delivery(Record):
     created_at: datetime
 
 
+def _delivery_id(webhook: Webhook, event_id: str) -> str:
+    return "msg_" + hashlib.sha256(f"{event_id}/{webhook.webhook_id}".encode()).hexdigest()[:32]
+
+
 def _queue(wanted: Sequence[tuple[Webhook, Event]]) -> list[str]:
     """An event that is offered twice is queued once."""
     ids, writes = [], []
     for webhook, one in wanted:
-        ids.append("msg_" + hashlib.sha256(f"{one.id}/{webhook.webhook_id}".encode()).hexdigest()[:32])
+        ids.append(_delivery_id(webhook, one.id))
         values = webhook.model_dump(include={"instance_id", "webhook_id", "connection"})
         values |= {"event": one.model_dump(), "status": "PENDING", "nextAttemptAt": now()}
         values |= {"createdAt": now(), "ttl": now() + retention()}
@@ -79,11 +89,28 @@ def queue_deliveries(events: Sequence[Event]) -> list[str]:
     return [one.id for one in events]
 
 
+def queue_digests() -> None:
+    """Each webhook that wants one gets a digest a day. After an outage it gets the latest only."""
+    wanting = {"events": {"$in": ["digest", DIGEST]}, "status": "ACTIVE"} | LIVE
+    for webhook in map(Webhook.model_validate, WEBHOOKS.table().find(wanting)):
+        due = digest.last_due(webhook)
+        event_id = f"digest-{webhook.instance_id}-{webhook.webhook_id}-{due.date()}"
+        if due >= webhook.created_at and not DELIVERIES().find_one({"_id": _delivery_id(webhook, event_id)}):
+            try:
+                _queue([(webhook, Event.model_validate(digest.digest(webhook, due) | {"_id": event_id}))])
+            except Exception:
+                log.exception("Could not make the digest of %s", webhook.instance_id)
+
+
 def _email(one: Event) -> tuple[str, str]:
+    if one.type == DIGEST:
+        return digest.digest_email(one)
     data = one.data
     what = SUBJECTS.get(alert_of(one) or "") or one.type
     subject = " ".join(filter(None, (f"[Feedmill] {one.instance_id}:", data.get("jobId"), what)))
     lines = [f"{name}: {value}" for name, value in data.items() if isinstance(value, str | int | float)]
+    if alert_of(one) == REJECTED_ROWS:
+        lines += [f"{name}: {data['result'].get(name)}" for name in ("totalRecords", "failedRecords")]
     lines += [f"held: {hold.get('message')}" for hold in data.get("holds", ())]
     return subject, "\n".join([f"event: {one.type}", *lines])
 

@@ -6,8 +6,8 @@ from pydantic import Field
 
 from feedmill.control.definitions.batches import JOBS
 from feedmill.control.paging import Period
+from feedmill.control.runs.commands.refusal import SKIPPED
 from feedmill.control.runs.state.record import HISTORY
-from feedmill.control.scheduling.ticks import SKIPPED
 from feedmill.control.storage import Record
 from feedmill.stores.mongo.connection import Document
 

@@ -4,15 +4,32 @@ from collections.abc import Sequence
 from typing import Any
 
 from feedmill.control.actor import Actor
+from feedmill.control.definitions.batches import BATCHES, JOBS, Job
 from feedmill.control.definitions.crud import D, DefinitionKind
 from feedmill.control.registry import KINDS
+from feedmill.model.errors import Conflict
 from feedmill.stores.mongo.connection import Document
 
 
 def delete_definition(kind: DefinitionKind[D], actor: Actor, *ids: str) -> D:
     if kind.seed:  # Otherwise a built-in child would be created later, under a deleted parent.
         kind.seed(actor.tenant)
+    if kind is BATCHES or kind is JOBS:
+        _keep_chains_whole(actor.tenant, "/".join(ids))
     return _delete(kind, actor, kind.get(actor.tenant, *ids).model_dump())
+
+
+def _keep_chains_whole(tenant: str, deleted: str) -> None:
+    """Without the job before it, a job would stop running and nobody would be told."""
+
+    def goes(path: str | None) -> bool:
+        return f"{path}/".startswith(f"{deleted}/")
+
+    linked = JOBS.table().find(JOBS.where(tenant, ()) | {"chain.after": {"$gt": ""}})
+    for job in map(Job.model_validate, linked):
+        if goes(job.after) and not goes(job.path):
+            message = f"Job '{job.path}' runs after '{job.after}'. Change or delete that job first"
+            raise Conflict(message, code="BATCH_JOB_IN_CHAIN")
 
 
 def _delete(kind: DefinitionKind[D], actor: Actor, document: Document) -> D:

@@ -20,12 +20,11 @@ def relay(tenant: str | None = None, only: MongoCollection | None = None) -> Non
     for table in (table for table in TABLES if table.outbox and only in (None, table)):
         while found := list(table().find(waiting, {"outbox": 1}, limit=BATCH, hint="outbox._id_1")):
             entries = [entry for document in found for entry in document["outbox"]]
-            due = {"undelivered": [c.name for c in CONSUMERS if c.wanted()]}
+            wanted = [consumer for consumer in CONSUMERS if consumer.wanted()]
+            for entry in entries:
+                entry["undelivered"] = [one.name for one in wanted if one.only in (None, entry["type"])]
             EVENTS().bulk_write(
-                [
-                    UpdateOne({"_id": entry["_id"]}, {"$setOnInsert": entry | due}, upsert=True)
-                    for entry in entries
-                ]
+                [UpdateOne({"_id": entry["_id"]}, {"$setOnInsert": entry}, upsert=True) for entry in entries]
             )
             table(journal=False).update_many(
                 {"_id": {"$in": [document["_id"] for document in found]}},

@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
 
+from feedmill.control.chains import assets, sales, starting
 from feedmill.control.events import alerts
 from feedmill.control.operations import event_relay
 from feedmill.control.operations.housekeeping import forget_dag_runs
@@ -96,6 +97,10 @@ PERIODIC = [
     Periodic(2, lambda _: event_relay.relay(only=HISTORY)),
     Periodic(6, lambda _: event_relay.relay()),
     Periodic(5, lambda _: outside_jobs.stop_abandoned()),
+    Periodic(1, starting.start_due),
+    Periodic(15, lambda _: sales.watch_sales()),
+    Periodic(2, assets.send_updates),
+    Periodic(60, lambda _: alerts.queue_digests()),
     Periodic(30, forget_dag_runs),
     Periodic(2, lambda _: alerts.send_due()),
     Periodic(30, lambda _: alerts.notice_late()),

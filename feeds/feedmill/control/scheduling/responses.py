@@ -6,13 +6,17 @@ from typing import Any, Literal
 from pydantic import Field
 
 from feedmill.control.cron.timing import Timing
-from feedmill.control.definitions.batches import JOBS, Job
+from feedmill.control.definitions import parameters
+from feedmill.control.definitions.batches import BATCHES, JOBS, Job
 from feedmill.control.orchestrator import BackfillProgress, Orchestrator
 from feedmill.control.paging import Listing
 from feedmill.control.scheduling.schedules import OVERDUE_SECONDS, Schedule
 from feedmill.control.storage import now
+from feedmill.control.transfers import uploads
+from feedmill.domains import feeds
+from feedmill.model.errors import BadInput, Forbidden
 
-Blocker = Literal["JOB_INACTIVE", "DAG_PAUSED"]
+Blocker = Literal["JOB_INACTIVE", "NO_FILE", "DAG_PAUSED"]
 
 
 class ShownSchedule(Schedule):
@@ -26,11 +30,28 @@ class ShownSchedule(Schedule):
     backfill: BackfillProgress | None = Field(description="Its unfinished backfill.")
 
 
+def _has_no_file(schedule: Schedule, job: Job) -> bool:
+    """Its job has lost its `fileUrl` or `fetchFrom` since the schedule was saved, or the upload is gone."""
+    config = parameters.merged(job.job_params, schedule.parameters)
+    feed = feeds().get(str(config.get("jobType")))
+    # The file for a `{date}` may come later.
+    comes_later = config.get("fetchFrom") or "{date}" in str(config.get("fileUrl"))
+    if not feed or not parameters.takes_file(feed) or comes_later:
+        return False
+    try:
+        uploads.size_of(uploads.key_of(job.instance_id, config.get("fileUrl")))
+    except (BadInput, Forbidden):
+        return BATCHES.get(job.instance_id, job.batch_id).on_airflow
+    return False
+
+
 def _blocker(schedule: Schedule, job: Job | None, paused_dags: set[str]) -> Blocker | None:
     if schedule.state != "ACTIVE" or not schedule.dag_id:
         return None
     if job and job.status != "ACTIVE":
         return "JOB_INACTIVE"
+    if job and _has_no_file(schedule, job):
+        return "NO_FILE"
     return "DAG_PAUSED" if schedule.dag_id in paused_dags else None
 
 

@@ -110,11 +110,11 @@ def _check_parameters(actor: Actor, schedule: Schedule) -> None:
     own = JOBS.get(actor.tenant, *schedule.ids[:2]).job_params
     config = parameters.merged(own, schedule.parameters)
     parameters.permit(actor, config)
-    parameters.keep_type(own, schedule.parameters)
+    parameters.refuse_job_only(own, schedule.parameters)
     if BATCHES.get(actor.tenant, schedule.batch_id).on_airflow:
         feed = parameters.check(actor, config, whole=False)
         if schedule.state == "ACTIVE":
-            if parameters.takes_file(feed) and not (config.get("fileUrl") or config.get("fetchFrom")):
+            if parameters.lacks_file(feed, config):
                 raise BadInput(
                     "fileUrl: This import has no file to read at each time. "
                     "Give the job or the schedule a fileUrl, or a fetchFrom"

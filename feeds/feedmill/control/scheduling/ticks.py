@@ -1,23 +1,17 @@
 """What a DAG run of a schedule does: start one run of the job, or record why not, and wait for its end."""
 
-from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal
 
-from pymongo.errors import DuplicateKeyError
-
 from feedmill.control.actor import Actor
 from feedmill.control.cron.timing import INSTANT, Timing
-from feedmill.control.definitions import parameters
 from feedmill.control.definitions.batches import JOBS
+from feedmill.control.runs.commands.refusal import SKIPPED, record_refusal
 from feedmill.control.runs.commands.start import draft, run_id_of, start
-from feedmill.control.runs.state.record import ENDED, HISTORY, RunState, find
+from feedmill.control.runs.state.record import ENDED, RunState, find
 from feedmill.control.scheduling.schedules import ON_AIRFLOW, SCHEDULES, Schedule
-from feedmill.control.storage import now, retention
-from feedmill.model.errors import Conflict, FeedmillError, NotFound, Transient
-
-SKIPPED = "BATCH_SCHEDULE_SKIPPED"
+from feedmill.model.errors import FeedmillError, NotFound, Transient
 
 
 @dataclass(frozen=True)
@@ -99,40 +93,17 @@ def _start(schedule: Schedule, timing: Timing, tick: Tick) -> RunState | None:
     except FeedmillError as error:
         if tick.asked_by and error.code in ("BATCH_JOB_ALREADY_RUNNING", "BATCH_CIRCUIT_OPEN"):
             return None
-        return _record(schedule, actor, tick, local, error)
-
-
-def _record(
-    schedule: Schedule, actor: Actor, tick: Tick, time: datetime, error: FeedmillError
-) -> RunState | None:
-    """The history record of a tick that could start no run."""
-    job, skipped = JOBS.get(actor.tenant, *schedule.ids[:2]), isinstance(error, Conflict)
-    state = RunState(
-        **schedule.model_dump(include={"batch_id", "job_id", "schedule_id", "instance_id", "business_id"}),
-        run_request_id=tick.run_id,
-        status="STOPPED" if skipped else "FAILED",
-        error_code=SKIPPED if skipped else error.code,
-        error_message=f"Skipped: {error.message}" if skipped else error.message,
-        job_config=parameters.dated(parameters.merged(job.job_params, schedule.parameters), time),
-        logical_date=time,
-        timezone=schedule.timezone,
-        backfilled=tick.backfill,
-        triggered_by=actor.name,
-        launch=0,
-        start_time=now(),
-        end_time=now(),
-        created_at=now(),
-        updated_at=now(),
-        ttl=now() + retention(),
-    )
-    said = state.event(
-        "batch.schedule.skipped" if skipped else "batch.execution.failed",
-        **state.model_dump(include={"status", "error_message", "logical_date"}),
-        errorCode=error.code,
-    )
-    with suppress(DuplicateKeyError):
-        HISTORY().insert_one(state.model_dump() | {"outbox": [said]})
-    return find({"runRequestId": tick.run_id})
+        record_refusal(
+            JOBS.get(actor.tenant, *schedule.ids[:2]),
+            schedule.parameters,
+            local,
+            error,
+            run_request_id=tick.run_id,
+            triggered_by=actor.name,
+            backfilled=tick.backfill,
+            **schedule.model_dump(include={"schedule_id", "business_id", "timezone"}),
+        )
+        return find({"runRequestId": tick.run_id})
 
 
 def _note(schedule: Schedule, timing: Timing, tick: Tick, state: RunState) -> None:

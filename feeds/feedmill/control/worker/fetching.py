@@ -32,6 +32,10 @@ SETTLED = ("taken", "imported", "repeated", "declined")
 class NothingNew(Exception):
     """There is no file to fetch. The message says why."""
 
+    def __init__(self, why: str, *, more_to_come: bool = False) -> None:
+        super().__init__(why)
+        self.more_to_come = more_to_come
+
 
 def _outcome(state: RunState | None) -> str:
     if not state or state.status not in ENDED:
@@ -95,7 +99,7 @@ def _queue(
 
 def _unchanged(place: "RemoteFolder", source: RemoteSource, entry: "RemoteFile") -> None:
     if not place.atomic and entry.size is not None and entry not in place.matching(source.pattern):
-        raise NothingNew(f"'{entry.path}' is still being written")
+        raise NothingNew(f"'{entry.path}' is still being written", more_to_come=True)
 
 
 def _download(
@@ -180,8 +184,9 @@ def fetch(state: RunState) -> RunState | None:
     except NothingNew as why:
         if source.required:
             raise NotFound(f"fetchFrom: {why}", code="BATCH_NO_NEW_FILE") from None
+        why.more_to_come |= HISTORY().find_one(job | {"status": "AWAITING_APPROVAL"}, ["_id"]) is not None
         raise
-    if state.schedule_id and not state.dry_run:
+    if state.unattended:
         supersede(state)
     return transitions.attach_fetched_file(state, file, _name(file.path), _as_of(state, file))
 
@@ -203,9 +208,8 @@ def start_next_file(state: RunState) -> None:
     config = state.job_config | {"fetchFrom": state.job_config["fetchFrom"] | {"required": False}}
     following = new_run(actor, state, config, state, run_id_of("next file", state.run_request_id))
     following.file_name, following.schedule_id, following.inherited = None, state.schedule_id, state.inherited
-    if state.backfilled:
-        following.backfilled, following.logical_date = True, state.logical_date
-        following.timezone = state.timezone
+    following.started_by, following.backfilled = state.started_by, state.backfilled
+    following.logical_date, following.timezone = state.logical_date, state.timezone
     if state.backfilled or state.stated_as_of:
         following.as_of = state.as_of
     try:

@@ -111,7 +111,8 @@ def _plan(state: RunState) -> RunState | None:
         work = _work(state)
     except fetching.NothingNew as why:
         result = RunResult(warnings=[str(why)], no_new_file=True).to_json()
-        transitions.end(state, None, {"result": result} | lease.RELEASED, where=transitions.NOT_HALTED)
+        report = {"result": result, "moreToCome": why.more_to_come}
+        transitions.end(state, None, report | lease.RELEASED, where=transitions.NOT_HALTED)
         return None
     except Exception as error:
         return transitions.halt(state, ending_for(error))

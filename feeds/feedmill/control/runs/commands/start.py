@@ -61,7 +61,7 @@ def draft(
 ) -> RunState:
     """A checked run that is not stored yet. `given` overrides the job's parameters."""
     batch, job = runnable(actor.tenant, batch_id, job_id)
-    parameters.keep_type(job.job_params, given)
+    parameters.refuse_job_only(job.job_params, given)
     config = parameters.with_sender(actor.tenant, parameters.merged(job.job_params, given))
     inherited = sorted(config.keys() - {name for name, value in given.items() if value is not None})
     config = parameters.dated(config, logical_date or now())
@@ -173,7 +173,7 @@ def start(state: RunState, *events: Document) -> RunState:
             return earlier
         raise already_running(state) from None
     # A run that fetches does this once it has a newer file.
-    if state.schedule_id and not state.dry_run and not state.job_config.get("fetchFrom"):
+    if state.unattended and not state.job_config.get("fetchFrom"):
         supersede(state)
     return state
 
@@ -197,11 +197,13 @@ def already_running(state: RunState) -> Conflict:
 
 def supersede(newer: RunState) -> None:
     waiting: Document = {"instanceId": newer.instance_id, "batchId": newer.batch_id, "jobId": newer.job_id}
-    for found in HISTORY().find(waiting | {"status": "AWAITING_APPROVAL", "scheduleId": newer.schedule_id}):
+    origin = "schedule" if newer.schedule_id else "chain"
+    waiting |= {"scheduleId": newer.schedule_id} if newer.schedule_id else {"startedBy": {"$ne": None}}
+    for found in HISTORY().find(waiting | {"status": "AWAITING_APPROVAL"}):
         held = RunState.model_validate(found)
         # A backfill of last week does not replace today's run.
         if not (held.logical_date and newer.logical_date and newer.logical_date < held.logical_date):
-            message = f"Superseded by run {newer.run_request_id} of the same schedule"
+            message = f"Superseded by run {newer.run_request_id} of the same {origin}"
             transitions.dismiss(held, Approval(decision="SUPERSEDED", at=now()), message)
 
 

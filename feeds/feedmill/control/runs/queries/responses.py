@@ -1,5 +1,6 @@
 """Runs as the API returns them: with progress, fresh links, and the runs that applied or undid them."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,7 +9,7 @@ from pydantic import Field
 from feedmill.control.actor import Actor
 from feedmill.control.definitions.batches import JOBS
 from feedmill.control.paging import Listing, Paging, Period, listing
-from feedmill.control.runs.state import turns
+from feedmill.control.runs.state import chain_starts, turns
 from feedmill.control.runs.state.linked_runs import applying_runs, standing_undos
 from feedmill.control.runs.state.record import ENDED, HISTORY, RunRecord, RunState
 from feedmill.control.storage import Record, lifetimes
@@ -27,7 +28,17 @@ class Wait(Record):
     job_id: str | None = None
 
 
+class NextRun(Record):
+    """A job that a run has started through a chain. It has a `runRequestId`, or else is still waiting."""
+
+    batch_id: str
+    job_id: str
+    run_request_id: str | None
+    waiting_for: str | None
+
+
 class ShownRun(RunRecord):
+    next_runs: list[NextRun] = Field(default=[])
     waiting_for: Wait | None = None
     applied_in: str | None = Field(default=None, description="The run that applies this dry run's plan.")
     undone_in: str | None = Field(
@@ -76,16 +87,34 @@ def _wait(state: RunState) -> Wait:
     return Wait(message=message, **writer.model_dump(include={"run_request_id", "batch_id", "job_id"}))
 
 
+def _next_runs(states: Sequence[RunState]) -> dict[str | None, list[NextRun]]:
+    """By the id of the run that started them."""
+    starts = chain_starts.caused_by([state.run_request_id for state in states if state.status == "COMPLETED"])
+    found = defaultdict(list)
+    for start in starts:
+        served = chain_starts.serving(start)
+        if served.status != "DROPPED":
+            run_id = served.id if served.status == "STARTED" else None
+            found[start.started_by.run_request_id].append(
+                NextRun(
+                    run_request_id=run_id, **served.model_dump(include={"batch_id", "job_id", "waiting_for"})
+                )
+            )
+    return found
+
+
 def _all_shown(actor: Actor, states: Sequence[RunState], server: str) -> list[ShownRun]:
     ended = [state for state in states if state.status in ENDED and state.planned]
     applied = applying_runs([state for state in ended if state.dry_run])
     undone = standing_undos([state for state in ended if not state.dry_run])
     jobs = _live_jobs(actor.tenant, states)
     removed = downloads.removed([state.run_request_id for state in states if _is_personal_export(state)])
+    next_runs = _next_runs(states)
     records = []
     for state in states:
         record = ShownRun.model_construct(**{name: getattr(state, name) for name in RunRecord.model_fields})
         record.job_deleted = (state.batch_id, state.job_id) not in jobs
+        record.next_runs = next_runs.get(state.run_request_id, [])
         record.files_removed = state.run_request_id in removed
         if state.total_chunks and state.status != "COMPLETED":
             ended_chunks = state.processed_chunks + state.failed_chunks

@@ -19,6 +19,9 @@ from feedmill.stores.mongo.connection import Document
 Status = Literal["INITIATED", "PENDING", "RUNNING", "AWAITING_APPROVAL", "COMPLETED", "FAILED", "STOPPED"]
 ACTIVE = ("INITIATED", "PENDING", "RUNNING")
 ENDED = ("COMPLETED", "FAILED", "STOPPED")
+ChainReason = Literal["work", "look", "undo", "sale"]
+# The runs that were given a file by a sender. They have an index of their own.
+SENDERS_FILES: Document = {"jobConfig.sender": {"$gt": ""}, "fileName": {"$gt": ""}, "dryRun": False}
 
 
 def _when_set(field: str, **options: Any) -> Any:
@@ -41,6 +44,7 @@ HISTORY = MongoCollection(
         index("instanceId batchId jobId status -startTime"),
         index("ttl", expireAfterSeconds=0),
         index("wakeAt"),
+        index("instanceId jobConfig.sender batchId jobId -startTime", partialFilterExpression=SENDERS_FILES),
         index("store endTime"),
         index("store batchId jobId -asOf"),
         _when_set("waiting"),
@@ -59,6 +63,18 @@ class Approval(Record):
     by: str | None = None
     at: datetime
     comment: str | None = None
+
+
+class StartedBy(Record):
+    """Why a chain started a run, and after which run."""
+
+    reason: ChainReason = Field(
+        description="`work`: a job before it has done real work. `look`: none had a new file, but this one "
+        "may. `undo`: a run before it was undone. `sale`: a dated price has started or ended."
+    )
+    run_request_id: str | None = None
+    batch_id: str | None = None
+    job_id: str | None = None
 
 
 class RunRecord(Record):
@@ -85,6 +101,7 @@ class RunRecord(Record):
     error_code: str | None = None
     execution_type: Literal["event-driven", "direct"] = "event-driven"
     triggered_by: str | None = None
+    started_by: StartedBy | None = None
     attempt_number: int = 1
     next_retry_at: datetime | None = None
     logical_date: datetime | None = None
@@ -169,6 +186,8 @@ class RunState(RunRecord, Terms):
     rechecking: bool = False
     # A retry has given it another file, so its copy of the earlier one must go.
     replaces_file: bool = False
+    # It fetched nothing, but a file is still being written or waits for approval. So its chain waits too.
+    more_to_come: bool = False
     # A manual retry gives failed chunks another go.
     reopen: bool = False
     chunk_size: int = 1
@@ -236,6 +255,11 @@ class RunState(RunRecord, Terms):
         """Its file is still on another host."""
         fetches = self.job_config.get("fetchFrom") and not (self.undo_of or self.approval_of)
         return bool(fetches) and not self.file_name
+
+    @property
+    def unattended(self) -> bool:
+        """A schedule or a chain started it, and will start others like it."""
+        return bool(self.schedule_id or self.started_by) and not self.dry_run
 
     @property
     def stated_as_of(self) -> datetime | None:

@@ -1,0 +1,1 @@
+"""Jobs that start when another job completes, or when a sale starts or ends."""

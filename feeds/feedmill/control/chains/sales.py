@@ -1,0 +1,49 @@
+"""Start the channel jobs that have `onSaleChange` when a dated price starts or ends."""
+
+import logging
+
+from feedmill.control.definitions.batches import JOBS, Job
+from feedmill.control.definitions.crud import LIVE
+from feedmill.control.runs.commands.start import run_id_of
+from feedmill.control.runs.state import chain_starts, journal
+from feedmill.control.runs.state.chain_starts import ChainStart
+from feedmill.control.runs.state.record import StartedBy
+from feedmill.control.storage import MongoCollection, index, now, retention
+from feedmill.domains.catalog.entities import catalog_store
+from feedmill.domains.catalog.sale_times import next_sale_change
+
+log = logging.getLogger(__name__)
+
+# For each such job: until when it has been checked, and its next change as of one entry of the journal.
+SALE_WATCHES = MongoCollection("sale_watches", [index("ttl", expireAfterSeconds=0)])
+
+
+def _watch(job: Job) -> None:
+    key, moment = f"{job.instance_id}/{job.path}", now()
+    catalog = catalog_store(job.instance_id, job.job_params.get("catalogId") or "master")
+    entry = journal.first_entry({"store": f"{job.instance_id}/{catalog.name}"}, "-at")
+    # The prices are read again only after a run has written to the catalog, and when a change is due.
+    version = [catalog.name, entry and entry.number]
+    watch = SALE_WATCHES().find_one({"_id": key}) or {}
+    checked = max(filter(None, (watch.get("checkedUntil"), job.chain and job.chain.since)))
+    change = watch.get("nextChange")
+    if watch.get("version") != version or (change and change <= moment):
+        change = next_sale_change(catalog, checked)
+    if change and change <= moment:
+        start = ChainStart(
+            id=run_id_of(f"sale {change.isoformat()}", key),
+            **job.model_dump(include={"instance_id", "batch_id", "job_id"}),
+            started_by=StartedBy(reason="sale"),
+        )
+        chain_starts.add(start)
+        change = next_sale_change(catalog, moment)
+    values = {"checkedUntil": moment, "nextChange": change, "version": version, "ttl": moment + retention()}
+    SALE_WATCHES(journal=False).update_one({"_id": key}, {"$set": values}, upsert=True)
+
+
+def watch_sales() -> None:
+    for job in map(Job.model_validate, JOBS.table().find({"chain.onSaleChange": True} | LIVE)):
+        try:
+            _watch(job)
+        except Exception:
+            log.exception("Could not look for the sales of job %s/%s", job.instance_id, job.path)

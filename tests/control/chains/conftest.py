@@ -1,0 +1,3 @@
+from tests.api.site import anyone, api, app
+
+__all__ = ["anyone", "api", "app"]
