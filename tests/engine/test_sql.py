@@ -11,6 +11,7 @@ from feedmill.model.errors import Refused, Transient
 from feedmill.settings import settings
 from feedmill.stores.sql import connection
 from feedmill.stores.sql.connection import connected
+from feedmill.stores.sql.packed_rows import pack, unpack
 from tests.shop import Shop
 
 ODD = ["abc", "ABC", "ábc", "NULL", "\\N", 'a"b', "a,b", "%s", "x'); --", "😀", "back\\"]
@@ -128,3 +129,14 @@ def test_records_are_read_in_pages_without_gap_or_repeat(depot, monkeypatch):
     done = depot.send(header + "".join(reversed(kept)) + "S1,W1,L2,9", mode="sync")
     assert done.counts == {"created": 1, "unchanged": 6, "deleted": 2}
     assert [each["onHand"] for each in depot.stored("inventoryPositions").values()] == list("0193456")
+
+
+@pytest.mark.parametrize("many", [False, True])
+def test_packed_rows_come_apart_as_the_server_has_them(sql_server, many):
+    values = ["", None, "ÿþ\x00\x1f\n", *ODD]
+    cells = [sa.literal_column("NULL" if each is None else connection.literal(each)) for each in values]
+    query = pack(cells[:1], [*cells[1:], sa.literal_column("-1.50")])
+    (rows,) = connection.select(sa.union_all(query, query), many=many)
+    assert [each.to_pylist() for each in unpack(rows, len(values) + 1)] == [
+        [each, each] for each in (*values, "-1.50")
+    ]

@@ -17,14 +17,16 @@ import pyarrow.compute as pc
 import sqlalchemy as sa
 from pydantic.alias_generators import to_snake
 
-from feedmill.model.arrow.cells import AnyArray, Column, blank, unchunked
+from feedmill.model.arrow.cells import AnyArray, Column, mask
 from feedmill.model.arrow.columns import Columns, differ
+from feedmill.model.arrow.strings import only, transform_distinct
 from feedmill.model.entity import KEY, OWNERSHIP, SEPARATOR, Entity, is_foreign, join_key
 from feedmill.model.types import Boolean, FieldType, Timestamp
 from feedmill.stores.browsing import BrowsableStore, Query
 from feedmill.stores.contract import NO_LIMIT, Action, Changes, read_ahead
 from feedmill.stores.sql.connection import DuplicateKey, HexText, insert, literal, select, transact
 from feedmill.stores.sql.foreign_columns import LONG_TEXT, ForeignColumn, foreign_columns
+from feedmill.stores.sql.packed_rows import key_of, pack, unpack
 
 PAGE = 100_000
 Expression: TypeAlias = sa.ColumnElement[Any]
@@ -92,8 +94,9 @@ class SqlStore(BrowsableStore):
             where.append(sa.or_(*ways))
         if query.after:
             where.append(_after(key, query.after.split(SEPARATOR)))
-        found = select(sa.select(*key).where(*where).order_by(*key).limit(query.limit), many=False)
-        return join_key([_to_text(entity.field(name).type, found[at]) for at, name in enumerate(entity.key)])
+        (rows,) = select(pack(key, []).where(*where).order_by(*key).limit(query.limit), many=False)
+        parts = zip(entity.key, unpack(rows, len(key)), strict=True)
+        return join_key([_canonical(entity.field(name).type, part) for name, part in parts])
 
     def blocking_deletes(self, entity: Entity) -> list[Expression]:
         """The conditions under which a row keeps the records that it refers to from being deleted."""
@@ -220,37 +223,31 @@ def _foreign(entity: Entity) -> dict[str, ForeignColumn]:
     return foreign_columns(table_of(entity).name, set(table_of(entity).c.keys()))
 
 
-def _real_date(date: Expression) -> Expression:
-    """A lax SQL mode lets other applications write "no date" as 0000-00-00, which no driver can convert."""
-    is_real = sa.and_(sa.func.MONTH(date), sa.func.DAYOFMONTH(date), sa.func.YEAR(date))
-    return sa.func.IF(is_real, date, sa.null())
-
-
 def _pages(
     entity: Entity, fields: dict[str, Expression], where: list[Expression], *, many: bool
 ) -> Iterator[Columns]:
     """A page at a time, since reading and converting take several times the memory of their result."""
     key = {name: column_of(entity, name) for name in entity.key}
-    cells = key | fields
-    types = {name: entity.field(name).type for name in cells}
-    selected = (_real_date(cell) if types[name].kind == "date" else cell for name, cell in cells.items())
-    for page in read_ahead(_in_key_order(sa.select(*selected).where(*where), [*key.values()], many=many)):
-        texts = {name: _to_text(types[name], page.pop(0)) for name in cells}
+    others = {name: cell for name, cell in fields.items() if name not in key}
+    names, query = [*key, *others], pack([*key.values()], [*others.values()]).where(*where)
+    for rows in read_ahead(_in_key_order(query, [*key.values()], many=many)):
+        columns = zip(names, unpack(rows, len(names)), strict=True)
+        texts = {name: _canonical(entity.field(name).type, column) for name, column in columns}
         keys = join_key([texts[name] for name in key])
         if fields.keys() & key.keys():
             texts |= entity.split(keys)
         yield {KEY: keys} | {name: texts[name] for name in fields}
 
 
-def _in_key_order(query: sa.Select[Any], key: list[Expression], *, many: bool) -> Iterator[list[AnyArray]]:
-    """Keyset pagination of a query whose first columns are the key."""
+def _in_key_order(query: sa.Select[Any], key: list[Expression], *, many: bool) -> Iterator[AnyArray]:
+    """Keyset pagination of packed rows whose first cells are the key."""
     query = query.order_by(*key).limit(PAGE)
-    page = select(query, many=many)
-    while len(page[0]) == PAGE:
-        later = _after(key, [each[-1].as_py() for each in page[: len(key)]])
-        yield page
-        page = select(query.where(later), many=many)
-    yield page
+    (rows,) = select(query, many=many)
+    while len(rows) == PAGE:
+        later = _after(key, key_of(rows[-1].as_py(), len(key)))
+        yield rows
+        (rows,) = select(query.where(later), many=many)
+    yield rows
 
 
 def _after(key: list[Expression], parts: Sequence[Any]) -> Expression:
@@ -268,5 +265,16 @@ def _to_sql(kind: FieldType, column: Column) -> pa.Array:
     return pc.ascii_rtrim(column, "Z") if isinstance(kind, Timestamp) else column
 
 
-def _to_text(kind: FieldType, found: AnyArray) -> Column:
-    return blank(len(found)) if found.null_count == len(found) else kind.from_arrow(unchunked(found))
+def _canonical(kind: FieldType, text: Column) -> Column:
+    """Canonical text from the server's, such as 7 from 7.0000."""
+
+    def convert(values: Column) -> Column:
+        if kind.kind == "date":
+            # A lax SQL mode lets other applications write "no date" as 0000-00-00.
+            real = ~mask(pc.match_substring(values, "-00")) & ~mask(pc.starts_with(values, "0000"))
+            values = only(real, values).cast(pa.timestamp("us"))
+        return kind.from_arrow(values.cast(pa.int64()) if isinstance(kind, Boolean) else values)
+
+    if kind.kind not in ("number", "date", "boolean") or text.null_count == len(text):
+        return text
+    return transform_distinct(text, convert)
