@@ -48,7 +48,9 @@ class ExportFeed(Feed[ExportParams]):
         reads = [
             Slice(0, name, 0, 1) for name in sorted(counts, key=lambda name: -counts[name]) if counts[name]
         ]
-        return Work([*reads, Slice(1, FILE, 0, 1)], lanes=list(counts.values()).count(LANE_RECORDS))
+        # A lone lane would do no more than this task can, and would have to start first.
+        lanes = list(counts.values()).count(LANE_RECORDS)
+        return Work([*reads, Slice(1, FILE, 0, 1)], lanes=lanes if lanes > 1 else 0)
 
     def apply(self, run: Export, part: Slice, failed: Sequence[Slice]) -> dict[str, int]:
         store, entities = self.schema.store(run), sheets(self.schema, run.params)

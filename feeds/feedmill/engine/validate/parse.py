@@ -14,8 +14,9 @@ from feedmill.engine.validate.records import CLEARED, Records
 from feedmill.model.arrow.cells import Cells, Column, FileConventions, Mask, Parsed, blank, filled, join, mask
 from feedmill.model.arrow.columns import differ
 from feedmill.model.arrow.lists import single_values
-from feedmill.model.arrow.strings import trimmed
+from feedmill.model.arrow.strings import ColumnBytes, trimmed
 from feedmill.model.entity import Field, show_key
+from feedmill.model.threads import by_column
 from feedmill.model.types import FieldType, TextList
 from feedmill.stores.contract import Store
 
@@ -31,7 +32,7 @@ def parse(drafts: Sequence[Draft], store: Store, problems: Problems, *, blank_cl
 
 def cleared(text: Column) -> Mask:
     """Where trimmed text asks to remove the value."""
-    likely = mask(pc.starts_with(text, "__"))
+    likely = mask(pc.starts_with(text, "__")) if ColumnBytes(text).holds(b"_") else np.zeros(len(text), bool)
     return mask(pc.equal(pc.utf8_upper(text), CLEAR)) if likely.any() else likely
 
 
@@ -51,10 +52,11 @@ def parse_cells(kind: FieldType, cells: Cells, conventions: FileConventions) -> 
 
 def _parse(draft: Draft, store: Store, problems: Problems, blank_clears: bool) -> Records:
     entity, size = draft.entity, len(draft.origin)
-    parsed = {
-        name: parse_cells(entity.field(name).type, cells, draft.conventions)
-        for name, cells in draft.cells.items()
-    }
+    parsed = by_column(
+        lambda name: parse_cells(entity.field(name).type, draft.cells[name], draft.conventions),
+        draft.cells,
+        size,
+    )
     given = {name: each.values for name, each in parsed.items()}
     unreadable = np.zeros(size, dtype=bool)
     for name in entity.key:

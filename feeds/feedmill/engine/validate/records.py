@@ -9,9 +9,10 @@ import pyarrow.compute as pc
 
 from feedmill.engine.problems import NO_ROW, Problems
 from feedmill.model.arrow.cells import Column, Mask, Positions, blank, filled, join, mask
-from feedmill.model.arrow.columns import Columns, SortedKeys, differ, pick, select, stack
+from feedmill.model.arrow.columns import Columns, SortedKeys, differ, rearranged, select, stack
 from feedmill.model.entity import KEY, OWNERSHIP, UNREADABLE, Entity, is_foreign, show_key
 from feedmill.model.ownership import listed_by
+from feedmill.model.threads import by_column
 from feedmill.stores.contract import Store
 
 # A value in `given` that removes the stored one, whereas null keeps it. No canonical value is empty.
@@ -254,4 +255,4 @@ def _align_with_keys(
 
     found = stack(ours(), [KEY, *(fields or ())])
     del found[KEY]
-    return place >= 0, {name: pick(found.pop(name), place) for name in list(found)}
+    return place >= 0, by_column(lambda name: rearranged(found.pop(name), place), found, len(place))

@@ -7,6 +7,7 @@ import re
 from array import array
 from collections import Counter
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from itertools import islice
 from pathlib import PurePosixPath
 
@@ -28,6 +29,8 @@ from feedmill.model.errors import BadInput
 DELIMITERS = ",;\t|"
 # Just under the longest field that the csv module takes.
 SAMPLE_SIZE = 131_000
+# What each thread parses at a time.
+THREADED_SIZE = 2 * MB
 # PHP's fputcsv does not double a quote that follows a backslash. Both characters are part of the value.
 PHP_QUOTED = r'(?:[^"\\]|\\+[^\\]|"")*'
 OPENING = re.compile(rb'(?:\xef\xbb\xbf)*(?:"?sep=([,;\t|:^~])"?[,;\t ]*(?:\r\n?|\n))?', re.IGNORECASE)
@@ -68,7 +71,7 @@ def read_table(file: InputFile) -> RawTable:
         records = _count_lines(pc.replace_substring_regex(_one_cell(data), quoted, "")[0].as_py())
     limits.check_extent(name, records, width)
     uneven = _Uneven()
-    even = _parse(data, name, delimiter, width, uneven.add)
+    even = _parse_if_even(data, name, delimiter, width) or _parse(data, name, delimiter, width, uneven.add)
     del data
     release_memory()
     widths = np.full(len(even[0]) + len(uneven.counts), width, np.int32)
@@ -200,22 +203,33 @@ def _interleave(
             release_memory()
 
 
+def _parse_if_even(data: bytearray, name: str, delimiter: str, width: int) -> list[pa.ChunkedArray] | None:
+    """Parses a large text on every core. None if a record has another width, or anything else is wrong."""
+    if len(data) > THREADED_SIZE:
+        with suppress(BadInput):
+            return _parse(data, name, delimiter, width, None, threaded=True)
+    return None
+
+
 def _parse(
     data: bytes | bytearray,
     name: str,
     delimiter: str,
     width: int,
     on_other_width: Callable[[pyarrow.csv.InvalidRow], str] | None,
+    threaded: bool = False,
 ) -> list[pa.ChunkedArray]:
     names = [str(n) for n in range(width)]
     try:
         table = pyarrow.csv.read_csv(
             pa.BufferReader(pa.py_buffer(data or b"\n")),
             # With threads, the parser cannot number the records that it sets aside.
-            pyarrow.csv.ReadOptions(column_names=names, block_size=ROW_SIZE, use_threads=False),
+            pyarrow.csv.ReadOptions(
+                column_names=names, block_size=THREADED_SIZE if threaded else ROW_SIZE, use_threads=threaded
+            ),
             pyarrow.csv.ParseOptions(
                 delimiter=delimiter,
-                newlines_in_values=True,
+                newlines_in_values=b'"' in data,
                 ignore_empty_lines=False,
                 invalid_row_handler=on_other_width,
             ),

@@ -1,35 +1,32 @@
 """Writes a workbook in flat memory, building each sheet's XML a column at a time."""
 
 import re
-import shutil
-import tempfile
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain
+from itertools import groupby
 from pathlib import Path
-from typing import IO
+from typing import TypeAlias
 from xml.sax.saxutils import quoteattr
-from zipfile import ZIP64_LIMIT
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from feedmill.formats.limits import MB
+from feedmill.formats.deflate import Deflated, ZipMember, deflate, new_member
 from feedmill.formats.number_formats import DAY, EPOCH_1900, moment_text
 from feedmill.formats.output import new_zip
 from feedmill.formats.sheet import EXCEL_ERRORS, column_letters
-from feedmill.model.arrow.cells import Cells, Column, filled, join, mask, typed
+from feedmill.model.arrow.cells import Cells, Column, Mask, filled, join, mask, typed
 from feedmill.model.arrow.strings import (
     ColumnBytes,
     among,
-    content,
     lengths,
     map_where,
     matching,
     only,
     transform_distinct,
 )
+from feedmill.model.threads import in_threads
 
 SHEET_ROWS = 1_048_576
 CELL_LENGTH = 32_767
@@ -49,6 +46,8 @@ NOT_XML = "\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff"
 # Characters that XML cannot hold, and the underscore of any text that looks like Excel's _x000B_ escape.
 TO_ESCAPE = re.compile(f"[{NOT_XML}]|_(?=x[0-9A-Fa-f]{{4}}[_{NOT_XML}])")
 ESCAPE_HINTS = bytes([*range(9), 11, 12, *range(14, 32), 0xEF]) + b"_"
+# Fixed text and columns that give XML when they are joined row by row. Joining is slow, so it is put off.
+Pieces: TypeAlias = list[Column | str]
 
 
 @dataclass(frozen=True)
@@ -66,45 +65,49 @@ def write_workbook(tables: Iterable[Worksheet], path: Path) -> None:
     names: list[str] = []
     with new_zip(path) as archive:
         for table in tables:
-            for number, (head, rows) in enumerate(_sheets(table), 1):
+            for number, write in enumerate(_sheets(table), 1):
                 suffix = f" ({number})" if number > 1 else ""
                 names.append(table.name[: NAME_LENGTH - len(suffix)] + suffix)
-                large = rows.tell() > ZIP64_LIMIT * 0.9
-                rows.seek(0)
-                with archive.open(f"xl/worksheets/sheet{len(names)}.xml", "w", force_zip64=large) as part:
-                    part.write(head.encode())
-                    shutil.copyfileobj(rows, part, MB)
-                    part.write(b"</sheetData></worksheet>")
+                with new_member(archive, f"xl/worksheets/sheet{len(names)}.xml") as part:
+                    write(part)
         if not names:
             raise ValueError("A workbook needs a sheet")
         for name, xml in _package(names).items():
             archive.writestr(name, XML + xml)
 
 
-def _sheets(table: Worksheet) -> Iterator[tuple[str, IO[bytes]]]:
-    """Each sheet's opening XML, and its rows in a temporary file, since the opening needs their count."""
+def _sheets(table: Worksheet) -> Iterator[Callable[[ZipMember], None]]:
+    """For each sheet that the table needs, a function that writes it. Call one before taking the next."""
     batches = (batch for batch in table.batches if len(batch[0].text))
     batch = next(batches, None)
     header = [Cells(pa.array([name or None], pa.string())) for name in table.headers]
     widths = [_width(*columns) for columns in zip(header, batch or header, strict=True)]
     styles = [TEXT if as_text else GENERAL for as_text in table.as_text]
-    while True:
-        with tempfile.TemporaryFile() as rows:
-            rows.write(_rows(header, [HEADER] * len(header), 1))
-            count = 1
-            while batch and count < SHEET_ROWS:
-                length = len(batch[0].text)
-                room = min(length, SHEET_ROWS - count)
-                rows.write(_rows([cells.take(slice(room)) for cells in batch], styles, count + 1))
-                count += room
-                batch = (
-                    [cells.take(slice(room, None)) for cells in batch]
-                    if room < length
-                    else next(batches, None)
-                )
-            yield _opening(widths, styles, count), rows
-        if not batch:
-            return
+    count = 1
+
+    def fitting() -> Iterator[tuple[Sequence[Cells], list[int], int]]:
+        """The arguments of `_rows`, until the sheet is full."""
+        nonlocal batch, count
+        count = 1
+        yield header, [HEADER] * len(header), 1
+        while batch and count < SHEET_ROWS:
+            length = len(batch[0].text)
+            room = min(length, SHEET_ROWS - count)
+            yield [cells.take(slice(room)) for cells in batch], styles, count + 1
+            count += room
+            batch = (
+                [cells.take(slice(room, None)) for cells in batch] if room < length else next(batches, None)
+            )
+
+    def write(part: ZipMember) -> None:
+        for rows in in_threads(lambda arguments: _rows(*arguments), fitting()):
+            part.append(rows)
+        part.append(deflate(b"</sheetData></worksheet>"))
+        part.opening = _opening(widths, styles, count).encode()
+
+    yield write
+    while batch:
+        yield write
 
 
 def _width(header: Cells, cells: Cells) -> int:
@@ -126,35 +129,44 @@ def _opening(widths: list[int], styles: list[int], rows: int) -> str:
     )
 
 
-def _rows(batch: Sequence[Cells], styles: list[int], first: int) -> bytes:
+def _rows(batch: Sequence[Cells], styles: list[int], first: int) -> Deflated:
     numbers = pa.array(np.arange(first, first + len(batch[0].text))).cast(pa.string())
-    columns = [
-        join(f'<c r="{column_letters(n)}', numbers, _cells(cells, style))
-        for n, (cells, style) in enumerate(zip(batch, styles, strict=True))
-        if cells.faults is not None or cells.text.null_count < len(numbers)
-    ]
-    parts = chain(['<row r="', numbers, '">'], columns, ["</row>", ""])
-    return content(pc.binary_join_element_wise(*parts, null_handling="replace"))
+    row: Pieces = ['<row r="', numbers, '">']
+    for n, (cells, style) in enumerate(zip(batch, styles, strict=True)):
+        if cells.faults is not None or cells.text.null_count < len(numbers):
+            xml = _cells(cells, style)
+            cell: Pieces = [f'<c r="{column_letters(n)}', numbers, *xml]
+            # A blank cell is left out whole.
+            row += cell if _written(xml).all() else [join(*cell)]
+    merged: Pieces = []
+    for fixed, group in groupby([*row, "</row>"], lambda piece: isinstance(piece, str)):
+        pieces = list(group)
+        merged += ["".join(map(str, pieces))] if fixed else pieces
+    return deflate(ColumnBytes(pc.binary_join_element_wise(*merged, "", null_handling="replace")).data.data)
 
 
-def _cells(cells: Cells, style: int) -> Column:
+def _written(xml: Pieces) -> Mask:
+    return np.asarray(np.logical_and.reduce([filled(each) for each in xml if not isinstance(each, str)]))
+
+
+def _cells(cells: Cells, style: int) -> Pieces:
     """Each cell's XML after its address. Typed cells try number, date and boolean; the rest are text."""
-    text, ways = cells.text, []
+    text, ways = cells.text, list[Pieces]()
     left = filled(text)
     if cells.faults is not None:
         error = only(among(text, EXCEL_ERRORS), text).fill_null("#N/A")
-        ways.append(only(filled(cells.faults), join('" t="e"><v>', error, "</v></c>")))
+        ways.append(['" t="e"><v>', only(filled(cells.faults), error), "</v></c>"])
         left &= ~filled(cells.faults)
     for write in (_numbers, _dates, _booleans):
         if (tried := left & typed(cells)).any():
             ways.append(write(only(tried, text)))
-            left &= ~filled(ways[-1])
+            left &= ~_written(ways[-1])
     if left.any() or not ways:
         ways.append(_strings(only(left, text) if ways else text, style))
-    return pc.coalesce(*ways)
+    return ways[0] if len(ways) == 1 else [pc.coalesce(*(join(*way) for way in ways))]
 
 
-def _numbers(text: Column) -> Column:
+def _numbers(text: Column) -> Pieces:
     sizes, digits = lengths(text), mask(pc.ascii_is_decimal(text))
     decimals = matching(text, r"^-?(0|[1-9]\d{0,99})(\.\d{1,99})?$", (sizes > 0) & ~digits)
     fits = decimals | (digits & (sizes <= CODE_DIGITS))
@@ -163,11 +175,11 @@ def _numbers(text: Column) -> Column:
     # Without a format, Excel drops a code's zeros and shows a barcode as 4.00638E+12.
     padded = digits & (sizes > 1) & ColumnBytes(text).starting(b"0")
     styles = np.where(padded, CODE + sizes, np.where(digits & (sizes > 11), CODE + 1, GENERAL))
-    styled: list[Column | str] = ['" s="', pa.array(styles).cast(pa.string())] if styles.any() else []
-    return join(*styled, '"><v>', only(fits, text), "</v></c>")
+    styled: Pieces = ['" s="', pa.array(styles).cast(pa.string())] if styles.any() else []
+    return [*styled, '"><v>', only(fits, text), "</v></c>"]
 
 
-def _dates(text: Column) -> Column:
+def _dates(text: Column) -> Pieces:
     """Null for a date that would not read back the same: with a zone, T00:00:00, or before March 1900."""
 
     def write(text: Column) -> Column:
@@ -178,19 +190,19 @@ def _dates(text: Column) -> Column:
         styles = pc.if_else(lengths(text) > 10, str(MOMENT), str(DATE))
         return only(fits, join('" s="', styles, '"><v>', days.cast(pa.string()), "</v></c>"))
 
-    return transform_distinct(text, write)
+    return [transform_distinct(text, write)]
 
 
-def _booleans(text: Column) -> Column:
+def _booleans(text: Column) -> Pieces:
     digit = pc.index_in(text, pa.array(["false", "true"])).cast(pa.string())
-    return join('" t="b"><v>', digit, "</v></c>")
+    return ['" t="b"><v>', digit, "</v></c>"]
 
 
 def _escape_controls(text: str) -> str:
     return TO_ESCAPE.sub(lambda found: f"_x{ord(found[0]):04X}_", text)
 
 
-def _strings(text: Column, style: int) -> Column:
+def _strings(text: Column, style: int) -> Pieces:
     if ColumnBytes(text).holds(ESCAPE_HINTS):
         text = map_where(text, matching(text, f"[{NOT_XML}]|_x[0-9A-Fa-f]{{4}}"), _escape_controls)
     for character, entity in (("&", "&amp;"), ("<", "&lt;"), (">", "&gt;"), ("\r", "&#13;")):
@@ -198,7 +210,7 @@ def _strings(text: Column, style: int) -> Column:
             text = pc.replace_substring(text, character, entity)
     space = ' xml:space="preserve"' if ColumnBytes(text).holds(b" \t\n&") else ""
     styled = f' s="{style}"' if style else ""
-    return join(f'"{styled} t="inlineStr"><is><t{space}>', text, "</t></is></c>")
+    return [f'"{styled} t="inlineStr"><is><t{space}>', text, "</t></is></c>"]
 
 
 def _package(names: list[str]) -> dict[str, str]:

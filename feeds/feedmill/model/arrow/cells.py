@@ -105,11 +105,12 @@ def blank(length: int) -> Column:
 
 def mask(flags: AnyArray) -> Mask:
     """Arrow booleans as NumPy's, with null as false."""
-    return pc.fill_null(flags, False).to_numpy(zero_copy_only=False)
+    known = pc.and_kleene(flags, flags.is_valid()) if flags.null_count else flags
+    return known.to_numpy(zero_copy_only=False)
 
 
 def filled(column: AnyArray) -> Mask:
-    return mask(column.is_valid())
+    return mask(column.is_valid()) if column.null_count else np.ones(len(column), np.bool_)
 
 
 def typed(cells: Cells) -> Mask:

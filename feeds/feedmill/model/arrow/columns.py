@@ -8,6 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from feedmill.model.arrow.cells import Column, Mask, Positions, blank, filled, mask, release_memory
+from feedmill.model.arrow.sorting import sort_order
+from feedmill.model.arrow.strings import repetitive
 
 # Columns of one length, by name.
 Columns: TypeAlias = dict[str, Column]
@@ -38,7 +40,7 @@ class SortedKeys:
     def __init__(self, keys: Column) -> None:
         self.keys = keys
         # The sort is stable, and puts nulls last.
-        order = np.asarray(pc.sort_indices(keys), dtype=np.int64)
+        order = sort_order(keys)
         self.order: Positions = order[: len(keys) - keys.null_count]
         self.sorted = keys.take(self.order)
 
@@ -66,6 +68,14 @@ class SortedKeys:
 def pick(column: Column, at: Positions) -> Column:
     """The values at these positions; null for -1."""
     return column.take(pa.array(at, mask=at < 0))
+
+
+def rearranged(column: Column, at: Positions) -> Column:
+    """As `pick`, for most of a column in another order. Scattered codes are quicker to fetch than text."""
+    if 2 * len(at) < len(column) or not repetitive(column):
+        return pick(column, at)
+    encoded = column.dictionary_encode()
+    return encoded.dictionary.take(pick(encoded.indices, at))
 
 
 def select(columns: Mapping[str, Column], at: Positions | pa.Array) -> Columns:

@@ -10,12 +10,15 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from feedmill.model.arrow.cells import AnyArray, Column, Mask, Positions, mask
+from feedmill.model.threads import MANY_ROWS
 
 # Unicode's spaces, and the marks of no width that come along when text is pasted.
 INVISIBLE = "\u200b\u200e\u200f\u202a\u202b\u202c\u202d\u202e\u2060\u2066\u2067\u2068\u2069\ufeff"
 SPACE = " \t\n\r\v\f\x85\xa0\u1680\u2028\u2029\u202f\u205f\u3000" + INVISIBLE
 SPACE += "".join(map(chr, range(0x2000, 0x200B)))
+_SPACE_STARTS = bytes({character.encode()[0] for character in SPACE})
 _PIECE = 1 << 18
+_SAMPLE = 10_000
 
 
 class ColumnBytes:
@@ -32,6 +35,11 @@ class ColumnBytes:
     @cached_property
     def lengths(self) -> NDArray[np.int32]:
         return np.diff(self.edges)
+
+    @cached_property
+    def span(self) -> range:
+        """From the lowest byte to the highest. It rules out most searches at a fraction of their cost."""
+        return range(int(self.data.min(initial=255)), int(self.data.max(initial=0)) + 1)
 
     def at(self, position: Any) -> NDArray[np.uint8]:
         """Each cell's byte at a position. Past a cell's end, the result means nothing."""
@@ -57,7 +65,8 @@ class ColumnBytes:
 
     def _find(self, wanted: bytes) -> Iterator[tuple[int, int]]:
         # Python's search is the quickest, but it needs a copy.
-        for start in range(0, len(self.data), _PIECE):
+        wanted = bytes(byte for byte in wanted if byte in self.span)
+        for start in range(0, len(self.data) if wanted else 0, _PIECE):
             piece = self.data[start : start + _PIECE].tobytes()
             yield from ((start, byte) for byte in wanted if byte in piece)
 
@@ -101,7 +110,8 @@ def trimmed(text: Column) -> Column:
     # Most columns have nothing to trim, and checking in pieces avoids copying the whole column.
     step = max(len(text) // 16, 10_000)
     pieces = (text[start : start + step] for start in range(0, len(text), step))
-    if not all(pc.utf8_trim(piece, SPACE).equals(piece) for piece in pieces):
+    may_have_space = ColumnBytes(text).holds(_SPACE_STARTS)
+    if may_have_space and not all(pc.utf8_trim(piece, SPACE).equals(piece) for piece in pieces):
         text = pc.utf8_trim(text, SPACE)
     empty = pc.equal(text, "")
     return pc.if_else(empty, None, text) if empty.true_count else text
@@ -112,6 +122,14 @@ def changed(text: Column, where: Mask, change: Callable[[Column], Column]) -> Co
     if not where.any():
         return text
     return change(text) if where.all() else pc.replace_with_mask(text, where, change(text.filter(where)))
+
+
+def repetitive(text: Column) -> bool:
+    """Whether a column is long, and a sample has so few distinct values that it pays to work on those."""
+    if len(text) < MANY_ROWS:
+        return False
+    sample = text.take(np.arange(0, len(text), len(text) // _SAMPLE))
+    return len(sample.unique()) < 0.8 * len(sample)
 
 
 def transform_distinct(text: Column, change: Callable[[Column], Column]) -> Column:

@@ -10,9 +10,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from feedmill.model.arrow.cells import Cells, Column, FileConventions, Mask, Parsed, join
+from feedmill.model.arrow.cells import Cells, Column, FileConventions, Mask, Parsed, Positions, join
 from feedmill.model.arrow.digit_shapes import DigitShapes, ascii_width
-from feedmill.model.arrow.strings import ColumnBytes, matching
+from feedmill.model.arrow.strings import ColumnBytes, matching, repetitive
 from feedmill.model.fields.ambiguous_values import PIVOT_YEAR
 from feedmill.model.fields.date_patterns import DateForm, date_form, day_first
 from feedmill.model.fields.field_type import FieldType, Review
@@ -45,12 +45,19 @@ class _Moments(NamedTuple):
 class DateReader:
     """Extracts the date, time and offset of every cell in a column, and reports the bad ones to `review`."""
 
-    def __init__(self, cells: Cells, locale: str | None, review: Review) -> None:
+    def __init__(
+        self, cells: Cells, locale: str | None, review: Review, uses: Positions | None = None
+    ) -> None:
+        """If the cells are a column's distinct values, `uses` says how often it has each."""
         self.shapes = DigitShapes(ascii_width(cells.text))
         self.forms: list[DateForm] = [date_form(shape, locale) for shape in self.shapes.distinct]
         self.locale = locale
         self.review = review
         self.cells = cells
+        self.uses = uses
+
+    def count(self, where: Mask) -> int:
+        return int(where.sum() if self.uses is None else self.uses[where].sum())
 
     def has(self, part: str) -> Mask:
         return self.shapes.where([part in form.parts for form in self.forms])
@@ -113,7 +120,7 @@ class DateReader:
         """The cells to read month first, given which are real dates when read each way."""
         ambiguous, only_day, only_month = by_day & by_month, by_day & ~by_month, by_month & ~by_day
         counts = self.cells.column_counts(
-            day=int(only_day.sum()), month=int(only_month.sum()), either=int(ambiguous.sum())
+            day=self.count(only_day), month=self.count(only_month), either=self.count(ambiguous)
         )
         day_firsts, month_firsts = counts["day"], counts["month"]
         by_locale = day_first(self.locale)
@@ -187,8 +194,17 @@ class _Temporal(FieldType):
     def parse(self, cells: Cells, conventions: FileConventions) -> Parsed:
         if self._is_canonical(cells.text):
             return Parsed(cells.text)
+        if not repetitive(cells.text):
+            return self._read(cells, conventions)
+        encoded = cells.text.dictionary_encode()
+        uses = np.bincount(encoded.indices.drop_null(), minlength=len(encoded.dictionary))
+        once = self._read(Cells(encoded.dictionary, logs=cells.logs), conventions, uses)
+        problems = None if once.problems is None else once.problems.take(encoded.indices)
+        return Parsed(once.values.take(encoded.indices), problems)
+
+    def _read(self, cells: Cells, conventions: FileConventions, uses: Positions | None = None) -> Parsed:
         review = Review(cells.text)
-        moments = DateReader(cells, conventions.locale, review).moments(self.example)
+        moments = DateReader(cells, conventions.locale, review, uses).moments(self.example)
         seconds = self._seconds(moments, conventions.timezone, review)
         beyond = (seconds < _MONTHS[0] * _DAY) | (seconds > _LAST)
         review.refuse(beyond, f"is outside the years {_FIRST_YEAR} to 9999 in UTC")
