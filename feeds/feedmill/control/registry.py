@@ -10,6 +10,7 @@ from feedmill.control.definitions.chain_links import LINK_LOCKS
 from feedmill.control.definitions.crud import DefinitionKind
 from feedmill.control.definitions.object_types import OBJECT_TYPES
 from feedmill.control.definitions.profiles import PROFILES
+from feedmill.control.definitions.published_feeds import PUBLICATIONS
 from feedmill.control.events import alerts, eventbridge
 from feedmill.control.events.webhooks import WEBHOOKS
 from feedmill.control.outbox import EVENTS, Consumer
@@ -34,7 +35,7 @@ KINDS: list[DefinitionKind[Any]] = [BATCHES, JOBS, SCHEDULES, OBJECT_TYPES, PROF
 TABLES = [
     *(kind.table for kind in KINDS),
     *(HISTORY, SLICES, JOURNAL, CLEANUP_LIST, FETCHES, LAUNCHES),
-    *(EVENTS, alerts.DELIVERIES, UPLOADS, EXPORTS, RECEIPTS),
+    *(EVENTS, alerts.DELIVERIES, UPLOADS, EXPORTS, PUBLICATIONS, RECEIPTS),
     *(CHAIN_STARTS, LINK_LOCKS, SALE_WATCHES, ASSET_UPDATES),
     MongoCollection(ANSWERS, [index("ttl", expireAfterSeconds=0)]),
 ]

@@ -6,6 +6,7 @@ from typing import Any
 from feedmill.control.actor import Actor
 from feedmill.control.definitions.batches import BATCHES, JOBS, Job
 from feedmill.control.definitions.crud import D, DefinitionKind
+from feedmill.control.definitions.published_feeds import withdraw_orphans
 from feedmill.control.registry import KINDS
 from feedmill.model.errors import Conflict
 from feedmill.stores.mongo.connection import Document
@@ -16,7 +17,9 @@ def delete_definition(kind: DefinitionKind[D], actor: Actor, *ids: str) -> D:
         kind.seed(actor.tenant)
     if kind is BATCHES or kind is JOBS:
         _keep_chains_whole(actor.tenant, "/".join(ids))
-    return _delete(kind, actor, kind.get(actor.tenant, *ids).model_dump())
+    deleted = _delete(kind, actor, kind.get(actor.tenant, *ids).model_dump())
+    withdraw_orphans(instanceId=actor.tenant)
+    return deleted
 
 
 def _keep_chains_whole(tenant: str, deleted: str) -> None:

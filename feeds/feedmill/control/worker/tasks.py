@@ -143,7 +143,8 @@ def _prepare(state: RunState) -> RunState | None:
 
 def _save(state: RunState, work: Work) -> Document:
     params = state.run.params
-    parts = remote.with_delivery(work, state.job_config)
+    # An export that is held or a dry run has no slices, and delivers nothing.
+    parts = remote.with_delivery(work, state.job_config) if work.slices else []
     slices.save_plan(state.run_request_id, parts)
     caps = (
         params.map_max_concurrency,

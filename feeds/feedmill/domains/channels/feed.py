@@ -64,7 +64,7 @@ class ChannelFeed(Feed[ChannelParams]):
         if other := [
             name for name in identity if name in run.overridden and identity[name] != params.identity[name]
         ]:
-            plan.publishes, published = False, None
+            plan.publishes, plan.delivers, published = False, "deliverTo" in run.overridden, None
             plan.warnings.append(
                 f"The file was not published, because this run's {other[0]} is not that of the job's feed. "
                 "Change the job, or make another"
@@ -78,8 +78,7 @@ class ChannelFeed(Feed[ChannelParams]):
         plan.save(run)
         if run.params.dry_run or plan.holds:
             return Work(holds=plan.holds)
-        goes_out = plan.publishes or not run.params.publish or "deliverTo" in run.overridden
-        return Work([PUBLISH] if goes_out else [], lanes=0)
+        return Work([PUBLISH] if plan.delivers else [], lanes=0)
 
     def confirm(self, run: ChannelRun, shown: ChannelRun) -> Work:
         """What goes out is the very file that was shown."""

@@ -39,6 +39,8 @@ class ChannelPlan(CamelModel):
     edition: Edition
     # False for a run that only makes a file.
     publishes: bool = True
+    # Whether `deliverTo` gets the file.
+    delivers: bool = True
     left_out: int = 0
     inactive: int = 0
     filtered: int = 0

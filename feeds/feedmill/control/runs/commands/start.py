@@ -18,6 +18,7 @@ from feedmill.control.runs.state import transitions
 from feedmill.control.runs.state.record import HISTORY, Approval, RunState, Terms, find, indexed_match
 from feedmill.control.storage import checked, now
 from feedmill.control.transfers import remote, uploads
+from feedmill.domains.channels.params import ChannelParams
 from feedmill.engine.feed import Feed
 from feedmill.engine.params import ImportParams
 from feedmill.model.errors import Conflict, Forbidden, explain
@@ -109,7 +110,7 @@ def requested(
     state = draft(actor, batch_id, job_id, given, run_id=run_id)
     # Someone who may edit the job could loosen its holds there anyway.
     trusted = any(map(actor.may, ("approveBatch", "createBatch", "updateBatch")))
-    if not trusted and isinstance(state.run.params, ImportParams):
+    if not trusted and isinstance(state.run.params, ImportParams | ChannelParams):
         usual = JOBS.get(actor.tenant, batch_id, job_id).job_params
         if loosened := parameters.loosened_holds(usual, state.job_config):
             raise Forbidden(f"{loosened[0]}: Holding less than the job does needs foundation:approveBatch")

@@ -7,6 +7,7 @@ from typing import Any
 from pydantic import Field
 
 from feedmill.control.actor import Actor
+from feedmill.control.definitions import published_feeds
 from feedmill.control.definitions.batches import JOBS
 from feedmill.control.paging import Listing, Paging, Period, listing
 from feedmill.control.runs.state import chain_starts, turns
@@ -15,6 +16,7 @@ from feedmill.control.runs.state.record import ENDED, HISTORY, RunRecord, RunSta
 from feedmill.control.storage import Record, lifetimes
 from feedmill.control.transfers import downloads
 from feedmill.domains import feeds
+from feedmill.domains.channels.feed import CHANNEL_EXPORT
 from feedmill.stores.files import files
 from feedmill.stores.mongo.connection import Document
 
@@ -110,6 +112,10 @@ def _all_shown(actor: Actor, states: Sequence[RunState], server: str) -> list[Sh
     jobs = _live_jobs(actor.tenant, states)
     removed = downloads.removed([state.run_request_id for state in states if _is_personal_export(state)])
     next_runs = _next_runs(states)
+    channels = [state for state in states if state.job_config.get("jobType") == CHANNEL_EXPORT.job_type]
+    published = published_feeds.of_jobs(
+        actor, jobs & {(one.batch_id, one.job_id) for one in channels}, server
+    )
     records = []
     for state in states:
         record = ShownRun.model_construct(**{name: getattr(state, name) for name in RunRecord.model_fields})
@@ -121,6 +127,9 @@ def _all_shown(actor: Actor, states: Sequence[RunState], server: str) -> list[Sh
             record.progress = min(100 * ended_chunks // state.total_chunks, 100)
         if state.result is not None and state.outputs:
             record.result = state.result | _links(actor, state, server, record.files_removed)
+        # Like the links, the secret address is never stored with a run, so no event or file has it.
+        if record.result is not None and (file := published.get((state.batch_id, state.job_id))):
+            record.result = record.result | {"feedUrl": file.feed_url}
         if isinstance(link := (record.result or {}).get("errorFileUrl"), str):
             record.error_file_url = link
         if state.waiting:

@@ -237,6 +237,8 @@ class RunState(RunRecord, Terms):
             triggered_by=self.triggered_by,
             backfill_of=self._backfill_of,
             as_of=self.as_of or self.start_time,
+            job=(self.batch_id, self.job_id),
+            overridden=frozenset(self.job_config.keys() - set(self.inherited)),
         )
 
     @property
