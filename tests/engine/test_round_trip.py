@@ -46,6 +46,7 @@ def value_of(kind, chance):
         types.Url: CODES,
         types.Text: [*TEXTS, "long é" * min(getattr(kind, "max_length", 0) // 6, 5000)],
         types.TextList: ["a|b", "one, item|", "=1|0017"],
+        types.JsonGroups: ['{"shopify": {"SEO Title": "=1, \\"é\\"\\n"}}', '{"a":{},"b":{"c":""}}'],
         types.Gtin: [digits + ean.calc_check_digit(digits)],
         types.Integer: ["0", "-3", "1234", "9007199254740993"],
         types.Decimal: ["0", "1.234", "0.0001", "1000", "29.02", "12345678901234.5678"],

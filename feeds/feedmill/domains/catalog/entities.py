@@ -18,6 +18,7 @@ from feedmill.model.types import (
     Gtin,
     Identifier,
     Integer,
+    JsonGroups,
     Locale,
     Mixed,
     Text,
@@ -35,6 +36,12 @@ STATUS = Choice("ACTIVE", "INACTIVE", "DRAFT")
 DEACTIVATED = ("deactivate", "INACTIVE")
 SHOP_ID = Field(
     "shopId", ID, "The shop's own number for it, by which a later file may name it.", derived=True
+)
+SHOP_COLUMNS = Field(
+    "shopColumns",
+    JsonGroups(2_000_000),
+    "The cells of a shop's file that fit no field. Only that shop's channel writes them.",
+    pinnable=False,
 )
 ATTRIBUTE_COLUMNS = Spread("attr", "productAttributes", name="attributeCode", value="value")
 
@@ -80,6 +87,7 @@ PRODUCTS = Entity(
         Field("addTags", TextList(), "Added to the product's other tags.", edits=("add", "tags")),
         Field("removeTags", TextList(), "Taken out of its tags.", edits=("remove", "tags")),
         SHOP_ID,
+        SHOP_COLUMNS,
     ),
     references=(Reference("categories", ("categoryCode",)),),
     spread=ATTRIBUTE_COLUMNS,
@@ -98,6 +106,7 @@ SKUS = Entity(
         Field("status", STATUS, when_missing=DEACTIVATED),
         Field("options", Text(2000), "What sets it apart within its product, such as `Size=M|Color=Red`."),
         SHOP_ID,
+        SHOP_COLUMNS,
     ),
     references=(Reference("products", ("productId",)),),
     spread=ATTRIBUTE_COLUMNS,

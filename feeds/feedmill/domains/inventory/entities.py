@@ -37,7 +37,13 @@ SKUS = Entity(
     "skus",
     "SKU",
     key=("skuId",),
-    fields=(SKU_ID, Field("name", NAME), Field("unit", Text(), "What quantities count, such as EA or KG.")),
+    fields=(
+        SKU_ID,
+        Field("name", NAME),
+        Field("unit", Text(), "What quantities count, such as EA or KG."),
+        Field("hsCode", Text(32), "Its tariff number for customs."),
+        Field("countryOfOrigin", Country()),
+    ),
     how_to_add="The inventory keeps its own SKUs: add it to the catalog first, or to a skus sheet",
 )
 LOTS = Entity(

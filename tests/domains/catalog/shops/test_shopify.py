@@ -2,6 +2,7 @@ from pathlib import Path
 
 import pytest
 
+from feedmill.domains.catalog.shops.kept_columns import kept_for
 from feedmill.model.errors import BadInput
 
 INPUTS = Path(__file__).parent / "inputs"
@@ -25,6 +26,18 @@ def send(shop, text, **options):
 def test_a_file_gives_products_variants_prices_images_and_categories(shop):
     done = send(shop, FILE)
     stored = shop.everything()
+    records = [stored["products"]["tee"], *stored["skus"].values()]
+    assert {each["name"]: kept_for("shopify", each.pop("shopColumns")) for each in records} == {
+        "Tee": {"Product Category": "", "SEO Title": "x"},
+        "Tee - S": {
+            "Variant Grams": "226.796185",
+            "Variant Image": "b.jpg",
+            "Variant Inventory Qty": "5",
+            "Variant Position": "1",
+        },
+        "Tee - M": {"Variant Inventory Qty": "-2", "Variant Position": "2", "Variant SKU": ""},
+        "Mug": {"Variant SKU": ""},
+    }
     assert (done["profile"], done["totalRecords"], done["successRecords"]) == ("shopify", 4, 4)
     assert stored["products"] == {
         "tee": {
@@ -56,7 +69,7 @@ def test_a_file_gives_products_variants_prices_images_and_categories(shop):
     assert stored["productAttributes"]["tee/barcode/tee:M/"] == {"value": "12345"}
     assert done["warnings"] == [
         "Variant Barcode: values that are no valid GTIN were kept as the attribute 'barcode' (row 3)",
-        "These columns were not carried over: 'Variant Inventory Qty', 'SEO Title'",
+        "Variant Inventory Qty: the catalog holds no stock. Send the file to the inventory feed too",
     ]
 
 
@@ -227,7 +240,7 @@ def test_an_image_that_stays_does_not_keep_a_variant_that_sync_drops(shop):
     send(shop, header + "tee,Tee,Size,S,5,a.jpg,a.jpg\ntee,,,M,5,,\ncap,Cap,Size,S,5,,c.jpg\ncap,,,M,5,,")
     done = send(shop, header + "tee,Tee,Size,M,5,a.jpg,\ncap,Cap,Size,M,5,,", mode="sync")
     assert (done.errors, set(shop.stored("skus"))) == ([], {"tee:M", "cap:M"})
-    assert shop.stored("media") == {"tee/a.jpg": {}}
+    assert shop.stored("media") == {"tee/a.jpg": {"position": "1"}}
 
 
 def test_an_image_that_a_second_variant_takes_names_neither(shop):

@@ -19,6 +19,7 @@ def send(shop, text, **options):
 def test_a_variation_may_come_before_its_parent(shop):
     assert send(shop, FILE)["profile"] == "woocommerce"
     stored = shop.everything()
+    assert all(each.pop("shopColumns") for each in stored["products"].values())
     assert stored["products"] == {
         "HOOD": {
             "name": "Hoodie",

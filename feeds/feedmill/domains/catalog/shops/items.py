@@ -214,16 +214,9 @@ def _images(rows: SheetRows, item: Item, variant: Mask, where: Mask) -> None:
     root = item["imageRoot"].take(urls.at)
     rooted = pc.coalesce(join(root.replacing("/+$", "").text, "/", urls.replacing("^/", "").text), urls.text)
     urls = urls.holding(pc.if_else(urls.matches(r"^(\w+:)?//"), urls.text, rooted), root)
-    # Number each product's distinct images in the order of the file.
     product = rows["@product"].take(urls.at).text
-    new = np.flatnonzero(first_uses(join_key([product, urls.text])))
-    groups = locate(product, product)[new]
-    order = np.argsort(groups, kind="stable")
-    numbers = np.zeros(len(urls.at), np.int64)
-    numbers[new[order]] = np.arange(len(new)) - np.searchsorted(groups[order], groups[order]) + 1
-    positions = urls.holding(text(numbers), canonical=True).only((numbers > 0) & (not rows.corrected))
     whole = rows["@listed"].stated & (locate(rows["@product"].text, product) >= 0)
-    variants.images(rows, (urls, variant), whole=whole, position=[positions])
+    variants.images(rows, (urls, variant), whole=whole, position=[variants.image_numbers(rows, urls)])
 
 
 ITEMS = built_in(

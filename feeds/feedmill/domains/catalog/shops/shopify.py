@@ -10,6 +10,14 @@ from feedmill.domains.catalog import implied_records
 from feedmill.domains.catalog.header_synonyms import KILOGRAMS
 from feedmill.domains.catalog.implied_records import shortened, slug
 from feedmill.domains.catalog.shops import matrixify, prices, shopify_stock, variants
+from feedmill.domains.catalog.shops.shopify_columns import (
+    ALIASES,
+    METAFIELD,
+    OPTIONS,
+    STATUS,
+    keep_columns,
+    metafield_code,
+)
 from feedmill.domains.catalog.shops.variants import built_in, record, stock
 from feedmill.engine.mapping.drafts import CLEAR
 from feedmill.engine.mapping.field_values import FieldValues
@@ -21,16 +29,11 @@ from feedmill.model.arrow.columns import differ, locate, pick
 from feedmill.model.arrow.strings import only
 from feedmill.model.entity import KEY, SEPARATOR, join_key
 
-OPTIONS = [(f"Option{number} Name", f"Option{number} Value") for number in (1, 2, 3)]
 OF_VARIANT = [f"Variant {name}" for name in ("SKU", "Price", "Compare At Price", "Inventory Qty")]
 OF_VARIANT += ["Option1 Value"]
 NAME = {"column": "@name", "defaultColumn": "@title"}
-STATUS = {"archived": "INACTIVE", "unlisted": "INACTIVE", "true": "ACTIVE", "false": "DRAFT"}
 # The attribute that keeps a SKU which several variants have in the shop.
 SHARED_SKU = "shared_sku"
-METAFIELD = (
-    r"(?:.*\()?product\.metafields\.([^.]+)\.([^.)]+)\)?|metafield:\s*([^.\s]+)\.([^.\s]+)(?:\s*\[.*)?"
-)
 
 
 def _identify(rows: SheetRows) -> None:
@@ -113,12 +116,15 @@ def _details(rows: SheetRows) -> None:
     # Matrixify adds images unless it is told to replace them.
     command = rows["Image Command"]
     replaces = command.matches("(?i)^replace$") | (not command.headers and not rows["Command"].headers)
+    # Older exports have no positions, and list a product's images in their order.
+    described = locate(rows["@product"].text, rows["@product"].text.filter(rows["Title"].stated)) >= 0
+    numbers = variants.image_numbers(rows, rows["Image Src"].only(described & replaces))
     variants.images(
         rows,
         (rows["Image Src"], None),
         (rows["Variant Image"], rows.all),
         whole=rows["Title"].stated & rows["Image Src"].given & replaces,
-        position=[rows["Image Position"], rows.nothing],
+        position=[rows["Image Position"].otherwise(numbers), rows.nothing],
         altText=[rows["Image Alt Text"], rows.nothing],
     )
     kind = rows["Type"]
@@ -127,13 +133,10 @@ def _details(rows: SheetRows) -> None:
 
 
 def _metafields(rows: SheetRows) -> None:
-    """An attribute's code is the metafield's key, after its namespace unless that is the merchant's own."""
     for match in rows.named(METAFIELD):
-        namespace, key = filter(None, match.groups())
-        own = namespace == "custom" and fold(key) != fold("product_type")
         values = rows[match[0]]
-        code = key if own else f"{namespace}_{key}"
-        rows.found["products"][f"attr.{code}"] = values.only(values.stated & rows["@product"].stated)
+        values = values.only(values.stated & rows["@product"].stated)
+        rows.found["products"][f"attr.{metafield_code(match)}"] = values
 
 
 PRODUCTS = built_in(
@@ -149,31 +152,13 @@ PRODUCTS = built_in(
         tags={"column": "Tags", "split": ",", "lenient": True},
         status={"column": ["Status", "Published"], "values": STATUS},
         categoryCode="@category",
+        shopColumns="@productColumns",
     )
     | {"merge": True},
-    variants.skus(name=NAME),
+    variants.skus(name=NAME, shopColumns="@skuColumns"),
     prices.base("@price", "@compareAt"),
     *stock("@stock", NAME),
-    headers={
-        "URL handle": "Handle",
-        "Description": "Body (HTML)",
-        "Body HTML": "Body (HTML)",
-        "Standardized Product Type": "Product Category",
-        "Standard Product Type": "Product Category",
-        "Custom Product Type": "Type",
-        "Published on online store": "Published",
-        "SKU": "Variant SKU",
-        "Barcode": "Variant Barcode",
-        "Barcodes": "Variant Barcode",
-        "Variant Barcodes": "Variant Barcode",
-        "Price": "Variant Price",
-        "Compare-at price": "Variant Compare At Price",
-        "Inventory tracker": "Variant Inventory Tracker",
-        "Inventory quantity": "Variant Inventory Qty",
-        "Weight value (grams)": "Variant Grams",
-        "Product image URL": "Image Src",
-        "Variant image URL": "Variant Image",
-    },
+    headers=ALIASES,
     signs=[
         ["(url)?handle", "title|(variant)?(sku|price)|option1value|imagesrc|productimageurl"],
         ["variantsku", "variant(price|compareatprice|inventoryqty|barcode|grams)"],
@@ -186,7 +171,13 @@ PRODUCTS = built_in(
         "Variant Inventory Tracker",
         *("Image Src", "Image Position", "Image Alt Text", "Variant Image"),
     ],
-    steps=[matrixify.refuse_unsupported_commands, _identify, _details, shopify_stock.from_product_file],
+    steps=[
+        matrixify.refuse_unsupported_commands,
+        _identify,
+        _details,
+        keep_columns,
+        shopify_stock.from_product_file,
+    ],
 )
 
 STATES = ("Available", "Committed")
@@ -196,6 +187,10 @@ INVENTORY = built_in(
     *stock(
         "@stock",
         NAME,
+        sku={
+            "hsCode": {"column": "@HS Code", "lenient": True},
+            "countryOfOrigin": {"column": "@COO", "lenient": True},
+        },
         reserved={"column": "@committed", "lenient": True},
         bin={"column": "Bin name", "lenient": True},
     ),
@@ -212,7 +207,15 @@ INVENTORY = built_in(
     # A file of products may have some of these columns too.
     header=r"(?i)(?!\W*(variant (price|inventory)|price|body|description|vendor)\b).*",
     reads=[
-        *("Handle", "Title", "Variant SKU", "Location", *STATES, *shopify_stock.ON_HAND),
+        *(
+            "Handle",
+            "Title",
+            "Variant SKU",
+            "Location",
+            *shopify_stock.CUSTOMS,
+            *STATES,
+            *shopify_stock.ON_HAND,
+        ),
         *(name for pair in OPTIONS for name in pair),
     ],
     steps=[_identify, shopify_stock.from_inventory_export],

@@ -1,6 +1,7 @@
 """Stock in Shopify's files: its inventory export, and the quantities in a file of products."""
 
 import re
+from dataclasses import replace
 
 import numpy as np
 import pyarrow.compute as pc
@@ -10,17 +11,25 @@ from feedmill.engine.mapping.field_values import FieldValues
 from feedmill.engine.mapping.headers import fold
 from feedmill.engine.mapping.sheet_rows import SheetRows
 from feedmill.model.arrow.cells import Mask, filled
+from feedmill.model.arrow.columns import locate
+from feedmill.model.arrow.strings import only
 from feedmill.model.entity import KEY, join_key
 
 NOT_STOCKED = r"(?i)^not\s+stocked$"
 # The first that is filled gives the stock. `On hand (new)` is where a merchant types a new count.
 ON_HAND = ["On hand (new)", "On hand"]
+CUSTOMS = ("HS Code", "COO")
 # What an inventory export can have beside its quantities.
 DESCRIPTIVE = r"handle|title|option\d.*|variant.*|hscode|coo|location|binname"
 
 
 def from_inventory_export(rows: SheetRows) -> None:
     """The export has either a row for each variant and location, or a column for each location."""
+    for name in CUSTOMS:
+        # A variant has a row for each location, and its first filled one speaks for them all.
+        column, item = rows[name], rows["@item"].text
+        first = locate(item, only(column.stated, item))
+        rows[f"@{name}"] = replace(column.take(np.where(first < 0, column.at, first)), at=column.at)
     quantity = rows.any_of(*ON_HAND)
     if not quantity.stated.any() and rows["Available"].stated.any():
         quantity = rows["Available"]

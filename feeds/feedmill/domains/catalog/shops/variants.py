@@ -23,7 +23,7 @@ from feedmill.engine.mapping.profile import Profile
 from feedmill.engine.mapping.profile_registry import Layout
 from feedmill.engine.mapping.sheet_rows import SheetRows
 from feedmill.engine.validate.parse import parse_cells
-from feedmill.model.arrow.cells import Column, Mask, blank, filled, join, mask
+from feedmill.model.arrow.cells import Column, Mask, Positions, blank, filled, join, mask
 from feedmill.model.arrow.columns import differ, first_uses, locate, pick, text
 from feedmill.model.arrow.strings import map_where, only
 from feedmill.model.entity import KEY, SEPARATOR, join_key
@@ -51,11 +51,20 @@ def skus(**fields: object) -> dict[str, Any]:
     return record("skus", "@sku", **own, **fields) | {"feeds": "catalog"}
 
 
-def stock(quantity: str, name: object, location: str = "@location", **more: object) -> list[dict[str, Any]]:
-    """What the inventory feed takes from a shop's file. `more` are further fields of a position."""
+def stock(
+    quantity: str,
+    name: object,
+    location: str = "@location",
+    sku: dict[str, object] | None = None,
+    **more: object,
+) -> list[dict[str, Any]]:
+    """What the inventory feed takes from a shop's file.
+
+    `sku` has further fields of a SKU, and `more` those of a position.
+    """
     place = {"column": location, "parameter": "locationCode"}
     return [
-        record("skus", "@item", skuId="@item", name=name) | {"feeds": "inventory"},
+        record("skus", "@item", skuId="@item", name=name, **sku or {}) | {"feeds": "inventory"},
         record("locations", quantity, locationCode=place, name=place) | {"implied": True},
         record("inventoryPositions", quantity, skuId="@item", locationCode=place, onHand=quantity, **more),
     ]
@@ -79,6 +88,23 @@ def joined(parts: list[Column], mark: str, size: int) -> Column:
     return whole
 
 
+def places_in_groups(groups: Column) -> Positions:
+    """Each value's place, from 0, among the equal ones."""
+    first = locate(groups, groups)
+    order = np.argsort(first, kind="stable")
+    places = np.empty(len(first), np.int64)
+    places[order] = np.arange(len(first)) - np.searchsorted(first[order], first[order])
+    return places
+
+
+def image_numbers(rows: SheetRows, urls: FieldValues) -> FieldValues:
+    """Numbers each product's distinct images in the order of the file."""
+    product = rows["@product"].take(urls.at).text
+    new = urls.stated & first_uses(join_key([product, urls.text]))
+    numbers = text(places_in_groups(only(new, product)) + 1)
+    return urls.holding(numbers, canonical=True).only(new & (not rows.corrected))
+
+
 def options(rows: SheetRows, pairs: list[tuple[FieldValues, FieldValues]]) -> None:
     """`@options` as `Size=M|Color=Red`, and `@choices` as `M:Red`."""
     size, sources = len(rows.nothing.at), [each for pair in pairs for each in pair]
@@ -87,13 +113,15 @@ def options(rows: SheetRows, pairs: list[tuple[FieldValues, FieldValues]]) -> No
     rows["@choices"] = rows.fixed(joined([value.text for _, value in pairs], ":", size))
 
 
-def generated_ids(rows: SheetRows, product: FieldValues, sku: FieldValues, where: Mask) -> FieldValues:
-    """An id for a variant without a SKU: that of the stored one with its options, or else a new, stable one.
-
-    It leaves the options' names out, since only a product's first row may have them.
-    """
+def made_up_ids(rows: SheetRows, product: FieldValues) -> FieldValues:
+    """Such as `tee:M:Red`. The options' names are left out, since only a product's first row has them."""
     choices = rows["@choices"].replacing(r"\p{Cc}+", " ").text
-    ids = rows.fixed(shortened(pc.coalesce(join(product.text, ":", choices), product.text)))
+    return rows.fixed(shortened(pc.coalesce(join(product.text, ":", choices), product.text)))
+
+
+def generated_ids(rows: SheetRows, product: FieldValues, sku: FieldValues, where: Mask) -> FieldValues:
+    """An id for a variant without a SKU: that of the stored one with its options, or else a made-up one."""
+    ids = made_up_ids(rows, product)
     if (where := where & ~sku.stated).any():
         found = rows.file.find("skus", ["productId", "options"], "productId", product.text.filter(where))
         free = pc.if_else(locate(found[KEY], sku.text) < 0, found["productId"], None)

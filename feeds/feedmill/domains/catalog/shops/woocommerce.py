@@ -10,6 +10,14 @@ from feedmill.domains.catalog.implied_records import shortened, slug
 from feedmill.domains.catalog.shops import prices, variants
 from feedmill.domains.catalog.shops import woocommerce_cells as cells
 from feedmill.domains.catalog.shops.variants import built_in, record, stock
+from feedmill.domains.catalog.shops.woocommerce_columns import (
+    BARCODE,
+    PUBLISHED,
+    SALE_DATES,
+    WEIGHT,
+    as_written,
+    keep_columns,
+)
 from feedmill.domains.catalog.shops.woocommerce_ids import known_by_id, stored_by_id
 from feedmill.engine.mapping.field_values import FieldValues
 from feedmill.engine.mapping.headers import fold
@@ -20,10 +28,7 @@ from feedmill.model.arrow.columns import differ, locate, pick, text
 from feedmill.model.arrow.strings import map_distinct, matching
 from feedmill.model.entity import KEY
 
-PRICES = ["Regular price", "Sale price", "Date sale price starts", "Date sale price ends"]
-BARCODE = "GTIN, UPC, EAN, or ISBN"
-# 0 is private, and 2 waits for review.
-PUBLISHED = {"true": "ACTIVE", "false": "INACTIVE", "-1": "DRAFT", "2": "DRAFT"}
+PRICES = ["Regular price", "Sale price", *SALE_DATES]
 STATUS = {"column": "Published", "values": PUBLISHED}
 # Plain text, unlike the descriptions, which are HTML.
 PLAIN = ["SKU", "Parent", "Name", "Categories", "Tags", "Brands", "Images"]
@@ -32,6 +37,7 @@ OPTIONAL = ["Description", "Short description", "Categories", "Tags", "Brands", 
 
 
 def _identify(rows: SheetRows) -> None:
+    written = as_written(rows)
     for name in PLAIN:
         rows[name] = variants.unescape_html(rows[name])
     file, kind, sku = rows.file, rows["Type"], variants.without_apostrophe(rows["SKU"])
@@ -72,6 +78,7 @@ def _identify(rows: SheetRows) -> None:
         for names, values in pairs:
             values = values.only(variation).otherwise(cells.without_errors(rows, values.only(~variation)))
             variants.attribute(rows, names, values, variation)
+        keep_columns(rows, written, variation, has_sku=sku.stated)
 
 
 def _parents(rows: SheetRows, own: FieldValues, numbered: FieldValues, variation: Mask) -> FieldValues:
@@ -116,7 +123,7 @@ def _details(rows: SheetRows, variation: Mask) -> None:
         rows[name] = cells.description(rows[name])
     variants.attribute(rows, "description", rows["Description"].only(variation), variation)
     variants.barcodes(rows, rows[BARCODE])
-    for match in rows.named(r"weight\W*(kg|g|lb|oz)s?\W*"):
+    for match in rows.named(WEIGHT):
         weights = cells.unlocalised(rows[match[0]]).scaled(KILOGRAMS[match[1].lower()], rows.conventions)
         # A variation without a weight has its product's.
         inherited = weights.only(~variation).carried(rows["@product"].text)
@@ -141,9 +148,10 @@ PRODUCTS = built_in(
         brand={"column": "Brands", "split": ","},
         tags={"column": "Tags", "split": ","},
         categoryCode="@category",
+        shopColumns="@productColumns",
         **{"attr.short_description": "Short description"},
     ),
-    variants.skus(shopId="@id", name="Name", status=STATUS),
+    variants.skus(shopId="@id", name="Name", status=STATUS, shopColumns="@skuColumns"),
     *prices.WITH_SALES,
     *stock("@stock", "Name"),
     signs=[

@@ -1,4 +1,4 @@
-"""What tells whether a count has absorbed a movement, senders' ownership, and longer tenant ids."""
+"""Whether a count has absorbed a movement, senders' ownership, customs data and longer tenant ids."""
 
 from typing import Any
 
@@ -27,6 +27,8 @@ def upgrade() -> None:
         ("inventory_positions", sa.Column("moved", sa.Numeric(18, 4))),
         ("inventory_transactions", sa.Column("balance", sa.Numeric(18, 4))),
         ("inventory_transactions", sa.Column("baseline", sa.String(48))),
+        ("skus", sa.Column("hs_code", sa.String(32))),
+        ("skus", sa.Column("country_of_origin", sa.String(2))),
         # ASCII, so that it takes little of the row's size limit, which other applications' columns share.
         *(
             (table, sa.Column("_ownership", VARCHAR(8000, charset="ascii")))
