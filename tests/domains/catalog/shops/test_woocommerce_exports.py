@@ -184,7 +184,9 @@ def test_an_error_word_in_an_optional_column_costs_only_its_value(shop):
 
     others = "Tags,Description,Categories,Brands,Images,Attribute 1 value(s),Attribute 1 name"
     again = text.replace("Tags", others).replace("#NAME?", "#NAME?," * 6 + "Size")
-    assert set(shop.send(again, currency="EUR", threshold=0).counts) == {"unchanged"}
+    shop.send(again, currency="EUR", threshold=0)
+    stored["products"]["CUP"]["shopColumns"] = '{"woocommerce":{"Attribute 1 name":"Size"}}'
+    assert shop.everything() == stored
 
 
 def test_a_quote_after_a_backslash_is_text(shop):
