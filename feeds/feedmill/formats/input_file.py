@@ -1,7 +1,9 @@
 """What every reader is given: the open file, the job's options and the limits."""
 
+import codecs
 import json
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import IO, TypeAlias
@@ -92,6 +94,19 @@ class InputFile:
         return (
             {name.replace("\\", "/").lower() for name in self.archive.namelist()} if self.archive else set()
         )
+
+    def refuse_utf8(self) -> None:
+        """UTF-8 is also valid in an encoding such as windows-1252, and would be garbled without an error."""
+        if not self.encoding or self.encoding.startswith("utf"):
+            return
+        block = next((each for each in iter(lambda: self.stream.read(MB), b"") if not each.isascii()), b"")
+        self.stream.seek(0)
+        with suppress(UnicodeError):
+            if not codecs.getincrementaldecoder("utf-8")().decode(block, len(block) < MB).isascii():
+                raise BadInput(
+                    f"{self.name} is UTF-8 text, but its job or profile says {self.encoding}. "
+                    "Set the encoding to utf-8"
+                )
 
     def unsupported(self, kind: str) -> BadInput:
         return BadInput(f"{self.name} is {kind}. Save it as XLSX or CSV, with no password")

@@ -74,6 +74,7 @@ def read(
         if file.start.startswith(codecs.BOM_UTF8):
             # A corrected file that Excel saved as "CSV UTF-8" may meet a profile that names another encoding.
             file.encoding = None
+        file.refuse_utf8()
         kind = format_of(file)
         for table in FORMATS[kind].read(file):
             if sheet := find_table(table, file, locale):

@@ -104,6 +104,13 @@ def test_another_encoding_is_read_when_named_and_asked_for_when_not(tmp_path, en
         sheet_of(tmp_path, data)
 
 
+def test_utf8_is_not_garbled_by_the_encoding_of_an_earlier_file(tmp_path):
+    plain = "sku,name\n" + "A,Tea\n" * 200_000
+    assert len(rows(sheet_of(tmp_path, plain.encode(), encoding="windows-1252"))) == 200_000
+    with pytest.raises(BadInput, match=r"is UTF-8 text, but .* says windows-1252"):
+        sheet_of(tmp_path, (plain + "B,Café\n").encode(), encoding="windows-1252")
+
+
 @pytest.mark.parametrize(
     ("data", "message"),
     [

@@ -28,4 +28,6 @@ def read(file: InputFile) -> Iterator[RawTable]:
     limits.check_size(file.name, file.size, sheets=len(tables))
     limits.text.spend(f"Unpacking {file.name}", sum(info.file_size for _, info in tables))
     for name, info in tables:
-        yield read_table(replace(file, stream=file.archive.open(info), name=name))
+        member = replace(file, stream=file.archive.open(info), name=name)
+        member.refuse_utf8()
+        yield read_table(member)
