@@ -108,6 +108,14 @@ def test_a_row_finds_its_record_by_gtin_or_attribute(shop):
     assert done.errors == [(3, "Code: More than one stored SKU has the attr.maker_no 'm2': 'S2' and 'S3'")]
 
 
+def test_a_skipped_row_creates_no_category(shop):
+    shop.send(sheets=STOCKED)
+    text = "id,title,price,image_link,product_type\nX,New,1 EUR,x.jpg,Wear > Socks\nP,Hat,1 EUR,p.jpg,Wear > Hats"
+    before = set(shop.stored("categories"))
+    assert shop.send(text, onUnknown="skip", mode="update").errors == []
+    assert set(shop.stored("categories")) - before == {"wear", "wear/hats"}
+
+
 def test_on_unknown_skips_only_rows_that_need_a_stored_record(shop):
     shop.send(sheets=STOCKED)
 

@@ -1,6 +1,7 @@
 """`onUnknown=skip`: a record that was rejected because it needs a stored record is no longer an error."""
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from feedmill.engine.problems import NO_ROW, UNKNOWN_SKIPPED
@@ -27,10 +28,32 @@ def skip_unknown_records(planner: Planner, mode: str) -> Positions:
         problems.forget(entity.name, unknown[entity.name])
     skipped = np.setdiff1d(failed, np.asarray(problems.table()["origin"]))
     if len(skipped):
+        _drop_implied(planner, skipped)
         listed = ", ".join(problems.name_rows(skipped[:5]).to_pylist())
         more = f" and {len(skipped) - 5:,} more" if len(skipped) > 5 else ""
         planner.warnings.append(f"{UNKNOWN_SKIPPED} ({listed}{more})")
     return skipped
+
+
+def _drop_implied(planner: Planner, skipped: Positions) -> None:
+    """A record that only skipped rows imply, such as a new category, is not created."""
+    for records in reversed(planner.records.values()):
+        spare = records.implied & ~records.exists & records.kept & np.isin(records.origin, skipped)
+        records.bad |= spare
+        # Keeping one may make its parent needed too.
+        while spare.any() and (needed := spare & _is_referred_to(records, planner)).any():
+            records.bad &= ~needed
+            spare &= ~needed
+
+
+def _is_referred_to(records: Records, planner: Planner) -> Mask:
+    wanted = [
+        join_key([other.stated(name) for name in reference.fields]).filter(other.kept)
+        for other in planner.records.values()
+        for reference in other.entity.references
+        if reference.target == records.entity.name
+    ]
+    return locate(records.key, pa.concat_arrays([blank(0), *wanted])) >= 0
 
 
 def _only_updates(records: Records, mode: str) -> Mask:
