@@ -409,6 +409,16 @@ def test_a_rejected_file_cannot_be_applied_from_its_earlier_check(prices, import
     assert prices.stored() == [10] * 6
 
 
+def test_a_check_that_was_still_running_when_its_file_was_rejected_cannot_be_applied(prices, importer, rig):
+    text = "skuId,currency,amount\nS1,EUR,11"
+    held = importer.send(PRICES, text, approval="always")
+    running = importer.start(PRICES, text, dryRun=True)
+    actions.reject(Actor("bob", importer.tenant), held)
+    with pytest.raises(Conflict, match="rejected by bob"):
+        importer.approve(importer.finish(running))
+    assert importer.approve(importer.send(PRICES, text, dryRun=True)).status == "COMPLETED"
+
+
 def test_a_job_can_require_a_second_person(prices, importer):
     check = prices.send(11, dryRun=True)
     set_job(importer, PRICES, approval="second")

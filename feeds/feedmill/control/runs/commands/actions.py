@@ -10,7 +10,7 @@ from feedmill.control.actor import Actor
 from feedmill.control.definitions.parameters import needs_second_person
 from feedmill.control.orchestrator import Orchestrator
 from feedmill.control.runs.commands.queue import dispatch
-from feedmill.control.runs.commands.rejection import reject_dry_run, reject_dry_runs_of
+from feedmill.control.runs.commands.rejection import reject_dry_run, reject_dry_runs_of, rejection_meanwhile
 from feedmill.control.runs.commands.start import already_running, draft, new_run, run_id_of, runnable, start
 from feedmill.control.runs.state import journal, slices, transitions
 from feedmill.control.runs.state.ending import GRACE_SECONDS, settle
@@ -178,6 +178,8 @@ def approve(
         return dispatch(orchestrator, _relaunch(state, values, approved))
     if state.status != "COMPLETED" or not state.dry_run:
         raise _cannot("approved", state, "a run that awaits approval or a completed dry run")
+    if not state.approval and (missed := rejection_meanwhile(state)):
+        state = reject_dry_run(state, missed) or _reread(state)
     if state.approval and state.approval.decision == "REJECTED":
         message = f"This plan was rejected by {state.approval.by}; check the file again to start anew"
         raise Conflict(message, code="BATCH_APPROVAL_REJECTED")

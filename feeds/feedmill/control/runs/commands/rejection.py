@@ -1,6 +1,8 @@
 """A plan that someone rejected cannot be applied from a dry run of the same file, edit or rollback."""
 
 import hashlib
+from collections.abc import Iterator
+from functools import cache
 
 from feedmill.control.definitions.parameters import HOLDS
 from feedmill.control.runs.state import transitions
@@ -26,18 +28,33 @@ def reject_dry_runs_of(rejected: RunState, rejection: Approval) -> None:
         "undoOf": None,
         "startTime": {"$lte": rejection.at},
     }
-    for dry_run in map(RunState.model_validate, HISTORY().find(where)):
-        if _same_work(rejected, dry_run):
-            reject_dry_run(dry_run, rejection)
+    for dry_run in _same_work(rejected, where):
+        reject_dry_run(dry_run, rejection)
 
 
-def _same_work(one: RunState, other: RunState) -> bool:
-    """The same file, however often it was uploaded. For runs that take none, the same parameters."""
-    if one.file and other.file:
-        size = files().size(one.file)
-        same_size = size is not None and files().size(other.file) == size
-        return same_size and _digest(one.file) == _digest(other.file)
-    return _request(one) == _request(other)
+def rejection_meanwhile(dry_run: RunState) -> Approval | None:
+    """A rejection of the same work that came while this dry run was still running, and so missed it."""
+    where = {
+        "instanceId": dry_run.instance_id,
+        "store": dry_run.store,
+        "status": "STOPPED",
+        "approval.decision": "REJECTED",
+        "approval.at": {"$gte": dry_run.start_time, "$lte": dry_run.end_time},
+    }
+    return None if dry_run.undo_of else next((each.approval for each in _same_work(dry_run, where)), None)
+
+
+def _same_work(one: RunState, where: Document) -> Iterator[RunState]:
+    """The runs with the same file, however often it was uploaded. With no file, the same parameters."""
+    digest, size = cache(_digest), files().size(one.file) if one.file else None
+    for other in map(RunState.model_validate, HISTORY().find(where)):
+        if not (one.file and other.file):
+            same = _request(one) == _request(other)
+        else:
+            same = size is not None and files().size(other.file) == size
+            same = same and digest(one.file) == digest(other.file)
+        if same:
+            yield other
 
 
 def _request(state: RunState) -> Document:
