@@ -110,7 +110,8 @@ def test_a_row_finds_its_record_by_gtin_or_attribute(shop):
 
 def test_a_skipped_row_creates_no_category(shop):
     shop.send(sheets=STOCKED)
-    text = "id,title,price,image_link,product_type\nX,New,1 EUR,x.jpg,Wear > Socks\nP,Hat,1 EUR,p.jpg,Wear > Hats"
+    text = "id,title,price,image_link,product_type\nX,New,1 EUR,x.jpg,Wear > Socks\n"
+    text += "P,Hat,1 EUR,p.jpg,Wear > Hats"
     before = set(shop.stored("categories"))
     assert shop.send(text, onUnknown="skip", mode="update").errors == []
     assert set(shop.stored("categories")) - before == {"wear", "wear/hats"}
