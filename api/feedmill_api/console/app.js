@@ -15,6 +15,7 @@ import { runsScreen } from "./screens/runs.js";
 import { schedulesScreen } from "./screens/schedules.js";
 import { sidebar } from "./screens/sidebar.js";
 import { sourcesScreen } from "./screens/sources.js";
+import { suppliersScreen } from "./screens/suppliers.js";
 import { traceScreen } from "./screens/trace.js";
 import { every, get } from "./shared/api.js";
 import { h } from "./shared/dom.js";
@@ -40,6 +41,7 @@ const SCREENS = [
   },
   { name: "export", title: "Export", draw: exportScreen, open: () => may("executeBatch") },
   { name: "runs", title: "Runs", draw: (at) => (at.id ? runScreen(at) : runsScreen(at)), open: HISTORY },
+  { name: "suppliers", title: "Suppliers", draw: suppliersScreen, open: HISTORY },
   { name: "trace", title: "Trace", draw: traceScreen, open: HISTORY },
   { name: "jobs", title: "Jobs", draw: jobsScreen, open: () => may("viewBatch") },
   { name: "schedules", title: "Schedules", draw: schedulesScreen, open: () => may("viewBatch") },

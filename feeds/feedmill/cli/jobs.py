@@ -77,7 +77,8 @@ def list_jobs(
     client = connect(instance)
     batches = [batch] if batch else [found["batchId"] for found in client.items("/batches")]
     jobs = [job for each in batches for job in client.items(route("batches", each, "jobs"))]
-    output.show_list(jobs, ("batchId", "jobId", "name", "status"), as_json)
+    lines = jobs if as_json else [job | (job["chain"] or {}) for job in jobs]
+    output.show_list(lines, ("batchId", "jobId", "name", "status", "after"), as_json)
 
 
 @app.command()

@@ -1,13 +1,15 @@
 """`feedmill runs`."""
 
+import re
 import sys
+from datetime import UTC, datetime, timedelta
 from typing import Annotated
 
 import typer
 
 from feedmill.cli.connection import connect
 from feedmill.cli.corrections import correct
-from feedmill.cli.options import ErrorFile, Instance, Json, Limit, Wait
+from feedmill.cli.options import ErrorFile, Instance, Json, Wait
 from feedmill.cli.output import say, show_list
 from feedmill.cli.run_progress import finish, report
 from feedmill.client import Resource
@@ -38,8 +40,16 @@ def _line(run: Resource) -> Resource:
         "status": f"{run['status']} ({said})" if said else run["status"],
         "rows": result.get("totalRecords"),
         "rejected": result.get("failedRecords"),
-        "by": run["triggeredBy"],
+        "by": f"after {cause['jobId'] or 'a sale'}" if (cause := run["startedBy"]) else run["triggeredBy"],
     }
+
+
+def _moment(text: str | None) -> str | None:
+    """A span such as 12h becomes the time that long ago. The server reads anything else."""
+    if not (span := re.fullmatch(r"(\d{1,4}) ?([mhdw])", text or "")):
+        return text
+    unit = {"m": "minutes", "h": "hours", "d": "days", "w": "weeks"}[span[2]]
+    return (datetime.now(UTC) - timedelta(**{unit: int(span[1])})).isoformat()
 
 
 def _at_terminal() -> bool:
@@ -53,7 +63,12 @@ def list_runs(
     dry_run: Annotated[
         bool | None, typer.Option("--dry-run/--no-dry-run", help="Only dry runs, or none.")
     ] = None,
-    limit: Limit = 20,
+    since: Annotated[
+        str | None, typer.Option(help="Only those started since: a day, a time in UTC, or 30m, 12h, 7d, 2w.")
+    ] = None,
+    limit: Annotated[
+        int | None, typer.Option(min=1, help="The most to print. By default 20, or all with --since.")
+    ] = None,
     instance: Instance = None,
     as_json: Json = False,
 ) -> None:
@@ -62,8 +77,9 @@ def list_runs(
         "status": status and status.upper(),
         "decision": decision and decision.upper(),
         "dryRun": dry_run,
+        "from": _moment(since),
     }
-    runs = connect(instance).items("/runs", limit, **filters)
+    runs = connect(instance).items("/runs", limit or (None if since else 20), **filters)
     show_list(runs if as_json else list(map(_line, runs)), COLUMNS, as_json)
 
 

@@ -28,6 +28,7 @@ COLUMNS = (
 )
 BLOCKERS = {
     "JOB_INACTIVE": "Will not run: its job is switched off",
+    "NO_FILE": "Will not run: it has no file to read",
     "DAG_PAUSED": "Will not run: paused in Airflow",
 }
 

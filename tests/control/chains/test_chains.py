@@ -11,7 +11,7 @@ from datetime import timedelta
 import pytest
 
 from feedmill.control import registry
-from feedmill.control.chains import assets, starting
+from feedmill.control.chains import assets, sales, starting
 from feedmill.control.definitions import batches
 from feedmill.control.operations import event_relay
 from feedmill.control.operations.reconciler import reconcile
@@ -19,6 +19,7 @@ from feedmill.control.runs.commands.start import draft, start
 from feedmill.control.runs.state.chain_starts import CHAIN_STARTS
 from feedmill.control.storage import now
 from tests.api.site import bearer, ok, refusal
+from tests.control.importer import CATALOG
 from tests.remote_servers import LOOPBACK
 
 JOBS = "/batches/nightly/jobs"
@@ -222,6 +223,26 @@ def test_a_backfill_gives_its_day_to_imports_but_not_to_exports(nightly, rig):
     ]
     exports = [run for run in runs if run["jobId"] == "feed"]
     assert exports and all(run["jobConfig"]["note"] == run["startTime"][:10] for run in exports)
+
+
+def test_a_channel_job_runs_once_when_a_sale_starts_and_once_when_it_ends(nightly, importer, monkeypatch):
+    def at(hours):
+        monkeypatch.setattr(sales, "now", lambda: now(hours * 3600))
+        sales.watch_sales()
+        return [(run["jobId"], run["startedBy"]["reason"]) for run in nightly.settle() if run["startedBy"]]
+
+    def hour(ahead):
+        return f"{now(ahead * 3600):%FT%TZ}"
+
+    channel = {"channel": "custom", "fields": {"id": "[skuId]"}, "onSaleChange": True}
+    ok(nightly.add("feed", jobType="CHANNEL_EXPORT", **channel), 201)
+    assert at(0) == []
+    prices = f"S1,EUR,10,,\nS1,EUR,9,{hour(-9)},{hour(-8)}\nS1,EUR,8,{hour(2)},{hour(4)}\n"
+    files = {"products": "productId,name\nP1,Tee\n", "skus": "skuId,productId\nS1,P1\n"}
+    importer.send(CATALOG, files | {"prices": "skuId,currency,amount,startDate,endDate\n" + prices})
+    rerun = [("feed", "sale")]
+    assert [at(hours) for hours in (1, 3, 3, 5, 6)] == [[], rerun, [], rerun, []]
+    ok(nightly.api.delete(f"{JOBS}/feed"))
 
 
 def test_a_link_that_cannot_or_may_not_run_is_refused(nightly, tenant, monkeypatch):

@@ -1,6 +1,7 @@
 // Batches, each with its jobs.
 
 import { batchPath, every, execute, jobPath, write } from "../shared/api.js";
+import { chainFields } from "../shared/chain-fields.js";
 import { createButton, editButton } from "../shared/definitions.js";
 import { box, fill, h } from "../shared/dom.js";
 import { asking, button, field, fields, tick } from "../shared/forms.js";
@@ -46,7 +47,8 @@ const batchFields = (batch = {}) => [
   }),
 ];
 
-function jobFields(job = { errorThreshold: 10 }) {
+async function jobFields(job = { errorThreshold: 10 }) {
+  const jobs = (await batchesWithJobs()).flatMap((batch) => batch.jobs);
   const { jobParams } = job;
   // A parameter of the same name outranks the job's own field, so then that is the one to change.
   const policy = (label, name, how) =>
@@ -57,7 +59,8 @@ function jobFields(job = { errorThreshold: 10 }) {
   const policies = jobParams ? POLICIES : [["", "As is usual for the feed"], ...POLICIES];
   const feeds = session.feeds.filter((feed) => may(feed.privilege));
   const parameters = box("live");
-  const show = (feed) => fill(parameters, feed && storedParameters(feed, jobParams, "jobParams"));
+  const show = (feed) =>
+    fill(parameters, chainFields(feed, job, jobs), feed && storedParameters(feed, jobParams, "jobParams"));
   show(jobParams ? feedOf(jobParams.jobType) : feeds[0]);
   return [
     !jobParams &&
@@ -104,10 +107,15 @@ function controls(job) {
   );
 }
 
+const startsWhen = ({ chain }) =>
+  [chain?.after && `After ${chain.after}`, chain?.onSaleChange && "When a sale starts or ends"].map(
+    (text) => text && box("muted small", text),
+  );
+
 const COLUMNS = [
   ["Job", (job) => twoLines(job.name, job.jobId), "third"],
   ["Feed", (job) => feedOf(job.jobParams.jobType)?.title ?? muted("Outside engine"), "fifth"],
-  ["Status", (job) => status(job.status)],
+  ["Status", (job) => [status(job.status), startsWhen(job)]],
   ["Actions", controls, "controls third"],
 ];
 

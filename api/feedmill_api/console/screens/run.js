@@ -21,6 +21,7 @@ import { href, runHref } from "../shared/place.js";
 import {
   awaitsApply,
   effects,
+  chainCause,
   feedTitle,
   holdsOf,
   isActive,
@@ -195,8 +196,11 @@ function airflowLink(url, text) {
 
 const remotePath = ({ connection, path, pattern }) => `${connection}: ${path ?? pattern}`;
 
+const nextRun = ({ runRequestId, jobId, waitingFor }) =>
+  box("", runRequestId ? link(runHref(runRequestId), jobId) : `${jobId}, not yet. ${waitingFor ?? ""}`);
+
 function about(run) {
-  const { jobConfig: config, approval } = run;
+  const { jobConfig: config, approval, startedBy: cause } = run;
   const other = (id) => id && link(runHref(id), id.slice(0, 8));
   const dagRun = new URL(`../dags/${run.dagId}/runs/${encodeURIComponent(run.dagRunId)}`, V1);
   return card(
@@ -204,6 +208,8 @@ function about(run) {
     facts([
       ["Job", `${run.batchId} / ${run.jobId}${run.jobDeleted ? " (deleted)" : ""}`],
       ["Schedule", run.scheduleId],
+      ["Started by", cause?.runRequestId && link(runHref(cause.runRequestId), `A run of ${cause.jobId}`)],
+      ["Then started", run.nextRuns.length > 0 && run.nextRuns.map(nextRun)],
       ["Run for", scheduledFor(run)],
       ["Fetched from", config.fetchFrom && remotePath(run.source ?? config.fetchFrom)],
       ["Delivered to", run.result?.delivered && remotePath(run.result.delivered)],
@@ -246,11 +252,11 @@ function draw(run) {
   const readable = settled && feed && may(feed.privilege);
   const inSteps = !isDismissed(run) && (run.approvalOf || (run.dryRun && !run.appliedIn));
   const guided = feed?.direction === "import" && !run.undoOf && inSteps;
-  const by = run.triggeredBy ? ` by ${run.triggeredBy}` : "";
+  const by = chainCause(run) ?? (run.triggeredBy ? `by ${run.triggeredBy}` : "");
   return page(
     {
       title: runTitle(run),
-      note: box("actions", runStatus(run), `${feedTitle(run)} · started ${moment(run.startTime)}${by}`),
+      note: box("actions", runStatus(run), `${feedTitle(run)} · started ${moment(run.startTime)} ${by}`),
       controls: feed && [readable && receiptsLink(run, feed), productLink(run), runActions(run, feed)],
     },
     guided && steps(run.dryRun ? 1 : 2 + (run.status === "COMPLETED")),

@@ -22,6 +22,7 @@ const EXAMPLES = {
 const TYPING_PAUSE = 200;
 export const BLOCKERS = {
   JOB_INACTIVE: "Its job is switched off.",
+  NO_FILE: "It has no file to read. Give it, or its job, one to fetch.",
   DAG_PAUSED: "It was paused in Airflow.",
 };
 

@@ -8,6 +8,7 @@ const PATHS = {
   runs: "M9 6h11M9 12h11M9 18h11M4 6h1M4 12h1M4 18h1",
   trace: "M4 11a7 7 0 1 0 14 0a7 7 0 1 0-14 0M16 16l5 5",
   jobs: "M3 8h18v12H3zM9 8V4h6v4M3 13h18",
+  suppliers: "M2 6h12v10H2zM14 9h4l4 4v3h-8M5 18a2 2 0 1 0 4 0M15 18a2 2 0 1 0 4 0",
   schedules: "M3 12a9 9 0 1 0 18 0a9 9 0 1 0-18 0M12 7v5l3 2",
   sources: "M4 4h16v6H4zM4 14h16v6H4zM8 7h.01M8 17h.01",
   alerts: "M6 17v-6a6 6 0 0 1 12 0v6M4 17h16M10 21h4",

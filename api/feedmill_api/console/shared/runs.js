@@ -77,11 +77,20 @@ const rows = ({ result }) =>
 
 const subtitle = (run) => (run.backfilled ? `${run.jobId} · for ${scheduledFor(run)}` : run.jobId);
 
+/** Why a chain started the run, such as "after catalog". */
+export function chainCause({ startedBy }) {
+  if (!startedBy) return null;
+  if (startedBy.reason === "sale") return "for a sale's start or end";
+  return `after ${startedBy.reason === "undo" ? "an undo, by way of " : ""}${startedBy.jobId}`;
+}
+
+const origin = (run) => run.scheduleId ?? chainCause(run) ?? run.triggeredBy;
+
 export const RUN_COLUMNS = [
   ["Run", (run) => twoLines(link(runHref(run.runRequestId), runTitle(run)), subtitle(run))],
   ["Status", runStatus],
   ["Rows", rows, "number"],
-  ["Started", (run) => twoLines(moment(run.startTime), run.scheduleId ?? run.triggeredBy), "nowrap"],
+  ["Started", (run) => twoLines(moment(run.startTime), origin(run)), "nowrap"],
   ["Took", (run) => duration(run.duration), "number"],
 ];
 

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
 from datetime import datetime, timedelta
 from itertools import pairwise
 from pathlib import PurePosixPath
@@ -10,6 +11,7 @@ from pydantic import Field
 
 from feedmill.control.definitions import parameters
 from feedmill.control.definitions.batches import JOBS, Job
+from feedmill.control.definitions.chain_links import ChainParams
 from feedmill.control.runs.state import chain_starts
 from feedmill.control.runs.state.record import HISTORY, SENDERS_FILES, RunState, Status
 from feedmill.control.scheduling.schedules import ON_AIRFLOW, SCHEDULES
@@ -80,8 +82,9 @@ def _senders(tenant: str, jobs: dict[str, Job]) -> dict[str, set[str]]:
 
 def _next_due(job: Job, arrivals: list[datetime]) -> datetime | None:
     """`arrivals` are the times of the job's latest files, newest first."""
-    if isinstance(hours := job.job_params.get("expectEveryHours"), int | float):
-        return (arrivals[0] if arrivals else job.created_at) + timedelta(hours=hours)
+    with suppress(ValueError):  # A job from before this parameter may use its name for something else.
+        if hours := ChainParams.model_validate(job.job_params).expect_every_hours:
+            return (arrivals[0] if arrivals else job.created_at) + timedelta(hours=hours)
     if len(arrivals) < 3 or arrivals[0] - arrivals[-1] < LEARNING_TIME:
         return None
     return arrivals[0] + LEEWAY * max(later - earlier for later, earlier in pairwise(arrivals))

@@ -94,7 +94,8 @@ def _relaunch(state: RunState, values: Document, event: Document) -> RunState:
 def retry(orchestrator: Orchestrator, actor: Actor, state: RunState) -> RunState:
     """Check what is left of the plan again, and apply it. A run that wrote nothing starts afresh."""
     if not state.launch:
-        raise Conflict("This tick started no run; backfill its time instead", code="BATCH_INVALID_RUN_STATE")
+        instead = "backfill its time" if state.schedule_id else "run the job"
+        raise Conflict(f"This run could not be started; {instead} instead", code="BATCH_INVALID_RUN_STATE")
     actor.require(state.feed.privilege)
     if state.status not in ("FAILED", "STOPPED"):
         raise _cannot("retried", state, "a FAILED or STOPPED run")

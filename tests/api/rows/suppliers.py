@@ -1,0 +1,3 @@
+from tests.api.rows import Row
+
+ROWS = [Row("GET", "/suppliers", "viewBatchHistory")]
