@@ -226,5 +226,9 @@ def execute(
         state.wake_at = now(min(state.max_runtime, 3))
         state = start(state)
     if state.request_hash != request_hash:
-        raise Conflict("This Idempotency-Key was used with other parameters", code="IDEMPOTENCY_KEY_REUSED")
+        raise Conflict(
+            "This Idempotency-Key was used with other parameters or another file",
+            code="IDEMPOTENCY_KEY_REUSED",
+            details={"runRequestId": state.run_request_id},
+        )
     return dispatch(orchestrator, state)
