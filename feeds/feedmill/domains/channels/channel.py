@@ -9,8 +9,9 @@ from feedmill.model.arrow.cells import Column, Mask
 from feedmill.model.arrow.columns import Columns
 
 Format = Literal["csv", "tsv", "xml", "jsonl", "xlsx"]
-# Beside its output columns, a row has a unique KEY and these, none of which is written to the file.
-SKU, PRODUCT, PAID = "\0skuId", "\0productId", "\0paid"
+# Beside its output columns, a row has a unique KEY and these, which are not written to the file.
+# No output column can have a tab in its name.
+SKU, PRODUCT, PAID = "\tskuId", "\tproductId", "\tpaid"
 
 
 @dataclass(frozen=True)

@@ -29,7 +29,7 @@ from feedmill.stores.files import files
 PARTITION_BYTES = 4 * 2**20
 HIDDEN = (KEY, SKU, PRODUCT, PAID)
 # In the files of changes, a column's earlier value has this before its name.
-BEFORE = "\0before "
+BEFORE = "\tbefore "
 ACTIONS = ("delete", "update", "create")
 
 

@@ -10,6 +10,7 @@ from feedmill.domains.channels.items import ItemParams, column_name
 from feedmill.domains.channels.registry import CHANNELS
 from feedmill.engine.params import AnyCase, ApprovalParams, Percent
 from feedmill.formulas import Formula
+from feedmill.model.entity import KEY
 
 # The parameters that make it another feed, and not just another selection or wording of the same one.
 IDENTITY = ("channel", "format", "gzip", "catalogId", "currency", "priceListId", "locale")
@@ -68,6 +69,13 @@ class ChannelParams(ItemParams, ApprovalParams):
             raise ValueError(f"The channel {channel.name} takes {' or '.join(channel.formats)}")
         return format
 
+    @field_validator("gzip")
+    @classmethod
+    def _check_gzip(cls, gzip: bool, info: ValidationInfo) -> bool:
+        if gzip and info.data.get("format") == "xlsx":
+            raise ValueError("A workbook is compressed already")
+        return gzip
+
     @field_validator("fields")
     @classmethod
     def _check_fields(cls, fields: dict[str, Formula], info: ValidationInfo) -> dict[str, Formula]:
@@ -81,6 +89,8 @@ class ChannelParams(ItemParams, ApprovalParams):
         for name in fields:
             if not (name.strip() and name.isprintable() and len(name) <= 200):
                 raise ValueError("A column needs a name of 1 to 200 printable characters")
+            if name == KEY:
+                raise ValueError(f"The name {KEY} is reserved")
             if as_xml and not (re.sub("[.-]", "_", name).isidentifier() and name[0] not in ".-"):
                 raise ValueError(f"'{name}' cannot name an XML element. Use letters, digits and underscores")
         return fields

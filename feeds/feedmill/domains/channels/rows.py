@@ -33,6 +33,8 @@ class RowBuilder:
     left_out: int = 0
     inactive: int = 0
     filtered: int = 0
+    # Items that are listed as sold out only because nothing is known of their stock.
+    without_stock: int = 0
     # The values so far of the unique fields whose formula is the job's. Our own are unique by their source.
     _used: dict[str, set[str]] = field(default_factory=dict)
 
@@ -77,6 +79,9 @@ class RowBuilder:
         bad = _any(problems, len(items))
         self.left_out += int(bad.sum())
         self.written += int((~bad).sum())
+        if "availability" in self.fields.keys() - self.params.fields.keys():
+            unknown = ~filled(items["available"]) & ~filled(items["attr.availability"])
+            self.without_stock += int((unknown & ~bad).sum())
         rows = self._rows(items.only(~bad), rows_where(values, ~bad) if bad.any() else values)
         return rows, stack([unjudged, _problem_rows(items, problems)], PROBLEM_COLUMNS)
 

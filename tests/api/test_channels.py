@@ -1,0 +1,176 @@
+import csv
+import io
+import json
+from types import SimpleNamespace
+
+import pytest
+
+from feedmill.connectors import remote_folders
+from feedmill.control.operations.housekeeping import sweep
+from feedmill.control.runs.state.record import HISTORY
+from feedmill.domains.catalog.product_view import ProductView
+from feedmill.domains.channels import comparison
+from feedmill.model.errors import BadInput
+from feedmill.stores.files import files
+from tests.api.site import bearer, ok, refusal
+from tests.remote_servers import LOOPBACK, sftp  # noqa: F401
+
+JOBS = "/batches/channel-export/jobs"
+JOB = f"{JOBS}/shop"
+PARAMETERS = {"channel": "custom", "fields": {"id": "[skuId]", "price": "[price]"}}
+IDS = [f"S{number:02}" for number in range(20)]
+
+
+def prices(content):
+    return {row["id"]: row["price"] for row in csv.DictReader(io.StringIO(content.decode()))}
+
+
+@pytest.fixture
+def feed(api, anyone, importer, rig, monkeypatch):
+    """The job `shop`, over 20 products that are read 8 at a time and compared in several partitions."""
+    monkeypatch.setattr(comparison, "PARTITION_BYTES", 200)
+    monkeypatch.setattr(ProductView.batches, "__defaults__", (8,))
+
+    def change(**sheets):
+        assert not importer.catalog.send(sheets=sheets).errors
+
+    def finish(reply):
+        rig.airflow.drain()
+        return ok(api.get(f"/runs/{reply.json()['runRequestId']}"))
+
+    change(
+        products=[["productId", "name", "status"], *([id, id, "ACTIVE"] for id in IDS)],
+        skus=[["skuId", "productId"], *([id, id] for id in IDS)],
+        prices=[["skuId", "currency", "amount"], *([id, "EUR", 10] for id in IDS)],
+    )
+    ok(api.post(JOBS, json={"jobId": "shop", "name": "Shop", "jobParams": PARAMETERS}), 201)
+    return SimpleNamespace(
+        change=change,
+        reprice=lambda ids, to: change(
+            prices=[["skuId", "currency", "amount"], *([id, "EUR", to] for id in ids)]
+        ),
+        deactivate=lambda ids: change(products=[["productId", "status"], *([id, "INACTIVE"] for id in ids)]),
+        run=lambda **parameters: finish(api.post(f"{JOB}/execute", json={"parameters": parameters})),
+        act=lambda run, verb: finish(api.post(f"{JOB}/history/{run['runRequestId']}/{verb}")),
+        changes=lambda run, **query: api.get(f"{JOB}/history/{run['runRequestId']}/changes", params=query),
+        served=lambda run: prices(anyone.get(run["result"]["feedUrl"]).content),
+    )
+
+
+def test_the_address_stays_answers_conditional_requests_and_ends_with_its_job(feed, api, anyone, rig, tenant):
+    first = feed.run()
+    url = first["result"]["feedUrl"]
+    served = anyone.get(url)
+    assert served.content == anyone.get(first["result"]["downloadUrl"]).content
+    assert anyone.head(url).headers["content-length"] == str(len(served.content))
+    conditions = [
+        {"If-None-Match": served.headers["etag"]},
+        {"If-Modified-Since": served.headers["last-modified"]},
+    ]
+    assert feed.run()["result"]["unchanged"] == 20
+    assert [anyone.get(url, headers=each).status_code for each in conditions] == [304, 304]
+    feed.reprice(IDS[:1], 11)
+    last = feed.run()
+    assert (last["result"]["feedUrl"], feed.served(first)["S00"]) == (url, "11")
+    assert [anyone.get(url, headers=each).status_code for each in conditions] == [200, 200]
+
+    # The secret is only in replies to those who may run jobs.
+    secret, analyst = url.partition("token=")[2], bearer([tenant], ["viewBatch", "viewBatchHistory"])
+    assert ok(api.get("/channels"))["items"][0]["published"]["feedUrl"] == url
+    for path in ("/channels", "/runs", f"/runs/{last['runRequestId']}", JOB):
+        assert secret not in json.dumps(ok(anyone.get(path, headers=analyst)))
+    assert secret not in str([rig.events(), *HISTORY().find({"instanceId": tenant})])
+    assert refusal(anyone.get(url[:-1] + "é")) == (403, "LINK_INVALID")
+
+    HISTORY().delete_many({"instanceId": tenant})
+    sweep()
+    assert anyone.get(last["result"]["downloadUrl"]).status_code == 404
+    assert feed.served(last)["S00"] == "11"
+
+    replaced = ok(api.post(f"{JOB}/replace-feed-url"))["feedUrl"]
+    assert (anyone.get(url).status_code, anyone.get(replaced).status_code) == (403, 200)
+    assert feed.run()["result"]["feedUrl"] == replaced
+    assert len(list((files().root / "published").rglob("*.csv"))) == 2
+
+    ok(api.delete(JOB))
+    ok(api.post(JOBS, json={"jobId": "shop", "name": "Shop", "jobParams": PARAMETERS}), 201)
+    assert not list((files().root / "published").rglob("*.csv"))
+    assert feed.run()["result"]["created"] == 20
+    assert anyone.get(replaced).status_code == 403
+
+
+def test_a_run_shows_its_changes_and_sweeping_ones_wait_while_the_old_file_stays(feed, anyone, tenant):
+    feed.run()
+    feed.deactivate(IDS[:4])
+    feed.reprice(IDS[4:], 5)
+    feed.change(skus="skuId,productId\nNEW,S05\nS06,S19", prices="skuId,currency,amount\nS06,EUR,10")
+    sale = feed.run()
+    assert sale["result"]["planned"] == {"created": 1, "updated": 15, "deleted": 4}
+    pages = [ok(feed.changes(sale, page=page, pageSize=7))["items"] for page in (1, 2, 3)]
+    changes = {each["key"]["skuId"]: (each["action"], each["fields"]) for page in pages for each in page}
+    assert changes.keys() == {*IDS, "NEW"} - {"S06"}
+    assert changes["S07"] == ("update", [{"name": "price", "before": "10", "after": "5"}])
+    assert changes["NEW"] == ("create", [{"name": "id", "before": None, "after": "NEW"}])
+    assert "items,delete,S00,,,price,10,\n" in feed.changes(sale, action="delete", format="csv").text
+    before = feed.served(sale)
+
+    feed.deactivate(IDS[7:11])
+    feed.reprice(IDS[4:], 500)
+    held = feed.run()
+    assert (held["status"], feed.served(held)) == ("AWAITING_APPROVAL", before)
+    assert [each["reason"] for each in held["holds"]] == ["items", "prices"]
+    assert "remove 4 of 17 published items" in held["holds"][0]["message"]
+    runner = bearer([tenant], ["executeBatch"])
+    assert (
+        anyone.post(f"{JOB}/execute", json={"parameters": {"approval": "never"}}, headers=runner).status_code
+        == 403
+    )
+
+    # Other files than the job's own are neither held against its feed nor published.
+    for other in ({"publish": False, "where": "FALSE"}, {"format": "jsonl"}, {"dryRun": True}):
+        run = feed.run(**other)
+        assert (run["status"], run["result"]["published"], feed.served(run)) == ("COMPLETED", False, before)
+    assert [each["reason"] for each in run["holds"]] == ["items", "prices"]
+
+    # An approval publishes what was shown, whatever has changed since.
+    feed.reprice(IDS[4:], 600)
+    applied = feed.act(run, "approve")
+    assert (feed.served(applied)["S19"], ok(feed.changes(applied))["total"]) == ("500", 16)
+    late = feed.act(held, "approve")
+    assert (late["status"], late["errorCode"]) == ("FAILED", "CHANNEL_SUPERSEDED")
+
+    assert feed.act(sale, "undo")["errorCode"] == "BATCH_UNDO_REFUSED"
+    undo = feed.act(applied, "undo")
+    assert (undo["result"]["created"], feed.served(undo)) == (4, before)
+    assert feed.served(feed.act(feed.run(), "approve"))["S19"] == "600"
+
+
+def test_only_the_newest_approved_file_is_delivered(feed, api, rig, sftp, monkeypatch):  # noqa: F811
+    rig.grant("drop", "sftp", sftp.extra, host=LOOPBACK, port=sftp.port, login="shop")
+    ok(api.patch(JOB, json={"jobParams": {"deliverTo": {"connection": "drop", "path": "feed.csv"}}}))
+    for other in ({"dryRun": True}, {"approval": "always"}):
+        feed.run(**other)
+    assert not list(sftp.folder.iterdir())
+
+    def refuse(*_):
+        raise BadInput("The folder is closed")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(remote_folders, "open_folder", refuse)
+        failed = feed.run()
+    assert (failed["status"], failed["result"]["published"]) == ("FAILED", True)
+    feed.reprice(IDS[:1], 11)
+    assert feed.run()["result"]["delivered"] == {"connection": "drop", "path": "feed.csv"}
+    assert feed.act(failed, "retry")["errorCode"] == "CHANNEL_SUPERSEDED"
+    assert "delivered" not in feed.run(format="jsonl")["result"]
+    assert prices((sftp.folder / "feed.csv").read_bytes())["S00"] == "11"
+
+
+def test_a_feed_waits_for_an_import_and_for_another_run_of_its_job(feed, api, importer):
+    importing = importer.start("pim-price-import", "skuId,currency,amount\nS00,EUR,11\nS19,EUR,11\n")
+    runs = [ok(api.post(f"{JOB}/execute"), 202)["runRequestId"] for _ in range(2)]
+    assert ok(api.get(f"/runs/{runs[0]}"))["waitingFor"]["runRequestId"] == importing.run_request_id
+    importer.finish(SimpleNamespace(run_request_id=runs[1]))
+    first, second = (ok(api.get(f"/runs/{id}")) for id in runs)
+    assert (first["result"]["created"], second["result"]["unchanged"]) == (20, 20)
+    assert feed.served(second)["S19"] == "11"
