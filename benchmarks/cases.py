@@ -19,8 +19,9 @@ Results = Iterator[tuple[str, str, Measure]]
 # Whether a peer, or a limit, is still worth its time in this round.
 Wanted = Callable[[str], bool]
 POLARS, RUST_XLSX = "Polars, ConnectorX, LOAD DATA", "ConnectorX, rustpy-xlsxwriter"
+PRODUCT_SCRIPT = "Polars, PyMongo find and insert_many"
 # The peers to beat. The others take minutes, and `--fastest` leaves them out.
-FASTEST = {POLARS, RUST_XLSX}
+FASTEST = {POLARS, RUST_XLSX, PRODUCT_SCRIPT}
 CATALOG, STOCK = "pim-catalog-import", "inventory-import"
 EMULATED = bool(conda("mongodb=7.0").launcher)
 # An emulated MongoDB upserts about 1,000 documents a second, so the peers would take hours at full size.
@@ -133,13 +134,17 @@ def products(bench: Bench, wanted: Wanted, rows: int = PRODUCTS) -> Results:
         (f"{rows:,} products, 1% changed", second, {"updated": rows // 100}),
     ):
         yield work, OURS, bench.ours(merchant, path, CATALOG, expect)
-        if wanted(name := "pandas, PyMongo upserts"):
-            yield work, name, bench.peer("mongo_upsert", path, bench.mongo_uri, "products")
+        for name, peer, collection in (
+            (PRODUCT_SCRIPT, "mongo_compare", "compared"),
+            ("pandas, PyMongo upserts", "mongo_upsert", "products"),
+        ):
+            if wanted(name):
+                yield work, name, bench.peer(peer, path, bench.mongo_uri, collection)
         if wanted(name := "mongoimport merge"):
             yield work, name, _mongoimport(bench, path)
     expected = pd.read_csv(second, index_col="productId")["name"].to_dict()
     assert _names(bench.pim.products) == expected
-    assert _names(bench.mongo.bench.products) in ({}, expected)
+    assert all(_names(bench.mongo.bench[name]) in ({}, expected) for name in ("compared", "products"))
 
 
 def catalog(bench: Bench, wanted: Wanted, rows: int = WORKBOOK, prices: int = PRICES) -> Results:

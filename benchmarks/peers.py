@@ -134,6 +134,27 @@ def mongo_upsert(path: str, uri: str, collection: str) -> None:
     MongoClient(uri).bench[collection].bulk_write(writes, ordered=False)
 
 
+def mongo_compare(path: str, uri: str, name: str) -> None:
+    """Reads the file and the collection at once, and writes what is new or differs, on every core."""
+    collection = MongoClient(uri).bench[name]
+
+    def insert(rows: pl.DataFrame) -> None:
+        collection.insert_many(rows.to_dicts(), ordered=False)
+
+    def update(rows: pl.DataFrame) -> None:
+        writes = [UpdateOne({"_id": each.pop("_id")}, {"$set": each}) for each in rows.to_dicts()]
+        collection.bulk_write(writes, ordered=False)
+
+    with ThreadPoolExecutor(CORES) as pool:
+        reading = pool.submit(collection.find().to_list)
+        rows = pl.read_csv(path, infer_schema=False).rename({"productId": "_id"}).sort("_id")
+        stored = pl.DataFrame(reading.result(), schema=rows.schema)
+        rows = rows.join(stored, on=rows.columns, how="anti", nulls_equal=True, maintain_order="left")
+        for write, how in ((insert, "anti"), (update, "semi")):
+            some = rows.join(stored, on="_id", how=how, maintain_order="left")
+            list(pool.map(write, some.iter_slices(min(2500, len(some) // CORES + 1))))
+
+
 def insert_many(path: str, uri: str, collection: str) -> None:
     MongoClient(uri).bench[collection].insert_many(_documents(path), ordered=False)
 
