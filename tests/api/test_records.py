@@ -4,7 +4,6 @@ import json
 from datetime import timedelta
 
 import pytest
-from pymongo.collection import Collection
 from typer.testing import CliRunner
 
 from feedmill.cli.main import application
@@ -15,6 +14,7 @@ from feedmill.domains.records import RecordBrowser
 from feedmill.stores.mongo.connection import database
 from tests.api.site import bearer, ok, refusal
 from tests.api.test_holds import Days
+from tests.examined import documents_examined
 from tests.shop import workbook
 
 CATALOG = {
@@ -135,35 +135,6 @@ def test_records_are_listed_searched_and_joined(days, api, anyone, tenant, comma
     ]
 
 
-def examined(action):
-    """How many documents and index keys MongoDB examines for the catalog queries of an action."""
-    cursors = []
-
-    def spy(real):
-        def find(self, query=None, *arguments, **options):
-            cursor = real(self, query, *arguments, **options)
-            if self.database.name == database("pim").name and not self.name.endswith("_words"):
-                cursors.append((self, query, cursor))
-            return cursor
-
-        return find
-
-    with pytest.MonkeyPatch.context() as patch:
-        for name in ("find", "find_raw_batches"):
-            patch.setattr(Collection, name, spy(getattr(Collection, name)))
-        action()
-    assert cursors
-    total = 0
-    for collection, query, cursor in cursors:
-        options = {"sort": cursor._ordering, "hint": cursor._hint, "limit": cursor._limit}
-        find = {"find": collection.name, "filter": query} | {
-            name: each for name, each in options.items() if each
-        }
-        stats = collection.database.command("explain", find, verbosity="executionStats")["executionStats"]
-        total += stats["totalDocsExamined"] + stats["totalKeysExamined"]
-    return total
-
-
 def grow(tenant, numbers):
     """Add products as another application does."""
     owner = {"instanceId": tenant, "catalogId": "master"}
@@ -198,9 +169,9 @@ def test_a_catalog_ten_times_the_size_takes_no_more_reading(days, api, tenant, m
         ok(api.get("/product-view?skuId=SH-S"))
 
     grow(tenant, range(100, 140))
-    before = examined(look)
+    before = documents_examined(look)
     grow(tenant, range(140, 500))
-    assert examined(look) <= before + 10
+    assert documents_examined(look) <= before + 10
     assert ok(api.get("/product-view?productId=A107"))["skus"][0]["prices"][0]["amount"] == "5.5"
 
 

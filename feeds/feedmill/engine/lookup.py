@@ -10,11 +10,10 @@ import pyarrow.compute as pc
 from feedmill.engine.mapping.headers import nearest
 from feedmill.engine.validate.parse import parse_cells
 from feedmill.model.arrow.cells import Cells, Column, FileConventions, blank
-from feedmill.model.arrow.columns import Columns, locate, select, stack
+from feedmill.model.arrow.columns import Columns, locate, select
 from feedmill.model.entity import KEY, OWNERSHIP, Entity
 from feedmill.model.errors import BadInput
 from feedmill.model.ownership import PINNED, Ownership
-from feedmill.stores.browsing import LOOKUPS
 from feedmill.stores.contract import Store
 
 Item = dict[str, Any]
@@ -25,9 +24,7 @@ def read_records(store: Store, entity: Entity, by: str, among: Column, *, pins: 
 
     With `pins`, the column `pinned` lists the fields that senders may not write.
     """
-    among = pc.unique(among).drop_null()
-    parts = (among[at : at + LOOKUPS] for at in range(0, len(among), LOOKUPS))
-    found = stack((_having(store, entity, by, part) for part in parts), [KEY])
+    found = _having(store, entity, by, among)
     more = {"pinned": _pinned(found.get(OWNERSHIP, blank(len(found[KEY]))))} if pins else {}
     return select(as_exported(entity, found) | more, pc.sort_indices(found[KEY]))
 

@@ -8,7 +8,7 @@ from feedmill.model.arrow.cells import Column
 from feedmill.model.entity import Entity
 from feedmill.stores.contract import Store
 
-# `pages` finds this many values of the first key part by index, however many records are stored.
+# How many values of a key part to ask for in one query.
 LOOKUPS = 200
 
 

@@ -76,6 +76,8 @@ class Store(ABC):
 
     # Unique among the tenant's stores. Runs that write to the same store wait for each other.
     name = "default"
+    # The catalog that it holds, if any.
+    catalog_id: str | None = None
     key_range: KeyRange | None = None
 
     def within(self, key_range: KeyRange | None) -> Self:

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from functools import lru_cache
-from itertools import compress, takewhile
+from itertools import chain, compress, takewhile, zip_longest
 from typing import Any
 
 import numpy as np
@@ -20,11 +20,15 @@ from feedmill.model.entity import FOREIGN, KEY, SEPARATOR, Entity
 from feedmill.model.types import Decimal, FieldType, TextList
 from feedmill.stores.browsing import LOOKUPS, BrowsableStore, Query
 from feedmill.stores.contract import NO_LIMIT, Changes, read_ahead
+from feedmill.stores.many_keys import in_batches, scan_or_look_up
 from feedmill.stores.mongo import word_index, word_search
 from feedmill.stores.mongo.connection import Document, database, mongo_errors
 from feedmill.stores.mongo.document_reader import LENIENT, load_foreign, read_fields, read_whole, stored_name
 
 BATCH = 5000
+MOST_VALUES = 20_000
+# How many documents the server scans in the time that it takes to find one `_id`, or one range of them.
+LOOKUP_COST, RANGE_LOOKUP_COST = 3, 12
 DUPLICATE_KEY = 11000
 # A search reads all of a catalog that is smaller than this, and so finds other applications' writes at once.
 SMALL = 5000
@@ -66,7 +70,7 @@ class Documents(BrowsableStore):
 
     def __init__(self, service: str, tenant: str, catalog: str) -> None:
         self.database = database(service)
-        self.name = f"{service}/{catalog}"
+        self.name, self.catalog_id = f"{service}/{catalog}", catalog
         self.owner = {"instanceId": tenant, "catalogId": catalog}
         # Neither id may hold a colon, so one range of `_id` is exactly one catalog, with no further index.
         self.prefix = f"{tenant}:{catalog}:"
@@ -75,13 +79,50 @@ class Documents(BrowsableStore):
     def pages(
         self, entity: Entity, fields: Sequence[str] | None, by: str = KEY, among: Column | None = None
     ) -> Iterator[Columns]:
+        whole_keys = by == KEY or entity.key == (by,)
+
+        def read(query: Document, size: int = BATCH) -> Iterator[Columns]:
+            return self._batches(entity, fields, query, min(size, BATCH), whole=fields is None)
+
+        def scan(lowest: str, highest: str, size: int) -> Iterator[Columns]:
+            return read({"_id": self._starting_with(lowest, highest)}, size)
+
+        def look_up(values: Column) -> Iterator[Columns]:
+            for part in in_batches(values, BATCH if whole_keys else LOOKUPS):
+                if whole_keys:
+                    yield from read({"_id": {"$in": join(self.prefix, part).to_pylist()}})
+                else:
+                    yield from read(
+                        {"$or": [{"_id": self._starting_with(one, one)} for one in part.to_pylist()]}
+                    )
+
         with mongo_errors():
-            for query in self._queries(entity, by, among):
-                yield from self._batches(entity, fields, query, whole=fields is None)
+            if among is None:
+                yield from read(self._all(entity))
+                return
+            among = pc.unique(among).drop_null()
+            if by not in (KEY, entity.key[0]):
+                for query in self._by_field(entity, by, among):
+                    yield from read(query)
+            elif len(among) <= LOOKUPS:
+                yield from look_up(among)
+            else:
+                cost = LOOKUP_COST if whole_keys else RANGE_LOOKUP_COST
+                # The server works on a cursor with one core. Two are read in turn, and each reads ahead.
+                halves = in_batches(among.take(pc.sort_indices(among)), max(BATCH, len(among) // 2 + 1))
+                reads = (
+                    scan_or_look_up(half, scan, look_up, whole_keys=whole_keys, lookup_cost=cost)
+                    for half in halves
+                )
+                yield from filter(None, chain.from_iterable(zip_longest(*reads)))
+
+    def _starting_with(self, lowest: str, highest: str) -> Document:
+        """The `_id`s whose key starts with parts in this range. A space sorts just after the separator."""
+        return {"$gte": self.prefix + lowest, "$lt": f"{self.prefix}{highest} "}
 
     def scan(self, entity: Entity, since: datetime | None) -> Iterator[Columns]:
         with mongo_errors():
-            yield from self._batches(entity, None, self._since(entity, since))
+            yield from self._batches(entity, None, self._since(entity, since), BATCH)
 
     def _all(self, entity: Entity) -> Document:
         if not (part := self.range_of(entity)):
@@ -93,7 +134,7 @@ class Documents(BrowsableStore):
         return self._all(entity) | ({} if since is None else {"updatedAt": {"$gte": since}})
 
     def _batches(
-        self, entity: Entity, fields: Sequence[str] | None, query: Document, *, whole: bool = False
+        self, entity: Entity, fields: Sequence[str] | None, query: Document, size: int, *, whole: bool = False
     ) -> Iterator[Columns]:
         with_foreign = whole or FOREIGN in (fields or ())
         wanted = (
@@ -101,8 +142,9 @@ class Documents(BrowsableStore):
             if fields is None or with_foreign
             else dict.fromkeys(["_id", *map(stored_name, fields)], True)
         )
+        hint = _hint(entity, query)
         batches: Any = self.database[entity.name].find_raw_batches(
-            query, wanted, batch_size=BATCH, hint=_hint(entity, query)
+            query, wanted, batch_size=size, hint=hint, sort=[("_id", 1)] if hint else None
         )
         for batch in read_ahead(batches):
             keys, documents = self._keyed(entity, decode_all(batch, LENIENT))
@@ -122,31 +164,22 @@ class Documents(BrowsableStore):
             return keys.filter(complete), list(compress(documents, complete.to_pylist()))
         return keys, documents
 
-    def _queries(self, entity: Entity, by: str, among: Column | None) -> list[Document]:
-        if among is None:
-            return [self._all(entity)]
-        among = pc.unique(among).drop_null()
+    def _by_field(self, entity: Entity, by: str, among: Column) -> list[Document]:
         # Reading a whole catalog beats looking up a third of it.
-        enough = 3 * len(among)
+        enough = LOOKUP_COST * len(among)
         if len(among) > 500 and self.count(entity, limit=enough) < enough:
             return [self._all(entity)]
-        if by == KEY:
-            ids = join(self.prefix, among).to_pylist()
-            return [{"_id": {"$in": ids[at : at + BATCH]}} for at in range(0, len(ids), BATCH)]
-        if by == entity.key[0] and 0 < len(among) <= LOOKUPS:
-            # An `_id` starts with this part and a separator, and a space sorts just after that separator.
-            starts = join(self.prefix, among).to_pylist()
-            return [{"$or": [{"_id": {"$gte": start, "$lt": f"{start} "}} for start in starts]}]
-        if len(among) > 20_000:
+        # Without an index, each query would read the whole catalog.
+        if by not in entity.indexed and len(among) > MOST_VALUES:
             return [self._all(entity)]
-        return [self._all(entity) | {by: {"$in": _texts_and_numbers(among)}}] if len(among) else []
+        parts = in_batches(among, MOST_VALUES)
+        return [self._all(entity) | {by: {"$in": _texts_and_numbers(part)}} for part in parts]
 
     def browse(self, entity: Entity, query: Query) -> Column:
         """Each way to match is its own indexed query for a page. The first keys of them all are the page."""
         leading = [query.equal[name] or "" for name in takewhile(query.equal.__contains__, entity.key)]
-        start = self.prefix + SEPARATOR.join(leading)
-        # A space sorts just after the separator of key parts.
-        scope: Document = {"_id": {"$gte": start, "$lt": f"{start} "}} if leading else self.all
+        start = SEPARATOR.join(leading)
+        scope: Document = {"_id": self._starting_with(start, start)} if leading else self.all
         others = query.equal.keys() - entity.key[: len(leading)]
         where = scope | {name: _equal_to(entity, name, query.equal[name]) for name in others}
         later = [{"_id": {"$gt": self.prefix + query.after}}] if query.after else []

@@ -8,6 +8,7 @@ from feedmill.engine.mapping.drafts import Draft
 from feedmill.engine.params import ImportParams, SyncScope
 from feedmill.engine.validate.planner import Planner
 from feedmill.engine.validate.records import Records
+from feedmill.model.arrow.cells import Column
 from feedmill.model.arrow.columns import Columns, locate, select
 from feedmill.model.arrow.strings import only
 from feedmill.model.entity import KEY, OWNERSHIP
@@ -21,7 +22,9 @@ def load_with_missing(
     entity, sender = records.entity, params.sender
     replacement = entity.on_missing(params.missing_action)
     needed = [*fields, None if params.sync_scope.all else entity.scope, replacement and replacement[0]]
-    unlisted = records.load_all(list(dict.fromkeys(filter(None, needed))))
+    unlisted = records.load_all(
+        list(dict.fromkeys(filter(None, needed))), _scopes(records, params.sync_scope)
+    )
     if sender:
         unlisted = select(unlisted, np.flatnonzero(listed_by(sender, unlisted[OWNERSHIP])))
     unlisted = _in_scope(unlisted, records, drafts, planner, params.sync_scope)
@@ -42,6 +45,17 @@ def load_with_missing(
     missing.exists[:], missing.stored = True, unlisted
     missing.removes = alone & (params.missing_action == "delete")
     records.extend([missing])
+
+
+def _scopes(records: Records, limits: SyncScope) -> Column | None:
+    """The scopes that hold all of the file's records and all that may be missing. None for any scope."""
+    scope = records.entity.scope
+    if limits.all or scope not in records.entity.key:
+        return None
+    asked = pa.array(limits.model_dump(by_alias=True).get(scope) or [], pa.string())
+    scopes = pa.concat_arrays([pc.unique(records.given[scope]), asked])
+    # A store cannot be asked for a blank one, such as the default price list.
+    return None if scopes.null_count or "" in asked.to_pylist() else scopes
 
 
 def _in_scope(

@@ -104,12 +104,13 @@ class Records:
         )
         self._refuse_clearing_unreadable()
 
-    def load_all(self, fields: Sequence[str]) -> Columns:
-        """As `load`, but also return the stored records that the file does not list."""
+    def load_all(self, fields: Sequence[str], scopes: Column | None = None) -> Columns:
+        """As `load`, but also return the stored records that the file does not list, at least in `scopes`."""
         others: list[Columns] = []
-        self.exists, self.stored = _align_with_keys(
-            self.index, self.store.pages(self.entity, fields), fields, others
+        pages = self.store.pages(
+            self.entity, fields, KEY if scopes is None else str(self.entity.scope), scopes
         )
+        self.exists, self.stored = _align_with_keys(self.index, pages, fields, others)
         self._refuse_clearing_unreadable()
         return stack(others, [KEY, *fields])
 

@@ -24,11 +24,16 @@ from feedmill.model.entity import KEY, OWNERSHIP, SEPARATOR, Entity, is_foreign,
 from feedmill.model.types import Boolean, FieldType, Timestamp
 from feedmill.stores.browsing import BrowsableStore, Query
 from feedmill.stores.contract import NO_LIMIT, Action, Changes, read_ahead
+from feedmill.stores.many_keys import first_part, first_parts, in_batches, scan_or_look_up
 from feedmill.stores.sql.connection import DuplicateKey, HexText, insert, literal, select, transact
 from feedmill.stores.sql.foreign_columns import LONG_TEXT, ForeignColumn, foreign_columns
 from feedmill.stores.sql.packed_rows import key_of, pack, unpack
 
 PAGE = 100_000
+# Up to this many keys are looked up without trying a scan, and one query looks up at most that many.
+FEW, MOST_VALUES = 2000, 20_000
+# How many rows are scanned in the time that it takes to look up one key.
+LOOKUP_COST = 16
 Expression: TypeAlias = sa.ColumnElement[Any]
 
 
@@ -62,14 +67,6 @@ class SqlStore(BrowsableStore):
         self, entity: Entity, fields: Sequence[str] | None, by: str = KEY, among: Column | None = None
     ) -> Iterator[Columns]:
         where = self._where(entity) + (self.blocking_deletes(entity) if by != KEY else [])
-        # Past these sizes, reading all of the tenant's rows is quicker than looking each one up.
-        many = among is None or len(among) > 2000
-        if among is not None and len(among) <= PAGE:
-            if by == KEY:
-                by, among = entity.key[0], entity.split(among.drop_null())[entity.key[0]]
-            values = pc.unique(among).drop_null().to_pylist()
-            if len(values) <= 20_000:
-                where.append(column_of(entity, by).in_(values))
         # A ledger's rows are never deleted, so their foreign columns never need restoring.
         with_foreign = not entity.append_only and (fields is None or any(map(is_foreign, fields)))
         foreign = _foreign(entity) if with_foreign else {}
@@ -80,7 +77,30 @@ class SqlStore(BrowsableStore):
             return column_of(entity, name)
 
         names = [*_non_key_fields(entity), *foreign] if fields is None else fields
-        return _pages(entity, {name: cell(name) for name in names}, where, many=many)
+        cells, whole_keys = {name: cell(name) for name in names}, by == KEY
+        if among is None:
+            return _pages(entity, cells, where, many=True)
+        column, among = column_of(entity, entity.key[0] if whole_keys else by), among.drop_null()
+        # Each value of a scope has many records.
+        many = len(among) > FEW or by == entity.scope
+
+        def scan(lowest: str, highest: str, size: int) -> Iterator[Columns]:
+            in_range = column.between(first_part(lowest), first_part(highest))
+            return _pages(entity, cells, [*where, in_range], many=many, first_page=size)
+
+        def look_up(wanted: Column) -> Iterator[Columns]:
+            values = pc.unique(first_parts(wanted) if whole_keys else wanted)
+            for part in in_batches(values.take(pc.sort_indices(values)), MOST_VALUES):
+                yield from _pages(entity, cells, [*where, column.in_(part.to_pylist())], many=many)
+
+        if len(among) <= FEW:
+            return look_up(among)
+        if by in (KEY, entity.key[0]):
+            return scan_or_look_up(among, scan, look_up, whole_keys=whole_keys, lookup_cost=LOOKUP_COST)
+        # Where this field has no index, each further query would read the whole table.
+        if pc.count_distinct(among).as_py() > MOST_VALUES:
+            return _pages(entity, cells, where, many=True)
+        return look_up(among)
 
     def browse(self, entity: Entity, query: Query) -> Column:
         key, where = [column_of(entity, name) for name in entity.key], self._where(entity)
@@ -224,13 +244,18 @@ def _foreign(entity: Entity) -> dict[str, ForeignColumn]:
 
 
 def _pages(
-    entity: Entity, fields: dict[str, Expression], where: list[Expression], *, many: bool
+    entity: Entity,
+    fields: dict[str, Expression],
+    where: list[Expression],
+    *,
+    many: bool,
+    first_page: int = PAGE,
 ) -> Iterator[Columns]:
     """A page at a time, since reading and converting take several times the memory of their result."""
     key = {name: column_of(entity, name) for name in entity.key}
     others = {name: cell for name, cell in fields.items() if name not in key}
     names, query = [*key, *others], pack([*key.values()], [*others.values()]).where(*where)
-    for rows in read_ahead(_in_key_order(query, [*key.values()], many=many)):
+    for rows in read_ahead(_in_key_order(query, [*key.values()], min(first_page, PAGE), many=many)):
         columns = zip(names, unpack(rows, len(names)), strict=True)
         texts = {name: _canonical(entity.field(name).type, column) for name, column in columns}
         keys = join_key([texts[name] for name in key])
@@ -239,14 +264,16 @@ def _pages(
         yield {KEY: keys} | {name: texts[name] for name in fields}
 
 
-def _in_key_order(query: sa.Select[Any], key: list[Expression], *, many: bool) -> Iterator[AnyArray]:
+def _in_key_order(
+    query: sa.Select[Any], key: list[Expression], size: int, *, many: bool
+) -> Iterator[AnyArray]:
     """Keyset pagination of packed rows whose first cells are the key."""
-    query = query.order_by(*key).limit(PAGE)
-    (rows,) = select(query, many=many)
-    while len(rows) == PAGE:
-        later = _after(key, key_of(rows[-1].as_py(), len(key)))
+    query = query.order_by(*key)
+    (rows,) = select(query.limit(size), many=many)
+    while len(rows) == size:
+        later, size = _after(key, key_of(rows[-1].as_py(), len(key))), min(2 * size, PAGE)
         yield rows
-        (rows,) = select(query.where(later), many=many)
+        (rows,) = select(query.where(later).limit(size), many=many)
     yield rows
 
 

@@ -98,8 +98,7 @@ def append(state: RunState, parts: Sequence[Slice], *, migrated: bool = False) -
     # Steps of different revisions never share a name, so the names tell the revisions apart.
     revision = hashlib.sha256(" ".join(sorted({part.step for part in parts})).encode()).hexdigest()[:16]
     own = {"_id": f"{state.run_request_id}/{revision}"}
-    # An inventory import names a catalog only to read its SKUs.
-    catalog = getattr(state.run.params, "catalog_id", None)
+    catalog = state.feed.schema.store(state.run).catalog_id
     while not JOURNAL().find_one(own, ["_id"]):
         # Each number is taken only after the one before it is stored, so a reader never passes a gap.
         entry = Entry(
@@ -108,7 +107,7 @@ def append(state: RunState, parts: Sequence[Slice], *, migrated: bool = False) -
             run_request_id=state.run_request_id,
             job_type=state.feed.job_type,
             store=str(state.store),
-            catalog_id=catalog if str(state.store).endswith(f"/{catalog}") else None,
+            catalog_id=catalog,
             migrated=migrated,
         )
         with suppress(DuplicateKeyError):

@@ -169,12 +169,25 @@ class AttributeTypes(Rule):
 
 def _redefined_values(attributes: Records, planner: Planner) -> Columns:
     """The values of the attributes that get another type or options, with what each becomes as `new`."""
-    codes = attributes.key.filter(attributes.kept & attributes.exists & attributes.changed("type", "options"))
-    if not len(codes):
+    redefined = attributes.kept & attributes.exists & attributes.changed("type", "options")
+    if redefined.any():
+        redefined &= ~_only_gain_options(attributes)
+    if not len(codes := attributes.key.filter(redefined)):
         return {}
     found = planner.view("productAttributes", ["attributeCode", "value"], "attributeCode", codes)
     found = select(found, np.flatnonzero(locate(found["attributeCode"], codes) >= 0))
     return found | {"new": _reread(planner, found["attributeCode"], found["value"])}
+
+
+def _only_gain_options(attributes: Records) -> Mask:
+    """The attributes whose values all fit as they did, so that none has to be read."""
+    old, new = (
+        TextList().items(side("options")).to_pylist() for side in (attributes.before, attributes.after)
+    )
+    gain = [
+        bool(before and after and set(before) <= set(after)) for before, after in zip(old, new, strict=True)
+    ]
+    return np.logical_and(gain, ~attributes.changed("type"))
 
 
 def _misfits(attributes: Records, found: Columns, wrong: Mask) -> tuple[str, Column]:

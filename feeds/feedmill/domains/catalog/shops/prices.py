@@ -5,7 +5,6 @@ from datetime import UTC, datetime
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 
 from feedmill.domains.catalog.rules.prices import ALWAYS
@@ -107,7 +106,7 @@ def _source(profile: Profile) -> str:
 def _earlier_sales(rows: SheetRows, skus: Column, currencies: Column) -> Columns:
     """The key parts and ends of the stored prices that this profile brought as sales of these SKUs."""
     entity, source = rows.file["prices"], _source(rows.profile)
-    found = rows.file.find("prices", ["source", "endDate"], "source", pa.array([source]))
+    found = rows.file.find("prices", ["source", "endDate"], "skuId", skus)
     ours = mask(pc.equal(found["source"], source))
     sales = entity.split(found[KEY]) | {"endDate": found["endDate"]}
     at = locate(sales["skuId"], skus)
