@@ -78,7 +78,8 @@ def feed_dag(feed: Feed[Any]) -> DAG:
         description=feed.title,
         doc_md=f"## {feed.title}\n\n{feed.doc}\n{HOW_IT_RUNS}",
         tags=[TAG, feed.direction, feed.service_type],
-        params=_form(feed),
+        # A task needs no form, and would spend longer on checking it than on importing a small file.
+        params={} if get_parsing_context().task_id else _form(feed),
         schedule=None,
         is_paused_upon_creation=False,
         max_active_runs=256,

@@ -6,23 +6,31 @@ from importlib import import_module
 from pathlib import Path
 
 from airflow.executors.local_executor import LocalExecutor
+from airflow.sdk.listener import get_listener_manager
 from airflow.utils.session import create_session
 from sqlalchemy import text
 
 from feedmill.deployment import GATE, locked
+from feedmill.domains import feeds
+from feedmill.engine.mapping.profile_registry import BUILT_IN
+from feedmill.settings import settings
+from feedmill_airflow.wakeup import Sleeper
 
 # Imported once, before the workers fork, and not again by each task. None of them starts a thread.
 PRELOADED = (
     "airflow.sdk.execution_time.supervisor",
     "airflow.sdk.execution_time.task_runner",
+    "connectorx",
     "feedmill_airflow.dags",
+    "jinja2.ext",
     "openpyxl",
     "pandas",
+    "pyarrow.acero",
     "pyarrow.compute",
     "pyarrow.csv",
     "pyarrow.dataset",
     "pyarrow.parquet",
-    "pymongo",
+    "pymongo.synchronous.auth",
     "pymysql",
 )
 
@@ -33,6 +41,15 @@ UNFINISHED = text(
     "WHERE r.state IN ('queued', 'running') AND r.run_after <= CURRENT_TIMESTAMP "
     "GROUP BY r.id, r.state, t.state"
 )
+
+
+def _fill_caches() -> None:
+    """Work that each task would otherwise repeat. None of it starts a thread or opens a connection."""
+    feeds()
+    settings()
+    get_listener_manager()
+    for layout in BUILT_IN.values():
+        layout.knows("")  # compiles its patterns
 
 
 class WarmLocalExecutor(LocalExecutor):
@@ -47,7 +64,8 @@ class WarmLocalExecutor(LocalExecutor):
     def start(self) -> None:
         for module in PRELOADED:
             import_module(module)
-        import_module("feedmill.domains").feeds()
+        _fill_caches()
+        self._sleeper = Sleeper()
         if gate := os.environ.get(GATE):
             with locked(Path(gate)):
                 pass
@@ -61,4 +79,4 @@ class WarmLocalExecutor(LocalExecutor):
                 before, self._seen = self._seen, set(session.execute(UNFINISHED))
             if self._seen != before or self.event_buffer or time.monotonic() > deadline:
                 return
-            time.sleep(0.04 if self._seen else 0.1)
+            self._sleeper.sleep(0.04 if self._seen else 0.1)

@@ -36,6 +36,7 @@ from feedmill_airflow.connection_store import AirflowConnectionStore
 from feedmill_airflow.dags import TAG
 from feedmill_airflow.emails import remove_emails
 from feedmill_airflow.event_log import forget_events
+from feedmill_airflow.wakeup import wake_scheduler
 
 # Airflow notices too, but by default only after five minutes.
 SILENT_SECONDS = 30
@@ -91,6 +92,7 @@ class AirflowOrchestrator:
             # A second back, or the run would wait for SQLite's clock, which has whole seconds.
             by = DagRunTriggeredByType.REST_API
             trigger_dag(dag_id, run_id=dag_run_id, conf=conf, run_after=now(-1), triggered_by=by)
+        wake_scheduler()
 
     def state(self, dag_id: str, dag_run_id: str) -> Literal["missing", "alive", "lost"]:
         silent = select(TaskInstance.id).where(

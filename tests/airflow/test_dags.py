@@ -46,3 +46,27 @@ def test_each_feed_has_a_documented_dag_with_capped_lanes_and_a_form(loaded, fee
     assert {"feedmill", feed.direction} <= set(dag["tags"])
     assert dag["form"]["chunkSize"]["type"] == ["integer", "null"]
     assert "instanceId" in dag["form"]
+
+
+# Workers are forked from the executor, and a thread that it had started would be missing in them.
+EXECUTOR = """
+import os, psutil
+from importlib import import_module
+from feedmill_airflow import executor, wakeup
+threads = psutil.Process().num_threads()
+list(map(import_module, executor.PRELOADED))
+executor._fill_caches()
+assert psutil.Process().num_threads() == threads
+wakeup.wake_scheduler()  # with no pipe
+sleeper = wakeup.Sleeper()
+wakeup.wake_scheduler()
+sleeper.sleep(3600)
+os.close(*sleeper.pipes)
+wakeup.wake_scheduler()  # with no scheduler
+"""
+
+
+def test_the_executor_warms_up_without_threads_and_is_woken_by_a_new_run(programs, tmp_path):
+    env = {"AIRFLOW_HOME": str(tmp_path), "OPENBLAS_NUM_THREADS": "1"}
+    done = subprocess.run([sys.executable, "-c", EXECUTOR], env=env, capture_output=True, timeout=300)
+    assert done.returncode == 0, done.stderr.decode()

@@ -21,6 +21,8 @@ from feedmill_api.errors import BodyTooLarge
 router = APIRouter(tags=["Files"])
 
 Viewer = Annotated[Actor, needs("viewBatchUpload")]
+# Each piece of a request has at most a few hundred KB.
+PIECES_AT_ONCE = 16
 BYTES = {"content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}}
 
 
@@ -71,10 +73,16 @@ async def put_file(request: Request, key: str, token: str = "") -> None:
     try:
         async with contextmanager_in_threadpool(files().writing(key)) as path:
             with path.open("wb") as file:
+                waiting: list[bytes] = []
                 async for piece in request.stream():
                     if (received := received + len(piece)) > size:
                         raise BodyTooLarge(f"The file is larger than its fileSize of {size:,} bytes")
-                    await to_thread.run_sync(file.write, piece)
+                    waiting.append(piece)
+                    # Handing each piece to a thread would take longer than writing it.
+                    if len(waiting) == PIECES_AT_ONCE:
+                        await to_thread.run_sync(file.writelines, waiting)
+                        waiting.clear()
+                await to_thread.run_sync(file.writelines, waiting)
             if received < size:
                 raise BadInput(f"The file has {received:,} bytes, and its fileSize is {size:,}")
         status = "COMPLETED"

@@ -54,7 +54,7 @@ def read_table(file: InputFile) -> RawTable:
         del data[-1]
     sample = data[:SAMPLE_SIZE].decode(errors="ignore")
     samples = {mark: _first_records(sample, mark) for mark in (stated.decode() if stated else DELIMITERS)}
-    delimiter = max(samples, key=lambda mark: _fit(samples[mark], knows))
+    delimiter = _best_delimiter(samples, knows)
     # The parser is quickest with the records that have the width that it expects.
     width = max(Counter(map(len, samples[delimiter])).most_common(1), default=(1, 0))[0]
     limits.check_extent(name, 1, width)
@@ -118,6 +118,16 @@ def _count_lines(data: bytes | bytearray) -> int:
 def _first_records(sample: str, delimiter: str) -> list[list[str]]:
     records = csv.reader(io.StringIO(sample, newline=""), delimiter=delimiter, skipinitialspace=True)
     return list(islice(filter(any, map(header_names, records)), HEADER_ROWS))
+
+
+def _best_delimiter(samples: dict[str, list[list[str]]], knows: Knows) -> str:
+    """Names are slow to look up, so a delimiter that gives fewer cells than another has names is skipped."""
+    widths = {mark: max(map(len, records), default=0) for mark, records in samples.items()}
+    fits: dict[str, tuple[int, int, int]] = {}
+    for mark in sorted(samples, key=lambda mark: -widths[mark]):
+        if not fits or widths[mark] >= max(fits.values())[0]:
+            fits[mark] = _fit(samples[mark], knows)
+    return max((mark for mark in samples if mark in fits), key=lambda mark: fits[mark])
 
 
 def _fit(records: list[list[str]], knows: Knows) -> tuple[int, int, int]:

@@ -2,6 +2,7 @@
 
 import os
 import random
+import ssl
 import tempfile
 import threading
 import time
@@ -14,6 +15,7 @@ from typing import Any
 
 import pyarrow as pa
 import pyarrow.csv
+import pymysql
 import sqlalchemy as sa
 from pymysql.constants import CLIENT, ER
 from sqlalchemy.dialects.mysql.base import MySQLDialect
@@ -58,6 +60,16 @@ def address() -> sa.URL:
     return url.set(drivername="mysql+pymysql", database=url.database or f"inventorydb_{settings().stage}")
 
 
+class _Connection(pymysql.Connection):
+    def _create_ssl_ctx(self, sslp: Any) -> Any:
+        """With no TLS options PyMySQL checks no certificate, yet takes 25 ms to load all the authorities."""
+        if sslp:
+            return super()._create_ssl_ctx(sslp)
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+        return context
+
+
 @cache
 def _engine(url: sa.URL, timeout: float | None, pid: int) -> sa.Engine:
     # Cached by process id, since Airflow forks. The strict mode stops the server from truncating values.
@@ -65,9 +77,11 @@ def _engine(url: sa.URL, timeout: float | None, pid: int) -> sa.Engine:
     options = {"charset": "utf8mb4", "local_infile": True, "connect_timeout": 3, "init_command": session}
     options |= {"read_timeout": timeout, "write_timeout": timeout}
     # Without gap locks, lanes that write neighbouring keys do not wait for each other.
-    return sa.create_engine(
+    engine = sa.create_engine(
         url, connect_args=options, isolation_level="READ COMMITTED", pool_pre_ping=True, hide_parameters=True
     )
+    sa.event.listen(engine, "do_connect", lambda _dialect, _record, _args, given: _Connection(**given))
+    return engine
 
 
 def _code(error: DBAPIError) -> Any:
