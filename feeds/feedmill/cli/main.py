@@ -2,6 +2,7 @@
 
 import typer
 
+from feedmill import server_is_installed
 from feedmill.cli import (
     demo,
     exports,
@@ -16,7 +17,7 @@ from feedmill.cli import (
     stack,
     trace,
 )
-from feedmill.cli.output import run
+from feedmill.cli.output import PROGRAM, run
 
 
 def application() -> typer.Typer:
@@ -41,9 +42,10 @@ def application() -> typer.Typer:
         stack,
         trace,
     ):
-        root.add_typer(module.app)
+        if server_is_installed() or module not in (demo, operating, stack):
+            root.add_typer(module.app)
     return root
 
 
 def main() -> None:
-    run(application(), "feedmill")
+    run(application(), PROGRAM)

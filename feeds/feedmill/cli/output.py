@@ -8,8 +8,11 @@ from typing import Any
 
 import typer
 
-from feedmill.client import FeedmillError, UsageError
+from feedmill import server_is_installed
+from feedmill.model.errors import FeedmillError, UsageError
 
+# The client's own wheel names its command differently, so as to share no file with the full package.
+PROGRAM = "feedmill" if server_is_installed() else "feedmill-client"
 # Control characters, and those that reorder the text around them.
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
@@ -59,3 +62,7 @@ def run(app: typer.Typer, name: str) -> None:
     except (FeedmillError, OSError) as error:
         say(*f"Error: {error}".split("\n"), err=True)
         sys.exit(2 if isinstance(error, UsageError) else 1)
+    except ModuleNotFoundError as error:
+        if server_is_installed() or not str(error.name).startswith("feedmill"):
+            raise
+        sys.exit("Error: This command needs the full feedmill package, and only the client is installed")

@@ -1,5 +1,6 @@
 """`feedmill show`, `find` and `edit`."""
 
+from itertools import islice
 from typing import Annotated
 
 import typer
@@ -8,7 +9,7 @@ from feedmill.cli.connection import connect
 from feedmill.cli.options import Catalog, ErrorFile, Instance, Json, Limit, Parameters, pairs
 from feedmill.cli.output import print_json, say, show, show_list
 from feedmill.cli.run_progress import finish
-from feedmill.client import Client, Resource, route
+from feedmill.client import Client, Resource
 from feedmill.model.errors import FeedmillError, NotFound
 
 app = typer.Typer()
@@ -48,25 +49,19 @@ def find(
     as_json: Json = False,
 ) -> None:
     """Search the stored products, or list any other records."""
-    client = connect(instance)
-    # The client drops empty values. The server trims a space to the blank that is meant.
-    query = {name: value or " " for name, value in _texts(where, "FIELD=VALUE").items()}
-    options = {"q": " ".join(text or ()), "store": store, "catalogId": catalog}
-    found: list[Resource] = []
-    cursor = None
-    while len(found) < limit:
-        paging = {"cursor": cursor, "pageSize": min(limit - len(found), 1000)}
-        page = client.get(route("records", entity), **(query | options | paging))
-        found += page["items"]
-        if not (cursor := page["next"]):
-            break
+    filters, search = _texts(where, "FIELD=VALUE"), " ".join(text or ())
+    # One more than is shown, to tell whether there are more.
+    records = connect(instance).iter_records(
+        entity, filters, search=search, store=store, catalog=catalog, limit=limit + 1
+    )
+    found = list(islice(records, limit))
     if as_json:
         print_json(found)
     elif found:
         _print_table(found, LONG)
     else:
         say(f"No {entity} match.")
-    if cursor:
+    if next(records, None):
         say("There are more; raise --limit to see them.", err=True)
 
 

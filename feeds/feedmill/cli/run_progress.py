@@ -6,7 +6,7 @@ from typing import NoReturn
 
 import typer
 
-from feedmill.cli.output import plain, print_json, say, table
+from feedmill.cli.output import PROGRAM, plain, print_json, say, table
 from feedmill.client import Client, Resource, Run, run_route
 from feedmill.client.run import RECORD_COUNTS, describe_holds
 
@@ -62,7 +62,7 @@ def follow(client: Client, run: Run) -> Run:
 
 
 def command(verb: str, run: Run) -> str:
-    return f"feedmill runs {verb} {run['runRequestId']} --instance {run['instanceId']}"
+    return f"{PROGRAM} runs {verb} {run['runRequestId']} --instance {run['instanceId']}"
 
 
 def report(client: Client, run: Run, as_json: bool, errors: Path | None = None) -> None:

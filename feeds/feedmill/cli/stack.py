@@ -67,6 +67,8 @@ def status(as_json: Json = False) -> None:
     for name in state.SERVICES:
         idle = "configured elsewhere" if outside.get(name) else "stopped"
         rows.append((name, f"running, process {running[name]}" if name in running else idle))
+    if state.TRIGGERER in running:
+        rows.append((state.TRIGGERER, f"running, process {running[state.TRIGGERER]}"))
     table(rows)
 
 

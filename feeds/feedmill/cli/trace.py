@@ -67,12 +67,8 @@ def changes(
     as_json: Json = False,
 ) -> None:
     """List what runs have written, oldest first, and the cursor to go on from."""
-    client, items = connect(instance), list[Resource]()
-    while size := min(limit - len(items), 1000):
-        page = client.get("/changes", after=after, entity=entity, catalogId=catalog, pageSize=size)
-        items, after = items + page["items"], page["next"]
-        if len(page["items"]) < size:
-            break
+    pages = list(connect(instance).changes(after, entity=entity, catalog=catalog, limit=limit))
+    items, after = [item for page in pages for item in page.items], pages[-1].cursor
     if as_json:
         print_json({"items": items, "next": after})
         return

@@ -1,5 +1,6 @@
 """Requests to /v1: the token and tenant, errors, retries, pages and streamed files."""
 
+import hashlib
 import os
 import shutil
 import tempfile
@@ -12,8 +13,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeVar
 from urllib.parse import quote
 
-from feedmill.client.local_stack import local_token, local_url, server_is_installed
-from feedmill.model.errors import BadInput, FeedmillError, Transient
+from feedmill import server_is_installed
+from feedmill.client.local_stack import local_token, local_url
+from feedmill.model.errors import FeedmillError, Transient
 
 if TYPE_CHECKING:
     import httpx
@@ -24,10 +26,7 @@ FilePath = str | os.PathLike[str]
 # Seconds between the tries of a request that is safe to repeat.
 RETRY_PAUSES = (0.5, 1, 2, 4)
 BLOCK_SIZE = 1 << 20
-
-
-class UsageError(BadInput):
-    """An argument that is wrong, such as the name of a feed that does not exist."""
+PAGE_SIZE = 1000
 
 
 class Transfer(NamedTuple):
@@ -80,7 +79,7 @@ class Api:
         self.instance = instance or (None if token else "default")
         self.progress = progress
         self._token = token or local_token(self.instance or "")
-        self._local = httpx.URL(self.url).host == "127.0.0.1"
+        self._local = httpx.URL(self.url).host == "127.0.0.1" and server_is_installed()
         self._has_connected = False
         self._http = httpx.Client(timeout=httpx.Timeout(120, connect=10), mounts={"all://127.0.0.1": None})
 
@@ -130,14 +129,14 @@ class Api:
         """A list, across its pages."""
         found: list[Resource] = []
         for page in count(1):
-            reply = self.get(path, page=page, pageSize=min(limit or 1000, 1000), **query)
+            reply = self.get(path, page=page, pageSize=min(limit or PAGE_SIZE, PAGE_SIZE), **query)
             found += reply["items"]
             if not reply["items"] or len(found) >= min(reply["total"], limit or reply["total"]):
                 break
         return found[:limit]
 
-    def upload(self, file: FilePath, metadata: Mapping[str, Any] | None = None) -> Resource:
-        """Stream a file to the server. The reply has its `fileUrl` and `uploadId`."""
+    def upload(self, file: FilePath, *, checksum: bool = False) -> Resource:
+        """Stream a file to the server. The reply has its `fileUrl`, and with `checksum` `metadata.sha256`."""
         path = Path(file)
         with path.open("rb") as source, tempfile.TemporaryFile() as copy:
             # A pipe has no size until it has been read.
@@ -145,10 +144,13 @@ class Api:
                 shutil.copyfileobj(source, copy)
             content = source if path.is_file() else copy
             size = content.seek(0, os.SEEK_END)
+            described: Resource = {"fileName": path.name, "fileSize": size}
+            if checksum:
+                content.seek(0)
+                described["metadata"] = {"sha256": hashlib.file_digest(content, "sha256").hexdigest()}
 
             def send() -> Resource:
                 # Each try gets a new link, since the last one may have expired meanwhile.
-                described = {"fileName": path.name, "fileSize": size, "metadata": metadata or {}}
                 upload = self.post("/batch-uploads", described)
                 content.seek(0)
                 blocks = self._reported(iter(lambda: content.read(BLOCK_SIZE), b""), path.name, size)

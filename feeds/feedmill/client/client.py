@@ -1,15 +1,20 @@
 """Starting runs, waiting for them, and reading records."""
 
 import logging
+import sys
+import tempfile
 import time
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from feedmill.client.api import Api, FilePath, Resource, UsageError, job_route, route, run_route
+from feedmill.client.api import PAGE_SIZE, Api, FilePath, Resource, job_route, route, run_route
 from feedmill.client.run import Run, RunFailed, RunHeld
-from feedmill.model.errors import Transient
+from feedmill.model.errors import FeedmillError, Transient, UsageError
+
+if TYPE_CHECKING:
+    import pandas
 
 log = logging.getLogger("feedmill.client")
 
@@ -17,6 +22,20 @@ Parameters = Mapping[str, Any] | None
 EXPORT_FORMATS = {".xlsx": "xlsx", ".zip": "csv"}
 # How many seconds a server may be away, as during a restart, before we stop following its run.
 PATIENCE = 120
+STORES = ("catalog", "inventory")
+
+
+class ChangePage(NamedTuple):
+    """A part of the change feed. Store `cursor` once `items` are handled, and pass it as `after` later."""
+
+    items: list[Resource]
+    cursor: str
+
+    def frame(self) -> "pandas.DataFrame":
+        """A row for each changed field."""
+        from feedmill.client import frames
+
+        return frames.changes_table(self.items)
 
 
 class Client(Api):
@@ -43,6 +62,35 @@ class Client(Api):
         given = _with(parameters, catalogId=catalog, profile=profile, dryRun=dry_run or None)
         return self.run_job(ready["batchId"], ready["jobId"], given, file=file, key=key, wait=wait)
 
+    def import_frame(
+        self,
+        feed: str,
+        frame: "pandas.DataFrame",
+        *,
+        name: str = "dataframe",
+        dry_run: bool = False,
+        catalog: str | None = None,
+        profile: str | None = None,
+        parameters: Parameters = None,
+        key: str | None = None,
+        wait: bool = True,
+    ) -> Run:
+        """Import a DataFrame as a file called `name`. Row N of its errors is `frame.iloc[N - 1]`."""
+        from feedmill.client import frames
+
+        with tempfile.TemporaryDirectory() as folder:
+            frames.write_json_lines(frame, file := Path(folder, f"{Path(name).name}.jsonl.gz"))
+            return self.import_file(
+                feed,
+                file,
+                dry_run=dry_run,
+                catalog=catalog,
+                profile=profile,
+                parameters=parameters,
+                key=key,
+                wait=wait,
+            )
+
     def run_job(
         self,
         batch: str,
@@ -54,8 +102,26 @@ class Client(Api):
         wait: bool = True,
     ) -> Run:
         """Run any saved job, with `file` in place of its own."""
-        given = _with(parameters, fileUrl=file and self.upload(file)["fileUrl"])
-        return self._start(job_route(batch, job, "execute"), {"parameters": given}, key, wait)
+        path = job_route(batch, job, "execute")
+        upload = self.upload(file, checksum=bool(key)) if file else {}
+
+        def start(file_url: str | None) -> Run:
+            return self._start(path, {"parameters": _with(parameters, fileUrl=file_url)}, key, wait)
+
+        try:
+            return start(upload.get("fileUrl"))
+        except FeedmillError as error:
+            if not (upload and error.code == "IDEMPOTENCY_KEY_REUSED" and error.details):
+                raise
+            # Each upload has a new fileUrl, so the server takes even the same file for another request.
+            earlier = self._upload_of(self.run(error.details["runRequestId"]))
+            if earlier["metadata"] != upload["metadata"]:
+                raise
+        return start(earlier["fileUrl"])
+
+    def _upload_of(self, run: Run) -> Resource:
+        # A fileUrl ends in the upload's id and the file's name.
+        return dict(self.get(route("batch-uploads", run["jobConfig"]["fileUrl"].split("/")[-2])))
 
     def edit(
         self,
@@ -162,6 +228,88 @@ class Client(Api):
         if seen.rejected:
             log.warning("Run %s rejected %d rows. errors(run) lists them", seen.id, seen.rejected)
         return seen
+
+    def preview(self, run: Run | str, *, limit: int | None = None) -> "pandas.DataFrame":
+        """What a run changes: a row for each field, before and after. `limit` counts records."""
+        from feedmill.client import frames
+
+        return frames.changes_table(self.items(run_route(self.run(run), "changes"), limit))
+
+    def errors(self, run: Run | str, *, limit: int | None = None) -> "pandas.DataFrame":
+        """What is wrong with a run's rejected rows: a row for each error."""
+        from feedmill.client import frames
+
+        errors = self.items(run_route(self.run(run), "errors"), limit)
+        return frames.table(errors, ["sheet", "row", "column", "value", "message"])
+
+    def records(
+        self,
+        entity: str,
+        filters: Mapping[str, object] | None = None,
+        *,
+        search: str | None = None,
+        store: str | None = None,
+        catalog: str | None = None,
+        limit: int | None = None,
+    ) -> "pandas.DataFrame":
+        """Stored records. Numbers are Decimals, and the rest is text, as an export writes it."""
+        from feedmill.client import frames
+
+        found = self.iter_records(entity, filters, search=search, store=store, catalog=catalog, limit=limit)
+        items = list(found)
+        # Both stores have `skus`. Unless one is named, the catalog's are meant.
+        entities = [
+            each for name in ([store] if store else STORES) for each in self.feed(name, "import")["entities"]
+        ]
+        columns = next(each["columns"] for each in entities if each["name"] == entity)
+        numbers = [column["name"] for column in columns if column["kind"] == "number"]
+        return frames.table(items, [column["name"] for column in columns], numbers)
+
+    def iter_records(
+        self,
+        entity: str,
+        filters: Mapping[str, object] | None = None,
+        *,
+        search: str | None = None,
+        store: str | None = None,
+        catalog: str | None = None,
+        limit: int | None = None,
+    ) -> Iterator[Resource]:
+        """Stored records in key order, as dicts of text. A filter of None or "" finds the blank values."""
+        # Empty values are not sent. The server trims a space to the blank that is meant.
+        query = {name: " " if value in (None, "") else value for name, value in (filters or {}).items()}
+        query |= {"q": search, "store": store, "catalogId": catalog}
+        left = sys.maxsize if limit is None else limit
+        while left > 0:
+            page = self.get(route("records", entity), **query | {"pageSize": min(left, PAGE_SIZE)})
+            yield from page["items"]
+            left = left - len(page["items"]) if page["next"] else 0
+            query["cursor"] = page["next"]
+
+    def changes(
+        self,
+        after: str | None = None,
+        *,
+        entity: str | None = None,
+        catalog: str | None = None,
+        limit: int | None = None,
+        poll_interval: float | None = None,
+    ) -> Iterator[ChangePage]:
+        """What runs have written since the cursor `after`, oldest first. `after="latest"` starts from now.
+
+        It yields at least one page, which may be empty, and ends at the present. With `poll_interval` it
+        goes on, and asks for more every so many seconds.
+        """
+        left = sys.maxsize if limit is None else limit
+        while size := min(left, PAGE_SIZE):
+            page = self.get("/changes", after=after, entity=entity, catalogId=catalog, pageSize=size)
+            if page["items"] or page["next"] != after or poll_interval is None:
+                yield ChangePage(page["items"], page["next"])
+            after, left = page["next"], left - len(page["items"])
+            if len(page["items"]) < size:
+                if poll_interval is None:
+                    return
+                time.sleep(poll_interval)
 
     def feed(self, name: str, direction: str) -> Resource:
         """A feed by its short name, with the ids of the tenant's ready batch and job."""

@@ -2,12 +2,6 @@
 
 import getpass
 from collections.abc import Sequence
-from importlib.util import find_spec
-
-
-def server_is_installed() -> bool:
-    """False where only the client's own wheel is installed."""
-    return find_spec("feedmill.local") is not None
 
 
 def local_url() -> str:

@@ -8,6 +8,7 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from importlib.metadata import version
 from socket import gethostname
+from typing import Any
 
 import httpx
 from sqlalchemy import DateTime, NullPool, bindparam, create_engine, text
@@ -15,7 +16,7 @@ from sqlalchemy import DateTime, NullPool, bindparam, create_engine, text
 from feedmill.deployment import FAB, SCHEDULE_BUNDLE, dags_folder
 from feedmill.local.home import LOOPBACK, Home
 from feedmill.local.service import LocalService
-from feedmill.local.state import AIRFLOW, API_SERVER, DAG_PROCESSOR, SCHEDULER, USERS
+from feedmill.local.state import AIRFLOW, API_SERVER, DAG_PROCESSOR, SCHEDULER, TRIGGERER, USERS
 from feedmill.model.errors import FeedmillError
 
 METADATA = "AIRFLOW__DATABASE__SQL_ALCHEMY_CONN"
@@ -25,9 +26,10 @@ COMMANDS = {
     # The log server would listen on every interface, and the API server reads the same folder anyway.
     SCHEDULER: [*AIRFLOW, "scheduler", "--skip-serve-logs"],
     DAG_PROCESSOR: [*AIRFLOW, "dag-processor"],
+    TRIGGERER: [*AIRFLOW, "triggerer", "--skip-serve-logs"],
 }
 
-BUNDLES = [
+BUNDLES: list[dict[str, Any]] = [
     {"name": "dags-folder", "classpath": "airflow.dag_processing.bundles.local.LocalDagBundle", "kwargs": {}},
     SCHEDULE_BUNDLE,
 ]
@@ -100,6 +102,15 @@ def environment(home: Home, port: int) -> dict[str, str]:
     }
 
 
+def own_dags_environment(folder: str) -> dict[str, str]:
+    """The settings that load the user's own DAGs from a folder, and let their operators defer."""
+    own = BUNDLES[0] | {"name": "own-dags", "kwargs": {"path": folder, "refresh_interval": 30}}
+    return {
+        "AIRFLOW__DAG_PROCESSOR__DAG_BUNDLE_CONFIG_LIST": json.dumps([*BUNDLES, own]),
+        "AIRFLOW__OPERATORS__DEFAULT_DEFERRABLE": "True",
+    }
+
+
 def set_up(home: Home, env: dict[str, str]) -> None:
     """Make or upgrade Airflow's tables, the roles and the first user, unless that is done."""
     packages = [version(name) for name in ("apache-airflow", "apache-airflow-providers-fab", "feedmill")]
@@ -141,9 +152,10 @@ def wait(service: LocalService, env: dict[str, str]) -> None:
             return client.get(url).is_success
         return False
 
-    def scheduling() -> object:
+    def working() -> object:
+        job = "TriggererJob" if service.name == TRIGGERER else "SchedulerJob"
         return first(
-            "SELECT 1 FROM job WHERE job_type = 'SchedulerJob' AND state = 'running' AND start_date >= :since"
+            f"SELECT 1 FROM job WHERE job_type = '{job}' AND state = 'running' AND start_date >= :since"
         )
 
     def parsed() -> object:
@@ -155,4 +167,4 @@ def wait(service: LocalService, env: dict[str, str]) -> None:
         return False
 
     with httpx.Client(trust_env=False, timeout=60) as client:
-        service.wait({API_SERVER: serving, SCHEDULER: scheduling, DAG_PROCESSOR: parsed}[service.name])
+        service.wait({API_SERVER: serving, DAG_PROCESSOR: parsed}.get(service.name, working))

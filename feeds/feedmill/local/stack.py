@@ -3,13 +3,14 @@
 import os
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 from feedmill.deployment import GATE, locked
 from feedmill.local import airflow
 from feedmill.local.databases import MongoDB, MySQL
 from feedmill.local.home import LOOPBACK, Home, LocalSettings
 from feedmill.local.service import SETTINGS, LocalService
-from feedmill.local.state import API_SERVER, DAG_PROCESSOR, SCHEDULER, SERVICES, pids
+from feedmill.local.state import API_SERVER, DAG_PROCESSOR, SCHEDULER, SERVICES, TRIGGERER, pids
 from feedmill.model.errors import FeedmillError
 from feedmill.settings import Settings
 
@@ -26,12 +27,15 @@ def up(home: Home) -> None:
         starting = [pool.submit(database.start) for database in databases]
         port = home.port(API_SERVER, 8080, running=API_SERVER in running, wanted=LocalSettings().port)
         env = _defaults(home, int(chosen.get("AIRFLOW__API__PORT", port)))
+        if own_dags := chosen.get("FEEDMILL_DAGS"):
+            env |= airflow.own_dags_environment(own_dags)
         env |= {database.setting: database.url for database in databases} | chosen
 
-        services = {name: LocalService(name, home.path) for name in airflow.COMMANDS}
+        names = [name for name in airflow.COMMANDS if own_dags or name != TRIGGERER]
+        services = {name: LocalService(name, home.path) for name in names}
         if env != home.recall("environment"):
             # A server has moved to another port, which the services that still run do not know.
-            _stop(home, SCHEDULER, DAG_PROCESSOR, API_SERVER)
+            _stop(home, TRIGGERER, SCHEDULER, DAG_PROCESSOR, API_SERVER)
             home.remember("environment", env)
 
         airflow.set_up(home, env)
@@ -48,14 +52,15 @@ def up(home: Home) -> None:
                 raise FeedmillError("\n".join(faults))
             LocalService("migration", home.path).run(MIGRATE, env)
             serving.result()
-        airflow.wait(services[SCHEDULER], env)
-        airflow.wait(services[DAG_PROCESSOR], env)
+        for name in names:
+            if name != API_SERVER:
+                airflow.wait(services[name], env)
 
 
 def down(home: Home) -> None:
     if home.path.exists():
         with home.changing():
-            _stop(home, *SERVICES, "airflow-set-up", "migration")
+            _stop(home, TRIGGERER, *SERVICES, "airflow-set-up", "migration")
 
 
 def _stop(home: Home, *names: str) -> None:
@@ -73,6 +78,10 @@ def _chosen(home: Home, *, keep: bool) -> dict[str, str]:
     } | {"FEEDMILL_HOME": str(home.path)}
     if "FEEDMILL_FILES" in wanted:
         wanted["FEEDMILL_FILES"] = str(Settings().files.expanduser().resolve())
+    if "FEEDMILL_DAGS" in wanted:
+        if not (folder := Path(wanted["FEEDMILL_DAGS"]).expanduser().resolve()).is_dir():
+            raise FeedmillError(f"FEEDMILL_DAGS is '{folder}', which is not a folder")
+        wanted["FEEDMILL_DAGS"] = str(folder)
     if not keep:
         home.remember("chosen", wanted)
     chosen = home.recall("chosen")

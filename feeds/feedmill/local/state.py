@@ -10,6 +10,8 @@ from feedmill.model.errors import FeedmillError
 API_SERVER, SCHEDULER, DAG_PROCESSOR = "airflow-api-server", "airflow-scheduler", "airflow-dag-processor"
 # In the order of stopping: each needs those after it.
 SERVICES = (SCHEDULER, DAG_PROCESSOR, API_SERVER, "mongodb", "mysql")
+# Only a stack with the user's own DAGs runs it, since Feedmill's tasks never defer.
+TRIGGERER = "airflow-triggerer"
 
 # For commands whose output is for people.
 QUIET = {"AIRFLOW__LOGGING__LOGGING_LEVEL": "ERROR", "PYTHONWARNINGS": "ignore"}
@@ -27,7 +29,8 @@ DOCTOR = _with_airflow("feedmill_airflow.doctor")
 
 
 def pids(home: Home) -> dict[str, int]:
-    return {name: process.pid for name in SERVICES if (process := LocalService(name, home.path).process())}
+    names = (TRIGGERER, *SERVICES)
+    return {name: process.pid for name in names if (process := LocalService(name, home.path).process())}
 
 
 def started_with(home: Home) -> dict[str, str]:

@@ -20,6 +20,10 @@ class BadInput(FeedmillError):
     code = "BATCH_VALIDATION_FAILED"
 
 
+class UsageError(BadInput):
+    """An argument that is wrong, such as the name of a feed that does not exist."""
+
+
 class ThresholdExceeded(FeedmillError):
     code = "BATCH_ERROR_THRESHOLD_EXCEEDED"
 
