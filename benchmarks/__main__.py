@@ -10,6 +10,7 @@ from pathlib import Path
 
 from benchmarks import wide
 from benchmarks.cases import CASES, EMULATED, FASTEST, OURS
+from benchmarks.channel import channel
 from benchmarks.formulas import formulas
 from benchmarks.journal import journal
 from benchmarks.measure import Bench, Measure
@@ -62,7 +63,12 @@ def print_table(table: Table) -> None:
 
 
 def main() -> None:
-    cases = CASES | wide.CASES | {"records": records} | {"formulas": formulas, "journal": journal}
+    cases = (
+        CASES
+        | wide.CASES
+        | {"records": records}
+        | {"formulas": formulas, "journal": journal, "channel": channel}
+    )
     parser = argparse.ArgumentParser(description="Time Feedmill beside its peers, on a new stack.")
     parser.add_argument(
         "cases", nargs="*", metavar="CASE", help=f"By default those with peers. Any of: {', '.join(cases)}"

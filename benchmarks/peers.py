@@ -3,11 +3,13 @@
 Each peer runs in a process of its own, and is timed after its imports.
 """
 
+import html
 import json
 import sys
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
+from xml.etree import ElementTree
 
 import connectorx
 import dlt
@@ -166,6 +168,65 @@ def mongo_export(path: str, uri: str, *collections: str) -> None:
             if "amount" in frame:
                 frame["amount"] = frame["amount"].map(Decimal128.to_decimal)
             frame.to_excel(book, sheet_name=name, index=False)
+
+
+def google_feed(path: str, uri: str, database: str, url: str, tenant: str) -> None:
+    def read(name: str, *fields: str) -> pd.DataFrame:
+        ours = {"_id": {"$gte": f"{tenant}:master:", "$lt": f"{tenant}:master;"}}
+        found = MongoClient(uri)[database][name].find(ours, dict.fromkeys(fields, True) | {"_id": False})
+        return pd.DataFrame(found, columns=fields)
+
+    def decimals(column: pd.Series) -> pd.Series:
+        return column.map(Decimal128.to_decimal, na_action="ignore")
+
+    products = read("products", "productId", "name", "description", "brand", "status", "categoryCode")
+    products = products[products["status"] == "ACTIVE"]
+    products["description"] = (
+        products["description"].str.replace("<[^>]+>", "", regex=True).map(html.unescape)
+    )
+    images = read("media", "productId", "url", "position").sort_values("position")
+    prices = read("prices", "skuId", "currency", "amount", "compareAtAmount")
+    stock = pd.read_sql(
+        "SELECT sku_id AS skuId, on_hand - reserved - safety_stock AS free FROM inventory_positions "
+        "WHERE instance_id = %s",
+        sa.create_engine(url),
+        params=(tenant,),
+    )
+    items = (
+        read("skus", "skuId", "productId", "options", "weight")
+        .merge(products, on="productId")
+        .merge(read("categories", "categoryCode", "name").rename(columns={"name": "category"}), how="left")
+        .merge(prices[prices["currency"] == "EUR"], on="skuId")
+        .merge(images.groupby("productId", as_index=False)["url"].agg(list), on="productId")
+        .merge(stock.groupby("skuId", as_index=False)["free"].sum(), on="skuId", how="left")
+    )
+    items = items.assign(**{name: decimals(items[name]) for name in ("amount", "compareAtAmount", "weight")})
+    rss = ElementTree.Element("rss", {"version": "2.0", "xmlns:g": "http://base.google.com/ns/1.0"})
+    channel = ElementTree.SubElement(rss, "channel")
+    for row in items.itertuples():
+        reduced = pd.notna(row.compareAtAmount)
+        item = ElementTree.SubElement(channel, "item")
+        for name, value in (
+            ("id", row.skuId),
+            ("title", row.name[:150]),
+            ("description", row.description[:5000]),
+            ("link", f"https://shop.example/products/{row.productId}"),
+            ("image_link", row.url[0]),
+            *(("additional_image_link", each) for each in row.url[1:11]),
+            ("price", f"{row.compareAtAmount if reduced else row.amount:.2f} EUR"),
+            ("sale_price", reduced and f"{row.amount:.2f} EUR"),
+            ("availability", "in_stock" if row.free > 0 else "out_of_stock"),
+            ("condition", "new"),
+            ("brand", row.brand),
+            ("identifier_exists", "no"),
+            ("item_group_id", row.productId),
+            ("product_type", row.category),
+            ("size", row.options.removeprefix("Size=")),
+            ("shipping_weight", f"{row.weight} kg"),
+        ):
+            if value:
+                ElementTree.SubElement(item, f"g:{name}").text = value
+    ElementTree.ElementTree(rss).write(path, encoding="utf-8", xml_declaration=True)
 
 
 if __name__ == "__main__":

@@ -90,7 +90,7 @@ def test_generated_formulas_agree_with_libreoffice(tmp_path):
     chance = random.Random(18)
     cases = [(kind, *generate(chance, kind, 3)) for kind in "nnttb" * 120]
     used = set(re.findall(r"([A-Z]+)\(", " ".join(ours for _, ours, _ in cases)))
-    assert set(FUNCTIONS) - used == {"CONTAINS", "PLAINTEXT"}
+    assert set(FUNCTIONS) - used == {"CONTAINS", "ENCODEURL", "PLAINTEXT"}
 
     calculated = calculated_by_libreoffice([theirs for *_, theirs in cases], tmp_path)
     differences = []

@@ -187,6 +187,10 @@ def test_plain_text_keeps_only_the_words():
     assert results("PLAINTEXT([A])", A=[markup]) == ["Soft & warm 1 < 2 <b>"]
 
 
+def test_encodeurl_makes_text_safe_within_an_address():
+    assert results("ENCODEURL([A])", A=["A-1", "a/b #2?é&"]) == ["A-1", "a%2Fb%20%232%3F%C3%A9%26"]
+
+
 def test_output_is_limited(monkeypatch):
     for formula in (
         'SUBSTITUTE([A], "a", [A])',

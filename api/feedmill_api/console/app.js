@@ -2,6 +2,7 @@
 
 import { alertsScreen } from "./screens/alerts.js";
 import { catalogScreen } from "./screens/catalog.js";
+import { channelsScreen } from "./screens/channels.js";
 import { exportScreen } from "./screens/export.js";
 import { importScreen } from "./screens/import.js";
 import { jobsScreen } from "./screens/jobs.js";
@@ -40,6 +41,7 @@ const SCREENS = [
     open: () => may("executeBatch", "uploadBatchFile"),
   },
   { name: "export", title: "Export", draw: exportScreen, open: () => may("executeBatch") },
+  { name: "channels", title: "Channels", draw: channelsScreen, open: () => may("viewBatch") },
   { name: "runs", title: "Runs", draw: (at) => (at.id ? runScreen(at) : runsScreen(at)), open: HISTORY },
   { name: "suppliers", title: "Suppliers", draw: suppliersScreen, open: HISTORY },
   { name: "trace", title: "Trace", draw: traceScreen, open: HISTORY },

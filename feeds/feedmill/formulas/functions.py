@@ -69,6 +69,7 @@ FUNCTIONS = {
     "REGEXTEST": _function(patterns.regex_test, "text, pattern", 2),
     "REGEXEXTRACT": _function(patterns.regex_extract, "text, pattern", 2),
     "REGEXREPLACE": _function(patterns.regex_replace, "text, pattern, replacement", 3),
+    "ENCODEURL": _function(partial(text.transform, patterns.url_encoded), "text", 1),
     "CONTAINS": _function(text.contains, "text or list, item", 2),
     "PLAINTEXT": _function(partial(text.transform, patterns.plain_text), "html", 1),
 }
@@ -76,7 +77,7 @@ FUNCTIONS = {
 # These give one of their arguments as it is.
 _CHOOSING = {"IF", "IFS", "SWITCH", "IFERROR"}
 _ON_TEXT = {"&", "UPPER", "LOWER", "PROPER", "TRIM", "LEFT", "RIGHT", "MID", "LEN", "SUBSTITUTE", "TEXTJOIN"}
-_ON_TEXT |= {"REGEXTEST", "REGEXEXTRACT", "REGEXREPLACE", "CONTAINS", "PLAINTEXT"}
+_ON_TEXT |= {"REGEXTEST", "REGEXEXTRACT", "REGEXREPLACE", "CONTAINS", "PLAINTEXT", "ENCODEURL"}
 
 
 def used_as_text(node: Node, as_text: bool) -> Iterator[str]:

@@ -2,6 +2,7 @@
 
 import html
 import re
+from urllib.parse import quote
 
 import numpy as np
 import pyarrow as pa
@@ -86,6 +87,11 @@ def regex_replace(value: Value, pattern: FixedText, replacement: FixedText) -> V
     over = too_long(np.where(matches > 0, copied + matches * added, sizes))
     text = pc.replace_substring_regex(emptied(source.text, over), pattern.constant, _rewrite(new))
     return replaced_text(text, source, replacement, failures_at(over, TOO_LONG))
+
+
+def url_encoded(text: Column) -> Column:
+    unsafe = mask(pc.match_substring_regex(text, r"[^A-Za-z0-9_.~-]"))
+    return map_where(text, unsafe, lambda each: quote(each, safe=""))
 
 
 def plain_text(markup: Column) -> Column:

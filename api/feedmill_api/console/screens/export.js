@@ -60,7 +60,7 @@ async function formOrAdvice(feed) {
 }
 
 export async function exportScreen({ query }) {
-  const feeds = feedsThat("export");
+  const feeds = feedsThat("export").filter((feed) => !feed.channels);
   const feed = feeds.find(({ name }) => name === query.feed) ?? feeds[0];
   const tab = (each) => [words(each.name), href("export", { feed: each.name }), each === feed];
   return page(

@@ -67,7 +67,7 @@ const consequences = (run, feed) => [
         run.result.warnings.length > 0 && bullets(run.result.warnings),
       ]
     : [
-        say(`This will ${effects(plannedBy(run)) || "change nothing"}.`),
+        say(`${feed.channels ? "Publishing" : "This"} will ${effects(plannedBy(run)) || "change nothing"}.`),
         run.undoOf && run.result.conflicts > 0 && say(conflictsStay(run)),
         !feed.undoable && say("This cannot be undone."),
       ],
@@ -138,7 +138,7 @@ const approve = (run, feed) =>
     title: isErasure(feed) ? erasureTitle(run) : "Approve this run?",
     content: () => [
       consequences(run, feed),
-      !isErasure(feed) && say("A record that has changed meanwhile is left alone."),
+      !isErasure(feed) && !feed.channels && say("A record that has changed meanwhile is left alone."),
       comment(),
     ],
     style: isErasure(feed) ? "danger" : "primary",

@@ -36,6 +36,7 @@ import {
   tooManyBadRows,
 } from "../shared/runs.js";
 import { feedOf, may, session } from "../shared/session.js";
+import { channelFigures, channelOutcome, leftOutCard } from "./channel-run.js";
 import { conflictsStay, mayApprove, runActions } from "./run-actions.js";
 import { attemptsCard, changesCard, entitiesCard, errorsCard } from "./run-details.js";
 
@@ -67,8 +68,10 @@ const reasons = (run) =>
   holdsOf(run).flatMap((hold) => [`${hold.message}.`, hold.examples?.length > 0 && bullets(hold.examples)]);
 
 /** A run that was stopped halfway may be held when it is retried. */
-const written = (run) =>
-  !run.dryRun && effects(run.result) ? "Part of it was written earlier." : "Nothing has been written.";
+function written(run) {
+  if (run.result?.channel) return "The published file has not been replaced.";
+  return !run.dryRun && effects(run.result) ? "Part of it was written earlier." : "Nothing has been written.";
+}
 
 function held(run) {
   const waits = run.status === "AWAITING_APPROVAL";
@@ -139,6 +142,7 @@ function outcome(run, feed) {
   if (run.status !== "COMPLETED") return null;
   if (result?.noNewFile) return notice("warn", "No new file, so nothing was imported", ...result.warnings);
   if (feed?.direction === "delete") return erasure(run);
+  if (feed?.channels) return channelOutcome(run);
   if (feed?.direction === "export" && !result?.totalRecords)
     return notice("warn", "Done, but the export has no rows");
   if (!plannedBy(run)) return notice("good", run.dryRun ? "Checked. Nothing has been changed." : "Done");
@@ -158,6 +162,7 @@ function outcome(run, feed) {
 }
 
 function counts(run, feed) {
+  if (feed?.channels) return channelFigures(run);
   const { result } = run;
   const unless0 = (name, value, tone) => value > 0 && [name, number(value), tone];
   const planned =
@@ -263,7 +268,8 @@ function draw(run) {
     held(run),
     outcome(run, feed),
     settled && [counts(run, feed), warnings(run.result.warnings)],
-    readable && [errorsCard(run, feed), changesCard(run, feed), entitiesCard(run)],
+    readable && feed.channels && [leftOutCard(run), changesCard(run, feed)],
+    readable && !feed.channels && [errorsCard(run, feed), changesCard(run, feed), entitiesCard(run)],
     box("columns", about(run), run.status !== "RUNNING" && attemptsCard(run)),
   );
 }

@@ -5,6 +5,7 @@ const PATHS = {
   catalog: "M4 4h8l9 9l-8 8l-9-9zM8.5 8.5h.01",
   import: "M12 15V4M7 9l5-5 5 5M4 16v4h16v-4",
   export: "M12 4v11M7 10l5 5 5-5M4 16v4h16v-4",
+  channels: "M5 19h.01M5 12a7 7 0 0 1 7 7M5 5a14 14 0 0 1 14 14",
   runs: "M9 6h11M9 12h11M9 18h11M4 6h1M4 12h1M4 18h1",
   trace: "M4 11a7 7 0 1 0 14 0a7 7 0 1 0-14 0M16 16l5 5",
   jobs: "M3 8h18v12H3zM9 8V4h6v4M3 13h18",

@@ -36,9 +36,11 @@ function parameterField(name, declared, given, { within, required = [] }) {
   const schema = { ...declared.anyOf?.[0], ...declared };
   // Within a job or a schedule, a blank leaves the choice to the default.
   const value = within ? given : (given ?? schema.default);
+  // A channel's formats are plain files, where an export's CSV is a zip.
+  const text = schema.enum?.includes("tsv") ? (choice) => choice.toUpperCase() : choiceText;
   const options = schema.enum && [
     ...(within || value == null ? [["", "Default"]] : []),
-    ...schema.enum.map((choice) => [choice, OWN_CHOICES[name]?.[choice] ?? choiceText(choice)]),
+    ...schema.enum.map((choice) => [choice, OWN_CHOICES[name]?.[choice] ?? text(choice)]),
   ];
   const type = TYPES[schema.type] ?? "json";
   return field(LABELS[name] ?? words(name), within ? `${within}.${name}` : name, {

@@ -34,7 +34,8 @@ export function runTitle(run) {
   const config = run.jobConfig;
   const isEdit = config.entity && (config.set || config.release);
   const file = (run.source?.path ?? config.fileUrl)?.split("/").at(-1);
-  const subject = isEdit ? editTitle(config) : (file ?? feedTitle(run));
+  const channel = run.result?.channel && `${words(run.result.channel)} feed`;
+  const subject = isEdit ? editTitle(config) : (file ?? channel ?? feedTitle(run));
   return run.undoOf ? `Undo of ${subject}` : subject;
 }
 
