@@ -1,8 +1,7 @@
 """A Feedmill client from an Airflow connection."""
 
-import asyncio
-
-from airflow.sdk import BaseHook, Connection
+from airflow.sdk import BaseHook
+from asgiref.sync import sync_to_async
 
 from feedmill.client import Client, FeedmillError
 
@@ -20,11 +19,17 @@ class FeedmillHook(BaseHook):
         self.feedmill_conn_id = feedmill_conn_id
 
     def get_conn(self) -> Client:
-        return self._client(self.get_connection(self.feedmill_conn_id))
+        connection = self.get_connection(self.feedmill_conn_id)
+        # Without both, the client would fall back on the worker's environment.
+        if not (connection.host and connection.password):
+            raise FeedmillError(f"The connection {self.feedmill_conn_id} needs a URL and an API key")
+        url = connection.host if "://" in connection.host else f"https://{connection.host}"
+        port = f":{connection.port}" if connection.port else ""
+        return Client(connection.login, url.rstrip("/") + port, connection.password)
 
     async def aget_conn(self) -> Client:
-        # Making a client reads the system's certificates, which would block the triggerer's event loop.
-        return await asyncio.to_thread(self._client, await self.aget_connection(self.feedmill_conn_id))
+        # Not `aget_connection`, which finds no stored connection under `airflow dags test`.
+        return await sync_to_async(self.get_conn)()
 
     def test_connection(self) -> tuple[bool, str]:
         try:
@@ -32,11 +37,3 @@ class FeedmillHook(BaseHook):
                 return True, f"Connected as {client.get('/me')['name']}"
         except FeedmillError as error:
             return False, error.message
-
-    def _client(self, connection: Connection) -> Client:
-        # Without both, the client would fall back on the worker's environment.
-        if not (connection.host and connection.password):
-            raise FeedmillError(f"The connection {self.feedmill_conn_id} needs a URL and an API key")
-        url = connection.host if "://" in connection.host else f"https://{connection.host}"
-        port = f":{connection.port}" if connection.port else ""
-        return Client(connection.login, url.rstrip("/") + port, connection.password)

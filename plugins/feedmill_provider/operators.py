@@ -105,7 +105,7 @@ class FeedmillRunJobOperator(BaseOperator):
             ) from None
         # What someone else has stopped, or nobody has approved, stays stopped.
         stopped_by_task = self.stop_on_kill and run["stoppedBy"] == run["triggeredBy"]
-        if run.status == "FAILED" or (run.status == "STOPPED" and stopped_by_task):
+        if run.status == "FAILED" or (run.status == "STOPPED" and stopped_by_task and not run["rejectedBy"]):
             self.log.info("Retrying what is left of run %s", run.id)
             return client.retry(run, wait=False)
         return run
