@@ -23,7 +23,7 @@ class FeedmillRunTrigger(BaseTrigger):
         poll_interval: float,
         deadline: float | None,
     ) -> None:
-        super().__init__()
+        super().__init__()  # type: ignore[no-untyped-call]
         self.feedmill_conn_id = feedmill_conn_id
         self.run_request_id = run_request_id
         self.wait_for_approval = wait_for_approval
@@ -49,7 +49,8 @@ class FeedmillRunTrigger(BaseTrigger):
                 if left < 0:
                     break
                 await asyncio.sleep(min(left, self.poll_interval))
-        yield TriggerEvent({"runRequestId": self.run_request_id, "run": ended})
+        event = {"runRequestId": self.run_request_id, "run": ended}
+        yield TriggerEvent(event)  # type: ignore[no-untyped-call]
 
     async def on_kill(self) -> None:
         """Airflow calls this when a person clears or marks the task, and not when the triggerer restarts."""

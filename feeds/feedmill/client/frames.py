@@ -8,6 +8,7 @@ from datetime import date, time
 from decimal import Decimal
 from pathlib import Path
 from typing import Any
+from uuid import UUID
 
 import numpy as np
 import pandas as pd
@@ -99,7 +100,7 @@ def _json(value: Any) -> str:
         return f"{value:f}" if value.is_finite() else _json_text(str(value))
     if isinstance(value, date | time):
         return _json_text(value.isoformat())
-    if isinstance(value, bytes) or type(value).__str__ is object.__str__:
+    if not isinstance(value, UUID | pd.Period):
         raise TypeError(f"A value of type {type(value).__name__} cannot be imported. Convert it to text")
     return _json_text(str(value))
 
