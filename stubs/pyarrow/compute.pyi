@@ -17,6 +17,7 @@ count_distinct: Callable[..., Scalar]
 index: Callable[..., Scalar]
 max: Callable[..., Scalar]
 min: Callable[..., Scalar]
+min_max: Callable[..., Scalar]
 sum: Callable[..., Scalar]
 
 def __getattr__(name: str) -> Callable[..., Array]: ...

@@ -7,7 +7,8 @@ import openpyxl
 
 from feedmill.stores.mongo.connection import database
 from tests.api.site import ok, refusal
-from tests.api.test_records import command, days, examined, grow, listed
+from tests.api.test_records import command, days, grow, listed
+from tests.examined import documents_examined
 
 __all__ = ["command", "days"]
 
@@ -129,9 +130,9 @@ def test_an_edit_is_held_like_a_file_and_reads_only_what_it_names(days, tenant):
         assert counts(edit(days, "prices", where, {"amount": number})) == {"updated": 1}
 
     grow(tenant, range(20))
-    before = examined(lambda: edit_one_of_each("6"))
+    before = documents_examined(lambda: edit_one_of_each("6"))
     grow(tenant, range(20, 200))
-    assert examined(lambda: edit_one_of_each("7")) <= before + 10
+    assert documents_examined(lambda: edit_one_of_each("7")) <= before + 10
 
     held = edit(days, "prices", "TRUE", {"amount": "[amount] * 100"})
     assert (held["status"], held["holds"][0]["reason"]) == ("AWAITING_APPROVAL", "prices")

@@ -57,4 +57,4 @@ def _too_far_apart(wanted: Column, scanned: Column, lookup_cost: int) -> bool:
     """Whether the last page held so many unwanted records that lookups would have been quicker."""
     here = wanted.filter(pc.and_(pc.greater_equal(wanted, scanned[0]), pc.less_equal(wanted, scanned[-1])))
     allowed = len(here) * lookup_cost
-    return len(scanned) > allowed and np.count_nonzero(locate(scanned, here) < 0) > allowed
+    return len(scanned) > allowed and int(np.count_nonzero(locate(scanned, here) < 0)) > allowed

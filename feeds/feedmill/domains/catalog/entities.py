@@ -129,6 +129,7 @@ PRICES = Entity(
     ),
     references=(Reference("skus", ("skuId",)),),
     scope="priceListId",
+    indexed=("priceListId",),
 )
 MEDIA = Entity(
     "media",
@@ -142,6 +143,7 @@ MEDIA = Entity(
         Field("altText", Text(2000), translated=True),
     ),
     references=(Reference("products", ("productId",)), Reference("skus", ("skuId",))),
+    indexed=("skuId",),
 )
 PRODUCT_ATTRIBUTES = Entity(
     "productAttributes",
@@ -159,6 +161,7 @@ PRODUCT_ATTRIBUTES = Entity(
         Reference("attributes", ("attributeCode",)),
         Reference("skus", ("skuId",), owned=True),
     ),
+    indexed=("skuId", "attributeCode"),
 )
 CATEGORY_ASSOCIATIONS = Entity(
     "categoryAssociations",
@@ -184,7 +187,7 @@ def refresh_search() -> None:
 PIM = Schema(
     (PRODUCTS, CATEGORIES, ATTRIBUTES, SKUS, PRICES, MEDIA, PRODUCT_ATTRIBUTES, CATEGORY_ASSOCIATIONS),
     store=lambda run: catalog_store(run.tenant, run.params.catalog_id),
-    migrate=lambda: create_indexes("pim", (SKUS,)),
+    migrate=lambda: create_indexes("pim", (SKUS, PRICES, MEDIA, PRODUCT_ATTRIBUTES)),
     rules=(
         Tree("categories", parent="parentCode", path="path"),
         AttributeTypes("attributes"),

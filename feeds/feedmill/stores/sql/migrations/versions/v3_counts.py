@@ -9,6 +9,7 @@ from sqlalchemy.dialects.mysql import VARCHAR
 revision = "3"
 down_revision = "2"
 
+BY_SKU = "feedmill_by_sku"
 TABLES = (
     "locations",
     "skus",
@@ -44,3 +45,7 @@ def upgrade() -> None:
         op.alter_column(
             table, "instance_id", type_=sa.String(100), existing_type=sa.String(64), existing_nullable=False
         )
+    # The tables that refer to a SKU, and whose key does not start with it.
+    for table in ("reservations", "inventory_transactions", "transfers"):
+        if BY_SKU not in {each["name"] for each in sa.inspect(op.get_bind()).get_indexes(table)}:
+            op.create_index(BY_SKU, table, ["instance_id", "sku_id"])
