@@ -23,7 +23,14 @@ from feedmill.stores.contract import NO_LIMIT, Changes, read_ahead
 from feedmill.stores.many_keys import in_batches, scan_or_look_up
 from feedmill.stores.mongo import word_index, word_search
 from feedmill.stores.mongo.connection import Document, database, mongo_errors
-from feedmill.stores.mongo.document_reader import LENIENT, load_foreign, read_fields, read_whole, stored_name
+from feedmill.stores.mongo.document_reader import (
+    LENIENT,
+    load_foreign,
+    read_fields,
+    read_ordinary,
+    read_whole,
+    stored_name,
+)
 
 BATCH = 5000
 MOST_VALUES = 20_000
@@ -147,21 +154,29 @@ class Documents(BrowsableStore):
             query, wanted, batch_size=size, hint=hint, sort=[("_id", 1)] if hint else None
         )
         for batch in read_ahead(batches):
-            keys, documents = self._keyed(entity, decode_all(batch, LENIENT))
-            columns = (
-                read_whole(entity, documents) if with_foreign else read_fields(entity, fields, documents)
-            )
+            ordinary = read_ordinary(entity, None if with_foreign else fields, batch)
+            if ordinary and len(keys := self._keys(entity, ordinary[0]).drop_null()) == len(ordinary[0]):
+                columns = ordinary[1]
+            else:
+                keys, documents = self._keyed(entity, decode_all(batch, LENIENT))
+                columns = (
+                    read_whole(entity, documents) if with_foreign else read_fields(entity, fields, documents)
+                )
             if with_foreign and fields:
                 columns = {name: columns.get(name, blank(len(keys))) for name in fields}
             yield {KEY: keys} | columns
 
-    def _keyed(self, entity: Entity, documents: list[Document]) -> tuple[Column, list[Document]]:
-        """The keys, and the documents that have one. Another application's `_id` may lack some parts."""
-        ids = pa.array(documents, pa.struct({"_id": pa.string()})).field("_id")
+    def _keys(self, entity: Entity, ids: Column) -> Column:
+        """Blank for an `_id` that lacks some parts, as another application's may."""
         keys = pc.utf8_slice_codeunits(ids, len(self.prefix))
         complete = pc.equal(pc.count_substring(keys, SEPARATOR), len(entity.key) - 1)
-        if complete.false_count:
-            return keys.filter(complete), list(compress(documents, complete.to_pylist()))
+        return pc.if_else(complete, keys, None) if complete.false_count else keys
+
+    def _keyed(self, entity: Entity, documents: list[Document]) -> tuple[Column, list[Document]]:
+        """The keys, and the documents that have one."""
+        keys = self._keys(entity, pa.array(documents, pa.struct({"_id": pa.string()})).field("_id"))
+        if keys.null_count:
+            return keys.drop_null(), list(compress(documents, keys.is_valid().to_pylist()))
         return keys, documents
 
     def _by_field(self, entity: Entity, by: str, among: Column) -> list[Document]:

@@ -26,6 +26,7 @@ from feedmill.model.arrow.strings import trimmed
 from feedmill.model.entity import FOREIGN, UNREADABLE, Entity
 from feedmill.model.types import Decimal, FieldType, TextList
 from feedmill.stores.mongo.connection import Document
+from feedmill.stores.mongo.raw_batch import raw_fields
 
 # By default, one date in the year 0 or one broken character fails the whole batch.
 LENIENT: CodecOptions[Document] = CodecOptions(
@@ -45,6 +46,32 @@ def stored_name(column: str) -> str:
 
 def load_foreign(packed: str) -> Document:
     return bson.decode(base64.b64decode(packed), LENIENT)
+
+
+def read_ordinary(
+    entity: Entity, fields: Sequence[str] | None, batch: bytes
+) -> tuple[Column, Columns] | None:
+    """The ids, and these fields or all, straight from a batch's bytes. None unless all is as we write it."""
+    raw = raw_fields(batch)
+    if not raw or (ids := raw["_id"].strings()) is None:
+        return None
+    held, undeclared = _field_names(entity, [raw])
+    if undeclared:
+        return None
+    columns = {}
+    for name in held if fields is None else fields:
+        kind, field = entity.field(name).type, raw.get(stored_name(name))
+        if not field:
+            column: Column | None = blank(len(ids))
+        elif _arrow_type(kind) == pa.string():
+            column = None if (texts := field.strings()) is None else kind.from_arrow(texts)
+        else:
+            values, positions = field.distinct(LENIENT)
+            column = None if (distinct := _as_written(kind, values)) is None else distinct.take(positions)
+        if column is None:
+            return None
+        columns[name] = column
+    return ids, columns
 
 
 def read_whole(entity: Entity, documents: list[Document]) -> Columns:
