@@ -7,11 +7,13 @@ from typing import Literal
 from feedmill.domains.channels.items import Items
 from feedmill.model.arrow.cells import Column, Mask
 from feedmill.model.arrow.columns import Columns
+from feedmill.model.entity import KEY
 
 Format = Literal["csv", "tsv", "xml", "jsonl", "xlsx"]
 # Beside its output columns, a row has a unique KEY and these, which are not written to the file.
 # No output column can have a tab in its name.
 SKU, PRODUCT, PAID = "\tskuId", "\tproductId", "\tpaid"
+HIDDEN = (KEY, SKU, PRODUCT, PAID)
 
 
 @dataclass(frozen=True)
@@ -57,7 +59,10 @@ class Channel:
     formats: Sequence[Format]
     fields: Sequence[ChannelField] = ()
     # With `unless named`, a job gets the other items too if one of its formulas names [status].
-    active_only: Literal["always", "unless named", "never"] = "always"
+    # With `within active products`, a product that has no active item is listed whole.
+    active_only: Literal["always", "unless named", "within active products", "never"] = "always"
+    # Whether one bad item leaves out its whole product, as a shop may delete variants that a file lacks.
+    whole_products: bool = False
     # Further rules, about the items and their values, field by field.
     check: Callable[[Items, Columns], Iterable[Problem]] = lambda items, values: ()
     # Makes the file's rows from the items that passed the rules and their values, field by field. It may add
@@ -67,6 +72,8 @@ class Channel:
     order: Callable[[list[str]], list[str]] = list
     # Whether a column that is blank in every row is written.
     empty_columns: bool = True
+    # Written even so if the job's published file has them. Else a shop would not learn that a sale is over.
+    lasting_columns: Sequence[str] = ()
     # A longer CSV file is split between products, and its parts are zipped.
     max_bytes: int | None = None
     # Between the values of a list, in CSV and TSV.

@@ -15,7 +15,7 @@ import pyarrow as pa
 
 from feedmill.domains.catalog.rules.price_holds import price_swings
 from feedmill.domains.channels.batch_file import append, batches, new_file, stored_batches
-from feedmill.domains.channels.channel import PAID, PRODUCT, SKU
+from feedmill.domains.channels.channel import HIDDEN, PAID, SKU
 from feedmill.domains.channels.items import rows_where
 from feedmill.domains.channels.params import ChannelParams
 from feedmill.domains.channels.publications import Edition
@@ -27,7 +27,6 @@ from feedmill.model.entity import KEY, show_key
 from feedmill.stores.files import files
 
 PARTITION_BYTES = 4 * 2**20
-HIDDEN = (KEY, SKU, PRODUCT, PAID)
 # In the files of changes, a column's earlier value has this before its name.
 BEFORE = "\tbefore "
 ACTIONS = ("delete", "update", "create")

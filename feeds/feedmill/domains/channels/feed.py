@@ -56,8 +56,9 @@ class ChannelFeed(Feed[ChannelParams]):
         return PIM.store(run).name if run.params.publish else None
 
     def plan(self, run: ChannelRun) -> Work:
-        plan, params = make_file(run), run.params
+        params = run.params
         published = _published(run) if params.publish else None
+        plan = make_file(run, published and published.current)
         plan.publishes = params.publish and bool(run.job)
         # A Meta file must not appear where Google fetches, just because one run asked for it.
         identity = published.current.identity if published else {}

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -80,6 +81,8 @@ class ItemReader:
         # If the parameters name none, the first one that is read.
         self.currency = params.currency
         self.found_price_list = False
+        # What a channel works out once for the whole run, by name.
+        self.memo: dict[str, Any] = {}
 
     def __iter__(self) -> Iterator["Items"]:
         self._check_locations()

@@ -39,6 +39,12 @@ class ChannelParams(ItemParams, ApprovalParams):
         default=None, description="By default `xml` for Google, and `csv` for the rest."
     )
     gzip: bool = Field(default=False, description="Compress the file.")
+    max_megabytes: float | None = Field(
+        default=None,
+        ge=0.001,
+        le=1e6,
+        description="A larger CSV file is split between products, and its parts are zipped.",
+    )
     where: Annotated[ItemFormula | None, BeforeValidator(lambda text: text or None)] = Field(
         default=None, description="A formula that chooses the items."
     )
@@ -102,6 +108,11 @@ class ChannelParams(ItemParams, ApprovalParams):
     @property
     def file_format(self) -> Format:
         return self.format or self.declaration.formats[0]
+
+    @property
+    def max_bytes(self) -> int | None:
+        limits = (self.declaration.max_bytes, int((self.max_megabytes or 0) * 1_000_000))
+        return min(filter(None, limits), default=None)
 
     @property
     def identity(self) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from pydantic import Field
 
 from feedmill.domains.catalog.entities import ATTRIBUTES
 from feedmill.domains.channels.batch_file import append, new_file, stored_batches
-from feedmill.domains.channels.comparison import HIDDEN
+from feedmill.domains.channels.channel import HIDDEN
 from feedmill.domains.channels.items import ItemReader
 from feedmill.domains.channels.params import ChannelParams
 from feedmill.domains.channels.publications import CamelModel, Edition
@@ -67,13 +67,14 @@ def error_file_key(run: ChannelRun) -> str:
     return run.key("left_out.csv")
 
 
-def make_file(run: ChannelRun) -> ChannelPlan:
+def make_file(run: ChannelRun, published: Edition | None = None) -> ChannelPlan:
     """Read the catalog once into a file of rows, and write the channel's file from that."""
     params, started = run.params, datetime.now(UTC)
     reader = ItemReader(RecordBrowser(run.tenant, params.catalog_id).view, params)
     builder, channel = RowBuilder(params), params.declaration
     # For each column in the order of first use, whether any row fills it.
     used = {name: bool(each.if_blank) for name, each in builder.fields.items()}
+    used |= {name: True for name in channel.lasting_columns if published and name in published.columns}
     causes: dict[tuple[str, str], Cause] = {}
     count = size = 0
     with (
@@ -106,6 +107,7 @@ def make_file(run: ChannelRun) -> ChannelPlan:
         rows=count,
         row_bytes=size,
         items=builder.written,
+        columns=names,
         identity=params.identity,
     )
     return ChannelPlan(

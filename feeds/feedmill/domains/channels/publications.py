@@ -37,6 +37,7 @@ class Edition(CamelModel):
     rows: int
     row_bytes: int
     items: int
+    columns: list[str] = []
     # The values of the parameters in IDENTITY.
     identity: dict[str, Any]
 

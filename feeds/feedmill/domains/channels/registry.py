@@ -2,6 +2,9 @@
 
 from feedmill.domains.channels.ad_platforms import GOOGLE, META
 from feedmill.domains.channels.channel import Channel
+from feedmill.domains.channels.shops.shopify import SHOPIFY
+from feedmill.domains.channels.shops.shopify_inventory import SHOPIFY_INVENTORY
+from feedmill.domains.channels.shops.woocommerce import WOOCOMMERCE
 
 CUSTOM = Channel(
     name="custom",
@@ -14,6 +17,9 @@ CHANNELS = {
     for channel in (
         GOOGLE,
         META,
+        SHOPIFY,
+        SHOPIFY_INVENTORY,
+        WOOCOMMERCE,
         CUSTOM,
     )
 }

@@ -77,6 +77,12 @@ class RowBuilder:
                 Problem(name, repeated, "An earlier item has the same. Make it unique", values[name])
             )
         bad = _any(problems, len(items))
+        if self.channel.whole_products and bad.any():
+            products = items["productId"]
+            others = ~bad & (locate(products, products.filter(bad)) >= 0)
+            cause = "Another variant of the product is left out. Correct that one"
+            problems.append(Problem("productId", others, cause, products))
+            bad |= others
         self.left_out += int(bad.sum())
         self.written += int((~bad).sum())
         if "availability" in self.fields.keys() - self.params.fields.keys():
@@ -88,8 +94,12 @@ class RowBuilder:
     def _chosen(self, items: Items) -> tuple[Items, Columns]:
         """The items to list, and the problems of those for which the filter failed."""
         rule = self.channel.active_only
-        if rule == "always" or (rule == "unless named" and "status" not in self.named):
+        if rule in ("always", "within active products") or (
+            rule == "unless named" and "status" not in self.named
+        ):
             active = among(items["status"], ["ACTIVE"])
+            if rule == "within active products":
+                active |= locate(items["productId"], items["productId"].filter(active)) < 0
             self.inactive += int((~active).sum())
             items = items.only(active)
         if not (self.params.where and len(items)):

@@ -55,9 +55,9 @@ def write_file(params: ChannelParams, headings: Sequence[Heading], rows: Rows, s
 
         def parts() -> Iterator[tuple[int, bytes]]:
             lines = ((each[PRODUCT], _lines(channel, headings, each, delimiter)) for each in rows())
-            return _split(lines, channel.max_bytes and channel.max_bytes - len(header))
+            return _split(lines, params.max_bytes and max(params.max_bytes - len(header), 1))
 
-        if channel.max_bytes and any(number for number, _ in parts()):
+        if params.max_bytes and any(number for number, _ in parts()):
             return _write_parts(stem, format, header, parts())
         pieces = chain([header], (piece for _, piece in parts()))
     key = f"{stem}.{format}{'.gz' if params.gzip else ''}"

@@ -26,74 +26,76 @@ class ShopifyColumn:
     name: str
     # Other headers for it, such as that of Shopify's current template.
     aliases: tuple[str, ...] = ()
-    # For a column that no field holds: whether it is kept with the PRODUCT or the VARIANT.
-    kept_with: str | None = None
+    # Whether it tells of the PRODUCT, in its first row, or of a VARIANT.
+    level: str | None = None
+    # Whether an import keeps its cells in `shopColumns`.
+    kept: bool = False
 
 
-def _read(name: str, *aliases: str) -> ShopifyColumn:
-    return ShopifyColumn(name, aliases)
+def _read(level: str | None, name: str, *aliases: str) -> ShopifyColumn:
+    return ShopifyColumn(name, aliases, level)
 
 
-def _of_product(name: str, *aliases: str) -> ShopifyColumn:
-    return ShopifyColumn(name, aliases, PRODUCT)
-
-
-def _of_variant(name: str, *aliases: str) -> ShopifyColumn:
-    return ShopifyColumn(name, aliases, VARIANT)
+def _kept(level: str, name: str, *aliases: str) -> ShopifyColumn:
+    return ShopifyColumn(name, aliases, level, kept=True)
 
 
 OPTIONS = [(f"Option{number} Name", f"Option{number} Value") for number in (1, 2, 3)]
 # In the order of Shopify's export.
 COLUMNS = (
-    _read("Handle", "URL handle"),
-    _read("Title"),
-    _read("Body (HTML)", "Description", "Body HTML"),
-    _read("Vendor"),
-    _read("Product Category", "Standardized Product Type", "Standard Product Type"),
-    _read("Type", "Custom Product Type"),
-    _read("Tags"),
-    _of_product("Published", "Published on online store"),
+    _read(None, "Handle", "URL handle"),
+    _read(PRODUCT, "Title"),
+    _read(PRODUCT, "Body (HTML)", "Description", "Body HTML"),
+    _read(PRODUCT, "Vendor"),
+    _read(PRODUCT, "Product Category", "Standardized Product Type", "Standard Product Type"),
+    _read(PRODUCT, "Type", "Custom Product Type"),
+    _read(PRODUCT, "Tags"),
+    _kept(PRODUCT, "Published", "Published on online store"),
     *(
         column
         for name, value in OPTIONS
-        for column in (_read(name), _read(value), _of_product(name.replace("Name", "Linked To")))
+        for column in (
+            _read(PRODUCT, name),
+            _read(VARIANT, value),
+            _kept(PRODUCT, name.replace("Name", "Linked To")),
+        )
     ),
-    _read("Variant SKU", "SKU"),
-    _read("Variant Grams", "Weight value (grams)"),
-    _of_variant("Variant Inventory Tracker", "Inventory tracker"),
-    _of_variant("Variant Inventory Qty", "Inventory quantity"),
-    _of_variant("Variant Inventory Policy", "Continue selling when out of stock", "Inventory policy"),
-    _of_variant("Variant Fulfillment Service", "Fulfillment service"),
-    _read("Variant Price", "Price"),
-    _read("Variant Compare At Price", "Compare-at price"),
-    _of_variant("Variant Requires Shipping", "Requires shipping"),
-    _of_variant("Variant Taxable", "Charge tax"),
+    _read(VARIANT, "Variant SKU", "SKU"),
+    _read(VARIANT, "Variant Grams", "Weight value (grams)"),
+    _kept(VARIANT, "Variant Inventory Tracker", "Inventory tracker"),
+    _kept(VARIANT, "Variant Inventory Qty", "Inventory quantity"),
+    _kept(VARIANT, "Variant Inventory Policy", "Continue selling when out of stock", "Inventory policy"),
+    _kept(VARIANT, "Variant Fulfillment Service", "Fulfillment service"),
+    _read(VARIANT, "Variant Price", "Price"),
+    _read(VARIANT, "Variant Compare At Price", "Compare-at price"),
+    _kept(VARIANT, "Variant Requires Shipping", "Requires shipping"),
+    _kept(VARIANT, "Variant Taxable", "Charge tax"),
     *(
-        _of_variant(f"Unit Price {part} Measure{unit}")
+        _kept(VARIANT, f"Unit Price {part} Measure{unit}")
         for part in ("Total", "Base")
         for unit in ("", " Unit")
     ),
-    _read("Variant Barcode", "Barcode", "Barcodes", "Variant Barcodes"),
-    _read("Image Src", "Product image URL"),
-    _read("Image Position"),
-    _read("Image Alt Text"),
-    _of_product("Gift Card"),
-    _of_product("SEO Title"),
-    _of_product("SEO Description"),
-    _of_variant("Google Shopping / MPN", "Google Shopping / Manufacturer part number (MPN)"),
+    _read(VARIANT, "Variant Barcode", "Barcode", "Barcodes", "Variant Barcodes"),
+    _read(None, "Image Src", "Product image URL"),
+    _read(None, "Image Position"),
+    _read(None, "Image Alt Text"),
+    _kept(PRODUCT, "Gift Card"),
+    _kept(PRODUCT, "SEO Title"),
+    _kept(PRODUCT, "SEO Description"),
+    _kept(VARIANT, "Google Shopping / MPN", "Google Shopping / Manufacturer part number (MPN)"),
     # A media record names a SKU only if no other variant has the same image.
-    _of_variant("Variant Image", "Variant image URL"),
-    _of_variant("Variant Weight Unit", "Weight unit for display"),
-    _of_variant("Variant Tax Code", "Tax code"),
-    _of_variant("Cost per item", "Variant Cost"),
+    _kept(VARIANT, "Variant Image", "Variant image URL"),
+    _kept(VARIANT, "Variant Weight Unit", "Weight unit for display"),
+    _kept(VARIANT, "Variant Tax Code", "Tax code"),
+    _kept(VARIANT, "Cost per item", "Variant Cost"),
     *(
-        _of_variant(f"Variant Packed {part}", f"Packed product {part}")
+        _kept(VARIANT, f"Variant Packed {part}", f"Packed product {part}")
         for part in ("Length", "Width", "Height", "Dimension Unit")
     ),
-    _of_variant("Variant HS Code", "HS Code"),
-    _of_variant("Variant Country of Origin", "COO"),
-    _of_product("Collection"),
-    _read("Status"),
+    _kept(VARIANT, "Variant HS Code", "HS Code"),
+    _kept(VARIANT, "Variant Country of Origin", "COO"),
+    _kept(PRODUCT, "Collection"),
+    _read(PRODUCT, "Status"),
 )
 ALIASES = {alias: column.name for column in COLUMNS for alias in column.aliases}
 # Columns whose headers name a market or one of Google's attributes.
@@ -146,7 +148,7 @@ def _unread(rows: SheetRows, level: str) -> dict[str, FieldValues]:
     found = {}
     for name in distinct_names(rows):
         if column := declared.get(fold(name)):
-            if column.kept_with == level:
+            if column.kept and column.level == level:
                 found[column.name] = rows[name]
         elif re.fullmatch(FAMILIES[level], name, re.I):
             found[name.strip()] = rows[name]

@@ -6,7 +6,6 @@ rows that describe the product), `@sku` (rows that are a sellable SKU) and `@ite
 
 import html
 import re
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -70,10 +69,13 @@ def stock(
     ]
 
 
+def decode_entities(text: str) -> str:
+    """Such as `&amp;`. The semicolon is required, so that the `&copy` of `R&copy=1` stays."""
+    return re.sub(ENTITY, lambda entity: html.unescape(entity[0]), text)
+
+
 def unescape_html(values: FieldValues) -> FieldValues:
-    """Decode entities such as `&amp;`. The semicolon is required, so that the `&copy` of `R&copy=1` stays."""
-    decode = partial(re.sub, ENTITY, lambda entity: html.unescape(entity[0]))
-    return values.holding(map_where(values.text, values.matches(ENTITY), decode))
+    return values.holding(map_where(values.text, values.matches(ENTITY), decode_entities))
 
 
 def without_apostrophe(ids: FieldValues) -> FieldValues:

@@ -116,6 +116,10 @@ def _beside_fields(
         # Only the first brand is stored, and categories have no order.
         several = columns[header].matches(",") if header in ("Brands", "Categories") else False
         kept[header] = kept_if(columns[header], variation | several)
+    for header in filter(re.compile(r"Attribute \d+ value").match, columns):
+        # Older exports leave the commas of a variation's one value bare, and the importer would cut it there.
+        escaped = columns[header].replacing(r"\\?,", r"\\,").only(variation)
+        kept[header] = escaped.otherwise(columns[header])
     for header, kind in SALE_DATES.items():
         # A time with no offset is the shop's own, which the export cannot work out from UTC.
         date = columns.get(header, rows.nothing).only(whole)

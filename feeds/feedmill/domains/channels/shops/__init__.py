@@ -1,0 +1,1 @@
+"""The channels that write the files of shops' own importers."""

@@ -1,0 +1,43 @@
+"""What the shops' channels share: their rows, and what they must know of the whole catalog."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+import pyarrow as pa
+
+from feedmill.domains.catalog.entities import PRODUCTS, SKUS
+from feedmill.domains.catalog.shops.kept_columns import FIELD, kept_for
+from feedmill.domains.channels.channel import PRODUCT, SKU
+from feedmill.domains.channels.items import ItemReader
+from feedmill.model.arrow.columns import Columns
+from feedmill.model.entity import KEY, SEPARATOR
+
+# None is a value that we do not hold. An empty text is a blank that we mean, so its column is written.
+Row = dict[str, str | None]
+NO_PRICE = "There is no price in this currency. Import one"
+
+
+def identified(cells: Mapping[str, str | None], product_id: str, sku_id: str | None, *key: str) -> Row:
+    """A row with what a comparison needs. `key` tells it from others with the same product and SKU."""
+    return {KEY: SEPARATOR.join([sku_id or product_id, *key]), PRODUCT: product_id, SKU: sku_id, **cells}
+
+
+def as_columns(rows: Sequence[Row], required: Iterable[str]) -> Columns:
+    names = dict.fromkeys([KEY, PRODUCT, SKU, *required, *(name for row in rows for name in row)])
+    return {name: pa.array([row.get(name) for row in rows], pa.string()) for name in names}
+
+
+def kept_headers(reader: ItemReader, shop: str) -> list[str]:
+    """The headers that any product or SKU has kept for this shop. The catalog is read for them once a run."""
+    if "kept headers" not in reader.memo:
+        headers: set[str] = set()
+        for entity in (PRODUCTS, SKUS):
+            for page in reader.view.catalog.pages(entity, [FIELD]):
+                for stored in page[FIELD].unique().to_pylist():
+                    headers.update(kept_for(shop, stored))
+        reader.memo["kept headers"] = sorted(headers)
+    return list(reader.memo["kept headers"])
+
+
+def defaults_in_use(defaults: Mapping[str, str], headers: Sequence[str]) -> Row:
+    """A shop refuses or misreads a blank in these columns, so once one product fills them, all must."""
+    return {name: value for name, value in defaults.items() if name in headers}
