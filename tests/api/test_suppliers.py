@@ -30,8 +30,9 @@ def test_a_supplier_is_listed_and_its_problems_are_reported(api, rig, importer, 
     ok(api.post(f"/batches/{JOB}/jobs", json=promised), 201)
 
     def acme():
-        [job] = next(one for one in ok(api.get("/suppliers"))["items"] if one["sender"] == "acme")["jobs"]
-        return job
+        found = next(one for one in ok(api.get("/suppliers"))["items"] if one["sender"] == "acme")
+        [job] = found["jobs"]
+        return job | found
 
     def move(run, hours_back):
         moment = now(-hours_back * 3600)
@@ -79,7 +80,7 @@ def test_a_supplier_is_listed_and_its_problems_are_reported(api, rig, importer, 
         alerts.queue_digests()
     [daily] = sent("digest")
     subject, text = alerts._email(Event.model_validate(daily))
-    assert subject == f"[Feedmill] {tenant}: daily digest, 1 held, 2 late, 1 rows rejected"
+    assert subject == f"[Feedmill] {tenant}: daily digest (held: 1, late: 2, rejected rows: 1)"
     assert held.run_request_id in text and f"{JOB}/{JOB}: 4 completed; 5 rows, 1 REJECTED" in text
     alerts.DELIVERIES().delete_many({"instanceId": tenant})
 

@@ -15,6 +15,7 @@ from feedmill.cli import (
     runs,
     schedules,
     stack,
+    suppliers,
     trace,
 )
 from feedmill.cli.output import PROGRAM, run
@@ -40,6 +41,7 @@ def application() -> typer.Typer:
         runs,
         schedules,
         stack,
+        suppliers,
         trace,
     ):
         if server_is_installed() or module not in (demo, operating, stack):

@@ -1,6 +1,7 @@
 """Follow a run to its end, and tell a person or a script how it went."""
 
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NoReturn
 
@@ -120,7 +121,19 @@ def _describe(client: Client, run: Run, result: Resource) -> None:
         say(" ".join(filter(None, [approval["decision"].capitalize(), by, f"at {approval['at']}", comment])))
     if run["filesRemoved"]:
         say("Its files are gone: the export expired, or its person was erased.")
-    say(*_what_next(client, run))
+    say(*_chain(run), *_what_next(client, run))
+
+
+def _chain(run: Run) -> Iterator[str]:
+    if (cause := run["startedBy"]) and cause["runRequestId"]:
+        yield f"Started by run {cause['runRequestId']} of {cause['jobId']}"
+    elif cause:
+        yield "Started because a sale began or ended"
+    for following in run["nextRuns"]:
+        if following["runRequestId"]:
+            yield f"It started run {following['runRequestId']} of {following['jobId']}"
+        else:
+            yield ": ".join(filter(None, [f"It will start {following['jobId']}", following["waitingFor"]]))
 
 
 def _what_next(client: Client, run: Run) -> list[str]:

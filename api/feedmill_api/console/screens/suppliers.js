@@ -1,7 +1,6 @@
 // Each sender: its last file, whether the next is late, and the chain that its files start.
 
 import { every } from "../shared/api.js";
-import { box, h } from "../shared/dom.js";
 import { moment, NONE, number } from "../shared/format.js";
 import { live } from "../shared/live.js";
 import { badge, card, empty, link, muted, page, status, twoLines } from "../shared/parts.js";
@@ -28,43 +27,43 @@ function figure(name, tone) {
   };
 }
 
-function stepState(step) {
-  if (step.switchedOff) return badge(step.waitingFor ? "Off, with a run waiting" : "Off", "warn");
-  return [step.status ? status(step.status) : muted("No run yet"), step.waitingFor && muted(step.waitingFor)];
+function latestRun({ runRequestId, status: name }) {
+  return runRequestId ? link(runHref(runRequestId), status(name)) : muted("None yet");
 }
 
-function chain(job) {
-  if (job.chain.length < 2) return muted("None");
-  const item = (step, at) => {
-    const previous = job.chain[at - 1];
-    // Where the chain branches, the step above is not the one that this follows.
-    const branches = previous && step.after !== `${previous.batchId}/${previous.jobId}`;
-    const name = step.runRequestId ? link(runHref(step.runRequestId), step.name) : step.name;
-    return h("li", null, box("actions", name, branches && muted(`after ${step.after}`), stepState(step)));
-  };
-  return h("ol", { class: "timeline" }, job.chain.map(item));
-}
+const CHAIN = [
+  ["Chain", (step) => twoLines(step.name, `${step.batchId}/${step.jobId}`), "third"],
+  ["Runs after", (step) => step.after ?? muted("It comes first")],
+  ["Latest run", latestRun],
+  ["Waiting", (step) => step.waitingFor ?? (step.switchedOff ? badge("Switched off", "warn") : NONE), "third"],
+];
 
 const COLUMNS = [
-  ["Job", (job) => twoLines(job.name, job.jobId)],
-  ["Last file", lastFile],
+  ["Job", (job) => twoLines(job.name, `${job.batchId}/${job.jobId}`), "third"],
+  ["Last file", lastFile, "nowrap"],
   ["Next file", nextFile, "nowrap"],
   ["Rows", figure("rows"), "number"],
   ["Rejected", figure("rejectedRows", "bad"), "number"],
   ["Protected", figure("protected", "warn"), "number"],
-  ["Chain", chain, "third"],
 ];
 
 function supplierCards(suppliers) {
   if (!suppliers.length) {
     const advice = "Give an import job or a profile a sender, and it is listed here.";
-    return card({}, empty("No suppliers yet", advice, may("viewBatch") && link(href("jobs"), "Open jobs", "button")));
+    const jobs = may("viewBatch") && link(href("jobs"), "Open jobs", "button");
+    return card({}, empty("No suppliers yet", advice, jobs));
   }
-  return suppliers.map(({ sender, jobs }) => card({ title: sender }, table(`Files of ${sender}`, COLUMNS, jobs)));
+  return suppliers.map(({ sender, jobs, chain }) =>
+    card(
+      { title: sender },
+      table(`Files of ${sender}`, COLUMNS, jobs),
+      chain.length > 0 && table(`Chain of ${sender}`, CHAIN, chain),
+    ),
+  );
 }
 
 export function suppliersScreen() {
-  const note = "Each sender's last file. Protected records kept a value of another sender's, or of a person's.";
+  const note = "Each sender's last file. In a protected record, a field kept what someone else had set.";
   return page(
     { title: "Suppliers", note },
     live(

@@ -29,7 +29,9 @@ def store_uri(store: str) -> str:
 
 def note_updates(run: RunState, *, job_has_worked: bool) -> None:
     """A second call for the same run does nothing."""
-    counts = {name: (run.result or {}).get(name, 0) for name in COUNTS} if run.store else {}
+    # A channel's export takes the catalog's turn too, but its counts are of the items in its file.
+    writes = run.store and run.feed.direction != "export"
+    counts = {name: (run.result or {}).get(name, 0) for name in COUNTS} if writes else {}
     uris = [job_uri(run.instance_id, f"{run.batch_id}/{run.job_id}")] if job_has_worked else []
     if run.store and any(counts.values()):
         uris.append(store_uri(run.store))

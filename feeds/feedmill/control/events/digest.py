@@ -72,9 +72,9 @@ def digest_email(sent: Event) -> tuple[str, str]:
         "failed": sum(job["failed"] for job in jobs),
         "held": len(held),
         "late": len(late),
-        "rows rejected": sum(job["rejectedRows"] for job in jobs),
+        "rejected rows": sum(job["rejectedRows"] for job in jobs),
     }
-    summary = ", ".join(f"{count:,} {what}" for what, count in problems.items() if count) or "no problems"
+    summary = ", ".join(f"{what}: {count:,}" for what, count in problems.items() if count) or "no problems"
     sections = {
         "Waiting for approval": [
             f"{run['batchId']}/{run['jobId']}: run {run['runRequestId']}" for run in held
@@ -88,4 +88,4 @@ def digest_email(sent: Event) -> tuple[str, str]:
         lines += [title, *(f"  {item}" for item in [*items[:MOST_LISTED], *more]), ""] if items else []
     if address := settings().base_url.rstrip("/"):
         lines.append(f"{address}/v1/console#/{sent.instance_id}/suppliers")
-    return f"[Feedmill] {sent.instance_id}: daily digest, {summary}", "\n".join(lines)
+    return f"[Feedmill] {sent.instance_id}: daily digest ({summary})", "\n".join(lines)

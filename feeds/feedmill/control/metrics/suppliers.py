@@ -54,13 +54,15 @@ class SupplierJob(Record):
     last_file: LastFile | None
     next_file_due_at: datetime | None = Field(description="Null while it is not known how often files come.")
     late: bool
-    chain: list[ChainStep] = Field(description="The jobs before it, itself, and those after it, in order.")
 
 
 class Supplier(Record):
     sender: str
     late: bool
     jobs: list[SupplierJob] = Field(description="The jobs that take its files.")
+    chain: list[ChainStep] = Field(
+        description="Those of them that are chained, with the jobs before and after."
+    )
 
 
 def _senders(tenant: str, jobs: dict[str, Job]) -> dict[str, set[str]]:
@@ -110,8 +112,11 @@ class _Chains:
         self.jobs = jobs
         self.waiting = {(one.batch_id, one.job_id): one.waiting_for for one in chain_starts.waiting(tenant)}
 
-    def through(self, job: Job) -> list[ChainStep]:
-        return [self._step(one) for one in (*self._before(job), job, *self._after(job))]
+    def through(self, jobs: list[Job]) -> list[ChainStep]:
+        """Each job comes once, below the one that it runs after."""
+        chains = [[*self._before(job), job, *self._after(job)] for job in jobs]
+        steps = {job.path: job for chain in chains if len(chain) > 1 for job in chain}
+        return [self._step(job) for job in steps.values()]
 
     def _before(self, job: Job) -> list[Job]:
         previous = self.jobs.get(job.after or "")
@@ -137,7 +142,7 @@ class _Chains:
         )
 
 
-def _supplier_job(sender: str, job: Job, chains: _Chains) -> SupplierJob:
+def _supplier_job(sender: str, job: Job) -> SupplierJob:
     ids = job.model_dump(include={"instance_id", "batch_id", "job_id"})
     files = ids | SENDERS_FILES | {"jobConfig.sender": {"$eq": sender, "$gt": ""}, "undoOf": None}
     newest_first = order("-startTime")
@@ -153,7 +158,6 @@ def _supplier_job(sender: str, job: Job, chains: _Chains) -> SupplierJob:
         last_file=_last_file(RunState.model_validate(last)) if last else None,
         next_file_due_at=due,
         late=bool(due and due < now()),
-        chain=chains.through(job),
     )
 
 
@@ -163,6 +167,8 @@ def suppliers(tenant: str) -> list[Supplier]:
     jobs = {job.path: job for job in map(Job.model_validate, stored)}
     chains, found = _Chains(tenant, jobs), []
     for sender, paths in _senders(tenant, jobs).items():
-        own = [_supplier_job(sender, job, chains) for path, job in jobs.items() if path in paths]
-        found.append(Supplier(sender=sender, late=any(job.late for job in own), jobs=own))
+        own = [job for path, job in jobs.items() if path in paths]
+        shown = [_supplier_job(sender, job) for job in own]
+        late = any(job.late for job in shown)
+        found.append(Supplier(sender=sender, late=late, jobs=shown, chain=chains.through(own)))
     return sorted(found, key=lambda supplier: (not supplier.late, supplier.sender.lower()))
