@@ -5,15 +5,18 @@ from typing import Annotated, Any
 from urllib.parse import urlsplit
 
 from fastapi import Depends, Query, Request
+from fastapi.concurrency import run_in_threadpool
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
 from feedmill.control.actor import Actor
 from feedmill.control.cron.timing import moment
+from feedmill.control.definitions import api_keys
 from feedmill.control.orchestrator import Orchestrator
 from feedmill.control.paging import Paging, Period
 from feedmill.control.storage import Id, Record, checked
 from feedmill.model.errors import BadInput, FeedmillError, Forbidden
 from feedmill.settings import settings
+from feedmill_api import job_limits
 from feedmill_api.caller import Caller
 
 Bearer = Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))]
@@ -36,10 +39,33 @@ def _same_origin(request: Request) -> bool:
     return urlsplit(request.headers.get("origin", "")).netloc == request.url.netloc
 
 
-async def signed_in(request: Request, _: Bearer) -> Caller:
+def _key_holder(request: Request, token: str) -> Caller | None:
+    if not (key := api_keys.use_key(token)):
+        return None
+    privileges = frozenset(key.privileges)
+    # A user's key loses whatever the user has lost since.
+    if key.account:
+        maker: Caller | None = request.app.state.find_account(key.account)
+        if not maker or (maker.tenants is not None and key.instance_id not in maker.tenants):
+            return None
+        privileges &= maker.privileges
+    jobs = None if key.jobs is None else frozenset(key.jobs)
+    return Caller(api_keys.NAME_PREFIX + key.name, privileges, frozenset([key.instance_id]), jobs=jobs)
+
+
+async def identify(request: Request, bearer: Bearer) -> Caller | None:
+    """The holder of an API key, or else whoever the host knows the request to come from."""
+    if bearer and bearer.credentials.startswith(api_keys.TOKEN_PREFIX):
+        return await run_in_threadpool(_key_holder, request, bearer.credentials)
     found: Caller | None = await request.app.state.identify(request)
-    if not found:
+    return found
+
+
+async def signed_in(request: Request, bearer: Bearer) -> Caller:
+    if not (found := await identify(request, bearer)):
         raise Unauthenticated
+    if found.jobs is not None:
+        job_limits.check_route(request, found.jobs)
     if found.by_cookie and request.method not in ("GET", "HEAD") and not _same_origin(request):
         raise Forbidden("A write from another site needs a bearer token, not a cookie", code="CSRF_REFUSED")
     return found

@@ -23,6 +23,7 @@ from feedmill_api.routes import (
     events,
     gdpr,
     journal,
+    keys,
     monitoring,
     objects,
     overview,
@@ -49,6 +50,7 @@ ROUTES = (
     events,
     gdpr,
     journal,
+    keys,
     monitoring,
     objects,
     overview,
@@ -66,8 +68,12 @@ ROUTES = (
 
 
 def create_app(
-    identify: Callable[[Request], Awaitable[Caller | None]], orchestrator: Orchestrator
+    identify: Callable[[Request], Awaitable[Caller | None]],
+    orchestrator: Orchestrator,
+    find_account: Callable[[str], Caller | None] = lambda account: None,
 ) -> FastAPI:
+    """`find_account` gives a user as they are now, by `Caller.account`, or None if they are gone."""
+
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         with reconciling(orchestrator):
@@ -85,6 +91,7 @@ def create_app(
         swagger_ui_parameters={"validatorUrl": None},
     )
     app.state.identify, app.state.orchestrator = identify, orchestrator
+    app.state.find_account = find_account
     app.add_middleware(CheckedBodies)
     handle_errors(app)
     for module in ROUTES:

@@ -35,6 +35,10 @@ class Caller:
     operator: bool = False
     # Known by a cookie alone, which another site can make a browser send.
     by_cookie: bool = False
+    # Identifies a user to the host's `find_account`, even if their name is later given to someone else.
+    account: str | None = None
+    # The jobs that an API key is limited to. None is every job.
+    jobs: frozenset[str] | None = None
 
     def require(self, *privileges: str) -> None:
         """Raise unless the caller has at least one of these privileges. With none named, anyone passes."""
@@ -44,4 +48,4 @@ class Caller:
     def acting_for(self, tenant: str) -> Actor:
         if self.tenants is not None and tenant not in self.tenants:
             raise Forbidden(f"You do not belong to the tenant '{tenant}'")
-        return Actor(self.name, tenant, self.privileges)
+        return Actor(self.name, tenant, self.privileges, self.jobs)

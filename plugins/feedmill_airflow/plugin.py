@@ -13,14 +13,14 @@ from feedmill_airflow.timetable import ScheduleTimetable
 @asynccontextmanager
 async def _serving(shell: FastAPI) -> AsyncIterator[None]:
     # Every Airflow process loads the plugin, and only the API server should pay for the routes.
-    from feedmill_airflow.auth import identify
+    from feedmill_airflow.auth import find_account, identify
     from feedmill_airflow.emails import refuse_emails
     from feedmill_airflow.orchestrator import AirflowOrchestrator, lock_before_savepoints
     from feedmill_api.app import create_app
 
     lock_before_savepoints()
     refuse_emails()
-    app = create_app(identify, AirflowOrchestrator())
+    app = create_app(identify, AirflowOrchestrator(), find_account)
     shell.mount("", app)
     async with app.router.lifespan_context(app):
         yield

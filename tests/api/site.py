@@ -29,6 +29,10 @@ def bearer(tenants, privileges=PRIVILEGES):
     return {"Authorization": f"Bearer {token(tenants, privileges)}"}
 
 
+def client_with(app, headers=None):
+    return TestClient(app, base_url="http://testserver/v1", root_path="/v1", headers=headers)
+
+
 def ok(reply, status=200):
     assert reply.status_code == status, reply.text
     return reply.json()
@@ -54,10 +58,10 @@ def app():
 def anyone(app, rig):
     """A client with no token. Without `with`, the app starts no reconciler."""
     app.state.orchestrator = rig.airflow
-    return TestClient(app, base_url="http://testserver/v1", root_path="/v1")
+    return client_with(app)
 
 
 @pytest.fixture
 def api(anyone, tenant):
     """A client with every privilege in one tenant."""
-    return TestClient(anyone.app, base_url="http://testserver/v1", root_path="/v1", headers=bearer([tenant]))
+    return client_with(anyone.app, bearer([tenant]))

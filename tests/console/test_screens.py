@@ -11,7 +11,7 @@ from feedmill_airflow.roles import PERSONAS
 from tests.api.site import CATALOG
 
 SCREENS = ("overview", "catalog", "import", "export", "runs", "trace", "jobs", "schedules", "privacy")
-SCREENS += ("channels", "channels/edit", "sources", "alerts")
+SCREENS += ("channels", "channels/edit", "sources", "alerts", "keys")
 
 
 def test_a_batch_a_job_and_a_schedule_are_made_changed_and_deleted(console, visit, merchant):

@@ -85,7 +85,9 @@ def test_an_alert_is_made_tested_and_changed(console, visit, merchant, stack, te
         stack.login().post("/api/v2/connections", json=hook).raise_for_status()
         visit("alerts", PERSONAS["operations"])
         console.press("New alert")
-        expect(console.front.locator("datalist option")).to_have_attribute("value", tenant)
+        expect(console.front.locator("datalist option", has_text="webhook")).to_have_attribute(
+            "value", tenant
+        )
         console.enter({"Name": "Ops", "Send through": tenant})
         assert console.barriers() == []
         console.press("Create alert")

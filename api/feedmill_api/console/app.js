@@ -6,6 +6,7 @@ import { channelsScreen } from "./screens/channels.js";
 import { exportScreen } from "./screens/export.js";
 import { importScreen } from "./screens/import.js";
 import { jobsScreen } from "./screens/jobs.js";
+import { keysScreen } from "./screens/keys.js";
 import { followSession, signIn } from "./screens/login.js";
 import { mappingScreen } from "./screens/mapping.js";
 import { overviewScreen } from "./screens/overview.js";
@@ -49,6 +50,7 @@ const SCREENS = [
   { name: "schedules", title: "Schedules", draw: schedulesScreen, open: () => may("viewBatch") },
   { name: "sources", title: "Sources", draw: sourcesScreen, open: () => may("viewBatch") },
   { name: "alerts", title: "Alerts", draw: alertsScreen, open: () => may("viewBatch") },
+  { name: "keys", title: "API keys", draw: keysScreen, open: () => may("viewBatch") },
   {
     name: "privacy",
     title: "GDPR",

@@ -20,6 +20,7 @@ class Me(Record):
     tenants: list[str] | None = Field(description="Null is every tenant.")
     privileges: list[str]
     operator: bool = Field(description="May use Airflow's own UI and API.")
+    jobs: list[str] | None = Field(description="The jobs that an API key is limited to. Null is every job.")
 
 
 class FeedInfo(Record):
@@ -44,7 +45,11 @@ class FeedInfo(Record):
 async def who_am_i(caller: Who) -> Me:
     tenants = None if caller.tenants is None else sorted(caller.tenants)
     return Me(
-        name=caller.name, tenants=tenants, privileges=sorted(caller.privileges), operator=caller.operator
+        jobs=None if caller.jobs is None else sorted(caller.jobs),
+        name=caller.name,
+        tenants=tenants,
+        privileges=sorted(caller.privileges),
+        operator=caller.operator,
     )
 
 

@@ -3,7 +3,7 @@
 import mimetypes
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Depends, Query, Request, Response
+from fastapi import APIRouter, Depends, Query, Response
 
 from feedmill.control.actor import Actor
 from feedmill.control.paging import Listing, listing
@@ -13,7 +13,7 @@ from feedmill.control.transfers import downloads
 from feedmill.domains.privacy.data_map import DataMap
 from feedmill.domains.privacy.declarations import GDPR_DELETE
 from feedmill.domains.privacy.receipts import ReceiptStatus
-from feedmill_api.access import Paged, needs
+from feedmill_api.access import Paged, identify, needs
 from feedmill_api.caller import Caller
 from feedmill_api.paths import RunId
 from feedmill_api.routes.uploads import BYTES, download_headers
@@ -64,14 +64,9 @@ def list_exports(
     )
 
 
-async def _anyone(request: Request) -> Caller | None:
-    found: Caller | None = await request.app.state.identify(request)
-    return found
-
-
 @router.get("/exports/{runRequestId}/{name}", response_class=Response, responses={200: BYTES})
 def download_export(
-    run_id: RunId, name: str, caller: Annotated[Caller | None, Depends(_anyone)], token: str = ""
+    run_id: RunId, name: str, caller: Annotated[Caller | None, Depends(identify)], token: str = ""
 ) -> Response:
     """The target of `downloadUrl` and `jsonUrl`, which only a reader with gdprDownload is given.
 

@@ -13,6 +13,8 @@ from feedmill.control.runs.commands import actions, start
 from feedmill.control.runs.queries.responses import ShownRun, list_runs, shown
 from feedmill.control.runs.state.record import RunState, Status, get_run
 from feedmill.control.storage import Id, Record, given
+from feedmill.model.errors import NotFound
+from feedmill_api import job_limits
 from feedmill_api.access import Airflow, During, Paged, Server, needs
 from feedmill_api.paths import JOB, RUN, BatchId, JobId, RunId
 
@@ -69,9 +71,9 @@ def execute_job(
     body: Execution | None = None,
     key: Annotated[str | None, Header(alias="Idempotency-Key", max_length=255)] = None,
 ) -> ShownRun:
-    return shown(
-        actor, start.execute(airflow, actor, batch, job, body.parameters if body else {}, key), server
-    )
+    parameters = body.parameters if body else {}
+    job_limits.check_parameters(actor, batch, job, parameters)
+    return shown(actor, start.execute(airflow, actor, batch, job, parameters, key), server)
 
 
 @router.get(JOB + "/history")
@@ -113,7 +115,10 @@ def list_tenant_runs(
 @router.get("/runs/{runRequestId}")
 def find_run(actor: Viewer, run_id: RunId, server: Server) -> ShownRun:
     """A run by its id alone."""
-    return shown(actor, get_run(actor.tenant, run_id), server)
+    run = get_run(actor.tenant, run_id)
+    if not actor.sees_job(run.batch_id, run.job_id):
+        raise NotFound(f"Run '{run_id}' does not exist", code="BATCH_HISTORY_NOT_FOUND")
+    return shown(actor, run, server)
 
 
 @router.get(RUN)

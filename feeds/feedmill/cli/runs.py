@@ -32,11 +32,13 @@ def _line(run: Resource) -> Resource:
         decision not in (None, "APPROVED") and str(decision).lower(),
         run.get("waitingFor") and "waits its turn",
         run["status"] == "RUNNING" and f"{run['progress']:.0f}%",
+        result.get("noNewFile") and "no new file",
         run["backfilled"] and f"for {run['logicalDate']}",
     ]
+    file = run["source"]["path"] if run.get("source") else run["jobConfig"].get("fileUrl")
     said = ", ".join(str(note) for note in notes if note)
     return run | {
-        "file": str(run["jobConfig"].get("fileUrl") or "").rpartition("/")[2],
+        "file": str(file or "").rpartition("/")[2],
         "status": f"{run['status']} ({said})" if said else run["status"],
         "rows": result.get("totalRecords"),
         "rejected": result.get("failedRecords"),

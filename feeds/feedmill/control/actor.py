@@ -13,6 +13,11 @@ class Actor:
     tenant: str
     # None is every privilege, as Airflow's operators and schedules have.
     privileges: frozenset[str] | None = None
+    # The jobs that an API key is limited to, each as `batchId/jobId`. None is every job.
+    jobs: frozenset[str] | None = None
+
+    def sees_job(self, batch_id: str, job_id: str) -> bool:
+        return self.jobs is None or f"{batch_id}/{job_id}" in self.jobs
 
     def may(self, privilege: str | None) -> bool:
         return privilege is None or self.privileges is None or privilege in self.privileges

@@ -5,6 +5,7 @@ from typing import Any
 from feedmill.control.chains import next_jobs
 from feedmill.control.chains.assets import ASSET_UPDATES
 from feedmill.control.chains.sales import SALE_WATCHES
+from feedmill.control.definitions.api_keys import KEYS
 from feedmill.control.definitions.batches import BATCHES, JOBS
 from feedmill.control.definitions.chain_links import LINK_LOCKS
 from feedmill.control.definitions.crud import DefinitionKind
@@ -35,7 +36,7 @@ KINDS: list[DefinitionKind[Any]] = [BATCHES, JOBS, SCHEDULES, OBJECT_TYPES, PROF
 TABLES = [
     *(kind.table for kind in KINDS),
     *(HISTORY, SLICES, JOURNAL, CLEANUP_LIST, FETCHES, LAUNCHES),
-    *(EVENTS, alerts.DELIVERIES, UPLOADS, EXPORTS, PUBLICATIONS, RECEIPTS),
+    *(EVENTS, alerts.DELIVERIES, UPLOADS, EXPORTS, PUBLICATIONS, RECEIPTS, KEYS),
     *(CHAIN_STARTS, LINK_LOCKS, SALE_WATCHES, ASSET_UPDATES),
     MongoCollection(ANSWERS, [index("ttl", expireAfterSeconds=0)]),
 ]

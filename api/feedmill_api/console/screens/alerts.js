@@ -2,9 +2,8 @@
 
 import { post, write } from "../shared/api.js";
 import { createButton, editButton } from "../shared/definitions.js";
-import { h } from "../shared/dom.js";
-import { count, moment, words } from "../shared/format.js";
-import { button, dialog, field, fields, tick } from "../shared/forms.js";
+import { count, moment, OWN_ZONE, words } from "../shared/format.js";
+import { button, dialog, field, fields, ticks, zoneField } from "../shared/forms.js";
 import { actions, badge, card, empty, page, status, twoLines } from "../shared/parts.js";
 import { refresh } from "../shared/place.js";
 import { connectionField } from "../shared/remote-files.js";
@@ -15,6 +14,8 @@ const KINDS = {
   failed: "A run fails",
   held: "A run waits for approval",
   late: "A schedule is late",
+  rejectedRows: "A run rejects rows",
+  digest: "Each day, as a digest",
   completed: "A run completes",
   stopped: "A run is stopped",
 };
@@ -23,10 +24,8 @@ const DELIVERY_TONES = { DELIVERED: "good", FAILED: "bad", PENDING: "info" };
 const pathOf = (alert) => `webhooks/${alert.webhookId}`;
 const nameOf = (alert) => alert.name || alert.webhookId;
 
-function alertFields(alert = { events: ["failed", "held", "late"], to: [] }) {
+function alertFields(alert = { events: ["failed", "held", "late"], to: [], digestHour: 7, timezone: OWN_ZONE }) {
   const kinds = [...new Set([...Object.keys(KINDS), ...alert.events])];
-  const kindTick = (kind) =>
-    tick(KINDS[kind] ?? kind, { name: "events", value: kind, checked: alert.events.includes(kind) });
   return [
     connectionField("Send through", "connection", ["webhook", "email"], {
       value: alert.connection,
@@ -38,10 +37,12 @@ function alertFields(alert = { events: ["failed", "held", "late"], to: [] }) {
       value: alert.to.join(", "),
       hint: "Addresses, with commas between them. Leave it blank for a webhook.",
     }),
-    h("fieldset", null, h("legend", null, "When"), h("div", { class: "ticks" }, kinds.map(kindTick))),
+    ticks("When", "events", kinds.map((kind) => [kind, KINDS[kind] ?? kind]), alert.events),
     fields(
       field("Only this batch", "batchId", { value: alert.batchId, placeholder: "Any batch ID" }),
       field("Only this job", "jobId", { value: alert.jobId, placeholder: "Any job ID" }),
+      field("Hour of the digest", "digestHour", { type: "number", min: 0, max: 23, required: true, value: alert.digestHour }),
+      zoneField(alert.timezone),
     ),
   ];
 }

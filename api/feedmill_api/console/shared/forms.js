@@ -39,6 +39,12 @@ export const fields = (...children) => box("fields", children);
 export const tick = (label, attributes) =>
   h("label", { class: "tick" }, h("input", { type: "checkbox", ...attributes }), label);
 
+/** A checkbox for each pair of a value and its text. Together they give a list. */
+export function ticks(legend, name, choices, chosen) {
+  const one = ([value, text]) => tick(text, { name, value, checked: chosen.includes(value) });
+  return h("fieldset", null, h("legend", null, legend), box("ticks", choices.map(one)));
+}
+
 function valueOf(control) {
   const [type, text] = [control.getAttribute("type"), control.value.trim()];
   if (type === "checkbox") return control.checked;

@@ -13,6 +13,7 @@ const PATHS = {
   schedules: "M3 12a9 9 0 1 0 18 0a9 9 0 1 0-18 0M12 7v5l3 2",
   sources: "M4 4h16v6H4zM4 14h16v6H4zM8 7h.01M8 17h.01",
   alerts: "M6 17v-6a6 6 0 0 1 12 0v6M4 17h16M10 21h4",
+  keys: "M3 16a4 4 0 1 0 8 0a4 4 0 1 0-8 0M10 13l9-9M16 7l3 3",
   privacy: "M12 3l8 3v6c0 4-3 8-8 9c-5-1-8-5-8-9V6zM9 12l2 2 4-4",
   file: "M6 3h8l5 5v13H6zM14 3v5h5M9 13h7M9 17h7",
 };

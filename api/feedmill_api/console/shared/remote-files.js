@@ -51,6 +51,7 @@ export function transferTest(asked) {
     } catch (error) {
       fill(result, failure(error));
     }
+    result.lastElementChild.scrollIntoView({ block: "nearest" });
   };
   return [actions(button("Test", test)), result];
 }

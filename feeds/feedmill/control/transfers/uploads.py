@@ -81,6 +81,11 @@ def key_of(tenant: str, file_url: object) -> str:
     return key
 
 
+def is_upload_of(actor: Actor, file_url: object) -> bool:
+    key = key_of(actor.tenant, file_url)
+    return bool(UPLOADS().find_one({"uploadId": key.split("/")[2], "s3Key": key, "createdBy": actor.name}))
+
+
 def size_of(key: str) -> int:
     if (size := files().size(key)) is None:
         raise BadInput(

@@ -7,6 +7,7 @@ from zoneinfo import ZoneInfo
 from pymongo.errors import DuplicateKeyError
 
 from feedmill.control.actor import Actor
+from feedmill.control.definitions.api_keys import same_person
 from feedmill.control.definitions.parameters import needs_second_person
 from feedmill.control.orchestrator import Orchestrator
 from feedmill.control.runs.commands.queue import dispatch
@@ -164,7 +165,7 @@ def approve(
         _, job = runnable(state.instance_id, state.batch_id, state.job_id)
         # The job may have come to need one since the run started.
         second = needs_second_person(state.job_config) or needs_second_person(job.job_params)
-    own = second and actor.name == state.triggered_by
+    own = second and same_person(actor.tenant, actor.name, state.triggered_by)
     reasons = sorted({*state.approved_holds, *(hold["reason"] for hold in state.holds)})
     # A held plan was current until its hold. A dry run takes no turn, so only its start is certain.
     shown_at = state.start_time if state.dry_run else state.idle_since

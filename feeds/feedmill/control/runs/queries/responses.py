@@ -78,10 +78,11 @@ def _is_personal_export(state: RunState) -> bool:
     return bool(state.links and feed and feed.download_privilege)
 
 
-def _wait(state: RunState) -> Wait:
+def _wait(actor: Actor, state: RunState) -> Wait:
     if state.waiting == "quota":
         return Wait(message="Waiting for some of this tenant's other runs to end")
-    if not (writer := turns.holder(str(state.store))):
+    writer = turns.holder(str(state.store))
+    if not writer or not actor.sees_job(writer.batch_id, writer.job_id):
         return Wait(message="Waiting for earlier runs that write to the same data")
     message = (
         f"Waiting for run {writer.run_request_id} of job '{writer.job_id}', which writes to the same data"
@@ -120,7 +121,8 @@ def _all_shown(actor: Actor, states: Sequence[RunState], server: str) -> list[Sh
     for state in states:
         record = ShownRun.model_construct(**{name: getattr(state, name) for name in RunRecord.model_fields})
         record.job_deleted = (state.batch_id, state.job_id) not in jobs
-        record.next_runs = next_runs.get(state.run_request_id, [])
+        following = next_runs.get(state.run_request_id, [])
+        record.next_runs = [one for one in following if actor.sees_job(one.batch_id, one.job_id)]
         record.files_removed = state.run_request_id in removed
         if state.total_chunks and state.status != "COMPLETED":
             ended_chunks = state.processed_chunks + state.failed_chunks
@@ -133,7 +135,7 @@ def _all_shown(actor: Actor, states: Sequence[RunState], server: str) -> list[Sh
         if isinstance(link := (record.result or {}).get("errorFileUrl"), str):
             record.error_file_url = link
         if state.waiting:
-            record.waiting_for = _wait(state)
+            record.waiting_for = _wait(actor, state)
         if application := applied.get(state.run_request_id):
             record.applied_in = application.run_request_id
         if undo := undone.get(state.run_request_id):
@@ -150,5 +152,8 @@ def list_runs(
     actor: Actor, filters: Document, period: Period, paging: Paging, server: str
 ) -> Listing[ShownRun]:
     where = filters | {"instanceId": actor.tenant} | period.of("startTime")
+    if actor.jobs is not None:
+        jobs = [dict(zip(JOBS.id_fields, job.split("/"), strict=True)) for job in actor.jobs]
+        where = {"$and": [where, {"$or": jobs}]}
     found = listing(HISTORY, RunState, where, "-startTime", paging)
     return paging.of(_all_shown(actor, found.items, server), found.total)
