@@ -1,6 +1,7 @@
 """A stack with its own databases, as `make demo` starts it. These tests kill it, so none other shares it."""
 
 import socket
+import time
 from contextlib import suppress
 from urllib.parse import urlsplit
 
@@ -10,7 +11,9 @@ import pymysql
 import pytest
 import sqlalchemy
 
-from feedmill.local.state import SERVICES
+from feedmill.local.service import LocalService
+from feedmill.local.state import API_SERVER, DAG_PROCESSOR, SCHEDULER, SERVICES, TRIGGERER
+from tests.production.topology import ROOT
 from tests.stack import Stack
 
 
@@ -93,6 +96,23 @@ def test_after_a_crash_up_keeps_data_and_tokens_and_replaces_a_taken_port(own_st
         assert list(client.kept.things.find()) == [{"_id": 1}]
     assert sql(own_stack, "SELECT id FROM kept.things") == [(1,)]
     assert own_stack.cli("runs", "list", env={"FEEDMILL_TOKEN": token}).returncode == 0
+
+
+def test_a_triggerer_runs_only_beside_the_users_own_dags(own_stack):
+    assert TRIGGERER not in own_stack.json("status")["pids"]
+    for name in (SCHEDULER, DAG_PROCESSOR, API_SERVER):
+        LocalService(name, own_stack.home.path).stop(patience=10)
+    assert "not a folder" in own_stack.cli("up", env={"FEEDMILL_DAGS": __file__}).stderr
+
+    own_stack.cli("up", env={"FEEDMILL_DAGS": str(ROOT / "examples/own-dags")}, check=True)
+
+    triggerer = psutil.Process(own_stack.json("status")["pids"][TRIGGERER])
+    operator, deadline = own_stack.login(), time.monotonic() + 60
+    while not operator.get("/api/v2/dags/nightly_prices").is_success:
+        assert time.monotonic() < deadline
+        time.sleep(0.5)
+    own_stack.cli("down", check=True)
+    assert not triggerer.is_running() or triggerer.status() == psutil.STATUS_ZOMBIE
 
 
 def test_configured_servers_are_used_as_they_are(stack, servers):
