@@ -94,7 +94,9 @@ def _shopify_pairs(data, result):
     for row in _rows(data, shopify.PRODUCTS):
         product = products[row["Handle"]]
         row = _spelled_as(row, product)
-        options = tuple(filter(None, (row.get(f"Option{number} Value", "").strip() for number in (1, 2, 3))))
+        options = tuple(
+            filter(None, (_value("", row.get(f"Option{number} Value", "")) for number in (1, 2, 3)))
+        )
         variant = product["variants"][options] if options else {}
         image = product["images"][row["Image Src"]] if row.get("Image Src") else {}
         own = {name: cell for name, cell in variant.items() if cell and not name.startswith("Image")}

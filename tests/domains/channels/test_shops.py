@@ -1,10 +1,13 @@
 import io
 import zipfile
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 import pytest
 
+from feedmill.domains.catalog import entities
+from feedmill.stores.memory import MemoryStore
 from feedmill.stores.sql.migrations import migrate
 from tests.domains.channels.shop_importers import (
     shopify_inventory,
@@ -55,7 +58,12 @@ def test_a_shops_export_comes_back_whole(shop, path):
     assert all(any(row[name] for row in rows) for name in rows[0] if name != "SKU")
 
 
-def test_every_sample_comes_back_whole(shop, samples):
+def test_every_sample_comes_back_whole(shop, samples, monkeypatch):
+    # Writing is most of the time, and only the tenant that exports needs MongoDB.
+    real, in_memory = entities.Documents, cache(lambda *names: MemoryStore("/".join(names)))
+    monkeypatch.setattr(
+        entities, "Documents", lambda *names: (in_memory if "-empty" in names[1] else real)(*names)
+    )
     paths = sorted([*samples.glob("shopify*/*.csv"), *samples.glob("woocommerce*/*.csv")])
     assert len(paths) == 14
     for number, path in enumerate(paths):

@@ -81,6 +81,8 @@ function settings(channel, given) {
     setting("Language", "locale", { placeholder: "Not translated", hint: "Such as fr-FR." }),
     setting("Stock of", "locationCodes", { placeholder: "All locations", hint: "Such as NORTH, SOUTH." }),
     setting("Catalog", "catalogId", { placeholder: "master" }),
+    channel.name === "woocommerce" &&
+      setting("Largest file, in MB", "maxMegabytes", { hint: "The shop's import page shows its limit." }),
   );
 }
 

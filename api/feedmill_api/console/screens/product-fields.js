@@ -34,7 +34,7 @@ function input(label, { name, choices, required }, value) {
       ["", ...choices].map((one) => [one, words(one)]),
       value,
     );
-  const long = name.startsWith("description") || /[\r\n]/.test(value);
+  const long = /^(description|shopColumns)/.test(name) || /[\r\n]/.test(value);
   return long ? h("textarea", { ...attributes, class: "long" }, value) : h("input", { ...attributes, value });
 }
 
@@ -82,7 +82,9 @@ export function fieldsCard(title, entity, record, writes) {
   const { key, columns } = entityOf(entity);
   const translations = (name) =>
     Object.keys(record).filter((one) => one.startsWith(`${name}.`) && record[one]);
-  const names = columns.flatMap(({ name }) => (key.includes(name) ? [] : [name, ...translations(name)]));
+  // Only a record from a shop's file has shop columns.
+  const hidden = record.shopColumns ? key : [...key, "shopColumns"];
+  const names = columns.flatMap(({ name }) => (hidden.includes(name) ? [] : [name, ...translations(name)]));
   const shown = [
     ["Field", labelOf, "nowrap fifth"],
     ["Value", (name) => editable(entity, record, name, record[name] ?? NONE), "wide"],

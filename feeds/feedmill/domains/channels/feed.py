@@ -58,7 +58,7 @@ class ChannelFeed(Feed[ChannelParams]):
     def plan(self, run: ChannelRun) -> Work:
         params = run.params
         published = _published(run) if params.publish else None
-        plan = make_file(run, published and published.current)
+        plan = make_file(run, published.current if published else None)
         plan.publishes = params.publish and bool(run.job)
         # A Meta file must not appear where Google fetches, just because one run asked for it.
         identity = published.current.identity if published else {}

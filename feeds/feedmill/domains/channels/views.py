@@ -8,8 +8,8 @@ import numpy as np
 import pyarrow as pa
 
 from feedmill.domains.channels.batch_file import new_file, stored_batches
-from feedmill.domains.channels.channel import PRODUCT, SKU
-from feedmill.domains.channels.comparison import ACTIONS, BEFORE, HIDDEN, changes_key
+from feedmill.domains.channels.channel import HIDDEN, PRODUCT, SKU
+from feedmill.domains.channels.comparison import ACTIONS, BEFORE, changes_key
 from feedmill.domains.channels.plan import ChannelPlan, ChannelRun, problems_key
 from feedmill.engine.feed import Page
 from feedmill.engine.report.changes import CHANGE_COLUMNS

@@ -18,7 +18,7 @@ NO_PRICE = "There is no price in this currency. Import one"
 
 def identified(cells: Mapping[str, str | None], product_id: str, sku_id: str | None, *key: str) -> Row:
     """A row with what a comparison needs. `key` tells it from others with the same product and SKU."""
-    return {KEY: SEPARATOR.join([sku_id or product_id, *key]), PRODUCT: product_id, SKU: sku_id, **cells}
+    return {**cells, KEY: SEPARATOR.join([sku_id or product_id, *key]), PRODUCT: product_id, SKU: sku_id}
 
 
 def as_columns(rows: Sequence[Row], required: Iterable[str]) -> Columns:

@@ -154,7 +154,7 @@ def _arrange(items: Items, values: Columns) -> Columns:
     metafields = {
         match[0]: metafield_code(match) for each in headers if (match := re.fullmatch(METAFIELD, each, re.I))
     }
-    rows = []
+    rows: list[Row] = []
     for product in listed_products(items, values):
         variants = [
             defaults | _variant_cells(product, each, stock) | identity | _overrides(each)
@@ -178,11 +178,10 @@ def _product_rows(product: Product, described: Row, variants: list[Row]) -> Iter
         row = (own if at else described | own) | {"Handle": handle} | (image or {})
         if image and "Image Alt Text" in given:
             row["Image Alt Text"] = given["Image Alt Text"]
-        yield (
-            identified(row, product.id, variant.id)
-            if variant
-            else identified(row, product.id, None, image["Image Src"])
-        )
+        if variant:
+            yield identified(row, product.id, variant.id)
+        else:
+            yield identified(row, product.id, None, str(image["Image Src"]))
 
 
 def _of_product(name: str) -> bool:

@@ -275,10 +275,12 @@ def _gallery(product: Product, variations: list[Variant]) -> str | None:
 def _prices(variant: Variant, kept: Kept) -> Row:
     """WooCommerce has a regular price and one sale, which it ignores unless it is lower."""
     price, compared = variant.price, variant.compare_at
+    regular: str | None
+    sale: Item | None
     if price and compared and Decimal(compared) > Decimal(price["amount"]):
         regular, sale = compared, price
     else:
-        regular, sale = price and price["amount"], _other_sale(variant, kept)
+        regular, sale = price["amount"] if price else None, _other_sale(variant, kept)
     cells: Row = {"Regular price": regular, "Sale price": sale["amount"] if sale else kept.get("Sale price")}
     for header, name in zip(SALE_DATES, ("startDate", "endDate"), strict=True):
         date = sale[name] if sale and sale[name] != ALWAYS else None
