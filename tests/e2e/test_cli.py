@@ -1,11 +1,13 @@
 """The command line, through HTTP, the real scheduler and real MongoDB."""
 
+import gzip
 import json
 import re
 import shlex
 from contextlib import chdir
 from pathlib import Path
 
+import httpx
 import pytest
 
 ROOT = Path(__file__).parents[2]
@@ -44,6 +46,16 @@ def test_the_demo_prints_the_login_and_the_readmes_commands_then_run_as_typed(st
     assert re.search(r"categoryAssociations +\d", done.stdout)
     assert stack.url in done.stdout
     assert stack.home.secret("admin_password") in done.stdout
+    address = done.stdout.splitlines()[-1].removeprefix("Google feed: ")
+    published = httpx.get(address).content
+    assert checked_items("google", "xml", published)["TEE-MOSS-M"]["price"] == "59.00 USD"
+    one_off = ("-o", tmp_path / "feed.tsv.gz", "-p", "currency=EUR", "--column", 'link="https://a.example/"')
+    exported = stack.cli("export", "google", "--instance", "demo", *one_off)
+    assert (exported.returncode, "0017: price: There is no price" in exported.stdout) == (3, True)
+    saved = gzip.decompress((tmp_path / "feed.tsv.gz").read_bytes())
+    assert list(checked_items("google", "tsv", saved)) == ["TEE-MOSS-M"]
+    assert address in stack.cli("channels", "list", "--instance", "demo", check=True).stdout
+    assert httpx.get(address).content == published
 
     block = (ROOT / "README.md").read_text().split("```")[1]
     env = dict(re.findall(r"^export (\w+)=(\S+)", block, re.MULTILINE))

@@ -12,7 +12,7 @@ from feedmill.cli.exports import save_export
 from feedmill.cli.output import say
 from feedmill.cli.run_progress import exit_code, follow, report
 from feedmill.cli.stack import print_addresses
-from feedmill.client import Client
+from feedmill.client import Client, route
 from feedmill.client.local_stack import local_token
 
 app = typer.Typer()
@@ -21,11 +21,17 @@ TENANT = "demo"
 # A folder of CSV files for each of these feeds, in the order of import.
 SAMPLES = Path(feedmill.__file__).with_name("samples")
 FEEDS = ("catalog", "prices", "inventory")
+LINK = '"https://shop.example/products/" & ENCODEURL([productId])'
+GOOGLE_JOB = {
+    "jobId": "google",
+    "name": "Google Shopping",
+    "jobParams": {"channel": "google", "currency": "USD", "fields": {"link": LINK}},
+}
 
 
 @app.command()
 def demo() -> None:
-    """Start the stack, and import and export a sample shop.
+    """Start the stack, import and export a sample shop, and publish its Google feed.
 
     The shop is the tenant `demo`. The stack stays up.
     """
@@ -46,8 +52,24 @@ def demo() -> None:
             raise typer.Exit(code)
     say("", "Exporting the catalog")
     save_export(client, "catalog", Home().path / "demo-catalog.xlsx", {})
+    say("", "Publishing a Google feed")
+    address = publish_google_feed(client)
     say("")
     print_addresses()
     prices = shlex.quote(str(SAMPLES / "spring-prices.csv"))
     say("", f"Next: feedmill import prices {prices} --instance {TENANT} --dry-run")
-    say("To stop the stack: feedmill down")
+    say("To stop the stack: feedmill down", "", f"Google feed: {address}")
+
+
+def publish_google_feed(client: Client) -> str:
+    batch = client.feed("channel", "export")["batchId"]
+    if all(
+        job["jobId"] != GOOGLE_JOB["jobId"] for job in client.items(jobs := route("batches", batch, "jobs"))
+    ):
+        client.post(jobs, GOOGLE_JOB)
+    # The demo may be run again over a shop that has been played with.
+    run = follow(client, client.run_job(batch, "google", {"approval": "never"}, wait=False))
+    report(client, run, as_json=False)
+    if run.status != "COMPLETED":
+        raise typer.Exit(exit_code(run))
+    return str(run.result["feedUrl"])

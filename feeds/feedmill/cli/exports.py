@@ -10,6 +10,7 @@ from feedmill.cli.options import Catalog, Instance, Json, Parameters, in_a_folde
 from feedmill.cli.output import say
 from feedmill.cli.run_progress import exit_code, follow, report
 from feedmill.client import Client
+from feedmill.client.client import export_path
 
 app = typer.Typer()
 
@@ -29,24 +30,31 @@ def save_export(
 ) -> None:
     run = follow(client, client.start_export(feed, output, parameters))
     report(client, run, as_json)
+    if run.status == "COMPLETED":
+        client.download(run.result["downloadUrl"], saved := export_path(run, output))
+        say(f"Saved {saved}", err=as_json)
     if code := exit_code(run):
         raise typer.Exit(code)
-    client.download(run.result["downloadUrl"], output)
-    say(f"Saved {output}", err=as_json)
 
 
 @app.command()
 def export(
-    feed: Annotated[str, typer.Argument(help="catalog or inventory.")],
+    feed: Annotated[str, typer.Argument(help="catalog, inventory, or a channel such as google.")],
     output: Output,
     instance: Instance = None,
     catalog: Catalog = None,
     since: Annotated[str | None, typer.Option(help="Only what changed from this ISO day or time on.")] = None,
+    column: Annotated[
+        list[str] | None, typer.Option(metavar="NAME=FORMULA", help="A column of a channel's file.")
+    ] = None,
     parameter: Parameters = None,
     as_json: Json = False,
 ) -> None:
-    """Export to a workbook or a zip of CSV files. Either imports back as it is."""
-    save_export(connect(instance), feed, output, pairs(parameter, catalogId=catalog, since=since), as_json)
+    """Export to a workbook or a zip of CSV files, which imports back as it is, or make a channel's file."""
+    parameters = pairs(parameter, catalogId=catalog, since=since)
+    for name, _, formula in (each.partition("=") for each in column or ()):
+        parameters["fields"] = parameters.get("fields", {}) | {name.strip(): formula}
+    save_export(connect(instance), feed, output, parameters, as_json)
 
 
 @app.command()

@@ -158,17 +158,27 @@ class Client(Api):
         return self._start("/rollbacks", body, key, wait)
 
     def export(self, feed: str, file: FilePath, parameters: Parameters = None) -> Run:
-        """Save catalog or inventory as a workbook, or as a zip of CSV files if `file` ends in .zip."""
+        """Save catalog or inventory as .xlsx or .zip, or a channel's file, which is not published."""
         run = self.wait(self.start_export(feed, file, parameters))
-        self.download(run.result["downloadUrl"], file)
+        self.download(run.result["downloadUrl"], export_path(run, file))
         return run
 
     def start_export(self, feed: str, file: FilePath, parameters: Parameters = None) -> Run:
         """Start an export in the format that suits the name of `file`."""
-        if not (format := EXPORT_FORMATS.get(Path(file).suffix.lower())):
-            raise UsageError(f"'{Path(file).name}' must end in {' or '.join(EXPORT_FORMATS)}")
-        ready = self.feed(feed, "export")
-        return self.run_job(ready["batchId"], ready["jobId"], _with(parameters, format=format), wait=False)
+        ways = {}
+        for each in self.items("/feeds"):
+            if "channels" in each:
+                ways |= {one["name"]: (each, _channel_endings(one)) for one in each["channels"]}
+            elif each["direction"] == "export":
+                ways[each["name"]] = (each, {end: {"format": name} for end, name in EXPORT_FORMATS.items()})
+        if feed not in ways:
+            raise UsageError(f"The feed {feed!r} is not one of {', '.join(ways)}")
+        ready, endings = ways[feed]
+        if not (ending := next(filter(Path(file).name.lower().endswith, endings), None)):
+            plain = (each for each in endings if not each.endswith(".gz"))
+            raise UsageError(f"'{Path(file).name}' must end in {' or '.join(plain)}")
+        chosen = _with(parameters, **endings[ending])
+        return self.run_job(ready["batchId"], ready["jobId"], chosen, wait=False)
 
     def approve(
         self, run: Run | str, comment: str | None = None, *, accept_holds: bool = False, wait: bool = True
@@ -329,6 +339,23 @@ class Client(Api):
         """The run that results: the same one, or a new one of the same job."""
         result = Run(self.post(run_route(self.run(run) if isinstance(run, str) else run, action), body))
         return self.wait(result) if wait else result
+
+
+def _channel_endings(channel: Resource) -> dict[str, Resource]:
+    """The parameters of a one-off run, for each ending that the file's name may have."""
+    formats = {f".{name}": name for name in channel["formats"]}
+    formats |= {".txt": "tsv"} if ".tsv" in formats else {}
+    return {
+        ending + packed: {"channel": channel["name"], "format": name, "gzip": bool(packed), "publish": False}
+        for ending, name in formats.items()
+        for packed in ("", ".gz")
+    }
+
+
+def export_path(run: Run, file: FilePath) -> Path:
+    """Where an export is saved. A channel's file that had to be split is a zip, whatever was asked for."""
+    is_zip = run.result["downloadUrl"].partition("?")[0].endswith(".zip")
+    return Path(file).with_suffix(".zip") if is_zip and "channel" in run.result else Path(file)
 
 
 def _with(given: Parameters, **named: object) -> Resource:

@@ -22,6 +22,8 @@ import { may, session } from "../shared/session.js";
 import { IMPORT_OPTIONS } from "./import.js";
 import { classify } from "./run-classify.js";
 
+const IN_A_FEED = [["add", "change", "remove"], "item"];
+
 const say = (...text) => h("p", null, text);
 const command = (run, verb, body) => post(`${runPath(run)}/${verb}`, body);
 const runAgain = (run, changed) => execute(run, { ...run.jobConfig, ...changed }).then(openRun);
@@ -67,7 +69,7 @@ const consequences = (run, feed) => [
         run.result.warnings.length > 0 && bullets(run.result.warnings),
       ]
     : [
-        say(`${feed.channels ? "Publishing" : "This"} will ${effects(plannedBy(run)) || "change nothing"}.`),
+        say(`This will ${effects(plannedBy(run), ...(feed.channels ? IN_A_FEED : [])) || "change nothing"}.`),
         run.undoOf && run.result.conflicts > 0 && say(conflictsStay(run)),
         !feed.undoable && say("This cannot be undone."),
       ],
@@ -181,7 +183,8 @@ export function runActions(run, feed) {
   if (isActive(run)) return runner && stop(run);
   if (status === "AWAITING_APPROVAL") {
     const approver = may("approveBatch", feed.privilege);
-    return approver && [reject(run), canRun(run) && mayApprove(run) && approve(run, feed)];
+    const file = result?.downloadUrl && download("Download", run, "downloadUrl");
+    return [file, approver && [reject(run), canRun(run) && mayApprove(run) && approve(run, feed)]];
   }
   const refused = tooManyBadRows(run);
   const unfinished = status !== "COMPLETED" && run.dagRunId && !isDismissed(run) && !run.undoneIn;

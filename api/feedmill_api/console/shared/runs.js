@@ -62,9 +62,9 @@ export const toErase = ({ result }) => result.totalRecords - result.legalHolds;
 export const holdsOf = (run) => (run.holds.length ? run.holds : (run.result?.holds ?? []));
 
 /** Such as "create 3 records and delete 1 record", with a verb for each of the three counts. */
-export function effects(counts, verbs = ["create", "update", "delete"]) {
+export function effects(counts, verbs = ["create", "update", "delete"], noun = "record") {
   const amounts = [counts?.created, counts?.updated, counts?.deleted];
-  return list(amounts.map((amount, at) => amount && `${verbs[at]} ${count(amount, "record")}`));
+  return list(amounts.map((amount, at) => amount && `${verbs[at]} ${count(amount, noun)}`));
 }
 
 /** The fields whose pins an edit releases. That changes no value, so no count shows it. */
