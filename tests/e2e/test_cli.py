@@ -10,6 +10,8 @@ from pathlib import Path
 import httpx
 import pytest
 
+from tests.domains.channels.specifications import checked_items
+
 ROOT = Path(__file__).parents[2]
 HEADER = "productId,name,status\n"
 GOOD = "".join(f"P-{number},Product {number},ACTIVE\n" for number in range(20))

@@ -22,8 +22,9 @@ TENANT = "demo"
 SAMPLES = Path(feedmill.__file__).with_name("samples")
 FEEDS = ("catalog", "prices", "inventory")
 LINK = '"https://shop.example/products/" & ENCODEURL([productId])'
+JOB_ID = "google-shopping"
 GOOGLE_JOB = {
-    "jobId": "google",
+    "jobId": JOB_ID,
     "name": "Google Shopping",
     "jobParams": {"channel": "google", "currency": "USD", "fields": {"link": LINK}},
 }
@@ -63,12 +64,11 @@ def demo() -> None:
 
 def publish_google_feed(client: Client) -> str:
     batch = client.feed("channel", "export")["batchId"]
-    if all(
-        job["jobId"] != GOOGLE_JOB["jobId"] for job in client.items(jobs := route("batches", batch, "jobs"))
-    ):
+    jobs = route("batches", batch, "jobs")
+    if all(job["jobId"] != JOB_ID for job in client.items(jobs)):
         client.post(jobs, GOOGLE_JOB)
     # The demo may be run again over a shop that has been played with.
-    run = follow(client, client.run_job(batch, "google", {"approval": "never"}, wait=False))
+    run = follow(client, client.run_job(batch, JOB_ID, {"approval": "never"}, wait=False))
     report(client, run, as_json=False)
     if run.status != "COMPLETED":
         raise typer.Exit(exit_code(run))

@@ -4,6 +4,7 @@ import typer
 
 from feedmill import server_is_installed
 from feedmill.cli import (
+    channels,
     demo,
     exports,
     gdpr,
@@ -30,6 +31,7 @@ def application() -> typer.Typer:
     )
     # An app with a name is a group, like `feedmill runs`.
     for module in (
+        channels,
         demo,
         exports,
         gdpr,

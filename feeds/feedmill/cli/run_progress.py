@@ -80,7 +80,7 @@ def report(client: Client, run: Run, as_json: bool, errors: Path | None = None) 
         if errors.is_file() and errors.suffix.lower() != ending.lower():
             advice.append(f"It has the imported file's format, so name it {ending} to open it.")
         # Only if the good rows were written. Otherwise the whole file must be imported again.
-        if run["status"] == "COMPLETED" and not run["dryRun"]:
+        if run["status"] == "COMPLETED" and not run["dryRun"] and "channel" not in result:
             advice.append("Correct them there, and import that file.")
         say(" ".join(advice), err=as_json)
     elif errors:
@@ -157,7 +157,12 @@ def _may_approve(client: Client) -> bool:
 
 
 def _counts(result: Resource) -> None:
-    if "totalRecords" in result:
+    if "channel" in result:
+        counts = {"successRecords": "listed", "failedRecords": "left out"}
+        counts |= {"inactiveItems": "not active", "filteredItems": "filtered"}
+        listed = ", ".join(f"{result[name]:,} {text}" for name, text in counts.items())
+        say(f"Items: {listed}. {'Published' if result['published'] else 'Not published'}")
+    elif "totalRecords" in result:
         rows = [f"{result.get('successRecords', 0):,} good", f"{result.get('failedRecords', 0):,} rejected"]
         rows[0] += (
             f" of which {result['filteredRecords']:,} filtered" if result.get("filteredRecords") else ""
@@ -190,7 +195,12 @@ def _more(page: Resource, what: str) -> None:
 
 def _errors(page: Resource) -> None:
     for error in page["items"]:
-        say("  " + ": ".join(filter(None, [_place(error), error.get("column"), error["message"]])))
+        say(
+            "  "
+            + ": ".join(
+                filter(None, [_place(error) or error.get("skuId"), error.get("column"), error["message"]])
+            )
+        )
     _more(page, "errors")
 
 

@@ -142,7 +142,7 @@ def test_google_and_meta_get_the_active_items_as_their_specifications_ask(catalo
 
     # The last run was Meta's.
     assert [done[name] for name in ("successRecords", "failedRecords", "inactiveItems")] == [3, 3, 2]
-    assert "1 of the items have no stock position" in done["warnings"][0]
+    assert done["warnings"] == ["Items with no stock position are listed as out of stock: 1"]
     causes = [(each["count"], each["column"], each["advice"]) for each in done["errorCauses"]]
     assert causes[0] == (2, "image_link", "Give a whole address that starts with https://")
     assert set(causes[1:]) == {

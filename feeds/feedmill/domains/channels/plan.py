@@ -135,7 +135,7 @@ def _warnings(reader: ItemReader, builder: RowBuilder) -> Iterator[str]:
         yield f"The file has no items: {why or f'the catalog {params.catalog_id!r} has no SKUs'}"
         return
     if builder.without_stock:
-        yield f"{builder.without_stock:,} of the items have no stock position, so they are out of stock"
+        yield f"Items with no stock position are listed as out of stock: {builder.without_stock:,}"
     if params.price_list_id and not reader.found_price_list:
         yield f"The price list '{params.price_list_id}' has none of these prices, so the default was used"
     if wanted := sorted(name.removeprefix("attr.") for name in builder.named if name.startswith("attr.")):

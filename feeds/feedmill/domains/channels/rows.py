@@ -15,6 +15,7 @@ from feedmill.formulas import Formula
 from feedmill.formulas.tree import Constant, Node, Reference
 from feedmill.model.arrow.cells import Column, Mask, blank, filled
 from feedmill.model.arrow.columns import Columns, locate, pick, select, stack
+from feedmill.model.arrow.groups import Groups
 from feedmill.model.arrow.strings import among, lengths, only
 from feedmill.model.entity import KEY
 from feedmill.model.types import TextList
@@ -117,8 +118,12 @@ class RowBuilder:
             return blank(0), None
         if isinstance(formula.tree, Reference):
             return items[column_name(formula.tree.name)], None
-        cells = formula.cells(items.inputs)
-        return only(lengths(cells.text) > 0, cells.text), cells.faults
+        # Variants share most values, so a formula runs once for each different set of inputs.
+        groups = Groups(len(items), (items[column_name(name)] for name in formula.columns))
+        first = np.unique(groups.of_row, return_index=True)[1]
+        cells = formula.cells(replace(items, rows=items.rows[first]).inputs)
+        values = only(lengths(cells.text) > 0, cells.text).take(groups.of_row)
+        return values, None if cells.faults is None else cells.faults.take(groups.of_row)
 
     def _repeated(self, name: str, values: Column) -> Mask:
         used, repeated = self._used.setdefault(name, set()), np.zeros(len(values), np.bool_)
