@@ -98,4 +98,7 @@ def get_file(key: str, token: str = "") -> FileResponse:
     LocalFileStore.admit(key, token, put=False)
     # A local file's path stays valid after the context ends.
     with files().reading(key) as path:
-        return FileResponse(path, headers=download_headers(key))
+        response = FileResponse(path, headers=download_headers(key))
+    # Each piece is read in a thread, and the usual 64 KB take less time than getting there.
+    response.chunk_size = 2**20
+    return response

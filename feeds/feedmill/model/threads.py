@@ -9,7 +9,8 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
-T, R = TypeVar("T"), TypeVar("R")
+T = TypeVar("T")
+R = TypeVar("R")
 # Each thread needs memory, and a worker runs several tasks.
 THREADS = min(os.cpu_count() or 1, 4)
 # On shorter columns, threads cost more than they save.

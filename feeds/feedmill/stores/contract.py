@@ -1,6 +1,7 @@
 """What the engine asks of a store. Values pass as canonical text; a store sees one tenant's records."""
 
 from abc import ABC, abstractmethod
+from collections import deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from copy import copy
@@ -62,13 +63,18 @@ class KeyRange:
         return self.field != other.field or self.holds(other.low) or other.holds(self.low)
 
 
-def read_ahead(pages: Iterator[T]) -> Iterator[T]:
-    """Fetch the next page in a thread while the caller converts the present one."""
-    with ThreadPoolExecutor(1) as pool:
-        coming = pool.submit(next, pages, None)
-        while (page := coming.result()) is not None:
-            coming = pool.submit(next, pages, None)
-            yield page
+def read_ahead(pages: Iterator[T], count: int = 1) -> Iterator[T]:
+    """Fetch pages in a thread, from now on, and stay `count` pages ahead of the caller."""
+    pool = ThreadPoolExecutor(1)
+    coming = deque(pool.submit(next, pages, None) for _ in range(count))
+
+    def fetched() -> Iterator[T]:
+        with pool:
+            while (page := coming.popleft().result()) is not None:
+                coming.append(pool.submit(next, pages, None))
+                yield page
+
+    return fetched()
 
 
 class Store(ABC):

@@ -12,11 +12,12 @@ from feedmill.model.arrow.cells import Column, Mask, Positions, blank, filled, j
 from feedmill.model.arrow.columns import Columns, SortedKeys, differ, rearranged, select, stack
 from feedmill.model.entity import KEY, OWNERSHIP, UNREADABLE, Entity, is_foreign, show_key
 from feedmill.model.ownership import listed_by
-from feedmill.model.threads import by_column
-from feedmill.stores.contract import Store
+from feedmill.model.threads import MANY_ROWS, by_column
+from feedmill.stores.contract import Store, read_ahead
 
 # A value in `given` that removes the stored one, whereas null keeps it. No canonical value is empty.
 CLEARED = ""
+PAGES_AHEAD = 4
 
 
 @dataclass(eq=False)
@@ -97,11 +98,15 @@ class Records:
     def owned(self) -> Mask:
         return np.array([owner is not None for owner in self.owners])[self.draft]
 
-    def load(self, fields: Sequence[str] | None) -> None:
+    def start_loading(self, fields: Sequence[str]) -> Iterator[Columns]:
+        """Pages for `load`. The store starts on them now, while the keys of a large file are being sorted."""
+        pages = self.store.pages(self.entity, fields, among=self.key)
+        return pages if len(self) < MANY_ROWS else read_ahead(pages, PAGES_AHEAD)
+
+    def load(self, fields: Sequence[str] | None, pages: Iterator[Columns] | None = None) -> None:
         """Read which records exist, and these fields of theirs."""
-        self.exists, self.stored = _align_with_keys(
-            self.index, self.store.pages(self.entity, fields, among=self.key), fields
-        )
+        pages = pages or self.store.pages(self.entity, fields, among=self.key)
+        self.exists, self.stored = _align_with_keys(self.index, pages, fields)
         self._refuse_clearing_unreadable()
 
     def load_all(self, fields: Sequence[str], scopes: Column | None = None) -> Columns:

@@ -60,7 +60,7 @@ def address() -> sa.URL:
     return url.set(drivername="mysql+pymysql", database=url.database or f"inventorydb_{settings().stage}")
 
 
-class _Connection(pymysql.Connection):
+class _Connection(pymysql.Connection):  # type: ignore[misc]
     def _create_ssl_ctx(self, sslp: Any) -> Any:
         """With no TLS options PyMySQL checks no certificate, yet takes 25 ms to load all the authorities."""
         if sslp:

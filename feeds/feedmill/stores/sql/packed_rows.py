@@ -41,7 +41,7 @@ def unpack(rows: AnyArray, width: int) -> Iterator[Column]:
     ends = np.flatnonzero(data == END_OF_CELL).astype(np.int32).reshape(len(rows), width)
     starts = np.append(np.int32(0), ends[:-1, -1] + 1)
     # With no copy, a column is every second value of an array. The values between are the rest of each row.
-    edges, alternate = np.empty(2 * len(rows), np.int32), np.arange(0, 2 * len(rows), 2, np.int32)
+    edges, alternate = np.empty(2 * len(rows), np.int32), np.arange(0, 2 * len(rows), 2, dtype=np.int32)
     for at in range(width):
         edges[::2], edges[1::2] = starts, ends[:, at]
         values = pa.Array.from_buffers(pa.binary(), len(edges) - 1, [None, *map(pa.py_buffer, (edges, data))])
