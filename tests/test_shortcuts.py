@@ -8,8 +8,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pytest
 
+from feedmill.engine.validate import records
 from feedmill.formats import deflate
 from feedmill.formats.csv import reader
+from feedmill.model import threads
+from feedmill.model.arrow import sorting, strings
 from feedmill.model.arrow.cells import Cells, FileConventions
 from feedmill.model.arrow.columns import pick, rearranged
 from feedmill.model.arrow.sorting import sort_order
@@ -17,7 +20,10 @@ from feedmill.model.arrow.strings import SPACE, repetitive, trimmed
 from feedmill.model.fields import dates
 from feedmill.model.threads import MANY_ROWS
 from feedmill.model.types import Date, Timestamp
+from feedmill.stores.sql.connection import connected
+from feedmill.stores.sql.migrations import migrate
 from tests.formats.files import load, rows
+from tests.shop import Shop
 
 ROWS = MANY_ROWS + 7
 
@@ -98,3 +104,28 @@ def test_pieces_that_were_compressed_apart_make_a_valid_zip(tmp_path, monkeypatc
                 .read_bytes()[info.header_offset :]
                 .startswith(info.FileHeader(limit == 10))
             )
+
+
+def test_a_long_file_is_planned_as_a_short_one_would_be(stores, tenant, monkeypatch):
+    migrate()
+    depot = Shop(tenant, "INVENTORY_MULTI_SHEET_IMPORT")
+    depot.send("skuId\nS1\nS2", entity="skus")
+    numbers = random.Random(1).sample(range(ROWS), ROWS)
+    text = "skuId,lotCode,expiryDate\n" + "".join(f"S1,L{n},{n % 28 + 1}.04.2030\n" for n in numbers)
+    assert depot.send(text).counts == {"created": ROWS}
+    with connected() as sql:
+        sql.exec_driver_sql(
+            "UPDATE lots SET expiry_date = NULL WHERE instance_id = %s AND lot_code = 'L7'", (depot.tenant,)
+        )
+        sql.commit()
+    text += "S1,L8,09.04.2030\nS1,L9,2031-01-01\n,L9,\nS2,L1,never\nS2,L2,\n"
+
+    def preview():
+        done = depot.send(text, dryRun=True)
+        return done.counts, done.errors, done.feed.changes(done.run, 1, 10).items
+
+    quick = preview()
+    assert quick[0] == {"created": 1, "updated": 1, "unchanged": ROWS - 1} and len(quick[1]) == 3
+    for module in (records, sorting, strings, threads):
+        monkeypatch.setattr(module, "MANY_ROWS", 10 * ROWS)
+    assert preview() == quick
