@@ -60,6 +60,19 @@ def positions(bench: Bench, wanted: Wanted, rows: int = 1_000_000) -> Results:
         assert {bench.query(f"SELECT COUNT(*), SUM(on_hand) FROM {table}") for table in tables} == {
             (rows, total)
         }
+    work = f"{rows:,} positions, the same file again"
+    yield work, OURS, bench.ours(merchant, second, STOCK, {"unchanged": rows})
+    if wanted(POLARS):
+        yield work, POLARS, bench.peer("polars_load", second, bench.sql_url)
+
+
+def one_row(bench: Bench, wanted: Wanted) -> Results:
+    """What every run costs, whatever its size."""
+    merchant = stocked(bench, 1)
+    merchant.send(bench.file("categories.csv", data.categories))
+    for work, batch, make in (("position", STOCK, data.positions), ("product", CATALOG, data.products)):
+        path = bench.file(f"one-{work}.csv", partial(make, 1))
+        yield f"one {work}", OURS, bench.ours(merchant, path, batch, {"created": 1})
 
 
 def sender(bench: Bench, wanted: Wanted, rows: int = 1_000_000) -> Results:
@@ -242,5 +255,8 @@ def small(bench: Bench, wanted: Wanted) -> Results:
 
 CASES = {
     case.__name__: case
-    for case in (positions, sender, stock_export, large_stock_export, products, catalog, xml, jsonl, small)
+    for case in (
+        *(positions, sender, stock_export, large_stock_export),
+        *(products, catalog, xml, jsonl, small, one_row),
+    )
 }

@@ -85,6 +85,14 @@ def test_a_csv_file_reads_the_same_on_several_cores(tmp_path, monkeypatch, odd):
     assert (rows(quick), list(quick.rows), quick.faults) == (rows(plain), list(plain.rows), plain.faults)
 
 
+def test_lines_are_counted_across_pieces(monkeypatch):
+    monkeypatch.setattr(reader, "MB", 3)
+    chance = random.Random(1)
+    for size in [*range(20)] * 10:
+        text = bytes(chance.choices(b"a\r\n", k=size))
+        assert reader._count_lines(text) == len((text + b"a").splitlines())
+
+
 @pytest.mark.parametrize("limit", [10, deflate.ZIP64_LIMIT])
 def test_pieces_that_were_compressed_apart_make_a_valid_zip(tmp_path, monkeypatch, limit):
     monkeypatch.setattr(deflate, "ZIP64_LIMIT", limit)

@@ -112,7 +112,15 @@ def _as_utf8(file: InputFile) -> tuple[bytearray, bool]:
 
 
 def _count_lines(data: bytes | bytearray) -> int:
-    return 1 + data.count(b"\n") + (data.count(b"\r") - data.count(b"\r\n") if b"\r" in data else 0)
+    """NumPy counts several times as fast as Python does. Pieces overlap by a byte, for a CRLF between two."""
+    text, count, has_returns = np.frombuffer(data, np.uint8), 1, b"\r" in data
+    for start in range(0, len(text), MB):
+        piece = text[start : start + MB + 1]
+        ends = piece == ord("\n")
+        if has_returns:
+            ends |= (piece == ord("\r")) & ~np.append(ends[1:], False)
+        count += int(np.count_nonzero(ends[:MB]))
+    return count
 
 
 def _first_records(sample: str, delimiter: str) -> list[list[str]]:
