@@ -76,7 +76,7 @@ def _value(name, cell):
 
 def _rows(data, layout):
     """With the headers that an export has."""
-    header, *lines = csv.reader(io.StringIO(data.decode().replace("\ufeff", "").lstrip(), newline=""))
+    header, *lines = csv.reader(io.StringIO(data.decode().lstrip("\ufeff \t\r\n"), newline=""))
     english = layout.languages.translate(header)
     return [
         dict(zip((english.get(name) or layout.rename(name) for name in header), line, strict=False))
