@@ -4,17 +4,20 @@ import typer
 
 from feedmill import server_is_installed
 from feedmill.cli import (
+    alerts,
     channels,
     demo,
     exports,
     gdpr,
     imports,
     jobs,
+    keys,
     operating,
     profiles,
     records,
     runs,
     schedules,
+    sources,
     stack,
     suppliers,
     trace,
@@ -31,17 +34,20 @@ def application() -> typer.Typer:
     )
     # An app with a name is a group, like `feedmill runs`.
     for module in (
+        alerts,
         channels,
         demo,
         exports,
         gdpr,
         imports,
         jobs,
+        keys,
         operating,
         profiles,
         records,
         runs,
         schedules,
+        sources,
         stack,
         suppliers,
         trace,

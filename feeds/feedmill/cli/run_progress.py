@@ -94,6 +94,9 @@ def _describe(client: Client, run: Run, result: Resource) -> None:
     took = f" in {run['duration']:.1f} s" if run.get("duration") else ""
     progress = f", {run.get('progress') or 0:.0f}%" if run.is_active else ""
     say(f"{run['status']}{took}{progress}: run {run['runRequestId']} of {run['jobId']}")
+    for verb, file in (("Fetched", run.get("source")), ("Delivered", result.get("delivered"))):
+        if file:
+            say(f"{verb}: {file['path']} on {file['connection']}")
     shown: Resource = {"items": []}
     if dry or held:
         shown = client.get(run_route(run, "changes"), pageSize=CHANGES_SHOWN)
