@@ -85,6 +85,14 @@ def test_a_csv_file_reads_the_same_on_several_cores(tmp_path, monkeypatch, odd):
     assert (rows(quick), list(quick.rows), quick.faults) == (rows(plain), list(plain.rows), plain.faults)
 
 
+@pytest.mark.parametrize("block", ["THREADED_SIZE", "ROW_SIZE"])
+def test_a_line_break_in_a_cell_stays_whole_at_the_end_of_a_block(tmp_path, monkeypatch, block):
+    (path := tmp_path / "stock.csv").write_bytes(b"sku,name\r\n" + b'S1,"a\r\nb"\r\n' * 50)
+    for size in range(100, 111):
+        monkeypatch.setattr(reader, block, size)
+        assert rows(load(path).sheets[0]) == [["S1", "a\r\nb"]] * 50
+
+
 def test_lines_are_counted_across_pieces(monkeypatch):
     monkeypatch.setattr(reader, "MB", 3)
     chance = random.Random(1)

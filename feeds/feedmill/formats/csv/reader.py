@@ -237,17 +237,21 @@ def _parse(
     on_other_width: Callable[[pyarrow.csv.InvalidRow], str] | None,
     threaded: bool = False,
 ) -> list[pa.ChunkedArray]:
-    names = [str(n) for n in range(width)]
+    names, block_size = [str(n) for n in range(width)], THREADED_SIZE if threaded else ROW_SIZE
+    has_quotes = b'"' in data
+    # Arrow drops the LF of a CRLF that lies across two blocks, even inside a quoted cell.
+    while has_quotes and any(
+        data[at - 1 : at + 1] == b"\r\n" for at in range(block_size, len(data), block_size)
+    ):
+        block_size += 1 + block_size // 1000
     try:
         table = pyarrow.csv.read_csv(
             pa.BufferReader(pa.py_buffer(data or b"\n")),
             # With threads, the parser cannot number the records that it sets aside.
-            pyarrow.csv.ReadOptions(
-                column_names=names, block_size=THREADED_SIZE if threaded else ROW_SIZE, use_threads=threaded
-            ),
+            pyarrow.csv.ReadOptions(column_names=names, block_size=block_size, use_threads=threaded),
             pyarrow.csv.ParseOptions(
                 delimiter=delimiter,
-                newlines_in_values=b'"' in data,
+                newlines_in_values=has_quotes,
                 ignore_empty_lines=False,
                 invalid_row_handler=on_other_width,
             ),
