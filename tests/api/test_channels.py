@@ -51,7 +51,9 @@ def feed(api, anyone, importer, rig, monkeypatch):
         ),
         deactivate=lambda ids: change(products=[["productId", "status"], *([id, "INACTIVE"] for id in ids)]),
         run=lambda **parameters: finish(api.post(f"{JOB}/execute", json={"parameters": parameters})),
-        act=lambda run, verb: finish(api.post(f"{JOB}/history/{run['runRequestId']}/{verb}")),
+        act=lambda run, verb, **body: finish(
+            api.post(f"{JOB}/history/{run['runRequestId']}/{verb}", json=body)
+        ),
         changes=lambda run, **query: api.get(f"{JOB}/history/{run['runRequestId']}/changes", params=query),
         served=lambda run: prices(anyone.get(run["result"]["feedUrl"]).content),
     )
@@ -140,9 +142,11 @@ def test_a_run_shows_its_changes_and_sweeping_ones_wait_while_the_old_file_stays
     assert (late["status"], late["errorCode"]) == ("FAILED", "CHANNEL_SUPERSEDED")
 
     assert feed.act(sale, "undo")["errorCode"] == "BATCH_UNDO_REFUSED"
-    undo = feed.act(applied, "undo")
+    feed.reprice(IDS[4:], 500)
+    assert feed.run()["result"]["unchanged"] == 13
+    undo = feed.act(feed.act(applied, "undo", dryRun=True), "approve")
     assert (undo["result"]["created"], feed.served(undo)) == (4, before)
-    assert feed.served(feed.act(feed.run(), "approve"))["S19"] == "600"
+    assert feed.served(feed.act(feed.run(), "approve"))["S19"] == "500"
 
 
 def test_only_the_newest_approved_file_is_delivered(feed, api, rig, sftp, monkeypatch):  # noqa: F811

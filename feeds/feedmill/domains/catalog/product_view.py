@@ -3,7 +3,9 @@
 It works on a batch of products at a time, with a fixed number of indexed reads for each few hundred records.
 """
 
+from collections import deque
 from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from decimal import Decimal
@@ -29,6 +31,8 @@ from feedmill.stores.browsing import BrowsableStore, Query
 from feedmill.stores.contract import Store
 
 BATCH = 1000
+# Batches that are read at once. Most of a read is spent waiting for a server, which gives a query one core.
+READERS = 2
 ZERO = Decimal(0)
 
 
@@ -103,10 +107,15 @@ class ProductView:
 
     def batches(self, size: int = BATCH) -> Iterator[ProductBatch]:
         """The whole catalog in key order. All prices are judged at the moment of the first batch."""
-        at, after = datetime.now(UTC), None
-        while len(keys := self.catalog.browse(PRODUCTS, Query(after=after, limit=size))):
-            yield self.batch(keys, at)
-            after = keys[-1].as_py()
+        at, after, coming = datetime.now(UTC), None, deque[Future[ProductBatch]]()
+        with ThreadPoolExecutor(READERS) as pool:
+            while len(keys := self.catalog.browse(PRODUCTS, Query(after=after, limit=size))):
+                coming.append(pool.submit(self.batch, keys, at))
+                after = keys[-1].as_py()
+                if len(coming) == READERS:
+                    yield coming.popleft().result()
+            while coming:
+                yield coming.popleft().result()
 
 
 def price_states(prices: Columns, at: datetime) -> Column:

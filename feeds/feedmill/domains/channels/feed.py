@@ -105,9 +105,10 @@ class ChannelFeed(Feed[ChannelParams]):
             publications.refuse_if_newer(published, plan.edition)
 
     def undo(self, run: ChannelRun, done: ChannelRun, slices: Sequence[Slice]) -> Work:
-        """Publish again the file that `done` replaced."""
-        published = _published(run)
-        if not published or published.current.run_request_id != done.id:
+        """Publish the previous file again. Later runs that changed nothing do not stand in the way."""
+        published, made = _published(run), ChannelPlan.load(done)
+        went_up = made.publishes and any(part.state == "done" for part in slices)
+        if not (published and went_up and published.current.sha256 == made.edition.sha256):
             later = f". That is the file of run {published.current.run_request_id}" if published else ""
             raise Conflict(f"This run's file is not the published one{later}", code="BATCH_UNDO_REFUSED")
         if not published.previous:

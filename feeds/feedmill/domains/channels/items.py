@@ -138,7 +138,7 @@ class ItemReader:
 
 
 def rows_where(records: Columns, where: Mask) -> Columns:
-    return select(records, np.flatnonzero(where))
+    return dict(records) if where.all() else select(records, np.flatnonzero(where))
 
 
 @dataclass
@@ -293,6 +293,7 @@ class Items:
     """Some of the items of one batch of products. `items["price"]` is a column of canonical text."""
 
     columns: ItemColumns
+    # Their positions there. If they are all of them, they are in order.
     rows: Positions
 
     @property

@@ -112,12 +112,13 @@ def publish(tenant: str, batch_id: str, job_id: str, edition: Edition) -> None:
             table().update_one({"_id": id}, {"$setOnInsert": new.model_dump()}, upsert=True)
             continue
         same = old.current.sha256 == edition.sha256
-        new.previous = old.current
+        # A run that changes nothing must not push out the file that someone may want back.
+        new.previous, dropped = (old.previous, old.current) if same else (old.current, old.previous)
         new.modified = old.modified if same else max(now, old.modified + timedelta(seconds=1))
         unchanged = {"_id": id, "current.runRequestId": old.current.run_request_id}
         replaced = table().update_one(unchanged, {"$set": new.model_dump(exclude={"token"})}).matched_count
-        if replaced and old.previous:
-            files().delete(f"{new.folder}/{old.previous.run_request_id}")
+        if replaced and dropped:
+            files().delete(f"{new.folder}/{dropped.run_request_id}")
 
 
 def withdraw(publication: Publication) -> None:

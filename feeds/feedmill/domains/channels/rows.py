@@ -61,15 +61,8 @@ class RowBuilder:
         """The rows, and the problems of the items that are left out."""
         items, unjudged = self._chosen(items)
         values, problems = {}, []
-        # A file without prices needs no currency.
-        priced = any(each.kind == "price" for each in self.fields.values())
-        currencies = items["currency"] if priced else blank(len(items))
         for name, each in self.fields.items():
-            found, faults = self._evaluate(self.formulas[name], items)
-            values[name], broken = apply_rules(each, found, currencies)
-            if faults is not None:
-                problems.append(Problem(name, filled(faults), "Correct the formula", found, faults))
-                broken = [replace(one, where=one.where & ~filled(faults)) for one in broken]
+            values[name], broken = _field_values(each, self.formulas[name], items)
             problems += broken
         problems += self.channel.check(items, values)
         for name in (name for name in self.params.fields if self.fields[name].unique):
@@ -89,7 +82,7 @@ class RowBuilder:
         if "availability" in self.fields.keys() - self.params.fields.keys():
             unknown = ~filled(items["available"]) & ~filled(items["attr.availability"])
             self.without_stock += int((unknown & ~bad).sum())
-        rows = self._rows(items.only(~bad), rows_where(values, ~bad) if bad.any() else values)
+        rows = self._rows(items.only(~bad), rows_where(values, ~bad))
         return rows, stack([unjudged, _problem_rows(items, problems)], PROBLEM_COLUMNS)
 
     def _chosen(self, items: Items) -> tuple[Items, Columns]:
@@ -113,18 +106,6 @@ class RowBuilder:
         problem = Problem("where", failed, "Correct the formula", none, chosen.faults)
         return items.only(chosen.mask), _problem_rows(items, [problem])
 
-    def _evaluate(self, formula: Formula, items: Items) -> tuple[Column, Column | None]:
-        if not len(items):
-            return blank(0), None
-        if isinstance(formula.tree, Reference):
-            return items[column_name(formula.tree.name)], None
-        # Variants share most values, so a formula runs once for each different set of inputs.
-        groups = Groups(len(items), (items[column_name(name)] for name in formula.columns))
-        first = np.unique(groups.of_row, return_index=True)[1]
-        cells = formula.cells(replace(items, rows=items.rows[first]).inputs)
-        values = only(lengths(cells.text) > 0, cells.text).take(groups.of_row)
-        return values, None if cells.faults is None else cells.faults.take(groups.of_row)
-
     def _repeated(self, name: str, values: Column) -> Mask:
         used, repeated = self._used.setdefault(name, set()), np.zeros(len(values), np.bool_)
         for at, value in enumerate(values.to_pylist()):
@@ -139,6 +120,31 @@ class RowBuilder:
         if not paid and self.named & {"price", "regularPrice"}:
             paid = [pick(items["price"], locate(rows[SKU], items["skuId"]))]
         return rows | {PAID: pc.coalesce(*paid, blank(len(rows[KEY])))}
+
+
+def _field_values(field: ChannelField, formula: Formula, items: Items) -> tuple[Column, list[Problem]]:
+    """Variants share most values, so the formula and the rules run once for each different set of inputs."""
+    if not len(items):
+        return blank(0), []
+    groups = Groups(len(items), (items[column_name(name)] for name in formula.columns))
+    distinct, at = replace(items, rows=items.rows[groups.samples]), groups.of_row
+    if isinstance(formula.tree, Reference):
+        found, faults = distinct[column_name(formula.tree.name)], None
+    else:
+        cells = formula.cells(distinct.inputs)
+        found, faults = only(lengths(cells.text) > 0, cells.text), cells.faults
+    # A file without prices needs no currency.
+    currencies = distinct["currency"] if field.kind == "price" else blank(len(distinct))
+    values, broken = apply_rules(field, found, currencies)
+    failed = filled(faults or blank(len(distinct)))
+    problems = [
+        Problem(field.name, (each.where & ~failed)[at], each.cause, found.take(at)) for each in broken
+    ]
+    if faults:
+        problems.append(
+            Problem(field.name, failed[at], "Correct the formula", found.take(at), faults.take(at))
+        )
+    return values.take(at), problems
 
 
 def _any(problems: list[Problem], size: int) -> Mask:

@@ -22,11 +22,13 @@ from feedmill.model.arrow.strings import (
     map_where,
     matching,
     only,
+    transform_distinct,
     trimmed,
 )
 from feedmill.model.fields.currencies import currency_places, rounded_to_currency
 
-_CONTROL_BYTES = bytes([*range(32), 127])
+# The first bytes of all control characters.
+_CONTROL_BYTES = bytes([*range(32), 127, 0xC2])
 _WEB_ADDRESS = r"(?i)^https?://[^/?#\s]+([/?#]|$)"
 _AMOUNT = r"\d{1,14}(?:\.\d+)?"
 
@@ -71,8 +73,12 @@ def apply_rules(field: ChannelField, values: Column, currencies: Column) -> tupl
 
 def amounts(prices: Column) -> Column:
     """The numbers of prices such as `15` and `15.00 EUR`. Any other text gives a blank."""
-    found = pc.extract_regex(prices, f"^(?P<amount>{_AMOUNT})(?: [A-Z]{{3}})?$")
-    return only(filled(found), found.field("amount"))
+
+    def extract(texts: Column) -> Column:
+        found = pc.extract_regex(texts, f"^(?P<amount>{_AMOUNT})(?: [A-Z]{{3}})?$")
+        return only(filled(found), found.field("amount"))
+
+    return transform_distinct(prices, extract)
 
 
 def _one_line(text: Column) -> Column:
