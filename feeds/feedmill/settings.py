@@ -27,6 +27,8 @@ class Settings(Environment):
     retention_days: int = Field(default=90, ge=1)
     # How many lanes of one run the workers can keep busy.
     max_lanes: int = Field(default=20, ge=1, le=20)
+    # The size that a partition of a large file should have.
+    partition_bytes: int = Field(default=32 * 2**20, ge=1000, le=64 * 2**20)
 
 
 @cache

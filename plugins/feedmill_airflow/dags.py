@@ -26,7 +26,8 @@ SEARCH_INDEX = "feedmill_search_index"
 
 HOW_IT_RUNS = """
 `plan` decides all that the run will do, the lanes of `apply` do it, and `finalize` gives this DAG run the
-state of the run. A retry, an approval or a recovery goes on in a new DAG run.
+state of the run. Of a large file, `plan` only makes partitions, which the lanes plan before they apply them.
+A retry, an approval or a recovery goes on in a new DAG run.
 
 To start a run here, trigger the DAG and name a tenant. It gets a history record like any other, and blank
 fields take the job's values. To stop a run, mark its DAG run as failed.

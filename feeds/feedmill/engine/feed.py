@@ -4,7 +4,7 @@ The run lifecycle (lanes, retries, stop, history, events) is the same for all of
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any, ClassVar, Generic, Literal, NotRequired, TypeVar
@@ -98,6 +98,8 @@ class Run(Generic[P]):
     # When the file's data was true.
     as_of: datetime = field(default_factory=lambda: datetime.now(UTC))
     history: History = field(default_factory=History)
+    # Set in the tasks that plan a large run's partitions: see `Partitions.folder`.
+    partition_folder: str | None = None
     # The ids of its batch and job, and the parameters that it was given beyond the job's.
     job: tuple[str, str] | None = None
     overridden: frozenset[str] = frozenset()
@@ -141,6 +143,18 @@ class Hold(TypedDict):
 
 
 @dataclass(frozen=True)
+class Partitions:
+    """Planning that is left to do. Partitions may be planned in any order, by any task, and twice."""
+
+    # Given this as `Run.partition_folder`, the call that returned these partitions returns them at once.
+    folder: str
+    count: int
+    plan: Callable[[int], object]
+    # Judges the partitions together, and saves the plan. It first plans any that are missing.
+    join: Callable[[], "Work"]
+
+
+@dataclass(frozen=True)
 class Work:
     """What a feed has planned: the slices to apply, and the holds that must be approved first."""
 
@@ -150,6 +164,8 @@ class Work:
     # How many records may still fail for good before the rest is stopped.
     tolerated: int = 0
     holds: Sequence[Hold] = ()
+    # Set, in place of all the rest, if the run is too large for one task to plan.
+    partitions: Partitions | None = None
 
 
 @dataclass(frozen=True)

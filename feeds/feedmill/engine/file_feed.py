@@ -4,7 +4,7 @@ from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
-from typing import ClassVar, Literal, TypeVar
+from typing import IO, ClassVar, Literal, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -18,12 +18,13 @@ from feedmill.engine.mapping.profile import Profile
 from feedmill.engine.mapping.profile_registry import BUILT_IN, Layout, named, resolve
 from feedmill.engine.mapping.record_lists import record_options, rival_lists
 from feedmill.engine.params import FileParams
+from feedmill.engine.partitions.staging import StagedFile
 from feedmill.engine.plan.plan import Plan
-from feedmill.engine.report.error_rows import logged_readings, saved_readings
+from feedmill.engine.report.error_rows import keep_readings, logged_readings, readings_of_rows, saved_readings
 from feedmill.engine.report.errors import errors_page, save_problems, write_error_file
 from feedmill.engine.report.saved_source import is_saved, load_failed_rows, save_source
-from feedmill.formats.input_file import Knows
-from feedmill.formats.read import read
+from feedmill.formats.input_file import InputFile, Knows
+from feedmill.formats.read import input_file, read_file
 from feedmill.formats.sheet import Source
 from feedmill.model.entity import Entity
 from feedmill.model.errors import BadInput, Conflict
@@ -48,6 +49,11 @@ class Intake:
     def profile(self) -> str | None:
         names = (each.profile.profile_id for each in self.formats.values())
         return ", ".join(dict.fromkeys(filter(None, names))) or None
+
+
+def _settings(formats: Sequence[Layout]) -> Profile:
+    """For what the job's parameters leave open."""
+    return formats[0].profile if formats else Profile(profile_id="")
 
 
 P = TypeVar("P", bound=Plan)
@@ -83,40 +89,49 @@ class FileFeed(Feed[F]):
         profile: Profile | None = None,
     ) -> Intake:
         """Read the run's file, or the one that a plan was made from. `profile` stands in for the job's."""
-        key, params = plan.source if plan else run.file, run.params
-        if profile:
-            asked = [profile]
-        else:
-            asked = plan.asked if plan else named(run.tenant, params.profile) if params.profile else []
-        formats, own = list(map(resolve, asked)), self.knows(run)
-        entities = self.targets(run.tenant)
-        # For what the job's parameters leave open.
-        settings = formats[0].profile if formats else Profile(profile_id="")
-        record_path = params.record_path or settings.record_path
+        key = plan.source if plan else run.file
+        asked = [profile] if profile else plan.asked if plan else self.asked_profiles(run)
         assert key
-        with files().opened(key, whole=not first_rows) as file:
-            source = read(
-                file,
-                PurePosixPath(key).name,
-                knows=lambda name: (
-                    (not settings.header_row and own(name))
-                    or any(each.knows(name) for each in formats or BUILT_IN.values())
-                ),
-                locale=params.locale or settings.locale,
-                encoding=params.encoding or settings.encoding,
-                header_row=settings.header_row,
-                max_size=run.max_file_size,
-                first_rows=first_rows,
-                records=record_options(record_path, formats or BUILT_IN.values(), entities),
-            )
-        if zone := params.timezone or settings.timezone:
+        with files().opened(key, whole=not first_rows) as stream:
+            file = self.input_file(run, stream, key, asked, first_rows)
+            return self.laid_out(run, read_file(file), asked, preview=bool(first_rows))
+
+    def asked_profiles(self, run: Run[F]) -> list[Profile]:
+        return named(run.tenant, run.params.profile) if run.params.profile else []
+
+    def input_file(
+        self, run: Run[F], stream: IO[bytes], key: str, asked: list[Profile], first_rows: int | None = None
+    ) -> InputFile:
+        """An open file, with how the job and its profiles want it read."""
+        params, formats, own = run.params, list(map(resolve, asked)), self.knows(run)
+        settings = _settings(formats)
+        record_path = params.record_path or settings.record_path
+        return input_file(
+            stream,
+            PurePosixPath(key).name,
+            knows=lambda name: (
+                (not settings.header_row and own(name))
+                or any(each.knows(name) for each in formats or BUILT_IN.values())
+            ),
+            locale=params.locale or settings.locale,
+            encoding=params.encoding or settings.encoding,
+            header_row=settings.header_row,
+            max_size=run.max_file_size,
+            first_rows=first_rows,
+            records=record_options(record_path, formats or BUILT_IN.values(), self.targets(run.tenant)),
+        )
+
+    def laid_out(self, run: Run[F], source: Source, asked: list[Profile], *, preview: bool = False) -> Intake:
+        """A file that has been read, or some of its rows, with each sheet's layout."""
+        formats = list(map(resolve, asked))
+        if zone := run.params.timezone or _settings(formats).timezone:
             sheets = [
                 replace(each, conventions=replace(each.conventions, timezone=zone)) for each in source.sheets
             ]
             source = replace(source, sheets=sheets)
         chosen = choose_layouts(source, formats) if formats else self.recognise(run, source)
-        problem = rival_lists(source, chosen, entities)
-        if problem and not first_rows:
+        problem = rival_lists(source, chosen, self.targets(run.tenant)) if len(source.sheets) > 1 else None
+        if problem and not preview:
             raise BadInput(problem, details={"recordPaths": source.record_paths[:100]})
         return Intake(carry_down(source, chosen), asked, chosen, problem)
 
@@ -129,9 +144,9 @@ class FileFeed(Feed[F]):
         warnings: list[str],
         kind: type[P],
     ) -> P:
-        """A plan with its problems and error file, refused if they are too many."""
+        """A plan with no steps yet, and whose problems are yet to be judged."""
         source = intake.source
-        plan = kind(
+        return kind(
             folder=Plan.new_folder(run),
             source=run.file,
             sheets=[sheet.name for sheet in source.sheets],
@@ -143,6 +158,9 @@ class FileFeed(Feed[F]):
             asked=intake.asked,
             last_line_ended=last_line_ended(source),
         )
+
+    def judge_problems(self, run: Run[F], plan: Plan, problems: pa.Table, source: Source | None) -> None:
+        """Keep a new plan's problems, and refuse it if they are too many. A staged file needs no `source`."""
         self.keep_problems(run, plan, problems, source)
         if plan.tolerated(run) < 0:
             limit = (
@@ -153,9 +171,8 @@ class FileFeed(Feed[F]):
             plan.refusal = (
                 f"{plan.failed_rows:,} of {plan.rows:,} rows have errors and {limit}, so nothing was written."
             )
-        else:
-            plan.holds = cut_holds(run, source)
-        return plan
+        elif plan.last_line_ended is False:
+            plan.holds = cut_holds(run, source or StagedFile.load(str(plan.staged)).last_row())
 
     def keep_problems(
         self, run: Run[F], plan: Plan, problems: pa.Table, source: Source | None = None
@@ -164,17 +181,18 @@ class FileFeed(Feed[F]):
         save_problems(plan, problems)
         # Only validation finds out how ambiguous cells are read, so later error files need this table.
         readings = logged_readings(source) if source else saved_readings(plan)
-        if readings is not None:
-            plan.write("readings", readings)
-            plan.readings_folder = plan.folder
+        keep_readings(plan, readings)
         if plan.failed_rows and plan.source:
-            if not source:
+            if plan.staged:
+                source = self.laid_out(run, StagedFile.load(plan.staged).failed_rows(problems), []).source
+                readings = readings_of_rows(plan, source)
+            elif not source:
                 source = load_failed_rows(plan, problems) if is_saved(plan) else self.intake(run, plan).source
             write_error_file(run, plan, source, problems, readings)
 
     def keep_source(self, run: Run[F], plan: Plan) -> None:
         """Call it in a worker, before rows can fail that the plan has accepted. See `saved_source`."""
-        if plan.source and not is_saved(plan):
+        if plan.source and not plan.staged and not is_saved(plan):
             save_source(plan, self.intake(run, plan).source)
 
     def to_approve(self, shown: Run[F], kind: type[P]) -> P:

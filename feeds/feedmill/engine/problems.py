@@ -1,11 +1,12 @@
 """What is wrong with a file, row by row."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from pydantic import BaseModel, Field
 
 from feedmill.formats.sheet import Source
 from feedmill.model.arrow.cells import Column, Positions, filled, join, mask
@@ -16,6 +17,9 @@ SHEET_SHIFT = 32
 ROW_BITS = (1 << SHEET_SHIFT) - 1
 # The origin of a record that no row lists, such as one that `sync` deletes.
 NO_ROW = -1
+
+# How many records a warning or a hold names.
+EXAMPLES = 5
 
 UNKNOWN_SKIPPED = "Rows that name no stored record were skipped"
 
@@ -35,6 +39,35 @@ def count_records(problems: pa.Table) -> Counter[str]:
     """By entity, how many records have a problem."""
     counts = problems.group_by("entity").aggregate([("key", "count_distinct")]).to_pylist()
     return Counter({each["entity"]: each["key_count_distinct"] for each in counts})
+
+
+class Tally(BaseModel):
+    """A warning that counts records, so that those of a file's partitions can be added up."""
+
+    # With `{count:,}` and `{examples}` in it.
+    text: str
+    count: int
+    # The first few, each after the number by which they are sorted.
+    examples: list[tuple[int, str]] = Field(default_factory=list)
+    separator: str = "; "
+    # Follows the examples if there are more, with `{:,}` for how many.
+    more: str = " …"
+
+    def __str__(self) -> str:
+        examples = self.separator.join(text for _, text in sorted(self.examples)[:EXAMPLES])
+        more = self.more.format(self.count - EXAMPLES) if self.count > EXAMPLES else ""
+        return self.text.format(count=self.count, examples=examples + more)
+
+
+def joined_warnings(warnings: Iterable[str | Tally]) -> list[str | Tally]:
+    """The warnings of several partitions: each once, and with its counts added up."""
+    found: dict[str, str | Tally] = {}
+    for each in warnings:
+        first = found.setdefault(each if isinstance(each, str) else each.text, each)
+        if first is not each and isinstance(first, Tally) and isinstance(each, Tally):
+            first.count += each.count
+            first.examples += each.examples
+    return list(found.values())
 
 
 class Problems:
@@ -109,6 +142,8 @@ class Problems:
         found = found.append_column("at", pa.array(np.arange(found.num_rows)))
         # Records without a row are told apart by their keys.
         whose = pc.if_else(pc.equal(found["origin"], NO_ROW), join(found["entity"], found["key"]), "")
-        cells = found.append_column("whose", whose).group_by(["origin", "column", "whose"], use_threads=False)
+        found = found.append_column("whose", whose)
+        cells = found.group_by(["origin", "column", "whose"], use_threads=False)
         first = found.take(cells.aggregate([("at", "min")])["at_min"])
-        return first.sort_by([("origin", "ascending"), ("at", "ascending")]).drop_columns("at")
+        order = [(name, "ascending") for name in ("origin", "whose", "at")]
+        return first.sort_by(order).drop_columns(["at", "whose"])

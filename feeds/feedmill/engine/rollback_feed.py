@@ -9,6 +9,7 @@ from pydantic import AfterValidator, AwareDatetime, Field
 from feedmill.engine.feed import Work
 from feedmill.engine.fileless import FilelessParams
 from feedmill.engine.importing import Import, ImportFeed
+from feedmill.engine.partitions.joining import with_steps
 from feedmill.engine.replan.rollback import plan_rollback
 
 
@@ -34,5 +35,4 @@ class RollbackFeed(ImportFeed):
         params = cast(RollbackParams, run.params)
         plan, planner = plan_rollback(run, params.to, self.schema)
         plan.holds = params.holds
-        self.keep_problems(run, plan, planner.problems.table())
-        return self._finish(run, plan, planner)
+        return self.finish(run, with_steps(plan, planner, shown=params.dry_run or bool(plan.holds)))

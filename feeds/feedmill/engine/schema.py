@@ -23,6 +23,11 @@ class Schema:
     rules: tuple["Rule", ...] = ()
     # Brings the store's own schema up to date.
     migrate: Callable[[], None] = lambda: None
+    # The entities whose large files are planned in partitions. Their rules must never compare two records
+    # of a file that differ in the first part of their key, and their `scope` must be in the key.
+    partitioned: tuple[str, ...] = ()
+    # How many records a partition should have.
+    partition_records: int = 500_000
 
     def __getitem__(self, name: str) -> Entity:
         return next(entity for entity in self.entities if entity.name == name)

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from feedmill.formats.limits import Limits
@@ -22,6 +23,8 @@ class Batch:
     columns: dict[int, Cells]
     # Each row's number, as the user sees it.
     rows: Positions
+    # See `Sheet`.
+    places: Column | None = None
 
 
 @dataclass
@@ -43,14 +46,13 @@ class RawTable:
     headers: list[str] | None = None
     # See `Sheet`.
     record_path: str | None = None
-    places: Column | None = None
 
 
 def join_batches(table: RawTable, limits: Limits, first_rows: int | None) -> Batch:
     """All the rows as one batch, with its columns in order. The first batch is copied only if more follow."""
     builders: dict[int, _CellsBuilder] = defaultdict(_CellsBuilder)
     whole: dict[int, Cells] = {}
-    numbers, length = [np.empty(0, np.int64)], 0
+    numbers, places, length = [np.empty(0, np.int64)], [], 0
     for batch in table.batches:
         if first_rows and length >= first_rows and len(batch.rows):
             table.partial = True
@@ -66,10 +68,11 @@ def join_batches(table: RawTable, limits: Limits, first_rows: int | None) -> Bat
             for n, cells in batch.columns.items():
                 builders[n].put(length, cells)
         numbers.append(batch.rows)
+        places += [] if batch.places is None else [batch.places]
         length += len(batch.rows)
     limits.cells.spend(table.where, length * len(whole or builders))
     columns = {n: whole.pop(n) if whole else builders.pop(n).cells(length) for n in sorted(whole or builders)}
-    return Batch(columns, np.concatenate(numbers))
+    return Batch(columns, np.concatenate(numbers), pa.concat_arrays(places) if places else None)
 
 
 class _TextBuilder:

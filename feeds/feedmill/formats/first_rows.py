@@ -77,6 +77,8 @@ def first_rows(stream: IO[bytes], name: str, size: int, encoding: str | None) ->
             InputFile(stream, name, size, lambda _: False, None, Limits(max(size, 2**28)), SHOWN_ROWS)
         )
         kind = format_of(file)
+        if FORMATS[kind].in_blocks:
+            file.limits.allow_large()
         if kind in ("csv", "zip"):
             found.encodings = encoding_choices(_text_sample(file))
             file = replace(file, encoding=encoding or next((each.encoding for each in found.encodings), None))

@@ -35,6 +35,9 @@ class Grid:
     rows: Positions
     widths: NDArray[np.int32] | None
     dialect: Dialect | None
+    # See `Sheet`.
+    positions: list[int]
+    places: Column | None
 
 
 def header_names(row: Sequence[str | None]) -> list[str]:
@@ -93,7 +96,15 @@ def find_table(table: RawTable, file: InputFile, locale: str | None) -> Sheet | 
     """Reads the table's batches, and finds its header and rows. None if it has no cells."""
     whole = join_batches(table, file.limits, file.first_rows and file.first_rows + HEADER_ROWS)
     merged = {place: table.merged[n] for place, n in enumerate(whole.columns) if n in table.merged}
-    grid = Grid(table.where, list(whole.columns.values()), whole.rows, table.widths, table.dialect)
+    grid = Grid(
+        table.where,
+        list(whole.columns.values()),
+        whole.rows,
+        table.widths,
+        table.dialect,
+        list(whole.columns),
+        whole.places,
+    )
     named_columns = table.headers and [table.headers[n] for n in whole.columns]
     del whole
     _check_cell_sizes(grid)
@@ -138,6 +149,7 @@ def find_table(table: RawTable, file: InputFile, locale: str | None) -> Sheet | 
         overflow,
         grid.dialect or Dialect(),
         table.partial,
+        positions=[grid.positions[n] for n in kept],
     )
 
 
@@ -155,7 +167,8 @@ def _without_header_row(
         FileConventions(locale),
         partial=table.partial,
         record_path=table.record_path,
-        places=None if table.places is None else table.places[: len(used)].filter(used),
+        places=None if grid.places is None else grid.places.filter(used),
+        positions=grid.positions,
     )
 
 

@@ -44,6 +44,9 @@ class InputFile:
     records: RecordOptions = RecordOptions()
     # Where a profile expects the header, as a spreadsheet numbers its rows.
     header_row: int | None = None
+    locale: str | None = None
+    # A large file is read in blocks, so its reader must not keep its rows in memory.
+    in_blocks: bool = False
     # The reader adds the sheets and files that it skips, and the lists of records that it meets.
     left_out: list[str] = field(default_factory=list)
     record_paths: list[str] = field(default_factory=list)

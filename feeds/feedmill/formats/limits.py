@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from feedmill.model.errors import BadInput
 
 MB = 1024 * 1024
-FILE_SIZE = 100 * MB
+# For a file that is read whole, and for one that is read in blocks and planned in partitions.
+FILE_SIZE, LARGE_FILE_SIZE = 100 * MB, 2048 * MB
 # An Arrow column of strings holds under 2 GiB, and keys that are joined from cells must fit too.
 LARGEST_FILE, MOST_TEXT = 1024 * MB, 1536 * MB
 SHEETS = 1_000
@@ -32,10 +33,19 @@ def long_row(where: str) -> BadInput:
     return BadInput(f"{where} has a row longer than the limit of {megabytes(ROW_SIZE)}")
 
 
+def needs_splitting(name: str, why: str) -> BadInput:
+    """For a file that is too large to be read whole, and cannot be planned in partitions."""
+    return BadInput(
+        f"{name} is too large to be checked in one piece, and cannot be checked in parts, because {why}. "
+        f"Split it into files of at most {megabytes(FILE_SIZE)}, or raise maxFileSize on the batch"
+    )
+
+
 class Limits:
     """The limits for one file, shared by its sheets. A larger `max_size` raises the totals in proportion."""
 
     def __init__(self, max_size: int | None = None) -> None:
+        self.large, self._large_size = False, min(max_size or LARGE_FILE_SIZE, LARGE_FILE_SIZE)
         self.max_size = max_size = max_size and min(max_size, LARGEST_FILE)
         scale = max(1.0, (max_size or 0) / FILE_SIZE)
         self.rows = int(10_000_000 * scale)
@@ -45,6 +55,17 @@ class Limits:
         self.memory = int(768 * MB * scale)
         self.cells = Allowance(int(100_000_000 * scale), "cells (rows times columns)")
         self.text = Allowance(min(int(500 * MB * scale), MOST_TEXT), "bytes of text")
+        self._all_text = Allowance(4 * LARGE_FILE_SIZE, "bytes of text")
+
+    def allow_large(self) -> None:
+        """For a file that is never held whole: it is read in blocks, or only its start is."""
+        self.large, self.max_size = True, self._large_size
+        self.packed_text, self.unpacked = LARGE_FILE_SIZE, 2 * LARGE_FILE_SIZE
+
+    def next_block(self, where: str) -> None:
+        """The cells so far have left memory."""
+        self._all_text.spend(where, self.text.spent)
+        self.text.spent = self.cells.spent = 0
 
     def check_size(self, name: str, size: int, *, sheets: int) -> None:
         if sheets > SHEETS:
@@ -53,7 +74,7 @@ class Limits:
         if size > limit:
             raise BadInput(
                 f"{name} is {megabytes(size)}, over the size limit of {megabytes(limit)}. "
-                "Split the file, or raise maxFileSize on the batch"
+                f"Split the file{', or raise maxFileSize on the batch' if limit < LARGE_FILE_SIZE else ''}"
             )
 
     def most_unpacked(self, size: int, *, text: bool = False) -> int:

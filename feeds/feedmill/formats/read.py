@@ -4,8 +4,10 @@ import codecs
 import os
 import re
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
-from typing import IO
+from typing import IO, Any
 from xml.etree.ElementTree import ParseError
 from zipfile import BadZipFile
 
@@ -42,7 +44,7 @@ DAMAGE = (
 )
 
 
-def read(
+def input_file(
     stream: IO[bytes],
     name: str,
     *,
@@ -53,43 +55,59 @@ def read(
     first_rows: int | None = None,
     records: RecordOptions | None = None,
     header_row: int | None = None,
-) -> Source:
+) -> InputFile:
     """`name` is what the user calls the file. With `first_rows`, only the start of each table is read."""
     size = stream.seek(0, os.SEEK_END)
     stream.seek(0)
-    file = InputFile(
-        stream,
-        name,
-        size,
-        cache(knows),
-        encoding,
-        Limits(max_size),
-        first_rows,
-        records or RecordOptions(),
-        header_row,
-    )
-    sheets: dict[str, Sheet] = {}
-    try:
-        file = unpacked(file)
-        if file.start.startswith(codecs.BOM_UTF8):
-            # A corrected file that Excel saved as "CSV UTF-8" may meet a profile that names another encoding.
-            file.encoding = None
-        file.refuse_utf8()
-        kind = format_of(file)
+    options = first_rows, records or RecordOptions(), header_row, locale
+    return InputFile(stream, name, size, cache(knows), encoding, Limits(max_size), *options)
+
+
+def read(stream: IO[bytes], name: str, **options: Any) -> Source:
+    """Takes the options of `input_file`."""
+    return read_file(input_file(stream, name, **options))
+
+
+def read_file(file: InputFile) -> Source:
+    name, sheets = file.name, dict[str, Sheet]()
+    with refusing_damage(name):
+        file, kind = identified(file)
         for table in FORMATS[kind].read(file):
-            if sheet := find_table(table, file, locale):
+            if sheet := find_table(table, file, file.locale):
                 if sheet.name in sheets:
                     raise BadInput(f"{name} holds two tables named '{sheet.name}'. Rename one")
                 sheets[sheet.name] = sheet
-    except DAMAGE as error:
-        raise BadInput(f"{name} is corrupt, and cannot be read. Save and send it again") from error
     if not sheets:
         unread = f" (hidden, or not CSV, and so not read: {', '.join(file.left_out[:5])})"
         raise BadInput(f"{name} is empty: it has no header and no rows{unread if file.left_out else ''}")
     release_memory()
-    return Source(
-        file.name, kind, list(sheets.values()), file.encoding or "utf-8", file.left_out, file.record_paths
-    )
+    return source_of(file, kind, list(sheets.values()))
+
+
+def source_of(file: InputFile, kind: str, sheets: list[Sheet]) -> Source:
+    return Source(file.name, kind, sheets, file.encoding or "utf-8", file.left_out, file.record_paths)
+
+
+@contextmanager
+def refusing_damage(name: str) -> Iterator[None]:
+    try:
+        yield
+    except DAMAGE as error:
+        raise BadInput(f"{name} is corrupt, and cannot be read. Save and send it again") from error
+
+
+def identified(file: InputFile) -> tuple[InputFile, str]:
+    """The file, unpacked and at its start, and its format."""
+    file.stream.seek(0)
+    file = unpacked(file)
+    if file.start.startswith(codecs.BOM_UTF8):
+        # A corrected file that Excel saved as "CSV UTF-8" may meet a profile that names another encoding.
+        file.encoding = None
+    file.refuse_utf8()
+    kind = format_of(file)
+    if file.first_rows and FORMATS[kind].in_blocks:
+        file.limits.allow_large()
+    return file, kind
 
 
 def format_of(file: InputFile) -> str:

@@ -32,6 +32,8 @@ class FileFormat:
     write_errors: Callable[[list[RejectedRows], Path], None]
     # The error file's ending.
     error_ending: str
+    # Whether a large file can be read in blocks.
+    in_blocks: bool = False
 
 
 # The first that matches reads the file.
@@ -43,10 +45,16 @@ FORMATS = {
     "spreadsheetml": FileFormat(
         excel_xml_reader.matches, excel_xml_reader.read, xlsx_writer.write_errors, "xlsx"
     ),
-    "parquet": FileFormat(parquet_reader.matches, parquet_reader.read, json_writer.write_errors, "json"),
+    "parquet": FileFormat(
+        parquet_reader.matches, parquet_reader.read, json_writer.write_errors, "json", in_blocks=True
+    ),
     "zip": FileFormat(zip_reader.matches, zip_reader.read, zip_writer.write_errors, "zip"),
-    "xml": FileFormat(xml_reader.matches, xml_reader.read, json_writer.write_errors, "json"),
-    "jsonl": FileFormat(json_reader.matches_lines, json_reader.read, json_writer.write_error_lines, "jsonl"),
-    "json": FileFormat(json_reader.matches, json_reader.read, json_writer.write_errors, "json"),
-    "csv": FileFormat(lambda _: True, csv_reader.read, csv_writer.write_errors, "csv"),
+    "xml": FileFormat(xml_reader.matches, xml_reader.read, json_writer.write_errors, "json", in_blocks=True),
+    "jsonl": FileFormat(
+        json_reader.matches_lines, json_reader.read, json_writer.write_error_lines, "jsonl", in_blocks=True
+    ),
+    "json": FileFormat(
+        json_reader.matches, json_reader.read, json_writer.write_errors, "json", in_blocks=True
+    ),
+    "csv": FileFormat(lambda _: True, csv_reader.read, csv_writer.write_errors, "csv", in_blocks=True),
 }

@@ -56,6 +56,8 @@ class Sheet:
     # For XML, JSON and Parquet: where the list of records is, and each row's place, as `record 12, line 57`.
     record_path: str | None = None
     places: Column | None = None
+    # Each column's place in the file, by which the blocks of a large file line up.
+    positions: list[int] = field(default_factory=list)
 
 
 @dataclass(frozen=True)

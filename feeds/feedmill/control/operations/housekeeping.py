@@ -10,7 +10,7 @@ from feedmill.control.outbox import EVENTS
 from feedmill.control.runs.state import journal
 from feedmill.control.runs.state.cleanup_list import CLEANUP_LIST
 from feedmill.control.runs.state.record import HISTORY
-from feedmill.control.runs.state.slices import SLICES
+from feedmill.control.runs.state.slices import SLICES, partition_queue
 from feedmill.control.scheduling.schedules import ON_AIRFLOW, SCHEDULES
 from feedmill.control.storage import now, retention
 from feedmill.control.transfers.uploads import UPLOADS
@@ -45,7 +45,7 @@ def sweep() -> Swept:
         # An event may give its run the id of an upload. Their shared folder then goes with the upload.
         if (prefix := remains.get("prefix")) and not UPLOADS().find_one({"uploadId": remains["_id"]}):
             files().delete(prefix)
-        SLICES(journal=False).delete_many({"run": remains["_id"]})
+        SLICES(journal=False).delete_many({"run": {"$in": [remains["_id"], partition_queue(remains["_id"])]}})
         CLEANUP_LIST(journal=False).update_one({"_id": remains["_id"]}, {"$set": {"swept": True}})
         runs += 1
     withdraw_orphans()  # A run may have published while its job was being deleted.

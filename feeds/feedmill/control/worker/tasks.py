@@ -18,6 +18,7 @@ from feedmill.control.transfers import remote, uploads
 from feedmill.control.worker import fetching
 from feedmill.control.worker.lanes import Lane
 from feedmill.control.worker.outside_jobs import follow
+from feedmill.control.worker.partitions import plan_partitions, queue_partitions
 from feedmill.control.worker.store_history import StoreHistory
 from feedmill.engine.feed import Feed, Work
 from feedmill.engine.result import RunResult
@@ -79,14 +80,16 @@ def plan(run_id: str, dag_run_id: str) -> int:
             except Exception as error:
                 transitions.halt(state, ending_for(error))
             state = _current(run_id, dag_run_id)
-        elif not state.ending and (state.processed_chunks or not state.must_wait):
+        elif not (state.ending or state.partition_folder) and (state.processed_chunks or not state.must_wait):
             state = _plan(state) or _current(run_id, dag_run_id)
-        # It may have failed, be held, or have nothing to apply.
+        # It may have failed, be held, or have nothing to apply. With partitions left to plan, it goes on.
         if state and (state.ending or state.must_wait or not state.total_chunks) and conclude(state):
             return 0
     lease.release(HISTORY, where, owner)
     if not state:
         return 0
+    if state.partition_folder and not state.ending:
+        return state.lanes
     if state.lanes and not state.ending and (left := len(slices.ahead(run_id))):
         return min(state.lanes, left)
     Lane(state, owner).work()
@@ -116,6 +119,8 @@ def _plan(state: RunState) -> RunState | None:
         return None
     except Exception as error:
         return transitions.halt(state, ending_for(error))
+    if work and work.partitions:
+        return queue_partitions(state, work.partitions, _most_lanes(state))
     return transitions.mark_planned(state, _save(state, work) if work else _reopen(state))
 
 
@@ -141,18 +146,19 @@ def _prepare(state: RunState) -> RunState | None:
     return transitions.begin_recheck(state) if state.planned else state
 
 
+def _most_lanes(state: RunState) -> int:
+    return int(
+        min(state.run.params.map_max_concurrency, state.feed.max_lanes, tenant_quota.spare_lanes(state))
+    )
+
+
 def _save(state: RunState, work: Work) -> Document:
     params = state.run.params
     # An export that is held or a dry run has no slices, and delivers nothing.
     parts = remote.with_delivery(work, state.job_config) if work.slices else []
     slices.save_plan(state.run_request_id, parts)
-    caps = (
-        params.map_max_concurrency,
-        state.feed.max_lanes,
-        tenant_quota.spare_lanes(state),
-        len(work.slices),
-    )
-    values: Document = {"lanes": min(work.lanes, *caps), "tolerated": int(work.tolerated)}
+    lanes = min(work.lanes, _most_lanes(state), len(work.slices))
+    values: Document = {"lanes": lanes, "tolerated": int(work.tolerated)}
     values["chunkSize"] = params.chunk_size
     holds = to_jsonable_python(list(work.holds))
     # An approval counts only for the holds that were shown with it. `stale` comes again for a newer file.
@@ -201,8 +207,11 @@ def _work(state: RunState) -> Work | None:
 
 def apply(run_id: str, dag_run_id: str, lane: int) -> None:
     """After an outage it does nothing, so that `finalize` has the plan checked again."""
-    if (state := _current(run_id, dag_run_id)) and not outage_seconds(state):
-        Lane(state, f"{dag_run_id}/{lane}").work()
+    if not (state := _current(run_id, dag_run_id)) or outage_seconds(state):
+        return
+    owner = f"{dag_run_id}/{lane}"
+    if not state.partition_folder or (state := plan_partitions(state, owner, _work, _save)):
+        Lane(state, owner).work()
 
 
 def outage_seconds(state: RunState) -> float:

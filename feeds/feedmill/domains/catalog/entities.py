@@ -188,6 +188,8 @@ PIM = Schema(
     (PRODUCTS, CATEGORIES, ATTRIBUTES, SKUS, PRICES, MEDIA, PRODUCT_ATTRIBUTES, CATEGORY_ASSOCIATIONS),
     store=lambda run: catalog_store(run.tenant, run.params.catalog_id),
     migrate=lambda: create_indexes("pim", (SKUS, PRICES, MEDIA, PRODUCT_ATTRIBUTES)),
+    partitioned=("products", "prices", "media", "categoryAssociations"),
+    partition_records=200_000,
     rules=(
         Tree("categories", parent="parentCode", path="path"),
         AttributeTypes("attributes"),

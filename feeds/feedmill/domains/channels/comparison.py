@@ -20,7 +20,8 @@ from feedmill.domains.channels.items import rows_where
 from feedmill.domains.channels.params import ChannelParams
 from feedmill.domains.channels.publications import Edition
 from feedmill.engine.feed import Hold
-from feedmill.engine.holds.limits import EXAMPLES, show_changes
+from feedmill.engine.holds.limits import show_changes
+from feedmill.engine.problems import EXAMPLES
 from feedmill.model.arrow.cells import Column, blank, filled
 from feedmill.model.arrow.columns import Columns, differ, locate, select, stack
 from feedmill.model.entity import KEY, show_key

@@ -191,6 +191,7 @@ INVENTORY = Schema(
     ),
     store=lambda run: LedgerStore(run.tenant),
     migrate=migrate,
+    partitioned=("inventoryPositions", "skus", "lots", "replenishmentPolicy"),
     rules=(
         InOrder("lots", start="manufactureDate", end="expiryDate", or_equal=True),
         NewestCount("inventoryPositions", ledger="inventoryTransactions"),

@@ -17,14 +17,13 @@ from feedmill.engine.mapping.headers import column_of
 from feedmill.engine.mapping.mapped_file import MappedFile
 from feedmill.engine.mapping.profile import Profile
 from feedmill.engine.params import ImportParams
-from feedmill.engine.plan.plan import Plan
 from feedmill.engine.validate.parse import parse_cells
 from feedmill.engine.validate.planner import Planner
 from feedmill.formats.sheet import Sheet, Source
 from feedmill.model.arrow.cells import Cells, Column, FileConventions, blank, filled
 from feedmill.model.arrow.columns import first_uses, locate, pick
 from feedmill.model.arrow.strings import trimmed
-from feedmill.model.entity import KEY
+from feedmill.model.entity import KEY, Entity
 
 
 class InventoryParams(CommerceParams):
@@ -38,14 +37,8 @@ class InventoryParams(CommerceParams):
 class InventoryImport(ImportFeed):
     """An import that fills in the job's location, and creates missing SKUs that the catalog has."""
 
-    def intake(
-        self,
-        run: Import,
-        plan: Plan | None = None,
-        first_rows: int | None = None,
-        profile: Profile | None = None,
-    ) -> Intake:
-        intake = super().intake(run, plan, first_rows, profile)
+    def laid_out(self, run: Import, source: Source, asked: list[Profile], *, preview: bool = False) -> Intake:
+        intake = super().laid_out(run, source, asked, preview=preview)
         location = cast(InventoryParams, run.params).location_code
         if intake.formats or not location:
             return intake
@@ -68,6 +61,17 @@ class InventoryImport(ImportFeed):
             headers.insert(at := len(headers) - sheet.overflow, "locationCode")
             columns.insert(at, Cells(pa.repeat(location, len(sheet.rows))))
         return replace(sheet, headers=headers, columns=columns)
+
+    def why_whole(self, run: Import, entity: Entity) -> str | None:
+        """Every partition would create the job's location."""
+        if location := cast(InventoryParams, run.params).location_code:
+            codes = trimmed(pa.array([location]))
+            if (
+                locate(codes, self.schema.store(run).find(self.schema["locations"], [], among=codes)[KEY])[0]
+                < 0
+            ):
+                return f"the job's location '{location}' does not exist yet"
+        return super().why_whole(run, entity)
 
     def start_mapping(self, run: Import, source: Source) -> MappedFile:
         """A shop's variant must get the id that the catalog has given it."""

@@ -103,6 +103,7 @@ class ObjectFeed(FileFeed[ObjectParams]):
             graph.warnings.append("CALLBACK_BASE_URL is not set, so services must answer at once")
         kept |= {"checked": graph.problems.table(), "rows": pa.concat_tables(rows, promote_options="default")}
         plan = self.new_plan(run, intake, mapped, kept["checked"], graph.warnings, ObjectPlan)
+        self.judge_problems(run, plan, kept["checked"], source)
         plan.types, plan.sends, plan.first, plan.earlier = types, sends, earlier.first, earlier.runs
         plan.headers = [sheet.headers for sheet in source.sheets]
         plan.holds += [] if plan.refusal else run.params.holds

@@ -72,10 +72,22 @@ def fallout(plan: Plan, schema: Schema, failed: Sequence[Slice]) -> dict[str, Co
     lock=Lock(),
 )
 def _fallout(plan: Plan, schema: Schema, failed: Sequence[Slice]) -> dict[str, Column]:
+    """No record depends on one of another partition, so only those with a failed chunk are read."""
+    found: dict[str, Column] = {}
+    names = {part.step for part in failed}
+    for partition in {step.partition for step in plan.steps if step.name in names}:
+        steps = [step for step in plan.steps if step.partition == partition and not step.applied]
+        found |= _fallout_among(steps, plan, schema, failed)
+    return found
+
+
+def _fallout_among(
+    steps: list[Step], plan: Plan, schema: Schema, failed: Sequence[Slice]
+) -> dict[str, Column]:
     found: dict[str, Column] = {}
     lost: dict[str, Column] = {}
     hurt: set[str] = set()
-    for step in (step for step in plan.steps if not step.applied):
+    for step in steps:
         reasons = np.full(step.records, None, dtype=object)
         entity = schema[step.entity]
         changes, _ = plan.changes(schema, step)

@@ -16,8 +16,8 @@ from feedmill.stores.contract import Store
 def write_slice(plan: Plan, schema: Schema, store: Store, part: Slice, failed: Sequence[Slice]) -> None:
     """Records that depend on one in a `failed` chunk are left out."""
     changes, _ = plan.changes(schema, plan.step(part.step), part.start, part.stop)
-    if failed:
-        blocked = filled(fallout(plan, schema, failed)[part.step])[part.start : part.stop]
+    if (reasons := fallout(plan, schema, failed).get(part.step)) is not None:
+        blocked = filled(reasons[part.start : part.stop])
         changes = changes.take(np.flatnonzero(~blocked))
     if len(changes.keys):
         store.write(replace(changes, with_effects=not plan.restores))

@@ -31,7 +31,8 @@ class EditFeed(ImportFeed):
 
     def plan(self, run: Import) -> Work:
         """In place of a file, the run has a folder with its rows."""
-        return super().plan(replace(run, file=f"{Plan.new_folder(run)}-rows"))
+        run = replace(run, file=f"{Plan.new_folder(run)}-rows")
+        return self.plan_whole(run, self.intake(run))
 
     def intake(
         self,

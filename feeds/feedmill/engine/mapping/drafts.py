@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, replace
 
 from feedmill.model.arrow.cells import Cells, FileConventions, Mask, Positions
 from feedmill.model.entity import Entity
+from feedmill.stores.contract import KeyRange
 
 CLEAR = "__CLEAR__"
 
@@ -43,6 +44,16 @@ class Draft:
         return replace(self, cells=key, aside=self.cells)
 
 
+@dataclass
+class WholeFile:
+    """What `sync` must know of all of a large file, in each of its partitions."""
+
+    # Whether the key of any row cannot be read.
+    unreadable: bool = False
+    # One key for each scope, and for each of the kinds in `Rule.sync_kinds`.
+    keys: list[str] = field(default_factory=list)
+
+
 @dataclass(frozen=True)
 class MappingResult:
     drafts: list[Draft]
@@ -51,3 +62,6 @@ class MappingResult:
     warnings: list[str]
     # The origins of the rows that gave no records because they were filtered.
     filtered: Positions
+    # Set if these are the drafts of one partition.
+    whole_file: WholeFile | None = None
+    keys: KeyRange | None = None

@@ -18,7 +18,8 @@ from feedmill.engine.schema import Schema
 from feedmill.model.arrow.cells import Column, Positions, blank
 from feedmill.model.arrow.columns import from_table
 from feedmill.model.entity import KEY
-from feedmill.stores.contract import Action, Changes, Store
+from feedmill.model.threads import in_threads
+from feedmill.stores.contract import Action, Changes, KeyRange, Store
 from feedmill.stores.files import files
 from feedmill.stores.format_versions import PLANS, NewerFormat
 
@@ -28,6 +29,13 @@ GROUP_ROWS, GROUP_BYTES = 5000, 2**22
 TRIP_BYTES = 2**24
 SIDES = ("before", "after")
 PARQUET = {"use_dictionary": False, "compression": "lz4", "write_statistics": False}
+
+
+class Partition(BaseModel, frozen=True):
+    """One key range of a large plan. It is a plan of its own, in a folder below that of the whole."""
+
+    keys: KeyRange
+    name: str
 
 
 class Step(BaseModel):
@@ -53,6 +61,8 @@ class Step(BaseModel):
     implied: bool = False
     # In the journal: the end of the name of a table that holds only what was written.
     suffix: str = ""
+    # In a large plan, each partition has its own steps.
+    partition: Partition | None = None
 
     @property
     def kind(self) -> str:
@@ -62,8 +72,12 @@ class Step(BaseModel):
 
     @property
     def name(self) -> str:
-        name = f"{self.entity}.{self.kind}"
+        name = f"{self.partition.name}/" if self.partition else ""
+        name += f"{self.entity}.{self.kind}"
         return (f"{name}.{self.revision}" if self.revision else name) + self.suffix
+
+    def may_touch(self, keys: KeyRange | None) -> bool:
+        return keys is None or self.partition is None or keys.overlaps(self.partition.keys)
 
     def round_trip(self, schema: Schema, store: Store) -> int:
         """How many of its records to write at once."""
@@ -135,11 +149,32 @@ class Plan(Summary):
     last_line_ended: bool | None = None
     # A rollback, or its undo. It states every record as it shall be, so a ledger's entries have no effects.
     restores: bool = False
+    # A large plan's partitions, in key order. They hold its unchanged keys, readings and all its problems.
+    partitions: list[Partition] = Field(default_factory=list)
+    # Set if this is the plan of one partition.
+    keys: KeyRange | None = None
+    # The folder of a large file's staged rows.
+    staged: str | None = None
+    # Failed rows that are counted, but are too many to be listed.
+    unlisted_rows: int = 0
 
     @staticmethod
     def new_folder(run: Run[Any]) -> str:
         # Never reused, so that planning again leaves the earlier plan whole until the new one is saved.
         return run.key(f"plan-{uuid.uuid4().hex[:8]}")
+
+    def part(self, partition: Partition) -> "Plan":
+        """One partition's own plan, with what was decided for the whole."""
+        own = Plan.model_validate_json(files().read(f"{self.folder}/{partition.name}/plan.json"))
+        return own.model_copy(
+            update={name: getattr(self, name) for name in ("holds", "warnings", "shrinkage")}
+        )
+
+    def parts(self, keys: KeyRange | None = None) -> Iterator["Plan"]:
+        """The plans of the partitions that overlap a range. A small plan is its own only partition."""
+        if not self.partitions:
+            yield self
+        yield from (self.part(each) for each in self.partitions if not keys or keys.overlaps(each.keys))
 
     def tolerated(self, run: Run[Any]) -> int:
         """How many more rows may fail."""
@@ -186,10 +221,13 @@ class Plan(Summary):
         self._add_step(step.model_copy(update={"applied": True}), changes, origin, at)
 
     def _add_step(self, step: Step, changes: Changes, origin: Positions, at: Positions) -> None:
+        self.write_step(step, changes, origin, at)
+        (self.protected if step.protected else self.steps).append(step)
+
+    def write_step(self, step: Step, changes: Changes, origin: Positions, at: Positions) -> None:
         values = {f"{side}:{name}": each for side in SIDES for name, each in getattr(changes, side).items()}
         table = pa.table({KEY: changes.keys, "origin": origin} | values)
         step.records, step.bytes = len(at), self.write(step.name, table, at)
-        (self.protected if step.protected else self.steps).append(step)
 
     def add_unchanged(self, entity: str, keys: Column) -> None:
         """An older file must not change these records either, so their keys are kept."""
@@ -229,12 +267,15 @@ class Plan(Summary):
     def write(self, name: str, table: pa.Table, at: Positions | None = None) -> int:
         """Write a table, or these rows of it a few at a time. Returns their size in memory."""
         group, size = min(GROUP_ROWS, table.num_rows * GROUP_BYTES // max(table.nbytes, 1) + 1), 0
+
+        def rows_from(start: int) -> pa.Table:
+            return table.slice(start, group) if at is None else table.take(at[start : start + group])
+
         with (
             files().writing(f"{self.folder}/{name}.parquet") as path,
             pq.ParquetWriter(path, table.schema, **PARQUET) as file,
         ):
-            for start in range(0, table.num_rows if at is None else len(at), group):
-                rows = table.slice(start, group) if at is None else table.take(at[start : start + group])
+            for rows in in_threads(rows_from, range(0, table.num_rows if at is None else len(at), group)):
                 file.write_table(rows)
                 size += rows.nbytes
         return size

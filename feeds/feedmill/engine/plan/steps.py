@@ -1,19 +1,20 @@
 """Turns checked records into a plan's steps, and those into slices of work."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from math import ceil
 from typing import Any
 
 import numpy as np
 
 from feedmill.engine.feed import Run, Slice, Work, cut
-from feedmill.engine.plan.plan import Plan
-from feedmill.engine.problems import NO_ROW
+from feedmill.engine.plan.plan import Plan, Step
+from feedmill.engine.problems import NO_ROW, Problems
 from feedmill.engine.schema import Schema
 from feedmill.engine.validate.planner import Planner
 from feedmill.engine.validate.records import Records
 from feedmill.model.arrow.cells import Mask, Positions, filled
-from feedmill.model.arrow.columns import Columns, differ, locate, pick
+from feedmill.model.arrow.columns import Columns, SortedKeys, differ, locate, pick
 from feedmill.model.entity import OWNERSHIP
 from feedmill.stores.contract import Changes, Store
 
@@ -50,6 +51,7 @@ def add_steps(plan: Plan, planner: Planner, *, shown: bool) -> None:
         if protected := planner.protected.get(entity.name):
             place = locate(protected.keys, records.key)
             if len(at := np.flatnonzero(~np.append(records.bad, True)[place])):
+                at = at[SortedKeys(protected.keys.take(at)).order]
                 plan.add_protected(protected, records.origin[place], at)
         for changes in planner.upkeep:
             if changes.entity is entity:
@@ -61,6 +63,35 @@ def add_steps(plan: Plan, planner: Planner, *, shown: bool) -> None:
             plan.add(
                 Changes(records.entity, "delete", records.key, _whole(records, at), {}), records.origin, at
             )
+
+
+def keep_whole_records(plan: Plan, schema: Schema, store: Store) -> None:
+    """Give a plan's updates what `shown` would have, since it has turned out to be held."""
+    for step in plan.shown(action="update"):
+        if not step.applied:
+            changes, origin = plan.changes(schema, step)
+            ours = store.within(step.partition.keys if step.partition else None)
+            whole = Planner(schema, ours, Problems([])).records_of(changes.entity).whole(changes.keys)
+            changes = replace(changes, before=whole | changes.before, after=whole | changes.after)
+            plan.write_step(step, changes, origin, np.arange(step.records))
+
+
+def in_step_order(steps: Iterable[Step], schema: Schema) -> list[Step]:
+    """The steps of several partitions, in the order in which `add_steps` gives those of one."""
+    entities, kinds = (
+        [each.name for each in schema.in_load_order],
+        ["create", "update", "ownership", "upkeep"],
+    )
+
+    def place(step: Step) -> tuple[int, ...]:
+        entity = entities.index(step.entity)
+        return (
+            (1, -entity)
+            if step.action == "delete"
+            else (0, entity, kinds.index("update" if step.protected else step.kind))
+        )
+
+    return sorted(steps, key=lambda step: (step.revision, place(step)))
 
 
 def _in_order(records: Records, where: Mask) -> Positions:
@@ -102,10 +133,10 @@ def _whole(records: Records, at: Positions) -> Columns:
 
 
 def work_of(run: Run[Any], plan: Plan, schema: Schema, store: Store) -> Work:
-    """One lane for each round trip. Half a round trip or less is applied by the task that planned it."""
+    """One lane for each round trip. A single round trip is applied by the task that planned it."""
     trips = sum(step.records / step.round_trip(schema, store) for step in plan.steps if not step.applied)
     parts = list(_slices(plan, schema, store, run.params.chunk_size))
-    return Work(parts, lanes=0 if trips <= 0.5 else ceil(trips), tolerated=max(plan.tolerated(run), 0))
+    return Work(parts, lanes=0 if trips <= 1 else ceil(trips), tolerated=max(plan.tolerated(run), 0))
 
 
 def _slices(plan: Plan, schema: Schema, store: Store, chunk_size: int) -> Iterator[Slice]:

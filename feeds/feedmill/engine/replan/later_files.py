@@ -19,8 +19,9 @@ def confirmed_since(
     unconfirmed = filled(keys)
     for newer in history.files_since(moment):
         with suppress(NotFound):  # Its files have just expired.
-            for confirmed in _confirmed(Plan.load(newer), schema, entity, name):
-                unconfirmed &= locate(keys, confirmed) < 0
+            for part in Plan.load(newer).parts():
+                for confirmed in _confirmed(part, schema, entity, name):
+                    unconfirmed &= locate(keys, confirmed) < 0
         if not unconfirmed.any():
             break
     return filled(keys) & ~unconfirmed

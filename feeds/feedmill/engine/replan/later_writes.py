@@ -15,7 +15,7 @@ from feedmill.model.arrow.cells import Mask, Positions
 from feedmill.model.arrow.columns import SortedKeys, differ
 from feedmill.model.entity import OWNERSHIP
 from feedmill.model.errors import NotFound
-from feedmill.stores.contract import Changes
+from feedmill.stores.contract import Changes, KeyRange
 
 # In place of a field's name, for a record that was created or deleted.
 WHOLE_RECORD = "*"
@@ -24,9 +24,13 @@ Written = dict[str, Mask]
 
 
 def later_writes(
-    steps: Sequence[tuple[Changes, datetime]], schema: Schema, history: History, owner: Run[Any]
+    steps: Sequence[tuple[Changes, datetime]],
+    schema: Schema,
+    history: History,
+    owner: Run[Any],
+    keys: KeyRange | None,
 ) -> list[Written]:
-    """For each step of `owner`'s plan, with the time when it was planned.
+    """For each step of `owner`'s plan, or of its partition for `keys`, with the time when it was planned.
 
     An import and its undo cancel out, so a cell counts if a chain of undos has written it an odd number
     of times. That also covers what an earlier undo of `owner` has taken back.
@@ -34,7 +38,7 @@ def later_writes(
     indexes = [SortedKeys(changes.keys) for changes, _ in steps]
     odd: dict[tuple[str, int, str], Positions] = defaultdict(lambda: np.empty(0, dtype=np.int64))
     for past in history.writes_since(min(since for _, since in steps)) if steps else ():
-        for theirs, planned_at in _writes(past, schema) if past.run_id != owner.id else ():
+        for theirs, planned_at in _writes(past, schema, keys) if past.run_id != owner.id else ():
             for number, (ours, since) in enumerate(steps):
                 if theirs.entity is ours.entity and (planned_at is None or planned_at > since):
                     place = indexes[number].locate(theirs.keys)
@@ -47,11 +51,13 @@ def later_writes(
     return found
 
 
-def _writes(past: PastWrite, schema: Schema) -> Iterator[tuple[Changes, datetime | None]]:
+def _writes(
+    past: PastWrite, schema: Schema, keys: KeyRange | None
+) -> Iterator[tuple[Changes, datetime | None]]:
     written = Plan.model_validate(past.written)
     with suppress(NotFound):  # Its files have just expired.
         for step in written.shown():
-            if not step.implied and not schema[step.entity].append_only:
+            if step.may_touch(keys) and not step.implied and not schema[step.entity].append_only:
                 yield written.changes(schema, step)[0], step.planned_at
 
 

@@ -18,16 +18,18 @@ from feedmill.engine.validate.planner import Planner
 
 
 def recheck(
-    run: Run[Any], owner: Run[Any], old: Plan, slices: Sequence[Slice], schema: Schema
+    run: Run[Any], owner: Run[Any], old: Plan, slices: Sequence[Slice], schema: Schema, folder: str
 ) -> tuple[Plan, Planner]:
-    """The next revision of `owner`'s plan, with what is already written, and a planner with the rest."""
-    fresh = {"folder": Plan.new_folder(run), "steps": [], "unchanged_tables": [], "lost": False}
+    """The next revision of `owner`'s plan, or of a partition: what is written, and a planner of the rest."""
+    fresh = {"folder": folder, "steps": [], "unchanged_tables": [], "lost": False}
     new, rest = old.model_copy(update=fresh | {"revision": old.revision + 1}, deep=True), []
     for name in old.unchanged_tables:
         new.add_unchanged(name, old.unchanged_keys(name))
     for step in old.protected:
         new.write(step.name, old.read(step.name))
-    planner = Planner(schema, schema.store(run), Problems(old.sheets), replay=True, restores=old.restores)
+    planner = Planner(
+        schema, schema.store(run).within(old.keys), Problems(old.sheets), replay=True, restores=old.restores
+    )
     planner.confirmed_since = partial(confirmed_since, run.history, schema, owner.as_of)
     whole = bool(old.holds) or owner.params.dry_run
     for outcome in outcomes(old, schema, slices):
@@ -47,7 +49,7 @@ def recheck(
         todo = ~written if old.source or step.ownership else ~written & (origin != NO_ROW)
         if todo.any():
             rest.append(left.take(np.flatnonzero(todo)))
-    replay(with_later_writes(rest, schema, run.history, owner), planner, by_field=False)
+    replay(with_later_writes(rest, schema, run.history, owner, old.keys), planner, by_field=False)
     for name, count in count_records(planner.problems.table()).items():
         new.conflicts[name] = new.conflicts.get(name, 0) + count
     planner.problems.include(old.validation_problems())

@@ -19,7 +19,7 @@ from feedmill.engine.validate.records import CLEARED, Records
 from feedmill.model.arrow.cells import Mask, Positions, blank, join
 from feedmill.model.arrow.columns import Columns, differ
 from feedmill.model.entity import OWNERSHIP, is_foreign, show_key
-from feedmill.stores.contract import Changes
+from feedmill.stores.contract import Changes, KeyRange
 
 
 @dataclass(frozen=True)
@@ -39,9 +39,9 @@ class Replayed:
 
 
 def with_later_writes(
-    steps: Sequence[Replayed], schema: Schema, history: History, owner: Run[Any]
+    steps: Sequence[Replayed], schema: Schema, history: History, owner: Run[Any], keys: KeyRange | None
 ) -> list[Replayed]:
-    found = later_writes([(step.changes, step.planned_at) for step in steps], schema, history, owner)
+    found = later_writes([(step.changes, step.planned_at) for step in steps], schema, history, owner, keys)
     return [replace(step, overwritten=written) for step, written in zip(steps, found, strict=True)]
 
 

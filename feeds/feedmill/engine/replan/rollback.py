@@ -14,6 +14,7 @@ from feedmill.engine.replan.replay import Replayed
 from feedmill.engine.replan.undo import plan_inverse
 from feedmill.engine.schema import Schema
 from feedmill.engine.validate.planner import Planner
+from feedmill.formats.limits import MB, megabytes
 from feedmill.model.arrow.cells import Mask, Positions, filled
 from feedmill.model.arrow.columns import Columns, differ, pick, select, stack
 from feedmill.model.entity import KEY, is_foreign
@@ -22,14 +23,22 @@ from feedmill.stores.contract import Changes
 
 # A step's changes, and whether it is upkeep.
 Write = tuple[Changes, bool]
+# A rollback is planned by one task, which holds all that was written.
+MOST_RECORDS, MOST_BYTES = 2_000_000, 200 * MB
 
 
 def plan_rollback(run: Run[Any], moment: datetime, schema: Schema) -> tuple[Plan, Planner]:
     if (earliest := run.history.known_since()) and moment < earliest:
         raise BadInput(f"to: The journal reaches back only to {earliest.isoformat(timespec='milliseconds')}")
     writes: dict[str, list[Write]] = defaultdict(list)
-    for past in run.history.writes_since(moment):
-        written = Plan.model_validate(past.written)
+    plans = [Plan.model_validate(past.written) for past in run.history.writes_since(moment)]
+    records = sum(step.records for written in plans for step in written.steps)
+    if records > MOST_RECORDS or sum(step.bytes for written in plans for step in written.steps) > MOST_BYTES:
+        raise BadInput(
+            f"to: Runs have written {records:,} records since then, and a rollback takes back at most "
+            f"{MOST_RECORDS:,}, or {megabytes(MOST_BYTES)}. Undo those runs one by one, newest first"
+        )
+    for written in plans:
         for step in written.steps:
             writes[step.entity].append((written.changes(schema, step)[0], step.upkeep))
     inverses = [back for each in writes.values() for back in _net_inverse(each) if len(back.keys)]
@@ -37,7 +46,7 @@ def plan_rollback(run: Run[Any], moment: datetime, schema: Schema) -> tuple[Plan
         Replayed(back, origins(sheet, np.arange(len(back.keys)) + 1), moment)
         for sheet, back in enumerate(inverses)
     ]
-    return plan_inverse(run, steps, schema, restores=True)
+    return plan_inverse(run, steps, schema, Plan.new_folder(run), restores=True)
 
 
 def _net_inverse(writes: Sequence[Write]) -> Iterator[Changes]:

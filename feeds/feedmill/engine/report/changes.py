@@ -1,5 +1,6 @@
 """The changes of a plan, field by field: as pages, as a CSV file, and for some records."""
 
+import hashlib
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
@@ -81,8 +82,8 @@ def change_item(
 
 def changes_file(plan: Plan, schema: Schema, steps: Sequence[Step]) -> str:
     # Named after what it holds, never after what the caller typed.
-    numbers = "-".join(str((plan.steps + plan.protected).index(step)) for step in steps)
-    key = f"{plan.folder}/{numbers or 'none'}/changes.csv"
+    digest = hashlib.sha256(" ".join(step.name for step in steps).encode()).hexdigest()[:16]
+    key = f"{plan.folder}/{digest}/changes.csv"
     if files().size(key) is None:
         table = OutputTable("changes", list(map(Heading, CHANGE_COLUMNS)), _change_rows(plan, schema, steps))
         with files().writing(key) as path, path.open("wb") as file:
@@ -131,6 +132,12 @@ def typed_parts(entity: Entity, typed: dict[str, str]) -> dict[str, str]:
 
 def matching(plan: Plan, schema: Schema, step: Step, parts: dict[str, str]) -> Positions:
     """The positions of the step's records that have these key parts."""
+    if (
+        step.partition
+        and (first := parts.get(step.partition.keys.field))
+        and not step.partition.keys.holds(first)
+    ):
+        return np.empty(0, dtype=np.int64)
     keys = schema[step.entity].split(plan.read(step.name, columns=[KEY])[KEY].combine_chunks())
     return np.flatnonzero(
         np.all([mask(pc.equal(keys[name], value)) for name, value in parts.items()], axis=0)

@@ -1,5 +1,6 @@
 """An import's counts: of source rows, which always add up, and of records."""
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any, Self
 
@@ -73,7 +74,9 @@ def count_outcomes(plan: Plan, outcomes: Sequence[StepOutcome], *, dry_run: bool
     for name, counts in entities.items():
         counts["unchanged"] = plan.unchanged[name] if applied else 0
         counts["conflicts"] = plan.conflicts.get(name, 0)
-    protected = {step.entity: step.records for step in plan.protected}
+    protected = Counter[str]()
+    for step in plan.protected:
+        protected[step.entity] += step.records
     for name in entities if protected else ():
         entities[name]["protected"] = protected.get(name, 0)
     waiting = []

@@ -55,9 +55,25 @@ def logged_readings(source: Source) -> pa.Table | None:
     return pa.concat_tables(tables) if tables else None
 
 
+def keep_readings(plan: Plan, readings: pa.Table | None) -> None:
+    if readings is not None:
+        plan.write("readings", readings)
+        plan.readings_folder = plan.folder
+
+
 def saved_readings(plan: Plan) -> pa.Table | None:
     folder = plan.readings_folder
     return plan.model_copy(update={"folder": folder}).read("readings") if folder else None
+
+
+def readings_of_rows(plan: Plan, failed: Source) -> pa.Table | None:
+    """Of a large plan's readings, which its partitions keep, those that these rows need."""
+    found = []
+    for readings in filter(None, map(saved_readings, plan.parts())):
+        columns = (failed.sheets[0].columns[at] for at in readings["column"].unique().to_pylist())
+        texts = pa.concat_arrays([ascii_width(trimmed(cells.text)) for cells in columns])
+        found.append(readings.filter(locate(ascii_width(readings["text"].combine_chunks()), texts) >= 0))
+    return pa.concat_tables(found) if found else None
 
 
 def unambiguous(sheet: Sheet, rows: Positions, readings: pa.Table) -> Sheet:

@@ -23,9 +23,10 @@ from feedmill.stores.files import files
 def save_problems(plan: Plan, problems: pa.Table) -> None:
     plan.write("problems", problems)
     plan.problems, plan.causes = problems.num_rows, _causes(problems)
-    plan.failed_rows = _count_rows(problems)
+    listed = _count_rows(problems)
+    plan.failed_rows = listed + plan.unlisted_rows
     rejecting = pc.or_(problems["entity"].is_valid(), pc.equal(problems["column"], "row"))
-    plan.flawed_rows = plan.failed_rows - _count_rows(problems.filter(rejecting))
+    plan.flawed_rows = listed - _count_rows(problems.filter(rejecting))
     plan.error_file, plan.has_cells = None, False
 
 

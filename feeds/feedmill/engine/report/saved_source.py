@@ -5,6 +5,7 @@ So a worker saves this copy as soon as rows may fail after planning, and a repor
 """
 
 import json
+from collections.abc import Callable
 from dataclasses import asdict, replace
 
 import numpy as np
@@ -28,31 +29,50 @@ def is_saved(plan: Plan) -> bool:
 
 def save_source(plan: Plan, source: Source) -> None:
     for number, sheet in enumerate(source.sheets):
-        columns = {"origin": origins(number, sheet.rows), "faults": sheet.faults, "places": sheet.places}
-        for at, cells in enumerate(sheet.columns):
-            columns |= {f"{part}{at}": getattr(cells, part) for part in PARTS}
-        plan.write(
-            f"source{number}", pa.table({name: each for name, each in columns.items() if each is not None})
-        )
+        plan.write(f"source{number}", sheet_table(number, sheet))
+    files().write(f"{plan.folder}/source.json", layout_of(source).encode())
+
+
+def load_failed_rows(plan: Plan, problems: pa.Table) -> Source:
+    """The saved file, with only the rows that these problems name."""
+    layout = files().read(f"{plan.folder}/source.json").decode()
+    return source_from(layout, lambda number: read_rows(f"{plan.folder}/source{number}.parquet", problems))
+
+
+def read_rows(key: str, problems: pa.Table | None = None) -> pa.Table:
+    """A saved `sheet_table`, or those of its rows that the problems name."""
+    wanted = None
+    if problems is not None:
+        named = [problems[name].drop_null() for name in ("origin", "first") if name in problems.column_names]
+        wanted = pc.field("origin").isin(np.concatenate(named))
+    with files().reading(key) as path:
+        found: pa.Table = pq.read_table(path, filters=wanted)
+    return found
+
+
+def sheet_table(number: int, sheet: Sheet) -> pa.Table:
+    columns = {"origin": origins(number, sheet.rows), "faults": sheet.faults, "places": sheet.places}
+    for at, cells in enumerate(sheet.columns):
+        columns |= {f"{part}{at}": getattr(cells, part) for part in PARTS}
+    return pa.table({name: each for name, each in columns.items() if each is not None})
+
+
+def layout_of(source: Source) -> str:
+    """All but the rows, as JSON."""
     empty = [
         replace(each, columns=[], rows=each.rows[:0], faults=None, places=None) for each in source.sheets
     ]
     described = asdict(replace(source, sheets=empty))
     for sheet, saved in zip(source.sheets, described["sheets"], strict=True):
         saved["columns"] = [cells.listed for cells in sheet.columns]
-    layout = json.dumps(described, default=list)
-    files().write(f"{plan.folder}/source.json", layout.encode())
+    return json.dumps(described, default=list)
 
 
-def load_failed_rows(plan: Plan, problems: pa.Table) -> Source:
-    """The saved file, with only the rows that these problems name."""
-    layout = json.loads(files().read(f"{plan.folder}/source.json"))
-    named = [problems[name].drop_null() for name in ("origin", "first") if name in problems.column_names]
-    wanted = pc.field("origin").isin(np.concatenate(named))
-    for number, sheet in enumerate(layout["sheets"]):
-        with files().reading(f"{plan.folder}/source{number}.parquet") as path:
-            table = from_table(pq.read_table(path, filters=wanted))
-        layout["sheets"][number] = replace(
+def source_from(layout: str, rows_of_sheet: Callable[[int], pa.Table]) -> Source:
+    described = json.loads(layout)
+    for number, sheet in enumerate(described["sheets"]):
+        table = from_table(rows_of_sheet(number))
+        described["sheets"][number] = replace(
             Sheet(**sheet),
             columns=[replace(_cells(table, at), listed=listed) for at, listed in enumerate(sheet["columns"])],
             rows=np.asarray(table["origin"]) & ROW_BITS,
@@ -61,7 +81,7 @@ def load_failed_rows(plan: Plan, problems: pa.Table) -> Source:
             conventions=FileConventions(**sheet["conventions"]),
             dialect=Dialect(**sheet["dialect"]),
         )
-    return Source(**layout)
+    return Source(**described)
 
 
 def _cells(table: Columns, at: int) -> Cells:

@@ -5,7 +5,7 @@ import numpy as np
 from feedmill.engine.mapping.drafts import Draft, MappingResult
 from feedmill.engine.mapping.headers import entity_named, fold
 from feedmill.engine.params import ImportParams, SyncScope
-from feedmill.engine.problems import NO_ROW, Problems
+from feedmill.engine.problems import NO_ROW, Problems, Tally
 from feedmill.engine.schema import Schema
 from feedmill.engine.validate.deletes import settle_deletes
 from feedmill.engine.validate.list_edits import apply_list_edits
@@ -41,11 +41,15 @@ def check(
     while True:
         problems = Problems([sheet.name for sheet in source.sheets])
         planner = Planner(schema, store, problems, warnings=list(warnings), vetoes=list(vetoes))
+        planner.whole_file = mapped.whole_file
         broken = problems.add_broken_rows(source, mapped.sheets)
         for entity in schema.in_load_order:
             if drafts := [draft for draft in mapped.drafts if draft.entity is entity]:
                 _check_entity(entity, drafts, broken, planner, params, entity in synced, corrected)
-        if synced and (len(broken) or any(each.key.null_count for each in planner.records.values())):
+        elsewhere = mapped.whole_file and mapped.whole_file.unreadable
+        if synced and (
+            elsewhere or len(broken) or any(each.key.null_count for each in planner.records.values())
+        ):
             warnings.append(params.nothing_missing("the key of a row could not be read"))
             synced = set()
             continue
@@ -58,9 +62,11 @@ def check(
         for rule, records in ruled:
             rule.finish(records, planner)
         if len(planner.vetoes) == len(vetoes):
+            what = "sync" if params.on_missing == "keep" else "onMissing"
             planner.warnings += [
-                f"{'sync' if params.on_missing == 'keep' else 'onMissing'} kept {count:,} {name} "
-                "that other records still refer to"
+                Tally(
+                    text=f"{what} kept {{count:,}} {name} that other records still refer to", count=int(count)
+                )
                 for name, records in planner.records.items()
                 if (count := np.count_nonzero(records.removes & records.bad & (records.origin == NO_ROW)))
             ]
@@ -92,15 +98,17 @@ def _check_entity(
         # Drop a record that is rejected with its row if a good row has the same key.
         records.bad |= fallen
         records.keep(np.flatnonzero(~fallen | (locate(records.key, records.key.filter(~fallen)) < 0)))
-    drop_repeats(records)
-
-    has_sender, listed = bool(params.sender) and not entity.append_only, len(records)
+    has_sender = bool(params.sender) and not entity.append_only
     fields = [(entity.field(name).edits or (None, name))[1] for name in records.fields]
     fields = list(dict.fromkeys([*fields, OWNERSHIP] if has_sender else fields))
+    pages = None if sync else records.start_loading(fields)
+    drop_repeats(records)
+
+    listed = len(records)
     if sync:
         load_with_missing(records, fields, drafts, planner, params)
     else:
-        records.load(fields)
+        records.load(fields, pages)
     edited = apply_list_edits(records)
     _apply_mode(records, planner, params.mode, corrected)
     if has_sender:
@@ -130,7 +138,8 @@ def _apply_mode(records: Records, planner: Planner, mode: str, corrected: bool) 
     elif mode == "delete":
         records.removes[:] = True
         if absent := np.count_nonzero(~records.exists & ~records.bad):
-            planner.warnings.append(f"{absent:,} of the {entity.name} to delete did not exist")
+            text = f"{{count:,}} of the {entity.name} to delete did not exist"
+            planner.warnings.append(Tally(text=text, count=int(absent)))
     if entity.append_only:
         records.refuse(own & records.removes, "cannot be deleted: undo its run, or post the opposite")
 

@@ -6,6 +6,7 @@ import pyarrow.compute as pc
 
 from feedmill.engine.mapping.drafts import Draft
 from feedmill.engine.params import ImportParams, SyncScope
+from feedmill.engine.problems import Tally
 from feedmill.engine.validate.planner import Planner
 from feedmill.engine.validate.records import Records
 from feedmill.model.arrow.cells import Column
@@ -23,7 +24,7 @@ def load_with_missing(
     replacement = entity.on_missing(params.missing_action)
     needed = [*fields, None if params.sync_scope.all else entity.scope, replacement and replacement[0]]
     unlisted = records.load_all(
-        list(dict.fromkeys(filter(None, needed))), _scopes(records, params.sync_scope)
+        list(dict.fromkeys(filter(None, needed))), _scopes(records, planner, params.sync_scope)
     )
     if sender:
         unlisted = select(unlisted, np.flatnonzero(listed_by(sender, unlisted[OWNERSHIP])))
@@ -36,7 +37,8 @@ def load_with_missing(
         theirs = found[KEY].filter(where_ownership(found[OWNERSHIP], lambda each: bool(each.senders)))
         records.remove_stored(keys.filter(spared := locate(keys, theirs) < 0))
         if count := np.count_nonzero(~spared):
-            planner.warnings.append(f"sync kept {count:,} {entity.name} that a sender lists")
+            text = f"sync kept {{count:,}} {entity.name} that a sender lists"
+            planner.warnings.append(Tally(text=text, count=int(count)))
         return
     # Where another sender still lists the record, this one only leaves it.
     alone = where_ownership(unlisted[OWNERSHIP], lambda each: len(each.senders) == 1)
@@ -47,13 +49,18 @@ def load_with_missing(
     records.extend([missing])
 
 
-def _scopes(records: Records, limits: SyncScope) -> Column | None:
+def _scopes_in_file(records: Records, planner: Planner, scope: str) -> Column:
+    kinds = planner.kinds_in_file(records.entity)
+    return pa.concat_arrays([kinds[scope], records.after(scope)]) if kinds else records.after(scope)
+
+
+def _scopes(records: Records, planner: Planner, limits: SyncScope) -> Column | None:
     """The scopes that hold all of the file's records and all that may be missing. None for any scope."""
     scope = records.entity.scope
     if limits.all or scope not in records.entity.key:
         return None
     asked = pa.array(limits.model_dump(by_alias=True).get(scope) or [], pa.string())
-    scopes = pa.concat_arrays([pc.unique(records.given[scope]), asked])
+    scopes = pa.concat_arrays([pc.unique(_scopes_in_file(records, planner, scope)), asked])
     # A store cannot be asked for a blank one, such as the default price list.
     return None if scopes.null_count or "" in asked.to_pylist() else scopes
 
@@ -67,7 +74,7 @@ def _in_scope(
     gone = unlisted[KEY]
     if scope := records.entity.scope:
         asked = limits.model_dump(by_alias=True).get(scope)
-        named = records.after(scope) if asked is None else pa.array(asked, pa.string())
+        named = _scopes_in_file(records, planner, scope) if asked is None else pa.array(asked, pa.string())
         gone = gone.filter(locate(pc.fill_null(unlisted[scope], ""), pc.fill_null(named, "")) >= 0)
     for rule in planner.schema.rules_of(records.entity) if len(gone) else ():
         gone = rule.sync_deletes(gone, drafts, records, planner)

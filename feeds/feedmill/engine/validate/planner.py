@@ -7,7 +7,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from feedmill.engine.problems import Problems
+from feedmill.engine.mapping.drafts import WholeFile
+from feedmill.engine.problems import Problems, Tally
 from feedmill.engine.schema import Schema
 from feedmill.engine.validate.parse import MISSING
 from feedmill.engine.validate.records import CLEARED, Records
@@ -45,10 +46,16 @@ class Planner:
     upkeep: list[Changes] = field(default_factory=list)
     # By entity, what a sender may not write: the values that stay, and those that it sent.
     protected: dict[str, Changes] = field(default_factory=dict)
-    warnings: list[str] = field(default_factory=list)
+    warnings: list[str | Tally] = field(default_factory=list)
     vetoes: list[Veto] = field(default_factory=list)
     # What one rule has read from the store and another needs too.
     lookups: dict[str, Columns] = field(default_factory=dict)
+    # Set if the records are one partition of a file.
+    whole_file: WholeFile | None = None
+
+    def kinds_in_file(self, entity: Entity) -> Columns | None:
+        """In a partition: the parts of some keys that stand for all those of the file. See `WholeFile`."""
+        return entity.split(pa.array(self.whole_file.keys, pa.string())) if self.whole_file else None
 
     def veto(self, records: Records, keys: Column, name: str, messages: Column) -> None:
         if len(keys):

@@ -3,12 +3,13 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from feedmill.engine.feed import Hold
 from feedmill.engine.mapping.drafts import Draft
 from feedmill.engine.params import ImportParams
+from feedmill.engine.validate.measures import Counts, Measure
 from feedmill.engine.validate.planner import Planner
 from feedmill.engine.validate.records import Records
 from feedmill.model.arrow.cells import Column, Positions
+from feedmill.model.arrow.columns import Columns
 from feedmill.stores.contract import Changes, Store
 
 
@@ -31,6 +32,10 @@ class Rule:
         """Which of these keys, stored but not in the file, `sync` may delete."""
         return unlisted
 
+    def sync_kinds(self, keys: Columns) -> list[Column]:
+        """All that `sync_deletes` asks about the file's keys. A partition sees one key of each such kind."""
+        return []
+
     def check(self, records: Records, planner: Planner) -> None:
         """Reject a file's records, or give them derived values."""
 
@@ -44,8 +49,15 @@ class Rule:
     def finish(self, records: Records, planner: Planner) -> None:
         """The same, once it is also settled what will be deleted."""
 
-    def holds(self, records: Records, planner: Planner, limits: ImportParams) -> Iterable[Hold]:
-        """Say why a person should look at these changes first."""
+    def measures(self, records: Records, planner: Planner, limits: ImportParams) -> Iterable[Measure]:
+        """Count the changes of which too many hold the run. A run gets one hold for each reason."""
+        return ()
+
+    def stored_sizes(self, measure: Measure, records: Records, enough: int) -> Iterable[Counts]:
+        """Growing lower bounds on the sizes of a measure's parts, which end with the true ones.
+
+        `records` is empty, and gives the store. A size of `enough` passes, so none need be counted further.
+        """
         return ()
 
     def implied(self, written: Changes, store: Store) -> Iterable[tuple[Changes, Positions]]:

@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from feedmill.engine.problems import NO_ROW, UNKNOWN_SKIPPED
+from feedmill.engine.problems import EXAMPLES, NO_ROW, UNKNOWN_SKIPPED, Tally
 from feedmill.engine.validate.parse import MISSING
 from feedmill.engine.validate.planner import Planner
 from feedmill.engine.validate.records import Records
@@ -29,9 +29,12 @@ def skip_unknown_records(planner: Planner, mode: str) -> Positions:
     skipped = np.setdiff1d(failed, np.asarray(problems.table()["origin"]))
     if len(skipped):
         _drop_implied(planner, skipped)
-        listed = ", ".join(problems.name_rows(skipped[:5]).to_pylist())
-        more = f" and {len(skipped) - 5:,} more" if len(skipped) > 5 else ""
-        planner.warnings.append(f"{UNKNOWN_SKIPPED} ({listed}{more})")
+        first = skipped[:EXAMPLES]
+        rows = list(zip(first.tolist(), problems.name_rows(first).to_pylist(), strict=True))
+        text = f"{UNKNOWN_SKIPPED} ({{examples}})"
+        planner.warnings.append(
+            Tally(text=text, count=len(skipped), examples=rows, separator=", ", more=" and {:,} more")
+        )
     return skipped
 
 

@@ -5,7 +5,7 @@ from array import array
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import chain, pairwise, repeat
+from itertools import chain, repeat
 from pathlib import PurePosixPath
 from typing import Any
 
@@ -14,9 +14,10 @@ import pyarrow as pa
 
 from feedmill.formats.batches import Batch, RawTable
 from feedmill.formats.input_file import InputFile
-from feedmill.formats.limits import COLUMNS, RECORD_VALUES, SHEETS
+from feedmill.formats.limits import COLUMNS, RECORD_VALUES, SHEETS, needs_splitting
 from feedmill.formats.nested.flatten import Flattener, Row
 from feedmill.formats.nested.values import Node, NodePath, Record, is_lone_record, is_plural, members, text_of
+from feedmill.formats.spool import Spool
 from feedmill.model.arrow.cells import Cells, Column, join
 from feedmill.model.arrow.lists import escaped, join_items
 from feedmill.model.arrow.strings import lengths, only
@@ -106,6 +107,10 @@ class Document:
         """Adds the records at the end of the route. Those around them give columns such as `../name`."""
         if not route:
             if record.path not in self.tables:
+                if self.tables and self.file.in_blocks:
+                    raise needs_splitting(
+                        self.file.name, "it has several lists of records, and no recordPath"
+                    )
                 self.tables[record.path] = _Table(self.file, record.path, self.rows_are_lines)
             self.tables[record.path].add(record, inherited)
             return
@@ -147,11 +152,15 @@ class _Table:
         self.file, self.rows_are_lines = file, rows_are_lines
         self.flattener = Flattener(file.name, path[-1] if path else "value", file.records)
         self.positions: dict[str, int] = {}
-        self.batches: list[dict[int, Cells]] = []
-        self.sizes: list[int] = []
+        self.batches: list[Batch] | Spool[Batch] = Spool() if file.in_blocks else []
+        # The positions of the columns that have a value, and of those that have a list.
+        self.filled: set[int] = set()
+        self.listed: set[int] = set()
+        # The rows in batches, and by how much their last number is above that, in JSON Lines.
+        self.size = self.shift = 0
         self.pending: list[Row] = []
         self.pending_values = self.count = 0
-        # For each row: which record it comes from, and the line on which that starts.
+        # For each pending row: which record it comes from, and the line on which that starts.
         self.records, self.lines = array("q"), array("q")
 
     def add(self, record: Record, inherited: Row) -> None:
@@ -168,12 +177,26 @@ class _Table:
         rows, names = self.pending, dict.fromkeys(chain.from_iterable(self.pending))
         for name in names:
             self.positions.setdefault(name, len(self.positions))
-        self.file.limits.check_extent(self.file.name, len(self.records), len(self.positions))
-        self.batches.append(
-            {self.positions[name]: self._cells(list(map(dict.get, rows, repeat(name)))) for name in names}
-        )
-        self.sizes.append(len(rows))
-        self.pending, self.pending_values = [], 0
+        held = len(rows) + (0 if self.file.in_blocks else self.size)
+        self.file.limits.check_extent(self.file.name, held, len(self.positions))
+        columns = {
+            self.positions[name]: self._cells(list(map(dict.get, rows, repeat(name)))) for name in names
+        }
+        self.filled.update(at for at, cells in columns.items() if cells.text.null_count < len(rows))
+        self.listed.update(at for at, cells in columns.items() if cells.listed)
+
+        numbers, lines = np.arange(len(rows)) + self.size + 1, np.asarray(self.lines)
+        if self.rows_are_lines and rows:
+            shifts = np.maximum.accumulate(lines - numbers).clip(self.shift)
+            numbers, self.shift = numbers + shifts, int(shifts[-1])
+        places = join("record ", pa.array(np.asarray(self.records)).cast(pa.string()))
+        if lines.any():
+            places = join(places, ", line ", pa.array(lines).cast(pa.string()))
+        self.batches.append(Batch(columns, numbers, places))
+        self.size += len(rows)
+        self.pending, self.pending_values, self.records, self.lines = [], 0, array("q"), array("q")
+        if self.file.in_blocks:
+            self.file.limits.next_block(self.file.name)
 
     def _cells(self, values: list[Any]) -> Cells:
         kinds, typed = set(map(type, values)), None
@@ -196,32 +219,26 @@ class _Table:
 
     def finish(self, name: str, constants: Row) -> RawTable:
         self._flush()
+        repeated = {}
         for column, values in constants.items():
-            at = self.positions.setdefault(column, len(self.positions))
-            for batch, size in zip(self.batches, self.sizes, strict=True):
-                batch[at] = self._cells([values if len(values) > 1 else values[0]] * size)
+            self.filled.add(at := self.positions.setdefault(column, len(self.positions)))
+            repeated[at] = values if len(values) > 1 else values[0]
         # `"price": null` in one record is no column of its own beside `price/net` in another.
         parents = {header.rpartition("/")[0] for header in self.positions}
         parents |= {header.rpartition("/")[0] for header in parents}
-        for header, at in self.positions.items():
-            parts = [batch for batch in self.batches if at in batch]
-            if header in parents and all(each[at].text.null_count == len(each[at].text) for each in parts):
-                for batch in parts:
-                    del batch[at]
-            elif any(each[at].listed for each in parts) or _names_items(header):
-                for batch in parts:
-                    if not batch[at].listed:
-                        batch[at] = replace(batch[at], text=escaped(batch[at].text), listed=True)
-        records, lines = np.asarray(self.records), np.asarray(self.lines)
-        rows = np.arange(1, len(records) + 1)
-        if self.rows_are_lines:
-            rows += np.maximum.accumulate(lines - rows).clip(0)
-        places = join("record ", pa.array(records).cast(pa.string()))
-        if lines.any():
-            places = join(places, ", line ", pa.array(lines).cast(pa.string()))
-        self.batches.reverse()
-        batches = (Batch(self.batches.pop(), rows[a:b]) for a, b in pairwise(np.cumsum([0, *self.sizes])))
-        return RawTable(name, self.file.name, batches, headers=list(self.positions), places=places)
+        unused = {at for header, at in self.positions.items() if header in parents} - self.filled
+        self.listed.update(at for header, at in self.positions.items() if _names_items(header))
+
+        def finished(batch: Batch) -> Batch:
+            columns = {at: cells for at, cells in batch.columns.items() if at not in unused}
+            columns |= {at: self._cells([value] * len(batch.rows)) for at, value in repeated.items()}
+            for at in self.listed & columns.keys():
+                if not columns[at].listed:
+                    columns[at] = replace(columns[at], text=escaped(columns[at].text), listed=True)
+            batch.columns.clear()  # So that a small file is not in memory twice.
+            return replace(batch, columns=columns)
+
+        return RawTable(name, self.file.name, map(finished, self.batches), headers=list(self.positions))
 
 
 def _names_items(header: str) -> bool:

@@ -36,10 +36,10 @@ def read(file: InputFile) -> Iterator[RawTable]:
         leaves = [about.schema.column(at).path for at in range(about.num_columns)]
         if any(leaf.count(".") > DEPTH for leaf in leaves):
             raise too_deep(file.name)
-        limits.check_extent(file.name, about.num_rows, len(leaves))
-        limits.cells.check(
-            file.name, sum(g.column(at).num_values for g in groups for at in range(len(leaves)))
-        )
+        # A large file is in memory a row group at a time, at most.
+        for held in [[group] for group in groups] if limits.large else [groups]:
+            limits.check_extent(file.name, sum(group.num_rows for group in held), len(leaves))
+            limits.cells.check(file.name, _count_values(held))
         limits.check_unpacked(file.name, file.size, sum(group.total_byte_size for group in groups))
         # As dictionaries, so that one long text in every row is counted before it is copied.
         parquet = pq.ParquetFile(file.stream, metadata=about, read_dictionary=leaves, buffer_size=2**16)
@@ -56,6 +56,20 @@ def read(file: InputFile) -> Iterator[RawTable]:
             yield RawTable(PurePosixPath(file.name).stem, file.name, _flat(file, batches), headers=headers)
     except (OSError, pa.ArrowException) as error:
         raise ValueError("Arrow cannot read it") from error
+
+
+def _count_values(groups: list[Any]) -> int:
+    return sum(group.column(at).num_values for group in groups for at in range(group.num_columns))
+
+
+def text_size(file: InputFile) -> int:
+    """About how large the file would be as CSV, or 0 if its reader will find it corrupt."""
+    try:
+        about = pq.read_metadata(file.stream)
+    except (OSError, ValueError, pa.ArrowException):
+        return 0
+    groups = [about.row_group(at) for at in range(about.num_row_groups)]
+    return max(8 * _count_values(groups), sum(int(group.total_byte_size) for group in groups))
 
 
 def _flat(file: InputFile, batches: Iterator[pa.RecordBatch]) -> Iterator[Batch]:

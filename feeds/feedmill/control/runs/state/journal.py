@@ -7,6 +7,7 @@ the run left it, so the store's next writer does it before planning, if nobody h
 
 import hashlib
 import zlib
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from datetime import datetime
@@ -138,8 +139,12 @@ def term(entity: str, field: str = "", value: str = "") -> int:
 
 
 def _terms(written: Plan, schema: Schema) -> Iterator[int]:
+    # A large plan has a step for each partition.
+    sizes = Counter[tuple[str, str]]()
     for step in written.shown():
-        if step.records > INDEXED_RECORDS:
+        sizes[step.entity, step.action] += step.records
+    for step in written.shown():
+        if sizes[step.entity, step.action] > INDEXED_RECORDS:
             yield term(step.entity)
             continue
         keys = written.read(step.name, columns=[KEY])[KEY].combine_chunks()

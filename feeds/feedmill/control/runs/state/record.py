@@ -184,6 +184,8 @@ class RunState(RunRecord, Terms):
     planned: bool = False
     # Its plan is being checked again, so its slices may belong to the old plan.
     rechecking: bool = False
+    # Set while the lanes of this DAG run plan its partitions.
+    partition_folder: str | None = None
     # A retry has given it another file, so its copy of the earlier one must go.
     replaces_file: bool = False
     # It fetched nothing, but a file is still being written or waits for approval. So its chain waits too.
@@ -237,6 +239,7 @@ class RunState(RunRecord, Terms):
             triggered_by=self.triggered_by,
             backfill_of=self._backfill_of,
             as_of=self.as_of or self.start_time,
+            partition_folder=self.partition_folder,
             job=(self.batch_id, self.job_id),
             overridden=frozenset(self.job_config.keys() - set(self.inherited)),
         )

@@ -67,6 +67,11 @@ def save_plan(run_id: str, parts: Sequence[Slice]) -> None:
         )
 
 
+def partition_queue(run_id: str) -> str:
+    """Takes the place of a run's id, for the partitions that its lanes are to plan."""
+    return f"{run_id}.partitions"
+
+
 def _all_of(run_id: str) -> Document:
     """By `_id`. A slice that ends moves within the other index, so a scan of that one can miss it."""
     return {"_id": {"$gt": f"{run_id}/", "$lt": f"{run_id}0"}}

@@ -42,7 +42,7 @@ def _next_launch(state: RunState, delay: float = 0) -> Document:
     launch = state.launch + 1
     values = {"status": "PENDING", "launch": launch, "dagRunId": f"{state.run_request_id}__{launch}"}
     times = {"wakeAt": now(delay), "deadline": now(delay + state.max_runtime)}
-    return values | times | _cleared("ending", "waiting")
+    return values | times | _cleared("ending", "waiting", "partitionFolder")
 
 
 def _idle_seconds(state: RunState, until: datetime) -> float:
@@ -116,9 +116,14 @@ def begin_recheck(state: RunState) -> RunState | None:
     return _change(state.this_launch() | NOT_HALTED, {"rechecking": True})
 
 
+def mark_partitioned(state: RunState, folder: str, lanes: int) -> RunState | None:
+    return _change(state.this_launch(), {"partitionFolder": folder, "lanes": lanes})
+
+
 def mark_planned(state: RunState, plan: Document) -> RunState | None:
     """`plan` has the chunk counts, and for a new plan its lanes and holds."""
-    return _change(state.this_launch(), plan | {"planned": True, "rechecking": False, "reopen": False})
+    done = {"planned": True, "rechecking": False, "reopen": False, "partitionFolder": None}
+    return _change(state.this_launch(), plan | done)
 
 
 def add_progress(state: RunState, chunks: dict[str, int]) -> RunState | None:

@@ -11,9 +11,9 @@ import pyarrow.compute as pc
 from feedmill.domains.catalog.rules.price_sync import is_dated, is_tier
 from feedmill.domains.catalog.rules.prices import NEVER
 from feedmill.domains.commerce_params import CommerceParams
-from feedmill.engine.feed import Hold
-from feedmill.engine.holds.limits import Deletes, Limit, count_parts, floats, show_changes
+from feedmill.engine.holds.limits import Deletes, floats, show_changes
 from feedmill.engine.params import ImportParams
+from feedmill.engine.validate.measures import Limit, Measure, count_parts
 from feedmill.engine.validate.planner import Planner
 from feedmill.engine.validate.records import Records
 from feedmill.engine.validate.rule import Rule
@@ -58,7 +58,7 @@ class Timeline:
 class PriceSwings(Rule):
     """Holds a file whose prices look like cents, zeroes or a slipped column, now or at any time to come."""
 
-    def holds(self, records: Records, planner: Planner, limits: ImportParams) -> Iterator[Hold]:
+    def measures(self, records: Records, planner: Planner, limits: ImportParams) -> Iterator[Measure]:
         assert isinstance(limits, CommerceParams)
         if records.sender:
             return  # The limit is a share of the file, and not of the store.
@@ -68,38 +68,49 @@ class PriceSwings(Rule):
         suspects = records.going | (records.kept & special & records.changed("endDate"))
         if "amount" in given and records.exists.any():
             suspects |= records.kept & price_swings(records.before("amount"), records.after("amount"), factor)
-        if np.count_nonzero(suspects) < limits.hold_minimum:
+        if np.count_nonzero(suspects) < limits.hold_minimum and not planner.store.key_range:
             return
-        skus = given["skuId"].filter(suspects)
+        change = (
+            f"raise or cut the price of {{}} SKUs in the file by a factor of {factor:g} or more, or to zero"
+        )
+        limit = Limit("prices", self.entity, change, limits.hold_price_percent, " ({})")
+        found = (
+            self._swung(limit, records, suspects, planner, factor) if suspects.any() else Measure(limit=limit)
+        )
+        if found.affected or planner.store.key_range:
+            listed = select(given, np.flatnonzero(~records.bad & (records.exists | special)))
+            found.sizes = count_parts(_list_names(listed).filter(first_uses(_sku_in_list(listed))))
+        yield found
+
+    def _swung(
+        self, limit: Limit, records: Records, suspects: Mask, planner: Planner, factor: float
+    ) -> Measure:
+        skus = records.given["skuId"].filter(suspects)
         stored = records.store.find(records.entity, FIELDS, "skuId", skus)
         if not len(stored[KEY]):
-            return
+            return Measure(limit=limit)
         before, after = Timeline(stored), Timeline(planner.view(self.entity, FIELDS, "skuId", skus))
-        now = _now()
-        series, times = _moments(
-            pc.unique(series_and_start(records.key.filter(suspects))[0]), now, before, after
-        )
+        now, suspected = _now(), series_and_start(records.key.filter(suspects))[0]
+        series, times = _moments(pc.unique(suspected), now, before, after)
         old = pc.coalesce(before.paid_at(series, times), before.paid_at(series, pa.repeat(now, len(times))))
         new = after.paid_at(series, times)
 
+        def key_parts(at: Positions) -> Columns:
+            return records.entity.split(join_key([series.take(at), ""]))
+
         # A SKU counts once in each list and currency, however many tiers and windows it has there.
         hits = np.flatnonzero(price_swings(old, new, factor))
-        swung = records.entity.split(join_key([series.take(hits), ""]))
-        once = np.flatnonzero(first_uses(_sku_in_list(swung)))
-        listed = select(given, np.flatnonzero(~records.bad & (records.exists | special)))
-        sizes = count_parts(_list_names(listed).filter(first_uses(_sku_in_list(listed))))
+        hits = hits[first_uses(_sku_in_list(key_parts(hits)))]
+        record = locate(series.take(hits), suspected)
+        hits, origin = hits[np.argsort(record)], records.origin[suspects][np.sort(record)]
 
         def examples(at: Positions) -> Column:
-            at = hits[once[at]]
+            at = hits[at]
             later = pc.is_in(times.take(at), pa.array([now, NEVER]))
             when = pc.if_else(later, "", join(" from ", times.take(at)))
             return join(show_changes(series.take(at), old.take(at), new.take(at)), when)
 
-        change = (
-            f"raise or cut the price of {{}} SKUs in the file by a factor of {factor:g} or more, or to zero"
-        )
-        limit = Limit("prices", self.entity, change, limits.hold_price_percent, limits.hold_minimum, " ({})")
-        yield from limit.judge(_list_names(select(swung, once)), [sizes], examples)
+        return Measure.of(limit, _list_names(key_parts(hits)), origin, examples)
 
 
 @dataclass(frozen=True)

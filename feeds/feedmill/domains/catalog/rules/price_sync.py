@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from feedmill.engine.mapping.drafts import Draft
@@ -27,17 +28,22 @@ def is_tier(prices: Columns) -> Mask:
 class PriceSync(Rule):
     """Spares other currencies, and the dated, tiered or base prices of which the file says nothing."""
 
+    def sync_kinds(self, keys: Columns) -> list[Column]:
+        return [keys["currency"], pa.array(is_dated(keys)), pa.array(is_tier(keys))]
+
     def sync_deletes(
         self, unlisted: Column, drafts: list[Draft], records: Records, planner: Planner
     ) -> Column:
         stored = records.entity.split(unlisted)
         rows = np.flatnonzero((records.origin != NO_ROW) & ~records.removes)
-        listed = select({name: records.given[name] for name in records.entity.key}, rows)
+        listed = planner.kinds_in_file(records.entity) or select(
+            {name: records.given[name] for name in records.entity.key}, rows
+        )
         covered = _in_listed_currency(stored, listed)
         for is_special, columns in ((is_dated, ("startDate", "endDate")), (is_tier, ("minQuantity",))):
             if not _has_column(drafts, columns):
                 covered &= ~is_special(stored)
-            if len(rows) and is_special(listed).all():
+            if len(listed["currency"]) and is_special(listed).all():
                 # A file of sales alone, or of tiers alone, is not about base prices.
                 covered &= is_special(stored)
         # A SKU that the same file drops takes its prices of every kind along.

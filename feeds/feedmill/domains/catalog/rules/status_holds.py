@@ -8,9 +8,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from feedmill.domains.commerce_params import CommerceParams
-from feedmill.engine.feed import Hold
-from feedmill.engine.holds.limits import Limit, growing_counts, show_changes
+from feedmill.engine.holds.limits import growing_counts, show_changes
 from feedmill.engine.params import ImportParams
+from feedmill.engine.validate.measures import Counts, Limit, Measure
 from feedmill.engine.validate.planner import Planner
 from feedmill.engine.validate.records import Records
 from feedmill.engine.validate.rule import Rule
@@ -26,31 +26,39 @@ def _is_active_or_draft(status: Column) -> Mask:
     return ~mask(pc.equal(status, "INACTIVE"))
 
 
+# Drafts come second, so that many of them cannot hide the loss of all that is on sale.
+KINDS = (("active", _is_active), ("active or draft", _is_active_or_draft))
+
+
 @dataclass(frozen=True)
 class Deactivation(Rule):
     """Holds a run that deactivates more than `holdDeactivatePercent` of the active records."""
 
-    def holds(self, records: Records, planner: Planner, limits: ImportParams) -> Iterator[Hold]:
+    def measures(self, records: Records, planner: Planner, limits: ImportParams) -> Iterator[Measure]:
         assert isinstance(limits, CommerceParams)
         if "status" in records.given and records.exists.any():
-            # Drafts come second, so that many of them cannot hide the loss of all that is on sale.
-            found = list(self._judge(records, limits, _is_active, "active"))
-            yield from found or self._judge(records, limits, _is_active_or_draft, "active or draft")
+            for kind, counts in KINDS:
+                change = f"deactivate {{}} {kind} {self.entity}"
+                limit = Limit("deactivates", self.entity, change, limits.hold_deactivate_percent)
+                yield _measure(limit, records, counts)
 
-    def _judge(
-        self, records: Records, limits: CommerceParams, counts: Callable[[Column], Mask], kind: str
-    ) -> Iterator[Hold]:
-        before, after = records.before("status"), records.after("status")
-        counted = records.exists & counts(before)
-        hits = np.flatnonzero(records.kept & counted & ~counts(after))
-        pages = (counts(page["status"]) for page in records.all_stored(["status"]))
-        change = f"deactivate {{}} {kind} {self.entity}"
-        limit = Limit("deactivates", self.entity, change, limits.hold_deactivate_percent, limits.hold_minimum)
-        return limit.judge(
-            pa.repeat("", len(hits)),
-            growing_counts(_one_part(counted), map(_one_part, pages)),
-            lambda at: show_changes(*(each.take(hits[at]) for each in (records.key, before, after))),
-        )
+    def stored_sizes(self, measure: Measure, records: Records, enough: int) -> Iterator[Counts]:
+        _, counts = KINDS[measure.order[1]]
+        return growing_counts(_one_part(counts(page["status"])) for page in records.all_stored(["status"]))
+
+
+def _measure(limit: Limit, records: Records, counts: Callable[[Column], Mask]) -> Measure:
+    before, after = records.before("status"), records.after("status")
+    counted = records.exists & counts(before)
+    hits = np.flatnonzero(records.kept & counted & ~counts(after))
+    found = Measure.of(
+        limit,
+        pa.repeat("", len(hits)),
+        records.origin[hits],
+        lambda at: show_changes(*(each.take(hits[at]) for each in (records.key, before, after))),
+    )
+    found.sizes[""] = int(np.count_nonzero(counted))
+    return found
 
 
 def _one_part(where: Mask) -> Column:

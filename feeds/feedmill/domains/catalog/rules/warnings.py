@@ -7,7 +7,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from feedmill.engine.holds.limits import EXAMPLES, floats
+from feedmill.engine.holds.limits import floats
+from feedmill.engine.problems import EXAMPLES, Tally
 from feedmill.engine.validate.planner import Planner
 from feedmill.engine.validate.records import CLEARED, Records
 from feedmill.engine.validate.rule import Rule
@@ -22,8 +23,10 @@ MOST_SKUS = 1000
 
 def _warn(planner: Planner, what: str, examples: Column) -> None:
     if len(examples):
-        shown = "; ".join(examples[:EXAMPLES].to_pylist()) + (" …" if len(examples) > EXAMPLES else "")
-        planner.warnings.append(f"{what} ({len(examples):,}): {shown}")
+        first = [(0, each) for each in examples.take(pc.sort_indices(examples)[:EXAMPLES]).to_pylist()]
+        planner.warnings.append(
+            Tally(text=f"{what} ({{count:,}}): {{examples}}", count=len(examples), examples=first)
+        )
 
 
 def _as_planned(records: Records, where: Mask, names: list[str]) -> Columns:
