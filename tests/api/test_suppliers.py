@@ -85,7 +85,7 @@ def test_a_supplier_is_listed_and_its_problems_are_reported(api, rig, importer, 
     alerts.DELIVERIES().delete_many({"instanceId": tenant})
 
 
-def test_a_schedule_says_that_its_job_has_lost_its_file(api, importer, tenant):
+def test_a_schedule_says_that_its_job_has_lost_its_file(api, rig, importer, tenant):
     def blocker():
         [schedule] = ok(api.get("/schedules"))["items"]
         assert bool(schedule["nextRunTime"]) != bool(schedule["blockedBy"])
@@ -98,4 +98,9 @@ def test_a_schedule_says_that_its_job_has_lost_its_file(api, importer, tenant):
     files().delete(key_of(tenant, url).rpartition("/")[0])
     assert blocker() == "NO_FILE"
     ok(api.patch(CATALOG, json={"jobParams": {"fileUrl": None}}))
+    assert blocker() == "NO_FILE"
+    rig.grant("drop", "sftp", {"folder": "/drop"})
+    ok(api.patch(CATALOG, json={"jobParams": {"fetchFrom": {"connection": "drop", "pattern": "*.csv"}}}))
+    assert blocker() is None
+    del rig.connections["drop"]
     assert blocker() == "NO_FILE"

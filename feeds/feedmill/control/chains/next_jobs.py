@@ -67,9 +67,8 @@ def _next_jobs(run: RunState, after: str, reason: ChainReason) -> Iterator[Job]:
             yield from _next_jobs(run, job.path, reason)
 
 
-def _carry_on(run: RunState) -> None:
-    reason, path = reason_after(run), f"{run.batch_id}/{run.job_id}"
-    for job in _next_jobs(run, path, reason) if reason else ():
+def _add_starts(run: RunState, reason: ChainReason) -> None:
+    for job in _next_jobs(run, f"{run.batch_id}/{run.job_id}", reason):
         # An export shows the data as it is now, so it must not pass for that of a backfill's day.
         dated = not (run.backfilled and job.exports)
         start = ChainStart(
@@ -81,6 +80,11 @@ def _carry_on(run: RunState) -> None:
             **run.model_dump(include={"logical_date", "timezone", "backfilled"} if dated else set()),
         )
         chain_starts.add(start)
+
+
+def _carry_on(run: RunState) -> None:
+    if reason := reason_after(run):
+        _add_starts(run, reason)
     assets.note_updates(run, job_has_worked=reason == "work")
 
 

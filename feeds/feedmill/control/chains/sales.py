@@ -25,7 +25,7 @@ def _watch(job: Job) -> None:
     # The prices are read again only after a run has written to the catalog, and when a change is due.
     version = [catalog.name, entry and entry.number]
     watch = SALE_WATCHES().find_one({"_id": key}) or {}
-    checked = max(filter(None, (watch.get("checkedUntil"), job.chain and job.chain.since)))
+    checked = max(filter(None, (watch.get("checkedUntil"), job.chain.since if job.chain else None)))
     change = watch.get("nextChange")
     if watch.get("version") != version or (change and change <= moment):
         change = next_sale_change(catalog, checked)

@@ -5,16 +5,18 @@ from typing import Any, Literal
 
 from pydantic import Field
 
+from feedmill.connectors.connections import own_or_granted
 from feedmill.control.cron.timing import Timing
 from feedmill.control.definitions import parameters
 from feedmill.control.definitions.batches import BATCHES, JOBS, Job
 from feedmill.control.orchestrator import BackfillProgress, Orchestrator
 from feedmill.control.paging import Listing
 from feedmill.control.scheduling.schedules import OVERDUE_SECONDS, Schedule
-from feedmill.control.storage import now
+from feedmill.control.storage import checked, now
 from feedmill.control.transfers import uploads
+from feedmill.control.transfers.remote import RemoteSource
 from feedmill.domains import feeds
-from feedmill.model.errors import BadInput, Forbidden
+from feedmill.model.errors import BadInput, Forbidden, Transient
 
 Blocker = Literal["JOB_INACTIVE", "NO_FILE", "DAG_PAUSED"]
 
@@ -31,15 +33,18 @@ class ShownSchedule(Schedule):
 
 
 def _has_no_file(schedule: Schedule, job: Job) -> bool:
-    """Its job has lost its `fileUrl` or `fetchFrom` since the schedule was saved, or the upload is gone."""
+    """Since the schedule was saved, its `fileUrl` or `fetchFrom` has gone, or what that names has."""
     config = parameters.merged(job.job_params, schedule.parameters)
     feed = feeds().get(str(config.get("jobType")))
-    # The file for a `{date}` may come later.
-    comes_later = config.get("fetchFrom") or "{date}" in str(config.get("fileUrl"))
-    if not feed or not parameters.takes_file(feed) or comes_later:
+    if not feed or not parameters.takes_file(feed):
         return False
     try:
-        uploads.size_of(uploads.key_of(job.instance_id, config.get("fileUrl")))
+        if config.get("fetchFrom"):
+            own_or_granted(checked(RemoteSource, config["fetchFrom"]).connection, job.instance_id)
+        elif "{date}" not in str(config.get("fileUrl")):  # A day's file may come later.
+            uploads.size_of(uploads.key_of(job.instance_id, config.get("fileUrl")))
+    except Transient:  # Schedules must stay readable while connections or files cannot be looked up.
+        return False
     except (BadInput, Forbidden):
         return BATCHES.get(job.instance_id, job.batch_id).on_airflow
     return False
