@@ -8,7 +8,7 @@ from collections import defaultdict
 from functools import partial
 from pathlib import Path
 
-from benchmarks import wide
+from benchmarks import huge, wide
 from benchmarks.cases import CASES, EMULATED, FASTEST, OURS
 from benchmarks.channel import channel
 from benchmarks.formulas import formulas
@@ -66,6 +66,7 @@ def main() -> None:
     cases = (
         CASES
         | wide.CASES
+        | huge.CASES
         | {"records": records}
         | {"formulas": formulas, "journal": journal, "channel": channel}
     )

@@ -31,7 +31,7 @@ def test_an_object_type_may_name_its_services_as_create_service_names(api):
 
 def test_a_size_limit_that_cannot_be_kept_is_refused_but_a_stored_one_opens(api, tenant):
     batch = "/batches/pim-catalog-import"
-    assert refusal(api.patch(batch, json={"maxFileSize": 2**30 + 1}))[0] == 422
+    assert refusal(api.patch(batch, json={"maxFileSize": 2**31 + 1}))[0] == 422
     ok(api.get(batch))
     BATCHES.table().update_many({"instanceId": tenant}, {"$set": {"maxFileSize": 5 * 2**30}})
     assert ok(api.patch(batch, json={"name": "Renamed"}))["maxFileSize"] == 5 * 2**30

@@ -46,10 +46,12 @@ def test_a_file_name_is_only_a_name(api, name):
     assert refusal(announce(api, name=name))[0] == 422
 
 
-def test_a_large_file_needs_a_batch_that_takes_it(api):
-    assert "size limit of 100 MB" in ok(announce(api, 101 * 2**20), 422)["message"]
+def test_a_large_workbook_needs_a_batch_that_takes_it_and_text_may_have_2_gb(api):
+    ok(announce(api, 2**31), 201)
+    assert ok(announce(api, 2**31 + 2**20), 422)["message"].endswith("limit of 2,048 MB. Split the file")
+    assert "size limit of 200 MB" in ok(announce(api, 201 * 2**20, name="a.xlsx"), 422)["message"]
     ok(api.patch("/batches/pim-catalog-import", json={"maxFileSize": 2**30}))
-    ok(announce(api, 101 * 2**20), 201)
+    ok(announce(api, 201 * 2**20, name="a.xlsx"), 201)
 
 
 def test_a_run_takes_only_its_tenants_own_uploaded_files(api, anyone, tenant):

@@ -15,7 +15,7 @@ from feedmill.control.definitions.policy import DAY, RetryPolicy, Threshold, Tol
 from feedmill.control.storage import Id, Record, checked, now
 from feedmill.domains import feeds
 from feedmill.engine.feed import Feed
-from feedmill.formats.limits import LARGEST_FILE
+from feedmill.formats.limits import LARGE_FILE_SIZE
 from feedmill.model.errors import BadInput, NotFound
 from feedmill.stores.mongo.connection import Document
 
@@ -36,7 +36,7 @@ class NewBatch(Definition):
     max_runtime: int | None = Field(
         default=None, ge=1, le=30 * DAY, description="Seconds for one attempt. By default, the feed's own."
     )
-    max_file_size: int | None = Field(default=None, ge=1, le=LARGEST_FILE, description="Bytes.")
+    max_file_size: int | None = Field(default=None, ge=1, le=LARGE_FILE_SIZE, description="Bytes.")
     execution_cluster: str | None = Field(default=None, max_length=200)
     job_required_fields: list[str] = Field(default=[], max_length=100)
     retry_policy: RetryPolicy = RetryPolicy()

@@ -26,6 +26,7 @@ UPLOADS = MongoCollection(
     ],
 )
 UploadStatus = Literal["PENDING", "UPLOADING", "COMPLETED", "FAILED"]
+READ_IN_BLOCKS = (".csv", ".tsv", ".txt", ".json", ".jsonl", ".ndjson", ".xml", ".parquet", ".gz")
 UNFINISHED = ("PENDING", "UPLOADING")
 
 
@@ -96,13 +97,10 @@ def size_of(key: str) -> int:
 
 def check_size(name: str, size: int, max_size: int | None) -> None:
     """Before a file is opened, so a workbook gets the limit for several sheets. Its reader checks again."""
-    Limits(max_size).check_size(
-        name,
-        size,
-        sheets=1
-        if name.lower().endswith((".csv", ".tsv", ".txt", ".json", ".jsonl", ".ndjson", ".gz"))
-        else 2,
-    )
+    limits = Limits(max_size)
+    if name.lower().endswith(READ_IN_BLOCKS):
+        limits.allow_large()
+    limits.check_size(name, size, sheets=2)
 
 
 def create_upload(actor: Actor, body: NewUpload, server: str) -> Upload:

@@ -162,8 +162,7 @@ class Stager:
             loads.append(load * len(sheet.rows) / len(at))
             owners.append(_owners(drafts[0].take(at)))
         if (count := ceil(np.concatenate(loads).sum())) > MOST_PARTITIONS:
-            most = f"{MOST_PARTITIONS * self.schema.partition_records:,}"
-            raise needs_splitting(block.name, f"it holds more than {most} records")
+            raise needs_splitting(block.name, f"it would need more than {MOST_PARTITIONS} partitions")
         bounds = _quantiles(pa.concat_arrays(owners), np.concatenate(loads), count)
         ranges = [
             KeyRange(drafts[0].entity.key[0], low or "", high)
