@@ -47,7 +47,7 @@ def test_small_changes_to_a_catalog(stocked, stores, monkeypatch):
         "add a common option": ("attributeCode,options\ntone,red|blue", {}, {"updated": 1}),
         "sync a price list": (
             "skuId,currency,amount,priceListId\nK1000,EUR,5,vip",
-            {"mode": "sync"},
+            {"mode": "sync", "holdMinimum": 2},
             {"unchanged": 1, "deleted": 4},
         ),
     }
@@ -55,6 +55,8 @@ def test_small_changes_to_a_catalog(stocked, stores, monkeypatch):
     def preview(file, params, counts):
         done = stocked.send(file, dryRun=True, approval="auto", **params)
         assert done.counts == counts
+        if "holdMinimum" in params:
+            assert "4 of 5 stored prices" in done["holds"][0]["message"]
 
     def examined(numbers):
         fill(store, PIM["skus"], [f"K{n}x" for n in numbers], productId="X")
@@ -65,6 +67,17 @@ def test_small_changes_to_a_catalog(stocked, stores, monkeypatch):
 
     small, large = examined(range(1000, 1900, 18)), examined(range(1001, 1900, 2))
     assert {name: count for name, count in large.items() if count > small[name] + 20} == {}
+
+
+def test_deletes_in_a_small_list_pass_when_the_other_prices_are_counted(stocked):
+    """Neither list loses enough to be judged by itself, so only the size of the whole decides."""
+    stocked.send(table("skuId,currency,amount,priceListId", "S1,EUR,5,L{}", range(2)))
+    file = table("skuId,currency,priceListId", "S1,EUR,L{}", range(2))
+    options = {"mode": "delete", "entity": "prices", "approval": "auto", "holdMinimum": 2, "dryRun": True}
+    stocked.send("skuId,currency,amount\nS2,EUR,5")
+    assert "2 of 3 stored prices" in stocked.send(file, **options)["holds"][0]["message"]
+    stocked.send(table("skuId,currency,amount,priceListId", "S2,EUR,5,M{}", range(60)))
+    assert "holds" not in stocked.send(file, **options).report.result.to_json()
 
 
 def test_many_keys_far_apart_are_each_read_once(stores, tenant, monkeypatch):

@@ -11,9 +11,9 @@ import pyarrow.compute as pc
 from feedmill.domains.catalog.rules.price_sync import is_dated, is_tier
 from feedmill.domains.catalog.rules.prices import NEVER
 from feedmill.domains.commerce_params import CommerceParams
-from feedmill.engine.holds.limits import Deletes, floats, show_changes
+from feedmill.engine.holds.limits import Deletes, floats, growing_counts, show_changes
 from feedmill.engine.params import ImportParams
-from feedmill.engine.validate.measures import Limit, Measure, count_parts
+from feedmill.engine.validate.measures import Counts, Limit, Measure, count_parts
 from feedmill.engine.validate.planner import Planner
 from feedmill.engine.validate.records import Records
 from feedmill.engine.validate.rule import Rule
@@ -22,6 +22,7 @@ from feedmill.model.arrow.columns import Columns, first_uses, locate, pick, sele
 from feedmill.model.entity import KEY, SEPARATOR, join_key
 
 FIELDS = ["amount", "endDate"]
+IN_LIST = " in price list '"
 
 
 class Timeline:
@@ -127,6 +128,19 @@ class PriceDeletes(Deletes):
     def place(self, records: Records) -> str:
         return " ({})"
 
+    def stored_sizes(self, measure: Measure, records: Records, enough: int) -> Iterator[Counts]:
+        """An index finds the named lists that lose prices, so the other prices are only counted."""
+        lists = {part.partition(IN_LIST)[2].rpartition("'")[0] for part in measure.affected}
+        if records.sender or "" in lists:
+            yield from super().stored_sizes(measure, records, enough)
+            return
+        store, entity, stored = records.store, records.entity, Counts()
+        pages = store.pages(entity, self.fields(records), "priceListId", pa.array(sorted(lists)))
+        for stored in growing_counts(map(self.parts, pages)):
+            yield stored
+        others = store.count(entity, limit=enough) - (measure.sizes | stored).total()
+        yield stored + Counts({"other prices": others})
+
     def lost(self, records: Records, planner: Planner) -> Mask:
         """A sale that is over, or that gives way to another price, is no loss. `PriceSwings` judges that."""
         lost = super().lost(records, planner)
@@ -175,7 +189,7 @@ def _sku_in_list(prices: Columns) -> Column:
 
 
 def _list_names(prices: Columns) -> Column:
-    return join(prices["currency"], join(" in price list '", prices["priceListId"], "'").fill_null(""))
+    return join(prices["currency"], join(IN_LIST, prices["priceListId"], "'").fill_null(""))
 
 
 def _now() -> str:
