@@ -7,6 +7,7 @@ import pytest
 
 from feedmill.engine.partitions import staging
 from feedmill.engine.plan.plan import Plan
+from feedmill.engine.validate import missing
 from feedmill.formats import blocks, limits
 from feedmill.model.errors import BadInput
 from tests.engine.partitions.tiny import PartitionedShop
@@ -54,3 +55,13 @@ def test_all_errors_of_a_large_file_are_counted_and_the_first_are_listed(large, 
     assert [row for row, _ in done.errors] == sorted([*range(2, 12)] * 2)
     assert len(done.file().splitlines()) == 11
     assert done["warnings"] == ["Only the first 20 of 300 errors are listed, also in the error file"]
+
+
+def test_sync_refuses_more_missing_records_than_a_partition_can_hold(stocked, monkeypatch):
+    others = "".join(f"S{number % 3 + 1},EUR,{number + 2},5\n" for number in range(9))
+    stocked.send(f"skuId,currency,minQuantity,amount\nS1,USD,1,5\nS2,USD,1,5\nS3,USD,1,5\n{others}")
+    monkeypatch.setattr(missing, "MOST_MISSING", 1)
+    with pytest.raises(BadInput, match="lacks more than 1 stored prices"):
+        stocked.send("skuId,currency,amount\nS1,USD,5", mode="sync")
+    # The prices that the file is not about do not count.
+    assert stocked.send("skuId,currency,amount\nS1,USD,5\nS2,USD,5", mode="sync")["deleted"] == 1

@@ -10,10 +10,14 @@ from feedmill.engine.problems import Tally
 from feedmill.engine.validate.planner import Planner
 from feedmill.engine.validate.records import Records
 from feedmill.model.arrow.cells import Column
-from feedmill.model.arrow.columns import Columns, locate, select
+from feedmill.model.arrow.columns import Columns, locate, select, stack
 from feedmill.model.arrow.strings import only
 from feedmill.model.entity import KEY, OWNERSHIP
+from feedmill.model.errors import BadInput
 from feedmill.model.ownership import listed_by, where_ownership
+
+# For one partition, which holds them all in memory.
+MOST_MISSING = 1_000_000
 
 
 def load_with_missing(
@@ -22,13 +26,9 @@ def load_with_missing(
     """Load these fields of the file's records, and add the missing records after them."""
     entity, sender = records.entity, params.sender
     replacement = entity.on_missing(params.missing_action)
-    needed = [*fields, None if params.sync_scope.all else entity.scope, replacement and replacement[0]]
-    unlisted = records.load_all(
-        list(dict.fromkeys(filter(None, needed))), _scopes(records, planner, params.sync_scope)
+    unlisted = _load_missing(
+        records, [*fields, *replacement[:1]] if replacement else fields, drafts, planner, params
     )
-    if sender:
-        unlisted = select(unlisted, np.flatnonzero(listed_by(sender, unlisted[OWNERSHIP])))
-    unlisted = _in_scope(unlisted, records, drafts, planner, params.sync_scope)
     keys = unlisted.pop(KEY)
     if not len(keys):
         return
@@ -47,6 +47,35 @@ def load_with_missing(
     missing.exists[:], missing.stored = True, unlisted
     missing.removes = alone & (params.missing_action == "delete")
     records.extend([missing])
+
+
+def _load_missing(
+    records: Records, fields: list[str], drafts: list[Draft], planner: Planner, params: ImportParams
+) -> Columns:
+    """Load the file's records, and return the stored ones that it should have listed."""
+    entity, limits, pages = records.entity, params.sync_scope, list[Columns]()
+    fields = list(dict.fromkeys([*fields, entity.scope] if entity.scope and not limits.all else fields))
+
+    def missing() -> Columns:
+        found = stack(pages, [KEY, *fields])
+        if params.sender:
+            found = select(found, np.flatnonzero(listed_by(params.sender, found[OWNERSHIP])))
+        found = _in_scope(found, records, drafts, planner, limits)
+        if len(found[KEY]) > MOST_MISSING:
+            raise BadInput(
+                f"The file lacks more than {MOST_MISSING:,} stored {entity.name}, the most that sync "
+                "or onMissing handles at once. Check that it is whole, or narrow syncScope"
+            )
+        return found
+
+    def collect(page: Columns) -> None:
+        """Drop what is not missing before it fills memory. A scope outside the key is not known yet."""
+        pages.append(page)
+        if entity.scope in (None, *entity.key) and sum(len(each[KEY]) for each in pages) > 1.5 * MOST_MISSING:
+            pages[:] = [missing()]
+
+    records.load_all(fields, _scopes(records, planner, limits), collect)
+    return missing()
 
 
 def _scopes_in_file(records: Records, planner: Planner, scope: str) -> Column:

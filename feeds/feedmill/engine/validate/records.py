@@ -1,6 +1,6 @@
 """One entity's records from a file, beside what the store holds for them."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -109,15 +109,15 @@ class Records:
         self.exists, self.stored = _align_with_keys(self.index, pages, fields)
         self._refuse_clearing_unreadable()
 
-    def load_all(self, fields: Sequence[str], scopes: Column | None = None) -> Columns:
-        """As `load`, but also return the stored records that the file does not list, at least in `scopes`."""
-        others: list[Columns] = []
+    def load_all(
+        self, fields: Sequence[str], scopes: Column | None, others: Callable[[Columns], None]
+    ) -> None:
+        """As `load`. `others` gets the stored records that the file does not list, at least in `scopes`."""
         pages = self.store.pages(
             self.entity, fields, KEY if scopes is None else str(self.entity.scope), scopes
         )
         self.exists, self.stored = _align_with_keys(self.index, pages, fields, others)
         self._refuse_clearing_unreadable()
-        return stack(others, [KEY, *fields])
 
     def load_ownership(self, where: Mask) -> None:
         """Read it for these records alone. It looks blank for the others, so do not change theirs."""
@@ -239,7 +239,7 @@ def _align_with_keys(
     index: SortedKeys,
     pages: Iterable[Columns],
     fields: Sequence[str] | None,
-    others: list[Columns] | None = None,
+    others: Callable[[Columns], None] | None = None,
 ) -> tuple[Mask, Columns]:
     """Which keys the pages hold, and their columns in the order of the keys.
 
@@ -253,7 +253,7 @@ def _align_with_keys(
             at = index.locate(page[KEY])
             if (at < 0).any():
                 if others is not None:
-                    others.append(select(page, np.flatnonzero(at < 0)))
+                    others(select(page, np.flatnonzero(at < 0)))
                 page, at = select(page, np.flatnonzero(at >= 0)), at[at >= 0]
             place[at] = np.arange(count, count := count + len(at))
             # The keys are not kept, only their number.
