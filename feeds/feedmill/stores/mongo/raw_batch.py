@@ -56,10 +56,10 @@ class RawField:
 
 def raw_fields(batch: bytes) -> dict[str, RawField] | None:
     """The fields by name. None if the batch has a type that we never write, or the driver is quicker."""
-    starts, position = [], 0
-    while position < len(batch):
+    starts, position, end, length_at = [], 0, len(batch), _LENGTH.unpack_from
+    while position < end:
         starts.append(position)
-        position += _LENGTH.unpack_from(batch, position)[0]
+        position += length_at(batch, position)[0]
     if len(starts) < FEWEST_DOCUMENTS:
         return None
     data, fields = batch + bytes(LONGEST_NAME + 2), dict[str, RawField]()
@@ -70,8 +70,9 @@ def raw_fields(batch: bytes) -> dict[str, RawField] | None:
     # The unfinished documents, and where the next field of each starts.
     rows, places = np.arange(len(starts)), np.array(starts) + _LENGTH.size
     for _ in range(MOST_STEPS):
-        unfinished = at_every_byte("u1")[places] != 0
-        rows, places = rows[unfinished], places[unfinished]
+        if not data[places[0]]:
+            unfinished = at_every_byte("u1")[places] != 0
+            rows, places = rows[unfinished], places[unfinished]
         if not len(rows):
             return fields
         # Each step reads the first document's next field, in all documents in which the same comes next.
@@ -79,7 +80,8 @@ def raw_fields(batch: bytes) -> dict[str, RawField] | None:
         kind, name = header[0], header[1:-1].decode(errors="replace")
         if len(header) > LONGEST_NAME + 2 or "\ufffd" in name or kind not in (STRING, ARRAY, *FIXED_SIZES):
             return None
-        same = at_every_byte(f"S{len(header)}")[places] == header
+        matches = at_every_byte(f"S{len(header)}")[places] == header
+        same = slice(None) if matches.all() else matches
         values = places[same] + len(header)
         sizes = FIXED_SIZES.get(kind) or at_every_byte("<i4")[values] + _LENGTH.size * (kind == STRING)
         if name not in fields:
