@@ -152,7 +152,7 @@ def test_a_run_shows_its_changes_and_sweeping_ones_wait_while_the_old_file_stays
 def test_only_the_newest_approved_file_is_delivered(feed, api, rig, sftp, monkeypatch):  # noqa: F811
     rig.grant("drop", "sftp", sftp.extra, host=LOOPBACK, port=sftp.port, login="shop")
     ok(api.patch(JOB, json={"jobParams": {"deliverTo": {"connection": "drop", "path": "feed.csv"}}}))
-    for other in ({"dryRun": True}, {"approval": "always"}):
+    for other in ({"dryRun": True}, {"approval": "always"}, {"publish": False}):
         feed.run(**other)
     assert not list(sftp.folder.iterdir())
 

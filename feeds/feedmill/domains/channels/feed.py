@@ -65,11 +65,14 @@ class ChannelFeed(Feed[ChannelParams]):
         if other := [
             name for name in identity if name in run.overridden and identity[name] != params.identity[name]
         ]:
-            plan.publishes, plan.delivers, published = False, "deliverTo" in run.overridden, None
+            plan.publishes, published = False, None
             plan.warnings.append(
                 f"The file was not published, because this run's {other[0]} is not that of the job's feed. "
                 "Change the job, or make another"
             )
+        # Nor does a one-off file, which no hold has checked, go where the job delivers its own.
+        if other or (not params.publish and "publish" in run.overridden):
+            plan.delivers = "deliverTo" in run.overridden
         plan.changes, holds = compare(published and published.current, plan.edition, run.key(), params)
         plan.holds = [] if params.approval == "never" else holds + params.holds
         return self._save(run, plan)
