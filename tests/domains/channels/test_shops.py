@@ -158,6 +158,12 @@ def test_later_changes_win_and_each_shop_gets_only_its_own_columns(shop):
     assert cells(products["tee"], offer) == ["30.00", "", "300", "036000291452", "9"]
     assert cells(products["hood"], "Variant Price,Variant Inventory Policy") == ["50.00", "deny"]
     assert b"Best hoodie" not in data
+    # The inventory lacks TEE-M, so its quantity is as old as the shop's export.
+    assert [each[:19] for each in done["warnings"]] == ["Some quantities are"]
+    for channel, column in {"shopify": "Inventory quantity", "woocommerce": "Stock"}.items():
+        done = export(shop, channel, fields={column: '""', "ID": '""'})
+        assert done["warnings"] == []
+        assert not {"Variant Inventory Qty", "Stock", "ID"} & set(table(done.file("downloadUrl"))[0])
 
     products = woocommerce_products(data := exported(shop, "woocommerce"))
     assert cells(products["HOOD"], "Name,Brands") == ["Top", "Zed"]

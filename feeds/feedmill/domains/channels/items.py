@@ -81,6 +81,8 @@ class ItemReader:
         # If the parameters name none, the first one that is read.
         self.currency = params.currency
         self.found_price_list = False
+        # What a channel has to tell of the items that it lists.
+        self.warnings: set[str] = set()
         # What a channel works out once for the whole run, by name.
         self.memo: dict[str, Any] = {}
 

@@ -136,6 +136,7 @@ def _warnings(reader: ItemReader, builder: RowBuilder) -> Iterator[str]:
         return
     if builder.without_stock:
         yield f"Items with no stock position are listed as out of stock: {builder.without_stock:,}"
+    yield from sorted(reader.warnings)
     if params.price_list_id and not reader.found_price_list:
         yield f"The price list '{params.price_list_id}' has none of these prices, so the default was used"
     if wanted := sorted(name.removeprefix("attr.") for name in builder.named if name.startswith("attr.")):

@@ -20,6 +20,10 @@ from feedmill.model.arrow.lists import split_items
 from feedmill.model.entity import KEY
 
 Options = dict[str, str]
+OLD_STOCK = (
+    "Some quantities are those of the shop's last export, and would undo its sales since. "
+    "Import its stock into the inventory, or leave the column out"
+)
 
 
 @dataclass
@@ -193,6 +197,8 @@ class Stock:
 
     def __init__(self, items: Items, more: Sequence[str] = ()) -> None:
         reader = items.columns.reader
+        # Whether a quantity has come from the shop's export.
+        self.is_old = False
         store, self._locations = reader.view.inventory, reader.params.location_codes
         further = read_records(store, inventory.POSITIONS, "skuId", pa.array(more, pa.string()))
         positions = {
@@ -210,7 +216,10 @@ class Stock:
     def quantity(self, sku_id: str, kept: str | None, *, tracked: bool) -> str | None:
         """What may be sold, in whole pieces. The shop's own figure serves until the inventory has the SKU."""
         if not self._positions[sku_id]:
-            return "0" if kept and tracked and sku_id in self.skus else kept
+            if kept and tracked and sku_id in self.skus:
+                return "0"
+            self.is_old |= bool(kept and tracked)
+            return kept
         on_hand, reserved, safety = (
             total(self.positions(sku_id), name) for name in ("onHand", "reserved", "safetyStock")
         )

@@ -1,6 +1,6 @@
 """What the shops' channels share: their rows, and what they must know of the whole catalog."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 
 import pyarrow as pa
 
@@ -8,6 +8,8 @@ from feedmill.domains.catalog.entities import PRODUCTS, SKUS
 from feedmill.domains.catalog.shops.kept_columns import FIELD, kept_for
 from feedmill.domains.channels.channel import PRODUCT, SKU
 from feedmill.domains.channels.items import ItemReader
+from feedmill.formulas import Formula
+from feedmill.formulas.tree import Constant
 from feedmill.model.arrow.columns import Columns
 from feedmill.model.entity import KEY, SEPARATOR
 
@@ -21,9 +23,19 @@ def identified(cells: Mapping[str, str | None], product_id: str, sku_id: str | N
     return {**cells, KEY: SEPARATOR.join([sku_id or product_id, *key]), PRODUCT: product_id, SKU: sku_id}
 
 
-def as_columns(rows: Sequence[Row], required: Iterable[str]) -> Columns:
+def unwanted(reader: ItemReader) -> list[str]:
+    """The columns that the job leaves out, by giving them the formula `""`."""
+    formulas: dict[str, Formula] = getattr(reader.params, "fields", {})
+    return [
+        name for name, each in formulas.items() if isinstance(each.tree, Constant) and each.tree.value == ""
+    ]
+
+
+def as_columns(rows: Sequence[Row], required: Iterable[str], without: Container[str | None] = ()) -> Columns:
     names = dict.fromkeys([KEY, PRODUCT, SKU, *required, *(name for row in rows for name in row)])
-    return {name: pa.array([row.get(name) for row in rows], pa.string()) for name in names}
+    return {
+        name: pa.array([row.get(name) for row in rows], pa.string()) for name in names if name not in without
+    }
 
 
 def kept_headers(reader: ItemReader, shop: str) -> list[str]:

@@ -27,6 +27,7 @@ from feedmill.domains.catalog.shops.shopify_columns import (
 from feedmill.domains.channels.channel import Channel, Problem
 from feedmill.domains.channels.items import Items
 from feedmill.domains.channels.shops.products import (
+    OLD_STOCK,
     Product,
     Stock,
     Variant,
@@ -43,6 +44,7 @@ from feedmill.domains.channels.shops.shop_file import (
     defaults_in_use,
     identified,
     kept_headers,
+    unwanted,
 )
 from feedmill.engine.holds.limits import floats
 from feedmill.engine.mapping.headers import fold
@@ -162,7 +164,10 @@ def _arrange(items: Items, values: Columns) -> Columns:
         ]
         described = _product_cells(product, metafields, "Published" in headers)
         rows += _product_rows(product, described, variants)
-    return as_columns(rows, ("Handle", "Title"))
+    without = [_NAMES.get(fold(name), name) for name in unwanted(reader)]
+    if stock.is_old and "Variant Inventory Qty" not in without:
+        reader.warnings.add(OLD_STOCK)
+    return as_columns(rows, ("Handle", "Title"), without)
 
 
 def _product_rows(product: Product, described: Row, variants: list[Row]) -> Iterator[Row]:

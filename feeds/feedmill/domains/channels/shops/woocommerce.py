@@ -24,6 +24,7 @@ from feedmill.domains.channels.channel import Channel, Problem
 from feedmill.domains.channels.items import Items
 from feedmill.domains.channels.shops import woocommerce_attributes as attributes
 from feedmill.domains.channels.shops.products import (
+    OLD_STOCK,
     Product,
     Stock,
     Variant,
@@ -39,6 +40,7 @@ from feedmill.domains.channels.shops.shop_file import (
     defaults_in_use,
     identified,
     kept_headers,
+    unwanted,
 )
 from feedmill.domains.channels.shops.woocommerce_text import (
     as_written,
@@ -70,15 +72,25 @@ def _check(items: Items, values: Columns) -> Iterator[Problem]:
 
 
 def _arrange(items: Items, values: Columns) -> Columns:
+    reader = items.columns.reader
     # A grouped product has no SKU, and so is no item that `where` could choose.
-    bare = not getattr(items.columns.reader.params, "where", None)
+    bare = not getattr(reader.params, "where", None)
     products = [
         each
         for each in read_products(items, values, SHOP)
         if each.variants or (bare and not each.sku_ids and "Type" in each.kept)
     ]
-    writer = _RowWriter.of(items, products)
-    return as_columns([row for each in products for row in writer.rows(each)], ("Type", "SKU", "Name"))
+    writer, without = (
+        _RowWriter.of(items, products),
+        [standard_name(name) or name for name in unwanted(reader)],
+    )
+    for each in products if "ID" in without else ():
+        # Then variations must name their parent by its SKU.
+        each.kept.pop("ID", None)
+    rows = [row for each in products for row in writer.rows(each)]
+    if writer.stock.is_old and "Stock" not in without:
+        reader.warnings.add(OLD_STOCK)
+    return as_columns(rows, ("Type", "SKU", "Name"), without)
 
 
 @dataclass
@@ -167,7 +179,7 @@ class _RowWriter:
             if brand and split(kept.get("Brands"))[:1] == [brand]
             else listed([brand] if brand else []),
             "Images": _gallery(product, variations),
-            **self._stock(product.id, kept),
+            **({} if own else self._stock(product.id, kept)),
         }
 
     def _product_sku(self, product: Product, own: Variant | None, variations: list[Variant]) -> str | None:
@@ -178,7 +190,12 @@ class _RowWriter:
             return own.id
         # No two rows may have one SKU, whatever its case.
         taken = product.id in self.taken_ids or product.id.casefold() in map(str.casefold, product.sku_ids)
-        return f"{product.id}-parent" if taken else product.id
+        # As a parent's SKU, `id:10` would be read as an ID.
+        return (
+            f"{product.id.replace('id:', 'id-')}-parent"
+            if taken or product.id.startswith("id:")
+            else product.id
+        )
 
     def _variation_cells(self, product: Product, variant: Variant, parent: Row) -> Row:
         kept, by_id = variant.kept, f"id:{parent.get('ID')}"
