@@ -165,7 +165,8 @@ class Client(Api):
 
     def start_export(self, feed: str, file: FilePath, parameters: Parameters = None) -> Run:
         """Start an export in the format that suits the name of `file`."""
-        ways = {}
+        # For each name: its feed, and the parameters for each ending.
+        ways: dict[str, tuple[Resource, dict[str, Resource]]] = {}
         for each in self.items("/feeds"):
             if "channels" in each:
                 ways |= {one["name"]: (each, _channel_endings(one)) for one in each["channels"]}

@@ -73,7 +73,9 @@ class ChannelFeed(Feed[ChannelParams]):
         # Nor does a one-off file, which no hold has checked, go where the job delivers its own.
         if other or (not params.publish and "publish" in run.overridden):
             plan.delivers = "deliverTo" in run.overridden
-        plan.changes, holds = compare(published and published.current, plan.edition, run.key(), params)
+        plan.changes, holds = compare(
+            published.current if published else None, plan.edition, run.key(), params
+        )
         plan.holds = [] if params.approval == "never" else holds + params.holds
         return self._save(run, plan)
 

@@ -105,7 +105,7 @@ def publish(tenant: str, batch_id: str, job_id: str, edition: Edition) -> None:
     while not (old := find(id)) or old.current.run_request_id != run_id:
         refuse_if_newer(old, edition)
         now = datetime.now(UTC).replace(microsecond=0)
-        ids = {"feed_id": id, "instance_id": tenant, "batch_id": batch_id, "job_id": job_id}
+        ids: Document = {"feed_id": id, "instance_id": tenant, "batch_id": batch_id, "job_id": job_id}
         new = Publication(**ids, token=new_token(), current=edition, modified=now)
         new.current = edition.copied(folder := f"{new.folder}/{run_id}", folder)
         if not old:

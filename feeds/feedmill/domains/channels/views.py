@@ -68,10 +68,9 @@ def changes_file(run: ChannelRun, entity: str | None, action: str | None) -> str
                 none, parts = blank(len(rows[KEY])), []
                 for name in _field_names(rows):
                     before, after = rows.get(BEFORE + name, none), rows.get(name, none)
-                    texts = (pa.repeat(text, len(none)) for text in (ENTITY, each, name))
-                    entities, verbs, names = texts
+                    entities, verbs, names = (pa.repeat(text, len(none)) for text in (ENTITY, each, name))
                     columns = [entities, verbs, show_key(rows[KEY]), none, none, names, before, after]
-                    parts.append(pa.table(columns, names=CHANGE_COLUMNS).filter(differ(before, after)))
+                    parts.append(pa.table(columns, names=list(CHANGE_COLUMNS)).filter(differ(before, after)))
                 yield from [pa.concat_tables(parts).sort_by("key")] if parts else ()
 
     # A retry plans again, so the name also says which file the changes belong to.

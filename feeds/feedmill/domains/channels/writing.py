@@ -68,8 +68,8 @@ def write_file(params: ChannelParams, headings: Sequence[Heading], rows: Rows, s
 
 
 def checksum(key: str) -> str:
-    with files().opened(key) as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[arg-type]
+    with files().reading(key) as path, path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _columns(rows: Columns, headings: Sequence[Heading]) -> Columns:
