@@ -114,18 +114,23 @@ def feed_dag(feed: Feed[Any]) -> DAG:
     return dag
 
 
-def housekeeping_dag() -> DAG:
-    with DAG(
-        HOUSEKEEPING,
-        description="Remove what has expired",
-        doc_md="Removes the files, slices and DAG runs of expired runs, and old uploads and events.",
+def _upkeep_dag(name: str, schedule: str, description: str, doc: str) -> DAG:
+    return DAG(
+        name,
+        description=description,
+        doc_md=doc,
         tags=[TAG],
-        schedule="17 3 * * *",
+        schedule=schedule,
         catchup=False,
         is_paused_upon_creation=False,
         max_active_runs=1,
         default_args={"owner": "feedmill", "retries": 2},
-    ) as dag:
+    )
+
+
+def housekeeping_dag() -> DAG:
+    doc = "Removes the files, slices and DAG runs of expired runs, and old uploads and events."
+    with _upkeep_dag(HOUSEKEEPING, "17 3 * * *", "Remove what has expired", doc) as dag:
 
         @task
         def sweep() -> dict[str, int]:
@@ -136,17 +141,8 @@ def housekeeping_dag() -> DAG:
 
 
 def search_index_dag() -> DAG:
-    with DAG(
-        SEARCH_INDEX,
-        description="Let searches find what other applications wrote",
-        doc_md="Indexes the words of all products anew. Feedmill's own writes are indexed as they are made.",
-        tags=[TAG],
-        schedule="7,22,37,52 * * * *",
-        catchup=False,
-        is_paused_upon_creation=False,
-        max_active_runs=1,
-        default_args={"owner": "feedmill"},
-    ) as dag:
+    doc = "Indexes the words of all products anew. Feedmill's own writes are indexed as they are made."
+    with _upkeep_dag(SEARCH_INDEX, "7,22,37,52 * * * *", "Index what other applications wrote", doc) as dag:
 
         @task
         def refresh() -> None:

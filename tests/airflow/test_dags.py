@@ -70,3 +70,8 @@ def test_the_executor_warms_up_without_threads_and_is_woken_by_a_new_run(program
     env = {"AIRFLOW_HOME": str(tmp_path), "OPENBLAS_NUM_THREADS": "1"}
     done = subprocess.run([sys.executable, "-c", EXECUTOR], env=env, capture_output=True, timeout=300)
     assert done.returncode == 0, done.stderr.decode()
+
+
+def test_housekeeping_and_the_search_index_have_a_dag_each(loaded):
+    tasks = [loaded["dags"][name]["tasks"] for name in ("feedmill_housekeeping", "feedmill_search_index")]
+    assert tasks == [["sweep"], ["refresh"]]
