@@ -63,6 +63,7 @@ def test_lanes_plan_a_large_file_which_is_then_held_approved_and_undone(large):
 
 
 def test_a_large_run_survives_a_stop_while_planning_and_a_refused_chunk(large, monkeypatch):
+    nowhere = stock(5).replace(",locationCode", "").replace(",W1", "")
     plan_rows, write = ImportFeed._plan_rows, LedgerStore.write
 
     def stop(feed, run, *others, **options):
@@ -76,10 +77,14 @@ def test_a_large_run_survives_a_stop_while_planning_and_a_refused_chunk(large, m
 
     with monkeypatch.context() as patch:
         patch.setattr(ImportFeed, "_plan_rows", stop)
-        stopped = large.send(STOCK, stock(5))
+        stopped = large.send(STOCK, nowhere, locationCode="W1")
     assert (stopped.status, stopped.planned, on_hand(large)) == ("STOPPED", False, [])
 
     monkeypatch.setattr(LedgerStore, "write", refuse)
     done = large.retry(stopped)
     assert (done.status, done.result["created"], done.result["failedRecords"]) == ("COMPLETED", 59, 1)
-    assert files().read(done.links["errorFileUrl"]).decode().splitlines()[1:] == ['S41,W1,5,"store: No room"']
+    assert files().read(done.links["errorFileUrl"]).decode().splitlines()[1:] == ['S41,5,W1,"store: No room"']
+
+    # Each partition would create a location that is new, so such a file is planned in one piece.
+    whole = large.send(STOCK, nowhere, locationCode="W2", dryRun=True)
+    assert (whole.result["created"], Plan.load(whole.run).partitions) == (61, [])

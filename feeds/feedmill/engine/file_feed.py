@@ -21,7 +21,7 @@ from feedmill.engine.params import FileParams
 from feedmill.engine.partitions.staging import StagedFile
 from feedmill.engine.plan.plan import Plan
 from feedmill.engine.report.error_rows import keep_readings, logged_readings, readings_of_rows, saved_readings
-from feedmill.engine.report.errors import errors_page, save_problems, write_error_file
+from feedmill.engine.report.errors import commonest_causes, errors_page, save_problems, write_error_file
 from feedmill.engine.report.saved_source import is_saved, load_failed_rows, save_source
 from feedmill.formats.input_file import InputFile, Knows
 from feedmill.formats.read import input_file, read_file
@@ -179,6 +179,7 @@ class FileFeed(Feed[F]):
     ) -> None:
         """Save the plan's problems, and write its error file."""
         save_problems(plan, problems)
+        plan.causes = commonest_causes(problems)
         # Only validation finds out how ambiguous cells are read, so later error files need this table.
         readings = logged_readings(source) if source else saved_readings(plan)
         keep_readings(plan, readings)

@@ -65,3 +65,13 @@ def test_sync_refuses_more_missing_records_than_a_partition_can_hold(stocked, mo
         stocked.send("skuId,currency,amount\nS1,USD,5", mode="sync")
     # The prices that the file is not about do not count.
     assert stocked.send("skuId,currency,amount\nS1,USD,5\nS2,USD,5", mode="sync")["deleted"] == 1
+
+
+def test_sync_deletes_the_kinds_of_price_that_any_partition_lists(large):
+    large.send("productId,name\nP,Mug")
+    large.send(lines("skuId,productId", "S{},P", 100))
+    header = "skuId,currency,priceListId,amount"
+    large.send(lines(header, "S{0},EUR,,5\nS{0},USD,,5\nS{0},GBP,,5\nS{0},EUR,B2B,5\nS{0},EUR,VIP,5", 100))
+    done = large.send(lines(header, "S{},EUR,,5", 100) + "S0,USD,,5\nS0,EUR,B2B,5\n", mode="sync")
+    assert len(Plan.load(done.run).partitions) > 1
+    assert done.counts == {"unchanged": 102, "deleted": 2 * 99}

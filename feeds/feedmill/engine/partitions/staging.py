@@ -7,7 +7,7 @@ and count what each column says about its decimal mark and date order, and to ha
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from math import ceil
 from typing import Self
@@ -16,9 +16,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
+from numpy.typing import NDArray
 from pydantic import BaseModel
 
 from feedmill.engine.mapping.drafts import Draft, WholeFile
+from feedmill.engine.mapping.mapped_file import take_rows
 from feedmill.engine.plan.plan import PARQUET
 from feedmill.engine.problems import Problems
 from feedmill.engine.report.saved_source import layout_of, read_rows, sheet_table, source_from
@@ -26,13 +28,14 @@ from feedmill.engine.schema import Schema
 from feedmill.engine.validate.parse import parse, parse_cells
 from feedmill.engine.validate.planner import Planner
 from feedmill.formats.blocks import SameColumns
-from feedmill.formats.limits import FILE_SIZE, MB, needs_splitting
+from feedmill.formats.limits import MB, needs_splitting
 from feedmill.formats.sheet import Source
 from feedmill.model.arrow.cells import Column, Positions, blank, filled
 from feedmill.model.arrow.columns import first_uses
 from feedmill.model.entity import join_key
+from feedmill.model.threads import in_threads
 from feedmill.settings import settings
-from feedmill.stores.contract import KeyRange, Store
+from feedmill.stores.contract import KeyRange, Store, read_ahead
 from feedmill.stores.files import files
 
 # Rows with one first key part stay together, so a partition may be larger than was meant, up to these.
@@ -40,8 +43,8 @@ LARGEST_BYTES, MOST_RECORDS = 128 * MB, 2_000_000
 MOST_PARTITIONS = 256
 # The ranges are chosen from this many rows of each block.
 SAMPLED_ROWS = 2000
-# A large plan lists no more errors than this, nor more than fit into FILE_SIZE with their rows.
-MOST_PROBLEMS = 500_000
+# A large plan lists no more errors than this, nor more than have rows of this size in all.
+MOST_PROBLEMS, PROBLEM_BYTES = 200_000, 50 * MB
 
 
 class StagedFile(BaseModel):
@@ -80,8 +83,22 @@ def _key(folder: str, partition: int | str) -> str:
 def _read_as_part(source: Source, column_counts: Iterable[dict[str, int]]) -> Source:
     for cells, counts in zip(source.sheets[0].columns, column_counts, strict=True):
         for log in cells.logs:
-            log.column_counts = counts
+            log.column_counts = Counter(counts)
     return source
+
+
+@dataclass(frozen=True)
+class _Survey:
+    """What one block shows of its file."""
+
+    # For each column: see `ReadingLog.own_counts`.
+    counts: list[Counter[str]]
+    # The first part of the key, its values in some rows, and the share of a partition that each stands for.
+    field: str
+    owners: Column
+    loads: NDArray[np.float64]
+    records_per_row: float
+    last_row: Source
 
 
 @dataclass
@@ -98,77 +115,68 @@ class Stager:
     # By what `sync` can tell apart, the first key of that kind.
     _kinds: dict[str, str] = field(default_factory=dict)
 
-    def stage(self, read: Iterable[Source], folder: str) -> StagedFile:
-        blocks = SameColumns(read)
-        ranges, counts, columns = self._survey(blocks)
-        sizes, records = np.zeros((2, len(ranges)))
-        rows, starts = 0, pa.array([each.low for each in ranges[1:]], pa.string())
+    def stage(self, read: Iterator[Source], folder: str) -> StagedFile:
+        blocks = SameColumns(read_ahead(read))
+        surveys = list(in_threads(self._survey, blocks))
+        last = surveys[-1].last_row
+        ranges = _ranges(surveys)
+        counts = [dict(sum(each, Counter())) for each in zip(*(one.counts for one in surveys), strict=True)]
+        # Not every block has typed cells or faults.
+        ends = _united(sheet_table(0, each.last_row.sheets[0]) for each in surveys)
+        starts = pa.array([each.low for each in ranges[1:]], pa.string())
+
+        def split(block: Source) -> list[pa.Table]:
+            drafts = self.drafts_of(_read_as_part(block, counts))
+            if self.syncing:
+                self._note_keys(block, drafts)
+            table = _united([ends.slice(0, 0), sheet_table(0, block.sheets[0])])
+            return [table.take(at) for at in _rows_by_partition(_owners(drafts[0]), starts)]
+
+        sizes, rows, records = np.zeros((3, len(ranges)))
         with ExitStack() as opened:
             paths = [opened.enter_context(files().writing(_key(folder, at))) for at in range(len(ranges))]
-            writers = [opened.enter_context(pq.ParquetWriter(path, columns, **PARQUET)) for path in paths]
-            for block in blocks:
-                drafts = self.drafts_of(_read_as_part(block, counts))
-                if self.syncing:
-                    self._note_keys(block, drafts)
-                table = sheet_table(0, block.sheets[0])
-                table = pa.concat_tables([columns.empty_table(), table], promote_options="default")
-                for number, at in enumerate(_rows_by_partition(_owners(drafts[0]), starts)):
-                    if len(at):
-                        writers[number].write_table(part := table.take(at))
-                        sizes[number] += part.nbytes
-                        records[number] += len(at) * _records_per_row(drafts)
+            writers = [opened.enter_context(pq.ParquetWriter(each, ends.schema, **PARQUET)) for each in paths]
+            for survey, parts in zip(surveys, in_threads(split, blocks), strict=True):
+                sizes += [part.nbytes for part in parts]
+                rows += [len(part) for part in parts]
+                records += [len(part) * survey.records_per_row for part in parts]
                 if sizes.max() > LARGEST_BYTES or records.max() > MOST_RECORDS:
-                    why = f"too many of its rows have the same {ranges[0].field}, or none"
-                    raise needs_splitting(block.name, why)
-                rows += len(table)
+                    why = f"too many of its rows have the same {survey.field}, or none"
+                    raise needs_splitting(last.name, why)
+                for writer, part in zip(writers, parts, strict=True):
+                    if len(part):
+                        writer.write_table(part)
         with files().writing(_key(folder, "last")) as path:
-            pq.write_table(table.slice(len(table) - 1), path, **PARQUET)
+            pq.write_table(ends.slice(len(ends) - 1), path, **PARQUET)
         self._whole_file.keys = list(self._kinds.values())
         staged = StagedFile(
             folder=folder,
-            layout=layout_of(block),
+            layout=layout_of(last),
             ranges=ranges,
             column_counts=counts,
             whole_file=self._whole_file,
-            most_problems=min(MOST_PROBLEMS, int(FILE_SIZE * rows / sizes.sum())),
+            most_problems=min(MOST_PROBLEMS, int(PROBLEM_BYTES * rows.sum() / sizes.sum())),
         )
         files().write(f"{folder}/staged.json", staged.model_dump_json().encode())
         return staged
 
-    def _survey(self, blocks: SameColumns) -> tuple[list[KeyRange], list[dict[str, int]], pa.Schema]:
-        """The ranges, each column's counts, and the columns of the Parquet files."""
-        counts = [Counter[str]() for _ in blocks.positions]
-        random, schemas, owners, loads = np.random.default_rng(0), [], [], []
-        for block in blocks:
-            sheet = block.sheets[0]
-            drafts = self.drafts_of(_read_as_part(block, [{} for _ in counts]))
-            for draft in self._prepared(drafts):
-                for name, cells in draft.cells.items():
-                    if (kind := draft.entity.field(name).type).kind in ("number", "date"):
-                        parse_cells(kind, cells, draft.conventions)
-            for total, cells in zip(counts, sheet.columns, strict=True):
-                total.update(next(iter(cells.logs)).own_counts)
-            schemas.append(sheet_table(0, sheet).schema.empty_table())
+    def _survey(self, block: Source) -> _Survey:
+        sheet = block.sheets[0]
+        drafts = self.drafts_of(_read_as_part(block, [{} for _ in sheet.columns]))
+        for draft in self._prepared(drafts):
+            for name, cells in draft.cells.items():
+                if (kind := draft.entity.field(name).type).kind in ("number", "date"):
+                    parse_cells(kind, cells, draft.conventions)
+        counts = [Counter(next(iter(cells.logs)).own_counts) for cells in sheet.columns]
 
-            at = random.choice(len(sheet.rows), min(len(sheet.rows), SAMPLED_ROWS), replace=False)
-            lengths = (
-                pc.binary_length(cells.text.take(at)).fill_null(0).to_numpy() for cells in sheet.columns
-            )
-            size = sum(lengths) + 4 * len(sheet.columns)
-            # The share of a partition that each sampled row stands for.
-            load = np.maximum(
-                size / settings().partition_bytes, _records_per_row(drafts) / self.schema.partition_records
-            )
-            loads.append(load * len(sheet.rows) / len(at))
-            owners.append(_owners(drafts[0].take(at)))
-        if (count := ceil(np.concatenate(loads).sum())) > MOST_PARTITIONS:
-            raise needs_splitting(block.name, f"it would need more than {MOST_PARTITIONS} partitions")
-        bounds = _quantiles(pa.concat_arrays(owners), np.concatenate(loads), count)
-        ranges = [
-            KeyRange(drafts[0].entity.key[0], low or "", high)
-            for low, high in pairwise([None, *bounds, None])
-        ]
-        return ranges, list(map(dict, counts)), pa.concat_tables(schemas, promote_options="default").schema
+        rows = len(sheet.rows)
+        at = np.random.default_rng(0).choice(rows, min(rows, SAMPLED_ROWS), replace=False)
+        size = sum(4 + pc.binary_length(each.text.take(at)).fill_null(0).to_numpy() for each in sheet.columns)
+        records = sum(len(draft.origin) for draft in drafts) / rows
+        loads = np.maximum(size / settings().partition_bytes, records / self.schema.partition_records)
+        last_row = replace(block, sheets=[take_rows(sheet, np.array([rows - 1]))])
+        owners = _owners(drafts[0].take(at))
+        return _Survey(counts, drafts[0].entity.key[0], owners, loads * rows / len(at), records, last_row)
 
     def _prepared(self, drafts: Sequence[Draft]) -> Iterator[Draft]:
         """The drafts as the checks will parse them."""
@@ -181,12 +189,14 @@ class Stager:
 
     def _note_keys(self, block: Source, drafts: Sequence[Draft]) -> None:
         faults = block.sheets[0].faults
-        self._whole_file.unreadable |= faults is not None and faults.null_count < len(faults)
+        if faults is not None and faults.null_count < len(faults):
+            self._whole_file.unreadable = True
         for draft in self._prepared(drafts):
             entity = draft.entity
             records = parse([draft.keys_alone()], self.store, Problems([]), blank_clears=False)
-            self._whole_file.unreadable |= bool(records.key.null_count)
-            if entity is drafts[0].entity and not self._whole_file.unreadable:
+            if records.key.null_count:
+                self._whole_file.unreadable = True
+            elif entity is drafts[0].entity:
                 parts = [
                     each for rule in self.schema.rules_of(entity) for each in rule.sync_kinds(records.given)
                 ]
@@ -204,19 +214,24 @@ def _owners(draft: Draft) -> Column:
     return parse_cells(draft.entity.field(name).type, draft.cells[name], draft.conventions).values
 
 
-def _records_per_row(drafts: Sequence[Draft]) -> float:
-    return sum(len(draft.origin) for draft in drafts) / len(drafts[0].origin)
+def _united(tables: Iterable[pa.Table]) -> pa.Table:
+    return pa.concat_tables(tables, promote_options="default")
 
 
-def _quantiles(owners: Column, loads: np.ndarray, count: int) -> list[str]:
-    """The values at which ranges of equal load start, but for the first range. None of them is empty."""
-    order = np.asarray(pc.sort_indices(owners))[: len(owners) - owners.null_count]
-    if not len(order):
-        return []
-    total = np.cumsum(loads[order])
-    at = np.searchsorted(total, np.arange(count) * total[-1] / count)
-    starts: list[str] = pc.unique(owners.take(order[at])).to_pylist()
-    return starts[1:]
+def _ranges(surveys: Sequence[_Survey]) -> list[KeyRange]:
+    """Ranges of about equal load, each of which starts at a sampled row and so is not empty."""
+    owners = pa.concat_arrays([each.owners for each in surveys])
+    loads = np.concatenate([each.loads for each in surveys])
+    if (count := ceil(loads.sum())) > MOST_PARTITIONS:
+        raise needs_splitting(
+            surveys[0].last_row.name, f"it would need more than {MOST_PARTITIONS} partitions"
+        )
+    starts = []
+    if len(order := np.asarray(pc.sort_indices(owners))[: len(owners) - owners.null_count]):
+        total = np.cumsum(loads[order])
+        at = np.searchsorted(total, np.arange(count) * total[-1] / count)
+        starts = pc.unique(owners.take(order[at])).to_pylist()[1:]
+    return [KeyRange(surveys[0].field, low or "", high) for low, high in pairwise([None, *starts, None])]
 
 
 def _rows_by_partition(owners: Column, starts: Column) -> list[Positions]:

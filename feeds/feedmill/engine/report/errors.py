@@ -22,7 +22,7 @@ from feedmill.stores.files import files
 
 def save_problems(plan: Plan, problems: pa.Table) -> None:
     plan.write("problems", problems)
-    plan.problems, plan.causes = problems.num_rows, _causes(problems)
+    plan.problems = problems.num_rows
     listed = _count_rows(problems)
     plan.failed_rows = listed + plan.unlisted_rows
     rejecting = pc.or_(problems["entity"].is_valid(), pc.equal(problems["column"], "row"))
@@ -99,7 +99,7 @@ def _cells(source: Source, problems: pa.Table) -> pa.Table:
     return pa.table({"value": values, "place": places})
 
 
-def _causes(problems: pa.Table) -> list[dict[str, Any]]:
+def commonest_causes(problems: pa.Table) -> list[dict[str, Any]]:
     """The commonest kinds of problem, each with its first case."""
     kinds = _kind(problems["message"])
     grouped = problems.append_column("kind", kinds).group_by(["entity", "column", "kind"], use_threads=False)
