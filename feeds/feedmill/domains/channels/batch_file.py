@@ -15,7 +15,7 @@ from feedmill.stores.files import files
 _HEADER = struct.Struct("<QQ")
 
 
-def append(file: IO[bytes], columns: Columns | pa.Table) -> None:
+def append(file: IO[bytes], columns: Columns) -> None:
     if (table := pa.table(columns)).num_rows:
         options = pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False)
         with pa.ipc.new_stream(data := io.BytesIO(), table.schema, options=options) as stream:

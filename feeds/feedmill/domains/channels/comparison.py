@@ -110,10 +110,10 @@ def _partitions(old: Edition, new: Edition) -> Iterator[tuple[Columns, Columns]]
         for side, edition in enumerate((old, new)):
             for rows in stored_batches(edition.rows_key):
                 hashes = np.fromiter(map(zlib.crc32, rows[KEY].cast(pa.binary()).to_pylist()), np.int64)
-                table, numbers = pa.table(rows), hashes % count
+                numbers = hashes % count
                 for number in np.unique(numbers).tolist():
                     with path(side, number).open("ab") as file:
-                        append(file, table.filter(numbers == number))
+                        append(file, rows_where(rows, numbers == number))
 
         def read(side: int, number: int) -> Columns:
             with path(side, number).open("a+b") as file:
