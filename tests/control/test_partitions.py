@@ -2,6 +2,8 @@
 
 import pytest
 
+from feedmill.control.paging import Paging
+from feedmill.control.runs.queries.journal import trace
 from feedmill.control.runs.state import slices
 from feedmill.control.runs.state.record import Ending, find
 from feedmill.control.runs.state.transitions import halt
@@ -35,7 +37,7 @@ def on_hand(importer):
     return [each["onHand"] for each in importer.inventory.stored("inventoryPositions").values()]
 
 
-def test_lanes_plan_a_large_file_which_is_then_held_approved_and_undone(large):
+def test_lanes_plan_a_large_file_which_is_then_held_approved_resumed_and_undone(large):
     state = large.start(STOCK, stock(5), mapMaxConcurrency=3)
     ids = state.run_request_id, state.dag_run_id
     assert tasks.plan(*ids) == tasks.plan(*ids) == 3
@@ -55,11 +57,16 @@ def test_lanes_plan_a_large_file_which_is_then_held_approved_and_undone(large):
     assert held.status == "AWAITING_APPROVAL"
     assert "zero in 60 of 60" in held.holds[0]["message"] and held.holds[0]["examples"][0].startswith("S59")
     assert large.send(STOCK, "skuId,locationCode,onHand,bin\nS30,W1,5,B1\n").status == "COMPLETED"
-    approved = large.approve(held)
+    with large.interrupted(after=2):
+        stopped = large.approve(held)
+    assert (stopped.status, 0 < stopped.result["updated"] < 59) == ("STOPPED", True)
+    approved = large.retry(stopped)
     assert (approved.result["updated"], approved.result["conflicts"]) == (59, 1)
 
     assert large.undo(approved).result["updated"] == 59
     assert on_hand(large) == ["5"] * 60
+    traced = trace(large.rig.actor, "inventoryPositions", {"skuId": "S07"}, Paging(1, 10), {}).items
+    assert [each["fields"][0]["after"] for each in traced] == ["5", "0", "5"]
 
 
 def test_a_large_run_survives_a_stop_while_planning_and_a_refused_chunk(large, monkeypatch):
