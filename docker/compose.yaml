@@ -31,6 +31,12 @@ x-settings: &settings
   AIRFLOW__API__SECRET_KEY: ${SESSION_KEY:?run ./new-env}
   AIRFLOW__API_AUTH__JWT_SECRET: ${JWT_SECRET:?run ./new-env}
   AIRFLOW__SCHEDULER__SCHEDULER_IDLE_SLEEP_TIME: "0.1"
+  # A task that is lost with its worker or the broker starts again after a minute, and not after five or ten.
+  AIRFLOW__SCHEDULER__TASK_INSTANCE_HEARTBEAT_TIMEOUT: "60"
+  AIRFLOW__SCHEDULER__TASK_QUEUED_TIMEOUT: "60"
+  AIRFLOW__SCHEDULER__TASK_QUEUED_TIMEOUT_CHECK_INTERVAL: "5"
+  # One that only waits for a busy worker is queued again as often, which must not fail it.
+  AIRFLOW__SCHEDULER__NUM_STUCK_IN_QUEUED_RETRIES: "1000"
   AIRFLOW__DAG_PROCESSOR__MIN_FILE_PROCESS_INTERVAL: "900"
   AIRFLOW__DAG_PROCESSOR__DAG_BUNDLE_CONFIG_LIST: >-
     [{"name": "feedmill", "classpath": "feedmill_airflow.feed_bundle.FeedBundle", "kwargs": {}},

@@ -38,6 +38,8 @@ TUNING: list[tuple[str, str, Callable[[float, float], bool], float, Level, str]]
     ("workers", "min_heartbeat_interval", operator.le, 10, "error", "a busy task is taken for dead"),
     ("core", "killed_task_cleanup_time", operator.le, 5, "warning", "a stopped task runs on"),
     ("scheduler", "scheduler_idle_sleep_time", operator.le, 0.1, "warning", "every task starts late"),
+    ("scheduler", "task_instance_heartbeat_timeout", operator.le, 60, "warning", "a lost task resumes late"),
+    ("scheduler", "task_queued_timeout", operator.le, 60, "warning", "a task lost in the queue starts late"),
     ("dag_processor", "bundle_refresh_check_interval", operator.le, 5, "warning", "schedules start late"),
     ("dag_processor", "min_file_process_interval", operator.ge, 300, "warning", "parsing wastes a core"),
 ]

@@ -19,6 +19,7 @@ def test_in_a_plain_airflow_the_doctor_names_each_missing_setting(programs, tmp_
     assert found.keys() >= {
         *("FEEDMILL_SECRET_KEY", "CALLBACK_BASE_URL", "[core] auth_manager", "[logging] namespace_levels"),
         *("[core] min_serialized_dag_update_interval", "[scheduler] scheduler_idle_sleep_time", "scheduler"),
+        *("[scheduler] task_instance_heartbeat_timeout", "[scheduler] task_queued_timeout"),
     }
     assert (found["mongodb"], found["mysql"]) == ("MONGODB_URI is not set", "FEEDMILL_MYSQL_URL is not set")
     assert "ScheduleBundle" in found["[dag_processor] dag_bundle_config_list"]
