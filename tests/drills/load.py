@@ -6,7 +6,15 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
 from tests.drills.drill import check_events
-from tests.drills.workloads import CatalogImport, Erasure, Export, StockImport, StockUndo, new_merchant
+from tests.drills.workloads import (
+    CatalogExport,
+    CatalogImport,
+    DrilledMerchant,
+    Erasure,
+    StockExport,
+    StockImport,
+    StockUndo,
+)
 from tests.merchant import ENDED
 
 TENANTS, HUGE, FLOOD = 20, 150_000, 50
@@ -21,7 +29,7 @@ class Replies:
         self.stack, self.statuses, self.seconds = stack, [], []
 
     def merchant(self):
-        merchant = new_merchant(self.stack)
+        merchant = DrilledMerchant(self.stack)
         merchant.api.event_hooks["response"].append(self._note)
         return merchant
 
@@ -50,7 +58,7 @@ def _together(*workloads):
     for workload in workloads:
         run = runs[workload.path.rpartition("/")[2]]
         assert run["status"] == "COMPLETED", run
-        check_events(workload, run)
+        check_events(workload.merchant, run)
         outcomes.append(workload.outcome(run))
     return outcomes
 
@@ -59,13 +67,14 @@ def _ten_runs(merchant):
     catalog, stock = CatalogImport(merchant, 150), StockImport(merchant, 500, 50)
     first = _together(catalog, stock, Erasure(merchant, 3))
     second = _together(
-        *(Export(done) for done in (catalog, stock, catalog, stock)), CatalogImport(merchant, 150)
+        *(export for _ in range(2) for export in (CatalogExport(catalog), StockExport(stock))),
+        CatalogImport(merchant, 150),
     )
     return first + second + _together(StockUndo(stock), CatalogImport(merchant, 300))
 
 
 def crowd(stack):
-    alone = _ten_runs(new_merchant(stack))
+    alone = _ten_runs(DrilledMerchant(stack))
     replies, began = Replies(stack), time.monotonic()
     with ThreadPoolExecutor(TENANTS) as pool:
         outcomes = list(pool.map(_ten_runs, [replies.merchant() for _ in range(TENANTS)]))
@@ -79,7 +88,7 @@ def crowd(stack):
 
 
 def _small(stack):
-    workload = CatalogImport(new_merchant(stack), 75)
+    workload = CatalogImport(DrilledMerchant(stack), 75)
     workload.start()
     run = workload.merchant.wait(workload.path)
     assert run["status"] == "COMPLETED", run
@@ -107,14 +116,14 @@ def _alone(stack):
 
 
 def huge(stack):
-    alone, workload = _alone(stack), CatalogImport(new_merchant(stack), HUGE)
+    alone, workload = _alone(stack), CatalogImport(DrilledMerchant(stack), HUGE)
     workload.start()
     return _beside(stack, workload.merchant, f"an import of {HUGE * 4 // 3:,} records", alone)
 
 
 def flood(stack):
-    alone, workload = _alone(stack), CatalogImport(new_merchant(stack), 750)
-    workload.merchant.api.patch(f"/batches/{workload.batch}", json={"allowParallelExecution": True})
+    alone, workload = _alone(stack), CatalogImport(DrilledMerchant(stack), 750)
+    workload.merchant.allow_parallel(workload.batch)
     with ThreadPoolExecutor(10) as pool:
         list(pool.map(lambda number: workload.start(catalogId=f"c{number}"), range(FLOOD)))
     return _beside(stack, workload.merchant, f"{FLOOD} runs of one tenant", alone)

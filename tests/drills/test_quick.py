@@ -1,27 +1,30 @@
 """Two of the drills and the search for leaks, on the session's stack. `make drills` has the rest."""
 
+from functools import partial
+
 import pytest
 
 from tests.customers import Customer
-from tests.drills.drill import Drills
+from tests.drills.drill import Drill, Drills
+from tests.drills.faults import LocalFaults
 from tests.drills.leaks import leaks
-from tests.drills.workloads import new_merchant
+from tests.drills.workloads import DrilledMerchant, Erasure, StockImport, StockUndo
 
 
 @pytest.fixture(scope="module")
 def drills(stack):
-    return Drills(stack, seed=1)
+    return Drills(stack, partial(LocalFaults, stack), seed=1)
 
 
 @pytest.mark.parametrize(
-    ("fault", "kinds"), [("lane", ["StockImport", "StockUndo"]), ("scheduler", ["StockImport", "Erasure"])]
+    ("fault", "kinds"), [("lane", (StockImport, StockUndo)), ("scheduler", (StockImport, Erasure))]
 )
 def test_runs_survive_the_death_of(fault, kinds, drills, stack_stores):
-    assert drills.run(0, fault, kinds).broken == []
+    assert drills.run(Drill(0, fault, kinds)).broken == []
 
 
 def test_no_secret_link_or_row_reaches_a_log_an_event_or_airflows_tables(stack, stack_stores):
-    merchant = new_merchant(stack)
+    merchant = DrilledMerchant(stack)
     person, cell = Customer(merchant.tenant), f"cell-{merchant.tenant}"
     run = merchant.send(f"productId,name,status\nP1,{cell},ACTIVE\nP2,Hat,{cell}")
     assert cell.encode() in merchant.download(run)
