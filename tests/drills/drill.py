@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, field
 from datetime import datetime
+from pathlib import Path
 from random import Random
 
 from feedmill.control.runs.state.record import HISTORY
@@ -60,7 +61,8 @@ class Finding:
 
 
 def described(error):
-    place = [frame for frame in traceback.extract_tb(error.__traceback__) if "/drills/" in frame.filename][-1]
+    frames = traceback.extract_tb(error.__traceback__)
+    place = [frame for frame in frames if Path(frame.filename).parent == Path(__file__).parent][-1]
     return f"{error!r:.1500} in {place.name}, line {place.lineno}"
 
 

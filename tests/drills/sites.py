@@ -11,7 +11,7 @@ import boto3
 from moto.server import ThreadedMotoServer
 
 from feedmill.local.databases import MongoDB, MySQL
-from feedmill.local.home import LOOPBACK, Home
+from feedmill.local.home import LOOPBACK, Home, free_port
 from feedmill.settings import settings
 from tests.drills.faults import CeleryFaults, LocalFaults, NetworkFaults, small_disk
 from tests.drills.network import Link
@@ -42,7 +42,10 @@ def _databases(folder):
 @contextmanager
 def local(folder):
     """What `feedmill up` starts. Like the others, it gives the stack and a maker of its faults."""
-    with small_disk(folder / "files"), Stack(folder, PARTITIONS).up() as stack:
+    # Away from the usual port, which another stack might take while this one's API server is dead.
+    with free_port(21500) as port:
+        own = PARTITIONS | {"FEEDMILL_PORT": str(port)}
+    with small_disk(folder / "files"), Stack(folder, own).up() as stack:
         _use(stack.settings)
         yield stack, partial(LocalFaults, stack)
 
