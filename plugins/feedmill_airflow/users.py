@@ -21,6 +21,8 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 
+LONGEST_ROLE_NAME = 64
+
 Roles = Annotated[
     list[str] | None, typer.Option("--role", help=f"{', '.join(roles.PERSONAS)}. May be repeated.")
 ]
@@ -56,7 +58,18 @@ def _role_names(personas: Sequence[str], tenants: Sequence[str], operator: bool)
             roles.TENANT_PREFIX + roles.EVERY_TENANT,
             *map(roles.AIRFLOW_ROLES.__getitem__, personas),
         }
-    return names | {roles.TENANT_PREFIX + tenant_id(tenant) for tenant in tenants}
+    return names | set(map(_tenant_role, tenants))
+
+
+def _tenant_role(tenant: str) -> str:
+    # SQLite would store a longer name, but PostgreSQL refuses it and MySQL may cut it to another tenant's.
+    if len(tenant_id(tenant)) > (most := LONGEST_ROLE_NAME - len(roles.TENANT_PREFIX)):
+        raise typer.BadParameter(
+            f"a tenant with members needs an id of at most {most} characters, to fit in an Airflow role's "
+            "name. A longer one can still have operators and API keys",
+            param_hint="--instance",
+        )
+    return roles.TENANT_PREFIX + tenant
 
 
 def _create(security: Any, name: str, role_names: set[str], password: str) -> None:
