@@ -39,16 +39,19 @@ def _same_origin(request: Request) -> bool:
     return urlsplit(request.headers.get("origin", "")).netloc == request.url.netloc
 
 
-def _key_holder(request: Request, token: str) -> Caller | None:
-    if not (key := api_keys.use_key(token)):
+def key_privileges(request: Request, key: api_keys.Key) -> frozenset[str] | None:
+    """A user's key loses whatever the user has lost since. None if they no longer belong to its tenant."""
+    if not key.account:
+        return frozenset(key.privileges)
+    maker: Caller | None = request.app.state.find_account(key.account)
+    if not maker or (maker.tenants is not None and key.instance_id not in maker.tenants):
         return None
-    privileges = frozenset(key.privileges)
-    # A user's key loses whatever the user has lost since.
-    if key.account:
-        maker: Caller | None = request.app.state.find_account(key.account)
-        if not maker or (maker.tenants is not None and key.instance_id not in maker.tenants):
-            return None
-        privileges &= maker.privileges
+    return maker.privileges.intersection(key.privileges)
+
+
+def _key_holder(request: Request, token: str) -> Caller | None:
+    if not (key := api_keys.use_key(token)) or (privileges := key_privileges(request, key)) is None:
+        return None
     jobs = None if key.jobs is None else frozenset(key.jobs)
     return Caller(api_keys.NAME_PREFIX + key.name, privileges, frozenset([key.instance_id]), jobs=jobs)
 

@@ -74,8 +74,11 @@ const revoke = (key) =>
 const allowed = ({ privileges, jobs }) =>
   twoLines(privileges.map((one) => PRIVILEGES[one] ?? one).join(", "), jobs && `Only ${jobs.join(", ")}`);
 
-const ending = ({ revokedAt, revokedBy, expiresAt }) =>
-  revokedAt ? `By ${revokedBy}, ${moment(revokedAt)}` : expiresAt && `Until ${moment(expiresAt)}`;
+function ending(key) {
+  if (key.revokedAt) return `By ${key.revokedBy}, ${moment(key.revokedAt)}`;
+  if (key.status === "SUSPENDED") return "Its maker no longer has access";
+  return key.expiresAt && `Until ${moment(key.expiresAt)}`;
+}
 
 const COLUMNS = [
   ["Key", (key) => twoLines(key.name, `Made by ${key.createdBy}`)],

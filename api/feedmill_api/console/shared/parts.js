@@ -13,6 +13,7 @@ const STATUSES = {
   FAILED: ["bad"],
   ACTIVE: ["good"],
   PAUSED: ["warn"],
+  SUSPENDED: ["warn"],
   ERASED: ["good"],
   HELD: ["warn", "Legal hold"],
   create: ["good"],

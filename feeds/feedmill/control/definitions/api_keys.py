@@ -73,12 +73,18 @@ class Key(NewKey):
     revoked_by: str | None = None
     # The user who made it, as the host identifies them. None if it was made with a tenant's token.
     account: str | None = Field(default=None, exclude=True)
+    # That user has been removed or has left the tenant. It is not stored: only the host knows its users.
+    suspended: bool = Field(default=False, exclude=True)
 
     @computed_field  # type: ignore[prop-decorator]
     @property
-    def status(self) -> Literal["ACTIVE", "EXPIRED", "REVOKED"]:
-        expired = self.expires_at and self.expires_at <= now()
-        return "REVOKED" if self.revoked_at else "EXPIRED" if expired else "ACTIVE"
+    def status(self) -> Literal["ACTIVE", "SUSPENDED", "EXPIRED", "REVOKED"]:
+        """A key is SUSPENDED while its maker has no access to the tenant."""
+        if self.revoked_at:
+            return "REVOKED"
+        if self.expires_at and self.expires_at <= now():
+            return "EXPIRED"
+        return "SUSPENDED" if self.suspended else "ACTIVE"
 
 
 class KeyWithToken(Key):
