@@ -54,12 +54,14 @@ def test_a_key_is_made_and_revoked(feedmill, anyone):
     assert "REVOKED" in feedmill("keys list").stdout
 
 
-def test_an_alert_is_made_changed_and_tested(feedmill):
+def test_an_alert_is_made_changed_and_tested(feedmill, tenant):
     feedmill("alerts create ops hook --on failed --set jobId=nightly")
     assert feedmill("alerts update ops --set colour=red").exit_code == 2
     changed = json.loads(feedmill("alerts update ops --on held --set jobId= --json").stdout)
     assert (changed["events"], changed["jobId"]) == (["held"], None)
-    delivery = re.search(r"msg_\w+", feedmill("alerts test ops").stdout)[0]
+    queued = feedmill("alerts test ops").stdout
+    assert f"alerts deliveries ops --instance {tenant}" in queued
+    delivery = re.search(r"msg_\w+", queued)[0]
     assert feedmill(f"alerts resend ops {delivery}").exit_code == 0
     assert "webhook.test" in feedmill("alerts deliveries ops").stdout
     feedmill("alerts delete ops")

@@ -71,7 +71,9 @@ def delete(alert: Alert, instance: Instance = None) -> None:
 def test(alert: Alert, instance: Instance = None) -> None:
     """Send it a test event."""
     queued = connect(instance).post(route("webhooks", alert, "test"))
-    output.say(f"Queued {queued['deliveryId']}. To see how it went: feedmill alerts deliveries {alert}")
+    tenant = queued["event"]["data"]["instanceId"]
+    follow_up = f"{output.PROGRAM} alerts deliveries {alert} --instance {tenant}"
+    output.say(f"Queued {queued['deliveryId']}. To see how it went: {follow_up}")
 
 
 @app.command()
