@@ -14,6 +14,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import asyncssh
 import boto3
 import pytest
+from aiosmtpd.smtp import SMTP, AuthResult
 from botocore.config import Config
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
@@ -104,6 +105,37 @@ def self_signed(folder, host=None):
     context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
     context.load_cert_chain(file)
     return Tls(context, str(file))
+
+
+@contextmanager
+def mail_server(tls, implicit=True, login=None, first_replies=()):
+    """It speaks TLS from the start, or else demands STARTTLS. It has a `port`, and the mail `received`."""
+    replies = iter(first_replies)
+
+    class Mailbox:
+        async def handle_DATA(self, server, session, envelope):
+            self.received.append(envelope)
+            return next(replies, "250 OK")
+
+    def check_login(server, session, envelope, mechanism, given):
+        return AuthResult(success=(given.login.decode(), given.password.decode()) == login, handled=False)
+
+    def session():
+        options = {} if implicit else {"tls_context": tls.context, "require_starttls": True}
+        # aiosmtpd counts only STARTTLS as encryption.
+        options |= {"authenticator": check_login, "auth_require_tls": not implicit}
+        return SMTP(mailbox, hostname="test", **options)
+
+    loop, mailbox = asyncio.new_event_loop(), Mailbox()
+    threading.Thread(target=loop.run_forever, daemon=True).start()
+    listening = loop.create_server(session, LOOPBACK, 0, ssl=tls.context if implicit else None)
+    server = asyncio.run_coroutine_threadsafe(listening, loop).result()
+    mailbox.port, mailbox.received = server.sockets[0].getsockname()[1], []
+    try:
+        yield mailbox
+    finally:
+        loop.call_soon_threadsafe(server.close)
+        loop.call_soon_threadsafe(loop.stop)
 
 
 @dataclass

@@ -1,12 +1,9 @@
-import asyncio
 import email
 import email.policy
 import logging
 import threading
-from types import SimpleNamespace
 
 import pytest
-from aiosmtpd.smtp import SMTP
 from standardwebhooks import Webhook
 
 from feedmill.control import registry
@@ -16,7 +13,7 @@ from feedmill.control.scheduling.schedules import SCHEDULES
 from feedmill.control.storage import now
 from feedmill.model.errors import BadInput
 from tests.api.site import JOB, ok, refusal
-from tests.remote_servers import LOOPBACK, tls, until, web  # noqa: F401
+from tests.remote_servers import LOOPBACK, mail_server, tls, until, web  # noqa: F401
 
 SECRET = "whsec_bm90IGEgcmVhbCBzZWNyZXQ="
 
@@ -136,27 +133,9 @@ def test_a_grant_is_checked_when_saving_and_when_sending(api, rig):
 
 @pytest.mark.parametrize("implicit", [False, True], ids=["starttls", "tls"])
 def test_email_goes_encrypted_to_granted_addresses(api, rig, tls, implicit):  # noqa: F811
-    replies, received = ["451 Later", "250 OK"], []
-
-    async def take(server, session, envelope):
-        received.append(envelope)
-        return replies.pop(0)
-
-    loop, handler = asyncio.new_event_loop(), SimpleNamespace(handle_DATA=take)
-    options = {} if implicit else {"tls_context": tls.context, "require_starttls": True}
-    server = loop.run_until_complete(
-        loop.create_server(
-            lambda: SMTP(handler, hostname="test", **options),
-            LOOPBACK,
-            0,
-            ssl=tls.context if implicit else None,
-        )
-    )
-    threading.Thread(target=loop.run_forever, daemon=True).start()
-    try:
+    with mail_server(tls, implicit, first_replies=["451 Later"]) as mail:
         extra = {"from_email": "feeds@a.test", "recipients": ["@shop.test"], "ca_file": tls.ca_file}
-        port = server.sockets[0].getsockname()[1]
-        rig.grant("mail", "smtp", extra | {"disable_ssl": not implicit}, host=LOOPBACK, port=port)
+        rig.grant("mail", "smtp", extra | {"disable_ssl": not implicit}, host=LOOPBACK, port=mail.port)
         for address, status in (("a@other.test", 403), ("a@shop.test\nBcc: b", 422), ("Ann@Shop.test", 201)):
             ok(
                 api.post("/webhooks", json={"webhookId": "ops", "connection": "mail", "to": [address]}),
@@ -165,11 +144,8 @@ def test_email_goes_encrypted_to_granted_addresses(api, rig, tls, implicit):  # 
         run = fail(rig)
         send(rig)
         send(rig)
-    finally:
-        loop.call_soon_threadsafe(server.close)
-        loop.call_soon_threadsafe(loop.stop)
     assert [one["error"] for one in log(api)[0]["attempts"]] == ["'mail' answered 451", None]
-    letter = email.message_from_bytes(received[-1].content, policy=email.policy.default)
-    assert received[-1].rcpt_tos == ["Ann@Shop.test"]
+    letter = email.message_from_bytes(mail.received[-1].content, policy=email.policy.default)
+    assert mail.received[-1].rcpt_tos == ["Ann@Shop.test"]
     assert letter["Subject"] == f"[Feedmill] {rig.actor.tenant}: counting has failed"
     assert run.run_request_id in letter.get_content()

@@ -3,16 +3,13 @@
 import gzip
 import json
 import re
-import shlex
-from contextlib import chdir
-from pathlib import Path
 
 import httpx
 import pytest
 
+from tests.docs.reader import follow, on_stack
 from tests.domains.channels.specifications import checked_items
 
-ROOT = Path(__file__).parents[2]
 HEADER = "productId,name,status\n"
 GOOD = "".join(f"P-{number},Product {number},ACTIVE\n" for number in range(20))
 
@@ -59,18 +56,11 @@ def test_the_demo_prints_the_login_and_the_readmes_commands_then_run_as_typed(st
     assert address in stack.cli("channels", "list", "--instance", "demo", check=True).stdout
     assert httpx.get(address).content == published
 
-    block = (ROOT / "README.md").read_text().split("```")[1]
-    env = dict(re.findall(r"^export (\w+)=(\S+)", block, re.MULTILINE))
-    (tmp_path / "feeds").symlink_to(ROOT / "feeds")
-    with chdir(tmp_path):
-        dry, applied, traced, exported = (
-            stack.cli(*shlex.split(line, comments=True), env=env, check=True).stdout
-            for line in re.findall(r"^feedmill (.*)", block, re.MULTILINE)
-        )
+    dry, applied, shown, republished = follow("README.md", on_stack(stack), tmp_path, {})
     assert "amount: 55 → 49" in dry
     assert "To undo it: feedmill runs undo" in applied
-    assert "spring-prices.csv" in traced
-    assert "Rows: 69" in exported
+    assert "Merino tee" in shown
+    assert "3 left out" in republished
 
 
 def test_rejected_rows_exit_with_3_and_are_shown_and_saved(send, tmp_path):

@@ -1,16 +1,9 @@
 import io
-import os
-from pathlib import Path
 
 import openpyxl
 
-from feedmill.domains.catalog.entities import PIM
 from feedmill.domains.catalog.feeds import CATALOG_IMPORT
-from feedmill.domains.inventory.entities import INVENTORY
-from feedmill.engine.export.template import reference, template
-
-PAGE = Path(__file__).parents[3] / "docs/columns.md"
-START = "## Catalog\n"
+from feedmill.engine.export.template import template
 
 
 def test_a_template_guides_its_user_and_imports_when_filled_in(shop):
@@ -24,14 +17,3 @@ def test_a_template_guides_its_user_and_imports_when_filled_in(shop):
     book.save(filled := io.BytesIO())
     done = shop.send(filled.getvalue())
     assert (done.counts, done["warnings"]) == ({"created": 1}, [])
-
-
-def test_the_column_reference_follows_the_declarations():
-    """Run with UPDATE_DOCS=1 to write it again."""
-    catalog, inventory = (
-        reference([each.describe() for each in schema.entities]) for schema in (PIM, INVENTORY)
-    )
-    expected = f"{PAGE.read_text().partition(START)[0]}{START}\n{catalog}\n## Inventory\n\n{inventory}"
-    if os.environ.get("UPDATE_DOCS"):
-        PAGE.write_text(expected)
-    assert PAGE.read_text() == expected
