@@ -1,4 +1,4 @@
-"""One drill: start runs of several tenants, let a fault hit them, and hold each to the promises."""
+"""One drill: start runs of two tenants, let a fault hit them, and hold each to the promises."""
 
 import time
 import traceback
@@ -27,6 +27,7 @@ MOMENTS = {
     "planned": {"totalChunks": {"$gt": 0}},
     "writing": {"processedChunks": {"$gt": 0}},
     "ended": {"status": {"$in": ENDED}},
+    "either ended": {"status": {"$in": ENDED}},
 }
 
 
@@ -73,11 +74,13 @@ def _ended(merchant, path, limit):
     return run
 
 
-def _wait_for(moment, workload):
-    reached = {"runRequestId": workload.path.rpartition("/")[2], "$or": [MOMENTS[moment], MOMENTS["ended"]]}
+def _wait_for(moment, workloads):
+    run_ids = [workload.path.rpartition("/")[2] for workload in workloads]
+    watched = run_ids if moment == "either ended" else run_ids[:1]
+    reached = {"runRequestId": {"$in": watched}, "$or": [MOMENTS[moment], MOMENTS["ended"]]}
     limit = time.monotonic() + PROMISED_SECONDS
     while not HISTORY().find_one(reached, ["_id"]):
-        assert time.monotonic() < limit, f"{workload} is stuck, before any fault"
+        assert time.monotonic() < limit, f"{workloads[0]} is stuck, before any fault"
         time.sleep(0.02)
 
 
@@ -161,7 +164,7 @@ class Drills:
             workloads = [cleanup.enter_context(closing(each)) for each in pool.map(self._new, drill.kinds)]
             policies = [chance.choice(POLICIES) for _ in workloads]
             list(pool.map(lambda each, policy: each.start(retryPolicy=policy), workloads, policies))
-            _wait_for(moment, workloads[0])
+            _wait_for(moment, workloads)
             faults = self.make_faults(chance)
             finding = Finding(drill.fault, refusals=faults.refusals, broken=faults.broken)
             finding.hit = [str(workload) for workload in workloads if workload.unfinished()]

@@ -19,32 +19,32 @@ class Row:
     faults: dict[str, int]
 
 
-def _ordinary(title, *prefixes):
-    return Row("network", title, {name: 1 for name in ORDINARY if name.startswith(prefixes)})
+def _ordinary(site, title, *prefixes):
+    return Row(site, title, {name: 1 for name in ORDINARY if name.startswith(prefixes)})
 
 
 ROWS = [
-    Row("local", "lanes killed", {"lane": 6}),
+    Row("local", "lanes killed", {"lane": 5}),
     Row("local", "scheduler killed", {"scheduler": 2}),
-    Row("local", "API server killed", {"api_server": 3}),
+    Row("local", "API server killed", {"api_server": 2}),
     Row("local", "MongoDB killed", {"mongodb": 3}),
     Row("local", "MySQL killed", {"mysql": 3}),
     Row("local", "everything killed", {"everything": 2}),
-    Row("local", "disk full", {"full_disk": 3}),
-    Row("local", "MongoDB frozen", {"mongodb_frozen": 2}),
-    Row("local", "MySQL frozen", {"mysql_frozen": 2}),
+    Row("local", "disk full", {"full_disk": 4}),
+    Row("local", "MongoDB frozen", {"mongodb_frozen": 1}),
+    Row("local", "MySQL frozen", {"mysql_frozen": 1}),
     Row("network", "network to MongoDB silent", {"mongodb_cut": 2, "mongodb_long_cut": 1}),
     Row("network", "network to MongoDB reset", {"mongodb_reset": 3}),
     Row("network", "network to MySQL silent", {"mysql_cut": 2, "mysql_long_cut": 1}),
     Row("network", "network to MySQL reset", {"mysql_reset": 3}),
-    Row("network", "network to S3 silent", {"s3_cut": 2}),
+    Row("network", "network to S3 silent", {"s3_cut": 3}),
     Row("network", "network to S3 reset", {"s3_reset": 4}),
     Row("celery", "Celery worker killed", {"celery_worker": 3}),
-    Row("celery", "Celery broker killed", {"celery_broker": 2}),
-    _ordinary("late files and approvals", "late_file", "late_stock", "late_approval"),
-    _ordinary("retries after newer runs", "late_retr"),
-    _ordinary("publishing beside imports", "publishing"),
-    _ordinary("another application writing", "other_application"),
+    Row("celery", "Celery broker killed", {"celery_broker": 3}),
+    _ordinary("local", "late files and approvals", "late_file", "late_stock", "late_approval"),
+    _ordinary("network", "retries after newer runs", "late_retr"),
+    _ordinary("network", "publishing beside imports", "publishing"),
+    _ordinary("network", "another application writing", "other_application"),
 ]
 SITE_OF = {fault: row.site for row in ROWS for fault in row.faults}
 KINDS = (
@@ -63,9 +63,10 @@ KINDS = (
     workloads.StockRollback,
     workloads.StockExport,
 )
-# The moment that tests most of a kind, where that is none of the usual ones.
-OWN_MOMENTS = {workloads.PartitionedImport: "partitions", Chain: "ended"}
-USUAL_MOMENTS = ("accepted", "planning", "planned", "planned", "writing", "writing", "writing", "ended")
+# The moments from which a fault's is drawn. An export is all but over once it has a plan.
+WRITING = ("accepted", "planning", "planned", "planned", "writing", "writing", "writing", "either ended")
+READING = ("accepted", "planning", "planning", "planned")
+OWN_MOMENTS = {workloads.PartitionedImport: ("partitions",), Chain: ("ended",)}
 
 
 def draw(seed):
@@ -78,15 +79,14 @@ def draw(seed):
             drills.append(Drill(number, fault))
             continue
         kinds = chance.sample(KINDS, len(KINDS))
-        # A fault of one store is aimed at two runs that use it, beside one of any kind.
+        # A fault of one store is aimed at runs that use it.
         aimed_at = [kind for kind in kinds if fault.startswith(kind.store)] or kinds
-        chosen = [min(aimed_at, key=led.__getitem__)]
-        for among in (aimed_at, kinds):
-            chosen.append(min((kind for kind in among if kind not in chosen), key=used.__getitem__))
-        led[chosen[0]] += 1
+        first = min(aimed_at, key=led.__getitem__)
+        chosen = first, min((kind for kind in aimed_at if kind is not first), key=used.__getitem__)
+        led[first] += 1
         used.update(chosen)
-        moment = OWN_MOMENTS.get(chosen[0]) or chance.choice(USUAL_MOMENTS)
-        drills.append(Drill(number, fault, tuple(chosen), moment))
+        moment = chance.choice(OWN_MOMENTS.get(first, READING if first.only_reads else WRITING))
+        drills.append(Drill(number, fault, chosen, moment))
     return drills
 
 
