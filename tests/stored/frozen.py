@@ -11,6 +11,10 @@ import pytest
 from bson import json_util
 
 from feedmill.connectors.connections import Connection
+from feedmill.control import registry
+from feedmill.control.chains import starting
+from feedmill.control.operations import event_relay
+from feedmill.control.runs.state.chain_starts import CHAIN_STARTS
 from feedmill.control.runs.state.record import HISTORY
 from feedmill.control.storage import now
 from feedmill.settings import settings
@@ -70,6 +74,14 @@ class Site:
             parameters["fileUrl"] = upload(self.api, content, name)["fileUrl"]
         return self.act(f"/batches/{batch}/jobs/{batch}/execute", parameters=parameters)
 
+    def follow_chains(self):
+        """Do what the API server does in the background, and give the newest run."""
+        event_relay.relay(TENANT)
+        event_relay.deliver(registry.CHAINS)
+        starting.start_due(self.api.app.state.orchestrator)
+        self.api.app.state.orchestrator.drain()
+        return self.get("/runs")["items"][0]
+
     def sheets(self, link):
         with zipfile.ZipFile(io.BytesIO(self.api.get(link).content)) as archive:
             return {
@@ -118,6 +130,18 @@ def _objects(site):
         return site.run("object-import", many(2).encode(), "objects.csv")
 
 
+def _publish(site):
+    """Leave a feed that a chain has published, and an API key."""
+    feed = {"channel": "custom", "fields": {"id": "[skuId]", "title": "[name]"}}
+    after = {"after": "inventory-export/inventory-export"}
+    job = {"jobId": "search", "name": "Search", "jobParams": feed | after}
+    ok(site.api.post("/batches/channel-export/jobs", json=job), 201)
+    site.run("inventory-export")
+    address = site.follow_chains()["result"]["feedUrl"]
+    key = ok(site.api.post("/keys", json={"name": "erp", "privileges": ["viewBatch"]}), 201)
+    return {"feedUrl": address, "feed": site.api.get(address).text, "key": key["token"]}
+
+
 def _answers(site):
     runs = site.get("/runs")["items"]
     paths = [
@@ -125,6 +149,7 @@ def _answers(site):
         "/batches",
         "/batch-uploads",
         "/profiles",
+        "/channels",
         "/gdpr/receipts",
         "/events?pageSize=1000",
         *TRACES,
@@ -149,7 +174,7 @@ def _without_links(value):
 
 def freeze(site, path):
     _trade(site)
-    kept = {"exports": site.exports(), "answers": _answers(site)}
+    kept = {"exports": site.exports(), "published": _publish(site), "answers": _answers(site)}
     documents = {
         service: {
             name: list(database(service)[name].find()) for name in database(service).list_collection_names()
@@ -183,7 +208,8 @@ def thaw(path, folder):
             if documents:
                 database(service)[name].insert_many(documents)
     # Or MongoDB would remove them for their age.
-    HISTORY().update_many({"ttl": {"$ne": None}}, {"$set": {"ttl": now(86400)}})
+    for expiring in (HISTORY, CHAIN_STARTS):
+        expiring().update_many({"ttl": {"$ne": None}}, {"$set": {"ttl": now(86400)}})
     with connected(address()._replace(database=None)) as server:
         server.exec_driver_sql(f"CREATE DATABASE {address().database} CHARACTER SET utf8mb4")
     with connected() as connection:

@@ -72,6 +72,12 @@ def test_what_a_release_stored_is_read_traced_exported_approved_and_undone(froze
         assert cut_to(answer, found) == answer, path
     runs = site.get("/runs")["items"]
     assert cut_to(expected["exports"], site.exports()) == expected["exports"]
+    if published := expected.get("published"):  # The first release had no channels, chains or keys.
+        assert site.api.get(published["feedUrl"]).text == published["feed"]
+        ok(site.api.get("/batches", headers={"Authorization": f"Bearer {published['key']}"}))
+        chained = site.follow_chains()
+        assert (chained["status"], chained["result"]["feedUrl"]) == ("COMPLETED", published["feedUrl"])
+        assert chained["runRequestId"] not in {run["runRequestId"] for run in runs}
     [errors] = [link for run in runs if (link := run["result"].get("errorFileUrl"))]
     assert "HAT" in site.api.get(errors).text
 
