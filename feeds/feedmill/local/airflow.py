@@ -7,6 +7,7 @@ import sys
 from contextlib import suppress
 from datetime import UTC, datetime
 from importlib.metadata import version
+from importlib.resources import files
 from socket import gethostname
 from typing import Any
 
@@ -20,6 +21,8 @@ from feedmill.local.state import AIRFLOW, API_SERVER, DAG_PROCESSOR, SCHEDULER, 
 from feedmill.model.errors import FeedmillError
 
 METADATA = "AIRFLOW__DATABASE__SQL_ALCHEMY_CONN"
+# The files that declare the roles and the privileges, by package.
+ROLE_SOURCES = {"feedmill_airflow": "roles.py", "feedmill_api": "caller.py"}
 COMMANDS = {
     # Behind a proxy on this machine, failed logins then count against each client and not against the proxy.
     API_SERVER: [*AIRFLOW, "api-server", "--proxy-headers"],
@@ -114,7 +117,9 @@ def own_dags_environment(folder: str) -> dict[str, str]:
 def set_up(home: Home, env: dict[str, str]) -> None:
     """Make or upgrade Airflow's tables, the roles and the first user, unless that is done."""
     packages = [version(name) for name in ("apache-airflow", "apache-airflow-providers-fab", "feedmill")]
-    stamp = hashlib.sha256(repr((packages, env[METADATA])).encode()).hexdigest()
+    # A checkout's roles and privileges can change while its version stays the same.
+    roles = [(files(package) / name).read_text("utf-8") for package, name in ROLE_SOURCES.items()]
+    stamp = hashlib.sha256(repr((packages, roles, env[METADATA])).encode()).hexdigest()
     done = home.path / "airflow" / f"set-up-{stamp[:16]}"
     if done.exists():
         return
