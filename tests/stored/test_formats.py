@@ -16,7 +16,7 @@ from feedmill.stores.mongo.connection import database
 from feedmill.stores.sql import migrations
 from feedmill.stores.sql.connection import address, connected
 from feedmill_api.app import create_app
-from tests.api.site import bearer, identify, refusal
+from tests.api.site import bearer, identify, ok, refusal
 from tests.control.rig import Threads
 from tests.stored.frozen import SERVICES, TENANT, Site, freeze, path_of, thaw
 
