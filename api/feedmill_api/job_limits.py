@@ -4,7 +4,9 @@ from fastapi import Request
 
 from feedmill.control.actor import Actor
 from feedmill.control.definitions.batches import JOBS
+from feedmill.control.definitions.parameters import takes_file
 from feedmill.control.transfers import uploads
+from feedmill.domains import feeds
 from feedmill.model.errors import Forbidden
 from feedmill.stores.mongo.connection import Document
 from feedmill_api.paths import JOB, RUN
@@ -40,13 +42,21 @@ def check_route(request: Request, jobs: frozenset[str]) -> None:
         raise _refusal(f"This key may only run and follow {', '.join(sorted(jobs))}")
 
 
+def _free_parameters(saved: Document, given: Document) -> tuple[str, ...]:
+    if saved.get("jobType") in PLAIN_EXPORTS and not saved.get("deliverTo"):
+        return DOWNLOADING
+    feed = feeds().get(str(saved.get("jobType")))
+    # A feed that reads no file ignores `fileUrl`, and may mean something else by `locale` or `timezone`.
+    reads_file = not feed or takes_file(feed)
+    return READING if reads_file and given.get("fileUrl") not in (None, saved.get("fileUrl")) else ()
+
+
 def check_parameters(actor: Actor, batch_id: str, job_id: str, given: Document) -> None:
     """Otherwise a run could name another catalog, sender, mode, source or destination than its job does."""
     if actor.jobs is None:
         return
     saved = JOBS.get(actor.tenant, batch_id, job_id).job_params
-    downloads = saved.get("jobType") in PLAIN_EXPORTS and not saved.get("deliverTo")
-    free = DOWNLOADING if downloads else READING if given.get("fileUrl") else ()
+    free = _free_parameters(saved, given)
     for name, value in given.items():
         if value is None or value == saved.get(name) or name == "instanceId":
             continue

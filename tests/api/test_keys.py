@@ -132,3 +132,15 @@ def test_a_key_for_one_job_cannot_redirect_it_or_see_other_runs(api, key, rig):
     assert ok(erp.get("/runs?jobId=pim-price-import"))["total"] == 0
     for path in (f"/runs/{other}", f"{CATALOG}/history/{other}", f"{CATALOG}/history/{other}/errors"):
         assert erp.get(path).status_code == 404
+
+
+def test_a_key_for_one_job_says_only_how_its_own_file_is_read(api, key, rig):
+    channel, theirs = "/batches/channel-export/jobs/channel-export", upload(api, HAT)["fileUrl"]
+    ok(api.patch(channel, json={"jobParams": {"channel": "google"}}))
+    ok(api.patch(CATALOG, json={"jobParams": {"fileUrl": theirs}}))
+    erp = key("erp", PRIVILEGES, CATALOG, channel)
+    own = upload(erp, HAT)["fileUrl"]
+    # For a channel, the locale is the language of the published feed.
+    assert refusal(execute(erp, channel, fileUrl=own, locale="fr-FR")) == LIMITED
+    assert refusal(execute(erp, CATALOG, fileUrl=theirs, locale="de-DE")) == LIMITED
+    ok(execute(erp, CATALOG, fileUrl=own, locale="de-DE"), 202)
