@@ -96,9 +96,8 @@ class ScheduleBundle(BaseDagBundle):
             maps = chain_maps()
         wanted = {chain_dag_id(tenant): description(jobs) for tenant, jobs in maps.items()}
         file = self.path / CHAINS_FILE
-        if wanted != AirflowOrchestrator().descriptions(self.name, CHAINS_FILE) or (
-            maps and not file.exists()
-        ):
+        parsed = AirflowOrchestrator().descriptions(self.name, CHAINS_FILE)
+        if wanted != parsed or (maps and not file.exists()):
             _write(file.with_suffix(".json"), CHAIN_MAPS.dump_json(maps))
             _write(file, CHAINS_CODE)
         return set(wanted)

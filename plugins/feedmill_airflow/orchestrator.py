@@ -184,10 +184,8 @@ class AirflowOrchestrator:
             for asset in session.scalars(named).all():
                 # Only a crash repeats an update, so its first event would be among the latest.
                 latest = select(AssetEvent.extra).where(AssetEvent.asset_id == asset.id)
-                if (
-                    extra
-                    not in session.scalars(latest.order_by(AssetEvent.timestamp.desc()).limit(100)).all()
-                ):
+                latest = latest.order_by(AssetEvent.timestamp.desc()).limit(100)
+                if extra not in session.scalars(latest).all():
                     asset_manager.register_asset_change(asset=asset, extra=extra, session=session)
 
     def paused(self, dag_ids: Sequence[str]) -> set[str]:

@@ -198,12 +198,8 @@ def _more(page: Resource, what: str) -> None:
 
 def _errors(page: Resource) -> None:
     for error in page["items"]:
-        say(
-            "  "
-            + ": ".join(
-                filter(None, [_place(error) or error.get("skuId"), error.get("column"), error["message"]])
-            )
-        )
+        parts = [_place(error) or error.get("skuId"), error.get("column"), error["message"]]
+        say("  " + ": ".join(filter(None, parts)))
     _more(page, "errors")
 
 

@@ -2,8 +2,7 @@
 
 from collections import defaultdict
 
-from feedmill.control.definitions.batches import JOBS, Job
-from feedmill.control.definitions.crud import LIVE
+from feedmill.control.definitions.batches import HAS_AFTER, Job, find_jobs
 from feedmill.control.orchestrator import Orchestrator
 from feedmill.control.runs.state.record import RunState
 from feedmill.control.storage import MongoCollection, Record, index, now, order, retention
@@ -70,14 +69,12 @@ def _store_uris(job: Job) -> list[str]:
 
 def chain_maps() -> dict[str, list[MappedJob]]:
     """The jobs that are part of a chain, by tenant."""
-    afters: dict[str, dict[str, str]] = defaultdict(dict)
-    for job in map(Job.model_validate, JOBS.table().find({"chain.after": {"$gt": ""}} | LIVE)):
-        afters[job.instance_id][job.path] = str(job.after)
+    followed = {(job.instance_id, job.after) for job in find_jobs(HAS_AFTER)}
+    jobs = find_jobs({"instanceId": {"$in": [tenant for tenant, _ in followed]}}) if followed else []
     maps: dict[str, list[MappedJob]] = defaultdict(list)
-    of_tenants = JOBS.table().find({"instanceId": {"$in": list(afters)}} | LIVE, sort=order("_id"))
-    for job in map(Job.model_validate, of_tenants if afters else ()):
+    for job in sorted(jobs, key=lambda job: job.path):
         tenant = job.instance_id
-        if job.after or job.path in afters[tenant].values():
+        if job.after or (tenant, job.path) in followed:
             inlets = [job_uri(tenant, job.after)] if job.after else []
             outlets = [job_uri(tenant, job.path)]
             (inlets if job.exports else outlets).extend(_store_uris(job))

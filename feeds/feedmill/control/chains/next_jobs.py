@@ -4,26 +4,22 @@ import logging
 from collections.abc import Iterator, Sequence
 
 from feedmill.control.chains import assets
-from feedmill.control.definitions.batches import JOBS, Job
+from feedmill.control.definitions.batches import Job, find_jobs
 from feedmill.control.outbox import Event
 from feedmill.control.runs.commands.start import run_id_of
 from feedmill.control.runs.state import chain_starts
 from feedmill.control.runs.state.chain_starts import ChainStart
+from feedmill.control.runs.state.linked_runs import REAL_RUNS
 from feedmill.control.runs.state.record import HISTORY, ChainReason, RunState, StartedBy, find
 from feedmill.control.storage import order
-from feedmill.stores.mongo.connection import Document
 
 log = logging.getLogger(__name__)
 
 
-def _real_runs(job: Job | RunState) -> Document:
-    ids = {"instanceId": job.instance_id, "batchId": job.batch_id, "jobId": job.job_id}
-    return ids | {"dryRun": False, "undoOf": None}
-
-
-def _has_unsent_work(run: RunState) -> bool:
-    """Whether this job, or one before it, has done work since this job last carried its chain on."""
-    until_now = _real_runs(run) | {"startTime": {"$lte": run.start_time}}
+def _has_unannounced_work(run: RunState) -> bool:
+    """Whether this job, or one before it, has done work since this job last started the jobs after it."""
+    same_job = run.model_dump(include={"instance_id", "batch_id", "job_id"})
+    until_now = same_job | REAL_RUNS | {"startTime": {"$lte": run.start_time}}
     carried_on = {"status": "COMPLETED", "moreToCome": {"$ne": True}, "source.waiting": {"$not": {"$gt": 0}}}
     others = {"runRequestId": {"$ne": run.run_request_id}}
     last = HISTORY().find_one(until_now | carried_on | others, ["startTime"], sort=order("-startTime"))
@@ -42,28 +38,28 @@ def reason_after(run: RunState) -> ChainReason | None:
     if not (run.result or {}).get("noNewFile"):
         return "work"
     passes_on = run.started_by and run.started_by.reason == "work"
-    return "work" if passes_on or _has_unsent_work(run) else "look"
+    return "work" if passes_on or _has_unannounced_work(run) else "look"
 
 
-def _is_for(job: Job, reason: ChainReason) -> bool:
+def _has_work_to_do(job: Job, reason: ChainReason) -> bool:
     if reason == "look":
         return bool(job.job_params.get("fetchFrom"))
     # After an undo, what was published is out of date. An import might only write the same again.
     return reason != "undo" or job.exports
 
 
-def _lets_pass(job: Job) -> bool:
-    """A job that has nothing to do is passed over, unless the chain has stopped there."""
-    last = HISTORY().find_one(_real_runs(job), ["status"], sort=order("-startTime"))
+def _can_be_skipped(job: Job) -> bool:
+    """The chain goes on past a job with nothing to do, unless that job is off, has failed or is held."""
+    last = HISTORY().find_one(job.identity | REAL_RUNS, ["status"], sort=order("-startTime"))
     return job.status == "ACTIVE" and (not last or last["status"] not in ("FAILED", "AWAITING_APPROVAL"))
 
 
 def _next_jobs(run: RunState, after: str, reason: ChainReason) -> Iterator[Job]:
     linked = {"chain.after": after, "chain.since": {"$lte": run.end_time}}
-    for job in map(Job.model_validate, JOBS.table().find(JOBS.where(run.instance_id, ()) | linked)):
-        if _is_for(job, reason):
+    for job in find_jobs({"instanceId": run.instance_id} | linked):
+        if _has_work_to_do(job, reason):
             yield job
-        elif _lets_pass(job):
+        elif _can_be_skipped(job):
             yield from _next_jobs(run, job.path, reason)
 
 
@@ -73,7 +69,7 @@ def _add_starts(run: RunState, reason: ChainReason) -> None:
         dated = not (run.backfilled and job.exports)
         start = ChainStart(
             id=run_id_of(f"after {run.run_request_id}", job.path),
-            **job.model_dump(include={"instance_id", "batch_id", "job_id"}),
+            **job.identity,
             started_by=StartedBy(
                 reason=reason, **run.model_dump(include={"run_request_id", "batch_id", "job_id"})
             ),

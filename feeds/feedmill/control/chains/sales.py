@@ -2,8 +2,7 @@
 
 import logging
 
-from feedmill.control.definitions.batches import JOBS, Job
-from feedmill.control.definitions.crud import LIVE
+from feedmill.control.definitions.batches import Job, find_jobs
 from feedmill.control.runs.commands.start import run_id_of
 from feedmill.control.runs.state import chain_starts, journal
 from feedmill.control.runs.state.chain_starts import ChainStart
@@ -14,7 +13,7 @@ from feedmill.domains.catalog.sale_times import next_sale_change
 
 log = logging.getLogger(__name__)
 
-# For each such job: until when it has been checked, and its next change as of one entry of the journal.
+# For each such job: `checkedUntil`, and the `nextChange` that was found at one `version` of its catalog.
 SALE_WATCHES = MongoCollection("sale_watches", [index("ttl", expireAfterSeconds=0)])
 
 
@@ -32,7 +31,7 @@ def _watch(job: Job) -> None:
     if change and change <= moment:
         start = ChainStart(
             id=run_id_of(f"sale {change.isoformat()}", key),
-            **job.model_dump(include={"instance_id", "batch_id", "job_id"}),
+            **job.identity,
             started_by=StartedBy(reason="sale"),
         )
         chain_starts.add(start)
@@ -42,7 +41,7 @@ def _watch(job: Job) -> None:
 
 
 def watch_sales() -> None:
-    for job in map(Job.model_validate, JOBS.table().find({"chain.onSaleChange": True} | LIVE)):
+    for job in find_jobs({"chain.onSaleChange": True}):
         try:
             _watch(job)
         except Exception:

@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 
 from feedmill.control.actor import Actor
 from feedmill.control.definitions import parameters
-from feedmill.control.definitions.batches import JOBS, Job
+from feedmill.control.definitions.batches import JOBS, Job, find_jobs
 from feedmill.control.orchestrator import Orchestrator
 from feedmill.control.runs.commands.queue import dispatch
 from feedmill.control.runs.commands.refusal import record_refusal
@@ -25,7 +25,7 @@ log = logging.getLogger(__name__)
 # A chained run's `triggeredBy`. Like a schedule, it runs on the authority of whoever saved the job.
 CHAIN = "chain"
 RETRY_SECONDS = 3
-# Of several starts that would run a job alike, the first reason here stands for the others.
+# When waiting starts are merged into one, it is the latest of those whose reason comes first here.
 STRONGEST_FIRST = ("work", "sale", "undo", "look")
 
 
@@ -36,7 +36,7 @@ def _close(owed: ChainStart, status: str, merged_into: str | None = None) -> Non
     )
 
 
-def _day(owed: ChainStart) -> datetime | None:
+def _local_date(owed: ChainStart) -> datetime | None:
     return owed.logical_date and owed.logical_date.astimezone(ZoneInfo(owed.timezone or "UTC"))
 
 
@@ -45,11 +45,13 @@ def _start(orchestrator: Orchestrator, job: Job, owed: ChainStart) -> None:
     origin = {"started_by": owed.started_by, "timezone": owed.timezone, "backfilled": owed.backfilled}
     actor = Actor(CHAIN, job.instance_id)
     try:
-        state = draft(actor, job.batch_id, job.job_id, {}, logical_date=_day(owed), run_id=owed.id)
+        state = draft(actor, job.batch_id, job.job_id, {}, logical_date=_local_date(owed), run_id=owed.id)
     except (Conflict, Transient):
         raise
     except FeedmillError as error:
-        record_refusal(job, {}, _day(owed), error, run_request_id=owed.id, triggered_by=CHAIN, **origin)
+        record_refusal(
+            job, {}, _local_date(owed), error, run_request_id=owed.id, triggered_by=CHAIN, **origin
+        )
         return
     # The chain may have begun days ago, but its file is read now.
     if not (owed.backfilled or state.stated_as_of):
@@ -58,10 +60,13 @@ def _start(orchestrator: Orchestrator, job: Job, owed: ChainStart) -> None:
 
 
 def _merge(job: Job, waiting: list[ChainStart]) -> None:
-    """A job that was off for a week runs once, or once for each day if it has a `{date}`."""
+    """Keep one of the starts that have the same parameters.
+
+    So a job that was off for a week runs once, or once for each day if it has a `{date}`.
+    """
     alike: dict[str, list[ChainStart]] = defaultdict(list)
     for owed in waiting:
-        config = parameters.dated(job.job_params, _day(owed) or now())
+        config = parameters.dated(job.job_params, _local_date(owed) or now())
         alike[json.dumps([owed.backfilled, config], default=str)].append(owed)
     for starts in alike.values():
         kept = min(reversed(starts), key=lambda owed: STRONGEST_FIRST.index(owed.started_by.reason))
@@ -72,8 +77,7 @@ def _merge(job: Job, waiting: list[ChainStart]) -> None:
 
 
 def _start_for_job(orchestrator: Orchestrator, tenant: str, ids: Document) -> None:
-    found = JOBS.table().find_one(JOBS.where(tenant, ()) | ids)
-    job = Job.model_validate(found) if found else None
+    job = next(iter(find_jobs({"instanceId": tenant} | ids)), None)
     waiting = []
     for owed in chain_starts.waiting(tenant, **ids):
         if find({"runRequestId": owed.id}):  # A server died before it could note this.

@@ -10,7 +10,7 @@ from pymongo.errors import BulkWriteError
 from feedmill.control.actor import Actor
 from feedmill.control.definitions import parameters
 from feedmill.control.definitions.chain_links import ChainLink, ChainParams, one_link_at_a_time, refuse_cycle
-from feedmill.control.definitions.crud import Definition, DefinitionKind, Stamps, definition_table
+from feedmill.control.definitions.crud import LIVE, Definition, DefinitionKind, Stamps, definition_table
 from feedmill.control.definitions.policy import DAY, RetryPolicy, Threshold, Toleration
 from feedmill.control.storage import Id, Record, checked, now
 from feedmill.domains import feeds
@@ -21,6 +21,7 @@ from feedmill.stores.mongo.connection import Document
 
 JobStatus = Literal["ACTIVE", "INACTIVE"]
 ExecutionType = Literal["AIRFLOW", "STEP_FUNCTION", "LAMBDA", "SPRING_BATCH", "GLUE"]
+HAS_AFTER: Document = {"chain.after": {"$gt": ""}}
 
 
 class NewBatch(Definition):
@@ -91,6 +92,11 @@ class Job(Stamps, NewJob):  # type: ignore[misc]
         return f"{self.batch_id}/{self.job_id}"
 
     @property
+    def identity(self) -> Document:
+        """Its tenant, batch and id, as its runs have them too."""
+        return self.model_dump(include={"instance_id", "batch_id", "job_id"})
+
+    @property
     def after(self) -> str | None:
         return self.chain.after if self.chain else None
 
@@ -100,9 +106,18 @@ class Job(Stamps, NewJob):  # type: ignore[misc]
         return feeds()[job_type].direction == "export" if job_type in feeds() else "EXPORT" in job_type
 
 
+def find_jobs(where: Document) -> list[Job]:
+    """The matching jobs that are not deleted."""
+    return [Job.model_validate(found) for found in JOBS.table().find(where | LIVE)]
+
+
+def predecessors(tenant: str) -> dict[str, str]:
+    """The `after` of each job that has one, by the job's path."""
+    return {job.path: str(job.after) for job in find_jobs({"instanceId": tenant} | HAS_AFTER)}
+
+
 def _check_after(job: Job, after: str) -> None:
-    linked = JOBS.table().find(JOBS.where(job.instance_id, ()) | {"chain.after": {"$gt": ""}})
-    refuse_cycle(job.path, after, {one.path: str(one.after) for one in map(Job.model_validate, linked)})
+    refuse_cycle(job.path, after, predecessors(job.instance_id))
     try:
         JOBS.get(job.instance_id, *after.split("/"))
     except NotFound as error:

@@ -13,17 +13,16 @@ from feedmill.control.definitions import parameters
 from feedmill.control.definitions.batches import JOBS, Job
 from feedmill.control.definitions.chain_links import ChainParams
 from feedmill.control.runs.state import chain_starts
+from feedmill.control.runs.state.linked_runs import REAL_RUNS
 from feedmill.control.runs.state.record import HISTORY, SENDERS_FILES, RunState, Status
 from feedmill.control.scheduling.schedules import ON_AIRFLOW, SCHEDULES
 from feedmill.control.storage import Record, now, order
-from feedmill.stores.mongo.connection import Document
 
 # With no `expectEveryHours`, the longest wait between this many of the latest files sets what is usual.
 RECENT_FILES = 200
 # A few tries on one afternoon say nothing of a supplier's rhythm.
 LEARNING_TIME = timedelta(hours=36)
 LEEWAY = 1.25
-REAL_RUNS: Document = {"dryRun": False, "undoOf": None}
 
 
 class LastFile(Record):
@@ -128,8 +127,8 @@ class _Chains:
             yield from self._after(following)
 
     def _step(self, job: Job) -> ChainStep:
-        ids = job.model_dump(include={"instance_id", "batch_id", "job_id"})
-        last = HISTORY().find_one(ids | REAL_RUNS, ["runRequestId", "status"], sort=order("-startTime")) or {}
+        runs = job.identity | REAL_RUNS
+        last = HISTORY().find_one(runs, ["runRequestId", "status"], sort=order("-startTime")) or {}
         return ChainStep(
             batch_id=job.batch_id,
             job_id=job.job_id,
@@ -143,8 +142,8 @@ class _Chains:
 
 
 def _supplier_job(sender: str, job: Job) -> SupplierJob:
-    ids = job.model_dump(include={"instance_id", "batch_id", "job_id"})
-    files = ids | SENDERS_FILES | {"jobConfig.sender": {"$eq": sender, "$gt": ""}, "undoOf": None}
+    # The `$gt` repeats the partial index's own filter, so that the index is used.
+    files = job.identity | SENDERS_FILES | REAL_RUNS | {"jobConfig.sender": {"$eq": sender, "$gt": ""}}
     newest_first = order("-startTime")
     last = HISTORY().find_one(files, sort=newest_first)
     recent = HISTORY().find(files, ["startTime", "source.sha256"], sort=newest_first, limit=RECENT_FILES)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from feedmill.control.actor import Actor
-from feedmill.control.definitions.batches import BATCHES, JOBS, Job
+from feedmill.control.definitions.batches import BATCHES, JOBS, predecessors
 from feedmill.control.definitions.crud import D, DefinitionKind
 from feedmill.control.definitions.published_feeds import withdraw_orphans
 from feedmill.control.registry import KINDS
@@ -25,13 +25,12 @@ def delete_definition(kind: DefinitionKind[D], actor: Actor, *ids: str) -> D:
 def _keep_chains_whole(tenant: str, deleted: str) -> None:
     """Without the job before it, a job would stop running and nobody would be told."""
 
-    def goes(path: str | None) -> bool:
+    def is_deleted(path: str) -> bool:
         return f"{path}/".startswith(f"{deleted}/")
 
-    linked = JOBS.table().find(JOBS.where(tenant, ()) | {"chain.after": {"$gt": ""}})
-    for job in map(Job.model_validate, linked):
-        if goes(job.after) and not goes(job.path):
-            message = f"Job '{job.path}' runs after '{job.after}'. Change or delete that job first"
+    for job, after in predecessors(tenant).items():
+        if is_deleted(after) and not is_deleted(job):
+            message = f"Job '{job}' runs after '{after}'. Change or delete that job first"
             raise Conflict(message, code="BATCH_JOB_IN_CHAIN")
 
 

@@ -73,10 +73,8 @@ def matching_files(tenant: str, test: TransferTest) -> MatchingFiles:
     if test.fetch_from and not test.deliver_to:
         name, pattern = test.fetch_from.connection, test.fetch_from.pattern
     elif test.deliver_to and not test.fetch_from:
-        name, pattern = (
-            test.deliver_to.connection,
-            posixpath.join(posixpath.dirname(test.deliver_to.path), "*"),
-        )
+        name = test.deliver_to.connection
+        pattern = posixpath.join(posixpath.dirname(test.deliver_to.path), "*")
     else:
         raise BadInput("Give either fetchFrom or deliverTo")
     pattern = pattern.replace("{date}", now().date().isoformat())

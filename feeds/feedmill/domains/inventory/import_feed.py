@@ -66,10 +66,8 @@ class InventoryImport(ImportFeed):
         """Every partition would create the job's location."""
         if location := cast(InventoryParams, run.params).location_code:
             codes = trimmed(pa.array([location]))
-            if (
-                locate(codes, self.schema.store(run).find(self.schema["locations"], [], among=codes)[KEY])[0]
-                < 0
-            ):
+            stored = self.schema.store(run).find(self.schema["locations"], [], among=codes)
+            if locate(codes, stored[KEY])[0] < 0:
                 return f"the job's location '{location}' does not exist yet"
         return super().why_whole(run, entity)
 
@@ -98,11 +96,11 @@ class InventoryImport(ImportFeed):
             if (at >= 0).any():
                 drafts.append(named.take(np.flatnonzero(at >= 0)))
         location = cast(InventoryParams, file.params).location_code
-        if location and (places := self._missing(mapped, file, "locations")):
-            codes = places.cells["locationCode"]
+        if location and (locations := self._missing(mapped, file, "locations")):
+            codes = locations.cells["locationCode"]
             at = np.flatnonzero(locate(codes.text, trimmed(pa.array([location]))) >= 0)
             if len(at):
-                drafts.append(replace(places, cells=places.cells | {"name": codes}).take(at))
+                drafts.append(replace(locations, cells=locations.cells | {"name": codes}).take(at))
                 warnings.append(f"The location '{location}' did not exist and is created")
         return replace(mapped, drafts=drafts, warnings=warnings)
 

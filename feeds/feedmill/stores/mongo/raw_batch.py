@@ -62,30 +62,34 @@ def raw_fields(batch: bytes) -> dict[str, RawField] | None:
         position += length_at(batch, position)[0]
     if len(starts) < FEWEST_DOCUMENTS:
         return None
+    # The padding lets a header of any length be compared at the batch's last byte.
     data, fields = batch + bytes(LONGEST_NAME + 2), dict[str, RawField]()
 
     def at_every_byte(dtype: str) -> NDArray[Any]:
+        """A view with a value of this type at each offset, so that one index reads many unaligned values."""
         return np.ndarray(len(batch), dtype, data, strides=(1,))
 
     # The unfinished documents, and where the next field of each starts.
-    rows, places = np.arange(len(starts)), np.array(starts) + _LENGTH.size
+    rows, offsets = np.arange(len(starts)), np.array(starts) + _LENGTH.size
     for _ in range(MOST_STEPS):
-        if not data[places[0]]:
-            unfinished = at_every_byte("u1")[places] != 0
-            rows, places = rows[unfinished], places[unfinished]
+        if not data[offsets[0]]:  # A zero byte ends a document.
+            unfinished = at_every_byte("u1")[offsets] != 0
+            rows, offsets = rows[unfinished], offsets[unfinished]
         if not len(rows):
             return fields
         # Each step reads the first document's next field, in all documents in which the same comes next.
-        header = data[places[0] : data.index(0, places[0] + 1) + 1]
+        header = data[offsets[0] : data.index(0, offsets[0] + 1) + 1]
         kind, name = header[0], header[1:-1].decode(errors="replace")
         if len(header) > LONGEST_NAME + 2 or "\ufffd" in name or kind not in (STRING, ARRAY, *FIXED_SIZES):
             return None
-        matches = at_every_byte(f"S{len(header)}")[places] == header
+        matches = at_every_byte(f"S{len(header)}")[offsets] == header
         same = slice(None) if matches.all() else matches
-        values = places[same] + len(header)
+        values = offsets[same] + len(header)
+        # An array's length counts its own four bytes, and a string's does not.
         sizes = FIXED_SIZES.get(kind) or at_every_byte("<i4")[values] + _LENGTH.size * (kind == STRING)
         if name not in fields:
             fields[name] = RawField(data, len(header), *np.zeros((2, len(starts)), np.int32))
-        fields[name].starts[rows[same]] = places[same]
-        fields[name].ends[rows[same]] = places[same] = values + sizes
+        fields[name].starts[rows[same]] = offsets[same]
+        offsets[same] = values + sizes
+        fields[name].ends[rows[same]] = offsets[same]
     return None

@@ -6,6 +6,9 @@ from feedmill.control.runs.state.record import HISTORY, RunState, indexed_match
 from feedmill.control.storage import order
 from feedmill.stores.mongo.connection import Document
 
+# The runs that are neither a dry run nor an undo.
+REAL_RUNS: Document = {"dryRun": False, "undoOf": None}
+
 
 def _latest(link: str, runs: Sequence[RunState], only: Document | None = None) -> dict[str, RunState]:
     if not runs:

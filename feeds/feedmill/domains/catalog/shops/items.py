@@ -116,10 +116,8 @@ def _by_stored_sku(rows: SheetRows, product: FieldValues, variant: Mask) -> Fiel
     """A file of variants alone may name their product by its SKU, as PrestaShop's can."""
     if not variant.all():
         return product
-    named, owner = (
-        rows.file.stored("products", KEY, product.text),
-        rows.file.stored("skus", "productId", product.text),
-    )
+    named = rows.file.stored("products", KEY, product.text)
+    owner = rows.file.stored("skus", "productId", product.text)
     return product.holding(pc.coalesce(named, owner, product.text))
 
 

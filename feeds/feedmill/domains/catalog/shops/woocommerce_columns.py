@@ -57,9 +57,8 @@ def column_order(name: str) -> tuple[int, int, int, str]:
     for at, pattern in enumerate(_PATTERNS):
         if match := pattern.fullmatch(name):
             if " * " in COLUMNS[at] and match[1].strip().isdecimal():
-                group = next(
-                    n for n, each in enumerate(COLUMNS) if each.startswith(COLUMNS[at].split("*")[0])
-                )
+                family = COLUMNS[at].partition("*")[0]
+                group = next(first for first, each in enumerate(COLUMNS) if each.startswith(family))
                 return group, int(match[1]), at, name
             return at, 0, 0, name
     return len(COLUMNS), 0, 0, name
