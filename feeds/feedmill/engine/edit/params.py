@@ -51,10 +51,6 @@ class EditParams(FilelessParams):
             raise ValueError(error.message) from None
         if len(formulas) < len(self.set):
             raise ValueError("set: A field is given twice")
-        if (spread := entity.spread) and any(name.startswith(f"{spread.prefix}.") for name in released):
-            raise ValueError(
-                f"release: To release such a column, edit {spread.entity} and name '{spread.value}'"
-            )
         if released and formulas.keys() & entity.key:
             raise ValueError("release: Setting a key field makes a new record, which has nothing to release")
         return self
