@@ -13,7 +13,7 @@ import { href, keepQuery, openRun } from "../shared/place.js";
 import { feedOf, feedsThat } from "../shared/session.js";
 import { preview } from "./import-preview.js";
 import { encodingChoices, findUpload, firstRows, inspect, uploadFile } from "./import-upload.js";
-import { batchesWithJobs, jobLabel } from "./jobs.js";
+import { allJobs, jobLabel } from "./jobs.js";
 
 // A change to one of these changes how the file is read.
 const READING = ["profile", "encoding", "entity", "recordPath"];
@@ -156,7 +156,7 @@ function reading(job, file, chosen, keep) {
 /** The jobs that take an uploaded file, by their paths. A ready one may be deleted or switched off. */
 async function importJobs() {
   const types = feedsThat("import").map((feed) => feed.jobType);
-  const jobs = (await batchesWithJobs()).flatMap((batch) => batch.jobs);
+  const jobs = await allJobs();
   const usable = jobs.filter((job) => job.status === "ACTIVE" && types.includes(job.jobParams.jobType));
   return new Map(usable.map((job) => [jobPath(job), job]));
 }

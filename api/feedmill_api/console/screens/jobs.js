@@ -24,6 +24,8 @@ export async function batchesWithJobs() {
   return Promise.all(batches.map(withJobs));
 }
 
+export const allJobs = async () => (await batchesWithJobs()).flatMap((batch) => batch.jobs);
+
 /** A job's name, with its ids if another of these jobs has the same. */
 export function jobLabel(job, jobs) {
   const shared = jobs.some((other) => other !== job && other.name === job.name);
@@ -48,7 +50,7 @@ const batchFields = (batch = {}) => [
 ];
 
 async function jobFields(job = { errorThreshold: 10 }) {
-  const jobs = (await batchesWithJobs()).flatMap((batch) => batch.jobs);
+  const jobs = await allJobs();
   const { jobParams } = job;
   // A parameter of the same name outranks the job's own field, so then that is the one to change.
   const policy = (label, name, how) =>

@@ -36,7 +36,7 @@ export function groupedSelect(attributes, groups, chosen) {
   return h("select", attributes, !listed && option([chosen, targetLabel(chosen)]), groups.map(group));
 }
 
-export const isAttribute = (target) => ATTRIBUTE.test(target);
+const isAttribute = (target) => ATTRIBUTE.test(target);
 
 /** The finer settings of one entry. `label` tells its controls from those of other entries. */
 export function entryOptions(draft, entry, label) {

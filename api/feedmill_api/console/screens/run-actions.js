@@ -40,7 +40,7 @@ export function download(text, { runRequestId }, name, style) {
 }
 
 /** Back to the import screen, with the settings of this run. */
-export function importAgain(run, text, changed = {}) {
+function importAgain(run, text, changed = {}) {
   const kept = Object.fromEntries(IMPORT_OPTIONS.map((name) => [name, run.jobConfig[name]]));
   const to = href("import", { batchId: run.batchId, jobId: run.jobId, ...kept, ...changed });
   const possible = may("executeBatch", "uploadBatchFile") && run.jobConfig.fileUrl && !run.jobDeleted;
@@ -151,7 +151,7 @@ const approve = (run, feed) =>
 const stop = (run) =>
   asking("Stop", {
     title: "Stop this run?",
-    content: () => say("What it has already written stays. You can then retry the rest, or undo an import."),
+    content: "What it has already written stays. You can then retry the rest, or undo an import.",
     danger: true,
     work: () => command(run, "stop").then(refresh),
   });

@@ -42,8 +42,7 @@ export const cancelBackfill = (schedule) =>
   asking("Cancel backfill", {
     title: `Cancel the backfill of “${schedule.name}”?`,
     submit: "Drop the rest",
-    content: () =>
-      h("p", null, "The times that have not started are dropped. A run that has started goes on."),
+    content: "The times that have not started are dropped. A run that has started goes on.",
     danger: true,
     work: () => post(`${schedulePath(schedule)}/backfills/cancel`).then(refresh),
   });

@@ -10,7 +10,7 @@ import { actions, badge, card, code, empty, muted, page, status, twoLines } from
 import { refresh } from "../shared/place.js";
 import { feedOf, may } from "../shared/session.js";
 import { pagedTable } from "../shared/table.js";
-import { batchesWithJobs, jobLabel } from "./jobs.js";
+import { allJobs, jobLabel } from "./jobs.js";
 import { backfillProgress, cancelBackfill, startBackfill } from "./schedule-backfill.js";
 
 const EXAMPLES = {
@@ -69,7 +69,7 @@ function parametersOf(job, given) {
 }
 
 async function newFields() {
-  const jobs = (await batchesWithJobs()).flatMap((batch) => batch.jobs);
+  const jobs = await allJobs();
   const allowed = jobs.filter((job) => may(feedOf(job.jobParams.jobType)?.privilege));
   if (!allowed.length) throw new Error("Create a job first. A schedule runs one.");
   const parameters = box("live", parametersOf(allowed[0]));
@@ -96,7 +96,7 @@ function pauseOrResume({ batchId, jobId, scheduleId, name, state, blockedBy, bac
   if (!backfill) return button("Pause", moveTo("PAUSED"));
   return asking("Pause", {
     title: `Pause “${name}”?`,
-    content: () => h("p", null, "This also cancels its backfill. A run that has started goes on."),
+    content: "This also cancels its backfill. A run that has started goes on.",
     work: moveTo("PAUSED"),
   });
 }

@@ -75,7 +75,10 @@ const httpsFields = (source) => [
 ];
 
 function sourceFields(source = {}) {
-  const address = () => filled((({ host, port }) => ({ host, port }))(values(inputs)));
+  const address = () => {
+    const { host, port } = values(inputs);
+    return filled({ host, port });
+  };
   const ofType = (type) => (type === "https" ? httpsFields(source) : sftpFields(source, address));
   const login = box("live", ofType(source.type));
   const inputs = box(
@@ -129,7 +132,7 @@ const remove = ({ sourceId }) =>
   may("deleteBatch") &&
   asking("Delete", {
     title: `Delete the source “${sourceId}”?`,
-    content: () => h("p", null, "Its secrets are erased. Jobs and schedules that use it will fail."),
+    content: "Its secrets are erased. Jobs and schedules that use it will fail.",
     danger: true,
     work: () => write("DELETE", `sources/${sourceId}`).then(refresh),
   });

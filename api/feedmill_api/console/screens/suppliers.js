@@ -1,6 +1,6 @@
 // Each sender: its last file, whether the next is late, and the chain that its files start.
 
-import { every } from "../shared/api.js";
+import { every, jobName } from "../shared/api.js";
 import { moment, NONE, number } from "../shared/format.js";
 import { live } from "../shared/live.js";
 import { badge, card, empty, link, muted, page, status, twoLines } from "../shared/parts.js";
@@ -32,14 +32,14 @@ function latestRun({ runRequestId, status: name }) {
 }
 
 const CHAIN = [
-  ["Chain", (step) => twoLines(step.name, `${step.batchId}/${step.jobId}`), "third"],
+  ["Chain", (step) => twoLines(step.name, jobName(step)), "third"],
   ["Runs after", (step) => step.after ?? muted("It comes first")],
   ["Latest run", latestRun],
   ["Waiting", (step) => step.waitingFor ?? (step.switchedOff ? badge("Switched off", "warn") : NONE), "third"],
 ];
 
 const COLUMNS = [
-  ["Job", (job) => twoLines(job.name, `${job.batchId}/${job.jobId}`), "third"],
+  ["Job", (job) => twoLines(job.name, jobName(job)), "third"],
   ["Last file", lastFile, "nowrap"],
   ["Next file", nextFile, "nowrap"],
   ["Rows", figure("rows"), "number"],

@@ -50,6 +50,8 @@ export async function every(path, query) {
 
 export const batchPath = ({ batchId }) => `batches/${batchId}`;
 export const jobPath = (job) => `${batchPath(job)}/jobs/${job.jobId}`;
+/** A job as another job's `after`, or an API key's `jobs`, names it. */
+export const jobName = (job) => `${job.batchId}/${job.jobId}`;
 export const schedulePath = (schedule) => `${jobPath(schedule)}/schedules/${schedule.scheduleId}`;
 export const runPath = (run) => `${jobPath(run)}/history/${run.runRequestId}`;
 export const execute = (job, parameters) => post(`${jobPath(job)}/execute`, { parameters });

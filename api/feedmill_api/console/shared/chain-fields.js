@@ -1,16 +1,14 @@
 // The fields of a job that start it by itself, and that say how often its files should come.
 
+import { jobName } from "./api.js";
 import { field, fields, tick } from "./forms.js";
 import { may } from "./session.js";
-
-/** A job as another job's `after` names it. */
-export const chainName = (job) => `${job.batchId}/${job.jobId}`;
 
 /** Whether `other` is the job itself or runs after it, so that choosing it would make a cycle. */
 function follows(other, job, jobs) {
   if (!other) return false;
-  const before = jobs.find((each) => chainName(each) === other.chain?.after);
-  return chainName(other) === chainName(job) || follows(before, job, jobs);
+  const before = jobs.find((each) => jobName(each) === other.chain?.after);
+  return jobName(other) === jobName(job) || follows(before, job, jobs);
 }
 
 /** `jobs` are all of the tenant's. A new `job` has no ids yet. */
@@ -19,7 +17,7 @@ export function chainFields(feed, job, jobs) {
   const mayChain = may("executeBatch") && !feed?.privilege;
   const choices = jobs
     .filter((other) => !follows(other, job, jobs))
-    .map((other) => [chainName(other), `${other.name} (${chainName(other)})`]);
+    .map((other) => [jobName(other), `${other.name} (${jobName(other)})`]);
   return [
     fields(
       mayChain &&

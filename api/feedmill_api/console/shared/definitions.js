@@ -1,7 +1,7 @@
 // Batches, jobs, schedules and alerts are created, edited and deleted alike.
 
 import { get, post, write } from "./api.js";
-import { box, h } from "./dom.js";
+import { box } from "./dom.js";
 import { idFrom } from "./format.js";
 import { asking, changed, field, fields, isGroup, values } from "./forms.js";
 import { filled, refresh } from "./place.js";
@@ -40,7 +40,7 @@ export function editButton({ noun, path, record, more, loss }) {
     may("deleteBatch") &&
     asking("Delete", {
       title: `Delete the ${noun} “${record.name}”?`,
-      content: () => h("p", null, `${loss} Past runs stay in the history.`),
+      content: `${loss} Past runs stay in the history.`,
       danger: true,
       work: () => write("DELETE", path).then(refresh),
     });

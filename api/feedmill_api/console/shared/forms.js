@@ -139,10 +139,10 @@ export function dialog(title, content) {
   element.querySelector("input:not([readonly]), select")?.focus();
 }
 
-/** A button that first says what it will do, or asks for more, in a dialog that holds `content()`. */
+/** A button that first says what it will do, or asks for more, in a dialog. `content` is a text or a function. */
 export function asking(text, { title, content, work, style, ...options }) {
   const open = async () => {
-    const inside = await content();
+    const inside = typeof content === "string" ? h("p", null, content) : await content();
     dialog(title, (close) => {
       const others = [options.others?.(), h("button", { type: "button", onclick: close }, "Cancel")];
       const done = (given) => work(given).then(close);
