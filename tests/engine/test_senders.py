@@ -54,6 +54,8 @@ def test_a_missing_record_is_deactivated_by_its_last_sender_and_returns(shop):
     assert shop.approve(waiting).counts == {"unchanged": 1, "conflicts": 1}
     with pytest.raises(ValueError, match="Needs a sender"):
         shop.send(PRODUCTS + "P1,a,ACTIVE", onMissing="delete")
+    with pytest.raises(ValueError, match="'Garden & Co' is not an id such as acme-tools"):
+        shop.send(PRODUCTS + "P1,a,ACTIVE", sender="Garden & Co")
 
 
 def test_holds_judge_a_senders_records_by_themselves(shop):

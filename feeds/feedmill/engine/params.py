@@ -1,6 +1,7 @@
 """The parameters of an import."""
 
 import codecs
+import re
 from datetime import datetime
 from typing import Annotated, Any, Literal, Self
 
@@ -34,6 +35,15 @@ def _encoding(name: str) -> str:
     return codecs.lookup(name).name
 
 
+def _sender(text: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}", text):
+        raise ValueError(
+            f"'{text}' is not an id such as acme-tools. Use up to 64 of A-Z, a-z, 0-9, '-', '_' and '.', "
+            "and start with a letter or digit"
+        )
+    return text
+
+
 def _names(value: Any) -> Any:
     return [name.strip() for name in value.split(",")] if isinstance(value, str) else value
 
@@ -49,7 +59,7 @@ Encoding = Annotated[str, AfterValidator(_encoding)]
 Locale = Annotated[str, AfterValidator(_locale)]
 CurrencyCode = Annotated[str, AfterValidator(_currency)]
 Names = Annotated[list[str], BeforeValidator(_names)]
-Sender = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$")]
+Sender = Annotated[str, AfterValidator(_sender)]
 Percent = Annotated[float, Field(ge=0, le=100)]
 
 
