@@ -61,6 +61,7 @@ def test_a_sku_is_found_by_its_gtin_and_its_price_is_explained(console, visit, s
     expect(console.page.locator("main button, main td input")).to_have_count(0)
     console.follow("Blue mug")
     console.sees("Price of MUG-L")
+    expect(console.page.get_by_text("Add tags")).to_have_count(0)
     console.sees("€15.00 now")
     console.sees("in place of the base price of €19.99")
     expect(console.rows("Prices")).to_contain_text(["catalog.xlsx by test", "catalog.csv by test"])
@@ -97,6 +98,11 @@ def test_one_brand_goes_on_sale_for_a_weekend_in_the_shops_zone_and_is_undone(co
     assert console.barriers() == []
     console.press("Preview")
     console.sees("Applying this will create 3 records")
+    expect(console.page.locator("h1")).to_have_text("Sale from 2098-07-05")
+    # The browser is in UTC. An edit has no file, and so no row numbers.
+    first = console.rows("Changes").first.locator("td")
+    expect(first.first).to_contain_text(re.compile(r"CUP · JPY · from Jul 4, 2098, 3:00:00\sPM UTC"))
+    expect(first.last).to_contain_text("Jul 6, 2098")
     assert dated() == []
     apply(console)
     console.sees("Done. The edit created 3 records")
@@ -143,6 +149,30 @@ def test_a_field_is_edited_and_released_and_ticked_products_are_changed(console,
         console.press("Preview")
         expect(console.rows("Changes")).to_have_count(1)
         expect(console.rows("Changes")).to_contain_text(change)
+
+
+def test_activated_drafts_are_still_deactivated_when_their_supplier_drops_them(console, visit, merchant):
+    merchant.send("productId,name,status\nP1,One,\nP2,Two,\nP3,Three,INACTIVE\n", sender="acme")
+    visit("catalog", MANAGER)
+    console.press("Activate drafts")
+    console.press("Preview")
+    apply(console)
+    console.sees("Done. The edit updated 2 records")
+    expect(console.page.locator("h1")).to_have_text("Edit of products: status")
+
+    run = merchant.send("productId,name\nP1,One\nP3,Three\n", sender="acme", onMissing="deactivate")
+    stored = merchant.api.get("/records/products").json()["items"]
+    assert [one["status"] for one in stored] == ["ACTIVE", "INACTIVE", "INACTIVE"]
+    visit(f"runs/{run['runRequestId']}", MANAGER)
+    expect(console.page.locator("main")).to_contain_text("SenderacmeItems no longer listedDeactivate them")
+
+
+def test_a_rollback_names_the_time_that_it_goes_back_to(console, visit):
+    visit("trace", MANAGER)
+    console.press("Roll back")
+    console.enter({"Back to": f"{date.today() - timedelta(days=2)}T09:30"})
+    console.press("Preview")
+    expect(console.page.locator("h1")).to_have_text(re.compile(r"Catalog rollback to .*, 9:30\sAM"))
 
 
 def test_images_load_only_once_they_are_asked_for(console, visit, merchant):

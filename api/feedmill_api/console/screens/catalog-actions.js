@@ -57,6 +57,16 @@ const ACTIONS = {
       return { ...scope("products", chosen), set };
     },
   },
+  "Activate drafts": {
+    content: () =>
+      h("p", null, "The drafts among them become Active. Suppliers' files can still deactivate them."),
+    // An edit pins what it changes, and a pinned status would keep a product active after its supplier drops it.
+    edit: (chosen) => ({
+      ...scope("products", chosen, ['[status] = "DRAFT"']),
+      set: { status: literal("ACTIVE") },
+      release: ["status"],
+    }),
+  },
   Discontinue: {
     content: () => h("p", null, "Their status becomes Inactive. Nothing is deleted."),
     edit: (chosen) => ({ ...scope("products", chosen), set: { status: literal("INACTIVE") } }),

@@ -82,8 +82,8 @@ export function fieldsCard(title, entity, record, writes) {
   const { key, columns } = entityOf(entity);
   const translations = (name) =>
     Object.keys(record).filter((one) => one.startsWith(`${name}.`) && record[one]);
-  // Only a record from a shop's file has shop columns.
-  const hidden = record.shopColumns ? key : [...key, "shopColumns"];
+  // `addTags` and `removeTags` are never stored, and only a record from a shop's file has shop columns.
+  const hidden = [...key, "addTags", "removeTags", !record.shopColumns && "shopColumns"];
   const names = columns.flatMap(({ name }) => (hidden.includes(name) ? [] : [name, ...translations(name)]));
   const shown = [
     ["Field", labelOf, "nowrap fifth"],

@@ -7,7 +7,7 @@ import { count, moment, NONE, number, words } from "../shared/format.js";
 import { button, select, values } from "../shared/forms.js";
 import { live } from "../shared/live.js";
 import { actions, card, code, empty, muted, status, twoLines } from "../shared/parts.js";
-import { awaitsApply, effects, plannedBy } from "../shared/runs.js";
+import { awaitsApply, effects, isEdit, plannedBy } from "../shared/runs.js";
 import { pagedTable, table } from "../shared/table.js";
 import { download, importCorrected } from "./run-actions.js";
 import { correctButton, mayCorrect } from "./run-corrections.js";
@@ -25,8 +25,8 @@ const errorColumns = (oneSheet) => [
   ["What is wrong", (error) => error.message, "wide"],
   ["Record", (error) => twoLines(error.key ? code(error.key) : NONE, error.entity && words(error.entity))],
 ];
-const CHANGES = [
-  ["Row", (change) => change.row ?? NONE, "number"],
+const changeColumns = (run) => [
+  !isEdit(run) && ["Row", (change) => change.row ?? NONE, "number"],
   ["Record", (change) => twoLines(recordKey(change.key), words(change.entity))],
   ["Action", (change) => status(change.action)],
   ["Before and after", fieldChanges, "wide"],
@@ -93,7 +93,7 @@ export function changesCard(run, feed) {
   if (!effects(plannedBy(run)) && !erases && !result.protected) return null;
   const path = `${runPath(run)}/changes`;
   const none = empty("No such changes", "Choose another entity or action.");
-  const changes = (query) => pagedTable({ label: "Changes", path, query, columns: CHANGES, none });
+  const changes = (query) => pagedTable({ label: "Changes", path, query, columns: changeColumns(run), none });
   const found = box("live", changes({}));
   const filter = (name, any, choices) => {
     const onchange = () => fill(found, changes(values(filters)));

@@ -220,6 +220,8 @@ function about(run) {
       ["Delivered to", run.result?.delivered && remotePath(run.result.delivered)],
       ["Data as of", config.fetchFrom && run.asOf && moment(run.asOf)],
       ["Mode", config.mode && choiceText(config.mode)],
+      ["Sender", config.sender],
+      ["Items no longer listed", config.sender && choiceText(config.onMissing ?? "keep", "onMissing")],
       ["Catalog", config.catalogId],
       ["Profile", config.profile],
       ["Took", run.duration != null && duration(run.duration)],

@@ -15,7 +15,8 @@ function source(item) {
   const name = item.undoOf ? "Undo" : (item.fileName ?? feed?.title ?? item.jobId);
   // A lone CSV file is its own sheet.
   const sheet = item.fileName?.startsWith(`${item.sheet}.`) ? null : item.sheet;
-  const where = [item.fileName && feed?.title, item.catalogId, sheet, item.row && `row ${item.row}`];
+  const row = item.row && `row ${item.row}`;
+  const where = item.fileName ? [feed?.title, item.catalogId, sheet, row] : [item.catalogId];
   return twoLines(link(runHref(item.runRequestId), name), where.filter(Boolean).join(" · "));
 }
 
@@ -30,7 +31,7 @@ const COLUMNS = [
   ["Run", source],
   ["By", people],
   ["Action", (item) => status(item.action)],
-  ["Before and after", fieldChanges, "wide"],
+  ["Before and after", fieldChanges, "third"],
 ];
 
 const STORES = [

@@ -5,7 +5,15 @@ import { NONE } from "./format.js";
 import { code, folded, muted } from "./parts.js";
 
 const AT_FIRST = 3;
-const side = (tag, value) => (value == null ? muted("empty") : h(tag, null, value));
+const UTC_TIME = /^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?Z$/;
+
+/** Times are stored in UTC, in which a sale may seem to start on the day before. Other values stay as they are. */
+function inOwnZone(value) {
+  if (!UTC_TIME.test(value) || Number.isNaN(Date.parse(value))) return value;
+  return new Date(value).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "long" });
+}
+
+const side = (tag, value) => (value == null ? muted("empty") : h(tag, null, inOwnZone(value)));
 
 function line({ name, before, after, pinned, sender }, action) {
   const why = pinned ? "pinned" : `from ${sender ?? "another sender"}`;
@@ -28,4 +36,10 @@ export function fieldChanges({ fields, action }) {
   return lines.length ? [lines, rest.length > 0 && folded(`${rest.length} more fields`, rest)] : NONE;
 }
 
-export const recordKey = (key) => code(Object.values(key).filter(Boolean).join(" · "));
+function keyPart([name, value]) {
+  if (!value) return null;
+  if (name === "minQuantity") return Number(value) !== 1 && `from ${value} units`;
+  return name === "startDate" ? `from ${inOwnZone(value)}` : value;
+}
+
+export const recordKey = (key) => code(Object.entries(key).map(keyPart).filter(Boolean).join(" · "));

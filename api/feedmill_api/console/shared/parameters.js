@@ -5,7 +5,12 @@ import { field, fields } from "./forms.js";
 import { folded } from "./parts.js";
 import { remoteFileFields } from "./remote-files.js";
 
-const LABELS = { catalogId: "Catalog", locationCode: "Location", entity: "The table holds" };
+const LABELS = {
+  catalogId: "Catalog",
+  locationCode: "Location",
+  entity: "The table holds",
+  onMissing: "Items no longer listed",
+};
 const CHOICES = {
   upsert: "Add and update",
   create: "Only add",
@@ -22,15 +27,16 @@ const CHOICES = {
 // Where a parameter's choice means something else than the same word above.
 const OWN_CHOICES = {
   onMissing: {
-    keep: "Keep what the sender no longer lists",
-    deactivate: "Deactivate it",
-    zero: "Set its stock to zero",
-    delete: "Delete it",
+    keep: "Keep them",
+    deactivate: "Deactivate them",
+    zero: "Set their stock to zero",
+    delete: "Delete them",
   },
 };
 const TYPES = { string: "text", integer: "number", number: "number" };
 
-export const choiceText = (value) => CHOICES[value] ?? words(value);
+export const choiceText = (value, parameter) =>
+  OWN_CHOICES[parameter]?.[value] ?? CHOICES[value] ?? words(value);
 
 function parameterField(name, declared, given, { within, required = [] }) {
   const schema = { ...declared.anyOf?.[0], ...declared };
@@ -40,7 +46,7 @@ function parameterField(name, declared, given, { within, required = [] }) {
   const text = schema.enum?.includes("tsv") ? (choice) => choice.toUpperCase() : choiceText;
   const options = schema.enum && [
     ...(within || value == null ? [["", "Default"]] : []),
-    ...schema.enum.map((choice) => [choice, OWN_CHOICES[name]?.[choice] ?? text(choice)]),
+    ...schema.enum.map((choice) => [choice, text(choice, name)]),
   ];
   const type = TYPES[schema.type] ?? "json";
   return field(LABELS[name] ?? words(name), within ? `${within}.${name}` : name, {

@@ -24,18 +24,23 @@ export const scheduledFor = (run) => run.logicalDate && zoned(run.logicalDate, r
 
 export const feedTitle = (run) => feedOf(run.jobConfig.jobType)?.title ?? run.jobId;
 
-/** Such as "Edit of prices: amount and end date". */
+export const isEdit = ({ jobConfig: { entity, set, release } }) => Boolean(entity && (set || release));
+
+/** Such as "Edit of prices: amount and end date", or "Sale from 2027-07-05". */
 function editTitle({ entity, set, release }) {
-  const names = [...Object.keys(set ?? {}), ...(release ?? [])].map((name) => words(name).toLowerCase());
-  return `Edit of ${entity}: ${list(names)}`;
+  const firstDay = set?.compareAtAmount && set.startDate?.match(/^"([\d-]+)"$/)?.[1];
+  if (firstDay) return `Sale from ${firstDay}`;
+  const names = new Set([...Object.keys(set ?? {}), ...(release ?? [])]);
+  return `Edit of ${entity}: ${list([...names].map((name) => words(name).toLowerCase()))}`;
 }
 
 export function runTitle(run) {
   const config = run.jobConfig;
-  const isEdit = config.entity && (config.set || config.release);
   const file = (run.source?.path ?? config.fileUrl)?.split("/").at(-1);
   const channel = run.result?.channel && `${words(run.result.channel)} feed`;
-  const subject = isEdit ? editTitle(config) : (file ?? channel ?? feedTitle(run));
+  const rollback =
+    feedOf(config.jobType)?.direction === "rollback" && `${feedTitle(run)} to ${moment(config.to)}`;
+  const subject = isEdit(run) ? editTitle(config) : rollback || (file ?? channel ?? feedTitle(run));
   return run.undoOf ? `Undo of ${subject}` : subject;
 }
 
