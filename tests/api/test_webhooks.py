@@ -132,7 +132,8 @@ def test_a_grant_is_checked_when_saving_and_when_sending(api, rig):
 
 
 @pytest.mark.parametrize("implicit", [False, True], ids=["starttls", "tls"])
-def test_email_goes_encrypted_to_granted_addresses(api, rig, tls, implicit):  # noqa: F811
+def test_email_goes_encrypted_to_granted_addresses(api, rig, tls, implicit, monkeypatch):  # noqa: F811
+    monkeypatch.setenv("CALLBACK_BASE_URL", "https://feeds.test/")
     with mail_server(tls, implicit, first_replies=["451 Later"]) as mail:
         extra = {"from_email": "feeds@a.test", "recipients": ["@shop.test"], "ca_file": tls.ca_file}
         rig.grant("mail", "smtp", extra | {"disable_ssl": not implicit}, host=LOOPBACK, port=mail.port)
@@ -148,4 +149,5 @@ def test_email_goes_encrypted_to_granted_addresses(api, rig, tls, implicit):  # 
     letter = email.message_from_bytes(mail.received[-1].content, policy=email.policy.default)
     assert mail.received[-1].rcpt_tos == ["Ann@Shop.test"]
     assert letter["Subject"] == f"[Feedmill] {rig.actor.tenant}: counting has failed"
-    assert run.run_request_id in letter.get_content()
+    link = f"https://feeds.test/v1/console#/{rig.actor.tenant}/runs/{run.run_request_id}"
+    assert letter.get_content().splitlines()[-1] == link

@@ -82,7 +82,7 @@ function ending(key) {
 
 const COLUMNS = [
   ["Key", (key) => twoLines(key.name, `Made by ${key.createdBy}`)],
-  ["May", allowed, "wide"],
+  ["May", allowed, "third"],
   ["Status", (key) => twoLines(status(key.status), ending(key))],
   ["Last used", (key) => (key.lastUsedAt ? moment(key.lastUsedAt) : muted("Never")), "nowrap"],
 ];

@@ -21,6 +21,7 @@ from feedmill.control.paging import Listing, Paging, listing
 from feedmill.control.scheduling.schedules import SCHEDULES, overdue
 from feedmill.control.storage import MongoCollection, Record, given, index, now, order, retention
 from feedmill.model.errors import FeedmillError, NotFound
+from feedmill.settings import settings
 from feedmill.stores.mongo.connection import Document
 
 log = logging.getLogger(__name__)
@@ -103,8 +104,18 @@ def queue_digests() -> None:
 
 
 def _email(one: Event) -> tuple[str, str]:
-    if one.type == DIGEST:
-        return digest.digest_email(one)
+    """Its subject, and its text, which ends in a link to the console."""
+    subject, text = digest.digest_email(one) if one.type == DIGEST else _event_email(one)
+    if run := one.data.get("runRequestId"):
+        screen = f"runs/{run}"
+    else:
+        screen = "schedules" if one.data.get("scheduleId") else "suppliers" if one.type == DIGEST else ""
+    if address := settings().base_url.rstrip("/"):
+        text = f"{text.rstrip()}\n\n{address}/v1/console#/{one.instance_id}/{screen}"
+    return subject, text
+
+
+def _event_email(one: Event) -> tuple[str, str]:
     data = one.data
     what = SUBJECTS.get(alert_of(one) or "") or one.type
     subject = " ".join(filter(None, (f"[Feedmill] {one.instance_id}:", data.get("jobId"), what)))

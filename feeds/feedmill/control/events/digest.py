@@ -8,7 +8,6 @@ from feedmill.control.metrics.suppliers import suppliers
 from feedmill.control.outbox import Event, event
 from feedmill.control.runs.state.record import HISTORY
 from feedmill.control.storage import given, now, order
-from feedmill.settings import settings
 from feedmill.stores.mongo.connection import Document
 
 MOST_LISTED = 50
@@ -86,6 +85,4 @@ def digest_email(sent: Event) -> tuple[str, str]:
     for title, items in sections.items():
         more = [f"and {len(items) - MOST_LISTED:,} more"] if len(items) > MOST_LISTED else []
         lines += [title, *(f"  {item}" for item in [*items[:MOST_LISTED], *more]), ""] if items else []
-    if address := settings().base_url.rstrip("/"):
-        lines.append(f"{address}/v1/console#/{sent.instance_id}/suppliers")
     return f"[Feedmill] {sent.instance_id}: daily digest ({summary})", "\n".join(lines)
