@@ -86,6 +86,8 @@ function start(job) {
   if (feed?.direction === "import" && !jobParams.fileUrl && !jobParams.fetchFrom) {
     return may("uploadBatchFile") && link(href("import", { batchId, jobId }), "Import", "button");
   }
+  // The ready jobs for edits, rollbacks and channels get their parameters from other screens.
+  if (feed?.parameters.required?.some((name) => name !== "fileUrl" && !(name in jobParams))) return null;
   return asking("Run", {
     title: `Run “${job.name}” now?`,
     content: () =>
@@ -139,8 +141,11 @@ function batchCard(batch) {
   );
 }
 
+const hasOwnJobs = (batch) => batch.jobs.some((job) => job.jobId !== batch.batchId) || !batch.jobs.length;
+
 export async function jobsScreen() {
-  const batches = await batchesWithJobs();
+  // Or the tenant's own jobs would be lost among the ready ones.
+  const batches = (await batchesWithJobs()).toSorted((one, other) => hasOwnJobs(other) - hasOwnJobs(one));
   return page(
     {
       title: "Batches and jobs",
