@@ -133,7 +133,7 @@ def test_a_grant_is_checked_when_saving_and_when_sending(api, rig):
 
 @pytest.mark.parametrize("implicit", [False, True], ids=["starttls", "tls"])
 def test_email_goes_encrypted_to_granted_addresses(api, rig, tls, implicit, monkeypatch):  # noqa: F811
-    monkeypatch.setenv("CALLBACK_BASE_URL", "https://feeds.test/")
+    monkeypatch.setattr(alerts.settings(), "base_url", "https://feeds.test/")
     with mail_server(tls, implicit, first_replies=["451 Later"]) as mail:
         extra = {"from_email": "feeds@a.test", "recipients": ["@shop.test"], "ca_file": tls.ca_file}
         rig.grant("mail", "smtp", extra | {"disable_ssl": not implicit}, host=LOOPBACK, port=mail.port)
