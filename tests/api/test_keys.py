@@ -80,10 +80,13 @@ def test_a_key_has_no_more_than_its_maker(api, key, rig, tenant, monkeypatch):
     accounts = {"7": Caller("ann", frozenset(["viewBatch"]), frozenset([tenant]))}
     monkeypatch.setattr(api.app.state, "find_account", accounts.get)
     assert ok(erp.get("/me"))["privileges"] == ["viewBatch"]
+    assert ok(api.get("/keys"))["items"][0]["status"] == "ACTIVE"
     accounts["7"] = Caller("ann", frozenset(PRIVILEGES), frozenset(["elsewhere"]))
     assert erp.get("/me").status_code == 401
+    assert ok(api.get(f"/keys/{erp.made['keyId']}"))["status"] == "SUSPENDED"
     accounts.clear()
     assert erp.get("/me").status_code == 401
+    assert ok(api.get("/keys"))["items"][0]["status"] == "SUSPENDED"
 
 
 def test_a_key_for_one_job_is_refused_on_every_other_route_and_job(key, rig):
