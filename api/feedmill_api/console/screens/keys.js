@@ -1,6 +1,6 @@
 // API keys: tokens for other programs, each of which can be revoked.
 
-import { post, write } from "../shared/api.js";
+import { jobName, post, write } from "../shared/api.js";
 import { box, h } from "../shared/dom.js";
 import { instant, moment } from "../shared/format.js";
 import { asking, button, dialog, field, fields, ticks } from "../shared/forms.js";
@@ -8,7 +8,7 @@ import { actions, card, empty, folded, muted, notice, page, status, twoLines } f
 import { refresh } from "../shared/place.js";
 import { may, session } from "../shared/session.js";
 import { pagedTable } from "../shared/table.js";
-import { batchesWithJobs, jobLabel } from "./jobs.js";
+import { allJobs, jobLabel } from "./jobs.js";
 
 const PRIVILEGES = {
   uploadBatchFile: "Upload files",
@@ -28,9 +28,9 @@ const PRIVILEGES = {
 const TO_IMPORT = ["uploadBatchFile", "executeBatch", "viewBatchHistory"];
 
 async function keyFields() {
-  const jobs = (await batchesWithJobs()).flatMap((batch) => batch.jobs);
+  const jobs = await allJobs();
   const own = Object.entries(PRIVILEGES).filter(([privilege]) => may(privilege));
-  const choices = jobs.map((job) => [`${job.batchId}/${job.jobId}`, jobLabel(job, jobs)]);
+  const choices = jobs.map((job) => [jobName(job), jobLabel(job, jobs)]);
   const limit = "It can then only run and follow those jobs, with their saved parameters.";
   return [
     fields(
@@ -66,7 +66,7 @@ const revoke = (key) =>
   key.status !== "REVOKED" &&
   asking("Revoke", {
     title: `Revoke the key “${key.name}”?`,
-    content: () => h("p", null, "Its next request fails, and this cannot be undone. Runs that it started go on."),
+    content: "Its next request fails, and this cannot be undone. Runs that it started go on.",
     danger: true,
     work: () => write("DELETE", `keys/${key.keyId}`).then(refresh),
   });
