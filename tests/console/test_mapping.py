@@ -49,7 +49,8 @@ def new_values(console):
 def test_a_windows_price_list_is_mapped_once_and_next_weeks_needs_nothing(console, visit, merchant):
     merchant.send("productId,name\nP1,Pottery\n")
     merchant.send(SKUS)
-    visit("import")
+    visit("suppliers")
+    console.follow("Import a file")
     console.choose_file("KW1.csv", price_list(1, "30,00", "41,20", "9,00"))
     console.page.get_by_role("radio", name="Töpferei").first.check()
     console.follow("Map columns")
@@ -77,6 +78,7 @@ def test_a_windows_price_list_is_mapped_once_and_next_weeks_needs_nothing(consol
 
     console.follow("Import")
     console.choose_file("KW2.csv", price_list(2, "36,00", "41,20", "9,00"))
+    expect(console.field("Items no longer listed")).to_be_visible()
     console.press("Check file")
     expect(new_values(console)).to_have_text(["10.99"])
     console.press("Apply")

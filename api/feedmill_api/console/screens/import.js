@@ -57,7 +57,10 @@ function dropZone(onFile, uploaded) {
 function settings({ job, feed, file, given, encoding, seen, profiles, choose }) {
   const required = seen.missingParameters ?? [];
   const isChosen = (name) => given[name] && (name !== "encoding" || given.encoding === encoding);
-  const usual = [...USUAL, ...RARE.filter((name) => required.includes(name) || isChosen(name))];
+  // With a supplier's file, what becomes of the items that it has dropped is an everyday choice.
+  const sender = given.sender || profiles.find(({ profileId }) => profileId === seen.profile)?.sender;
+  const isInView = (name) => required.includes(name) || isChosen(name) || (sender && name === "onMissing");
+  const usual = [...USUAL, ...RARE.filter(isInView)];
   const options = new Map([
     ["", "Go by the headers"],
     ...(job.jobParams.profile ? [] : [[NO_MAPPING, "No saved mapping"]]),

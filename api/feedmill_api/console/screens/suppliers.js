@@ -4,9 +4,9 @@ import { every, jobName } from "../shared/api.js";
 import { moment, NONE, number } from "../shared/format.js";
 import { live } from "../shared/live.js";
 import { badge, card, empty, link, muted, page, status, twoLines } from "../shared/parts.js";
-import { href, runHref } from "../shared/place.js";
-import { may } from "../shared/session.js";
+import { runHref } from "../shared/place.js";
 import { table } from "../shared/table.js";
+import { importLink } from "./runs.js";
 
 function lastFile({ lastFile: file }) {
   if (!file) return muted("None yet");
@@ -49,9 +49,8 @@ const COLUMNS = [
 
 function supplierCards(suppliers) {
   if (!suppliers.length) {
-    const advice = "Give an import job or a profile a sender, and it is listed here.";
-    const jobs = may("viewBatch") && link(href("jobs"), "Open jobs", "button");
-    return card({}, empty("No suppliers yet", advice, jobs));
+    const advice = "Map a supplier's file under Import, or give an import job a sender, and it is listed here.";
+    return card({}, empty("No suppliers yet", advice, importLink()));
   }
   return suppliers.map(({ sender, jobs, chain }) =>
     card(
