@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from feedmill.formats.batches import RawTable, join_batches
+from feedmill.formats.continued_columns import joined
 from feedmill.formats.input_file import InputFile, Knows
 from feedmill.formats.limits import CELL_SIZE, megabytes
 from feedmill.formats.merged_cells import unmerged
@@ -139,7 +140,7 @@ def find_table(table: RawTable, file: InputFile, locale: str | None) -> Sheet | 
         spilled = unnamed & (grid.widths[body] > width)
         overflow = sum(n >= (named if (spilled == unnamed).all() else int(width)) for n in kept)
         faults = only(spilled, OVERFLOW.format(grid.dialect.delimiter)) if spilled.any() else None
-    return Sheet(
+    sheet = Sheet(
         table.name,
         [headers[n] for n in kept],
         [columns[n] for n in kept],
@@ -151,6 +152,7 @@ def find_table(table: RawTable, file: InputFile, locale: str | None) -> Sheet | 
         table.partial,
         positions=[grid.positions[n] for n in kept],
     )
+    return joined(sheet)
 
 
 def _without_header_row(

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from feedmill.model.arrow.cells import Cells, Column, FileConventions, Positions
 
 ERRORS_HEADER = "_importErrors"
+# The most that a workbook's cell holds.
+CELL_LENGTH = 32_767
 EXCEL_ERRORS = ("#N/A", "#DIV/0!", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!")
 
 

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from feedmill.domains.privacy.data_map import DataMap, at
 from feedmill.formats.output import Heading, OutputTable
-from feedmill.formats.xlsx.sheet_xml import CELL_LENGTH
+from feedmill.formats.sheet import CELL_LENGTH
 from feedmill.stores.mongo.connection import Document
 
 OTHER = "Other Data"

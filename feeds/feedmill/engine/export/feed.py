@@ -13,11 +13,13 @@ from feedmill.engine.export.selection import ExportParams, filters, serves, shee
 from feedmill.engine.feed import Feed, Report, Run, Slice, Work
 from feedmill.engine.result import RunResult
 from feedmill.engine.schema import Schema
+from feedmill.formats.continued_columns import piece_headers, pieces, pieces_needed
 from feedmill.formats.output import Heading, Kind, OutputTable
 from feedmill.formats.xlsx.writer import write_xlsx
 from feedmill.formats.zip.writer import write_zip
 from feedmill.model.arrow.cells import join
 from feedmill.model.entity import KEY, UNREADABLE, show_key
+from feedmill.model.types import JsonGroups
 from feedmill.stores.files import files
 
 FILE = "file"
@@ -69,7 +71,7 @@ class ExportFeed(Feed[ExportParams]):
         counts = dict.fromkeys(extracts, 0)
         write = write_xlsx if run.params.format == "xlsx" else write_zip
         with files().writing(self._file(run)) as path:
-            write((_table(each, run.params.export_config.locale, counts) for each in extracts.values()), path)
+            write((_table(each, run.params, counts) for each in extracts.values()), path)
         unreadable = [message for each in extracts.values() for message in _unreadable(each)]
         if not unreadable:
             return counts
@@ -121,8 +123,8 @@ def _unreadable(found: Extract) -> Iterator[str]:
         yield from join(name, " was exported without its ", page[UNREADABLE], why).drop_null().to_pylist()
 
 
-def _table(found: Extract, locale: str | None, counts: dict[str, int]) -> OutputTable:
-    entity, names = found.entity, []
+def _table(found: Extract, params: ExportParams, counts: dict[str, int]) -> OutputTable:
+    entity, locale, names = found.entity, params.export_config.locale, []
     for field in entity.columns:
         translations = sorted(name for name in found.index.columns if name.startswith(f"{field.name}."))
         names += [
@@ -130,10 +132,21 @@ def _table(found: Extract, locale: str | None, counts: dict[str, int]) -> Output
             *(each for each in translations if not locale or serves(each.partition(".")[2], locale)),
         ]
 
+    # JSON that a program wrote may be of any length. Text that people read and edit is never cut up.
+    widths = dict.fromkeys(names, 1)
+    for name in (name for name in names if params.format == "xlsx" and name in found.index.columns):
+        if isinstance(entity.field(name).type, JsonGroups):
+            widths[name] = max(pieces_needed(page[name]) for page in found.pages([name]))
+    headings = [
+        Heading(header, cast(Kind, entity.field(name).type.kind), name in entity.key)
+        for name in names
+        for header in piece_headers(name, widths[name])
+    ]
+
     def batches() -> Iterator[pa.RecordBatch]:
         for page in found.pages(names):
             counts[entity.name] += len(page.pop(KEY))
-            yield pa.record_batch(page)
+            columns = [piece for name in names for piece in pieces(page[name], widths[name])]
+            yield pa.record_batch(columns, names=[each.name for each in headings])
 
-    headings = [Heading(name, cast(Kind, entity.field(name).type.kind), name in entity.key) for name in names]
     return OutputTable(entity.name, headings, batches())

@@ -29,7 +29,6 @@ from feedmill.model.arrow.strings import (
 from feedmill.model.threads import in_threads
 
 SHEET_ROWS = 1_048_576
-CELL_LENGTH = 32_767
 NAME_LENGTH = 31
 
 XML = '<?xml version="1.0" encoding="UTF-8" standalone="yes"?>\n'

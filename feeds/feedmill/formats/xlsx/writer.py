@@ -6,8 +6,10 @@ from pathlib import Path
 import numpy as np
 import pyarrow.compute as pc
 
+from feedmill.formats.continued_columns import piece_headers, pieces, pieces_needed
 from feedmill.formats.output import Kind, OutputTable, RejectedRows
-from feedmill.formats.xlsx.sheet_xml import CELL_LENGTH, Worksheet, write_workbook
+from feedmill.formats.sheet import CELL_LENGTH
+from feedmill.formats.xlsx.sheet_xml import Worksheet, write_workbook
 from feedmill.model.arrow.cells import Cells, Column, mask
 from feedmill.model.arrow.strings import among, lengths, map_where, matching
 from feedmill.model.errors import BadInput
@@ -27,9 +29,21 @@ def _export_sheet(table: OutputTable) -> Worksheet:
 
 
 def _error_sheet(rows: RejectedRows) -> Worksheet:
-    as_text = [rows.sheet.columns[n].typed is None for n in rows.kept]
-    batches = ([*cells, Cells(_shortened(messages))] for cells, messages, _ in rows.batches())
-    return Worksheet(rows.sheet.name, rows.headers, [*as_text, True], batches)
+    columns, (*names, last) = [rows.sheet.columns[n] for n in rows.kept], rows.headers
+    counts = [pieces_needed(cells.text) for cells in columns]
+    headers = [each for name, count in zip(names, counts, strict=True) for each in piece_headers(name, count)]
+    as_text = [
+        cells.typed is None for cells, count in zip(columns, counts, strict=True) for _ in range(count)
+    ]
+
+    def batches() -> Iterator[list[Cells]]:
+        for batch, messages, _ in rows.batches():
+            written: list[Cells] = []
+            for cells, count in zip(batch, counts, strict=True):
+                written += [cells] if count == 1 else map(Cells, pieces(cells.text, count))
+            yield [*written, Cells(_shortened(messages))]
+
+    return Worksheet(rows.sheet.name, [*headers, last], [*as_text, True], batches())
 
 
 def _shortened(messages: Column) -> Column:
