@@ -7,6 +7,7 @@ import pytest
 
 from feedmill.connectors import remote_folders
 from feedmill.control.operations.housekeeping import sweep
+from feedmill.control.runs.commands import start
 from feedmill.control.runs.state.record import HISTORY
 from feedmill.domains.catalog.product_view import ProductView
 from feedmill.domains.channels import comparison
@@ -178,3 +179,28 @@ def test_a_feed_waits_for_an_import_and_for_another_run_of_its_job(feed, api, im
     first, second = (ok(api.get(f"/runs/{id}")) for id in runs)
     assert (first["result"]["created"], second["result"]["unchanged"]) == (20, 20)
     assert feed.served(second)["S19"] == "11"
+
+
+def test_a_feed_and_a_stock_import_wait_for_each_other(feed, api, importer, rig):
+    def count(quantity):
+        job = {"jobId": f"count-{quantity}", "name": "Count", "jobParams": {"locationCode": "A"}}
+        ok(api.post("/batches/inventory-import/jobs", json=job), 201)
+        rows = f"skuId,onHand\nS00,{quantity}\nS19,{quantity}\n"
+        given = {"fileUrl": importer.upload(rows)}
+        return start.execute(rig.airflow, rig.actor, "inventory-import", job["jobId"], given)
+
+    def waits_for(run_id):
+        return ok(api.get(f"/runs/{run_id}"))["waitingFor"]["runRequestId"]
+
+    ok(api.patch(JOB, json={"jobParams": {"fields": {"price": "[available]"}}}))
+    earlier = count(1)
+    publishing = ok(api.post(f"{JOB}/execute"), 202)["runRequestId"]
+    later = count(2)
+    assert waits_for(publishing) == earlier.run_request_id
+    importer.finish(later)
+    served = feed.served(ok(api.get(f"/runs/{publishing}")))
+    assert (served["S00"], served["S19"]) == ("1", "1")
+
+    publishing = ok(api.post(f"{JOB}/execute"), 202)["runRequestId"]
+    assert waits_for((last := count(3)).run_request_id) == publishing
+    assert importer.finish(last).status == "COMPLETED"

@@ -228,6 +228,10 @@ class Feed(ABC, Generic[P]):
         """The tenant's store that a run writes to. Runs that name the same one write one at a time."""
         return None
 
+    def second_store_name(self, run: Run[P]) -> str | None:
+        """Another store that must not change during the run, which takes both turns at once."""
+        return None
+
     @abstractmethod
     def plan(self, run: Run[P]) -> Work:
         """Decide all that the run will do, writing only to its folder. Raises BadInput."""

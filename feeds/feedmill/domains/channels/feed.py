@@ -15,6 +15,7 @@ from feedmill.domains.channels.params import ChannelParams
 from feedmill.domains.channels.plan import ChannelPlan, ChannelRun, error_file_key, make_file, problems_key
 from feedmill.domains.channels.publications import Edition, Publication
 from feedmill.domains.channels.registry import CHANNELS
+from feedmill.domains.inventory.entities import INVENTORY
 from feedmill.engine.feed import Feed, Hold, Page, Report, Slice, Work
 from feedmill.engine.result import RunResult
 from feedmill.model.errors import Conflict
@@ -52,8 +53,12 @@ class ChannelFeed(Feed[ChannelParams]):
     why_no_undo: ClassVar[str | None] = None
 
     def store_name(self, run: ChannelRun) -> str | None:
-        """A run that publishes takes the catalog's turn, so no channel is given half of an import."""
-        return PIM.store(run).name if run.params.publish else None
+        """So that no channel is given half of an import. Only a one-off file or preview does not wait."""
+        one_off = not run.params.publish and "publish" in run.overridden
+        return None if one_off else PIM.store(run).name
+
+    def second_store_name(self, run: ChannelRun) -> str | None:
+        return INVENTORY.store(run).name if self.store_name(run) else None
 
     def plan(self, run: ChannelRun) -> Work:
         params = run.params

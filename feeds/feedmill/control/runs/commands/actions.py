@@ -141,7 +141,8 @@ def _from_present_job(actor: Actor, state: RunState) -> Document:
     fresh = draft(actor, state.batch_id, state.job_id, given, logical_date=day)
     if fresh.dag_id != state.dag_id:
         raise Conflict("The job now does other work; start a new run", code="BATCH_INVALID_RUN_STATE")
-    values = fresh.model_dump(include={*Terms.model_fields, "job_config", "inherited", "dry_run", "store"})
+    renewed = {*Terms.model_fields, "job_config", "inherited", "dry_run", "store", "second_store"}
+    values = fresh.model_dump(include=renewed)
     if fresh.must_fetch or fresh.job_config.get("fileUrl") != state.job_config.get("fileUrl"):
         values["replacesFile"] = True
     lock = None if fresh.parallel else state.job_key

@@ -151,7 +151,7 @@ def new_run(
         as_of=now(),
         key_prefix=f"{'exports' if exports else 'imports'}/{actor.tenant}/{run_id}",
     )
-    state.store = state.store_name()
+    state.store, state.second_store = state.store_name(), state.second_store_name()
     return state
 
 

@@ -81,7 +81,7 @@ def _is_personal_export(state: RunState) -> bool:
 def _wait(actor: Actor, state: RunState) -> Wait:
     if state.waiting == "quota":
         return Wait(message="Waiting for some of this tenant's other runs to end")
-    writer = turns.holder(str(state.store))
+    writer = turns.holder(*state.stores)
     if not writer or not actor.sees_job(writer.batch_id, writer.job_id):
         return Wait(message="Waiting for earlier runs that write to the same data")
     message = (

@@ -162,8 +162,10 @@ class RunState(RunRecord, Terms):
 
     # The tenant's catalog or inventory that the run is about.
     store: str | None = None
-    # Equal to `store` while it is this run's turn to write there. It has a unique index.
-    turn: str | None = None
+    # Another store that it must read whole, as a channel feed does the inventory.
+    second_store: str | None = None
+    # Its store, or both, while it is this run's turn there. The unique index covers each item of a list.
+    turn: str | list[str] | None = None
     # What keeps the run from being handed to Airflow.
     waiting: Literal["turn", "quota"] | None = None
     # The reasons of the holds that were shown with its approvals.
@@ -281,6 +283,15 @@ class RunState(RunRecord, Terms):
     def store_name(self) -> str | None:
         name = self.feed.store_name(self.run)
         return name and f"{self.instance_id}/{name}"
+
+    def second_store_name(self) -> str | None:
+        name = self.feed.second_store_name(self.run)
+        return name and f"{self.instance_id}/{name}"
+
+    @property
+    def stores(self) -> list[str]:
+        """Those whose turn it needs."""
+        return [name for name in (self.store, self.second_store) if name]
 
     def event(self, type: str, **data: Any) -> Document:
         ids = {"runRequestId": self.run_request_id, "batchId": self.batch_id, "jobId": self.job_id}

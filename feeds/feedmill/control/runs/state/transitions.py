@@ -59,8 +59,9 @@ def queue(state: RunState, waiting_for: Literal["turn", "quota"]) -> RunState | 
 
 
 def take_turn(state: RunState) -> RunState | None:
-    """Raises DuplicateKeyError if another run has the turn for the same store."""
-    return _change(state.this_launch(), {"turn": state.store}, journal=False)
+    """Raises DuplicateKeyError if another run has the turn for one of its stores."""
+    turn = state.stores if state.second_store else state.store
+    return _change(state.this_launch(), {"turn": turn}, journal=False)
 
 
 def leave_queue(state: RunState) -> RunState | None:

@@ -13,9 +13,8 @@ def take(state: RunState) -> RunState | None:
     """The run, once it has its turn or needs none. None if it must wait, or has moved on meanwhile."""
     if state.turn or not state.store or state.dry_run or state.must_fetch:
         return state
-    earlier = {"store": state.store, "startTime": {"$lt": state.start_time}} | indexed_match(
-        "waiting", "turn"
-    )
+    same_store = [{name: {"$in": state.stores}} for name in ("store", "secondStore")]
+    earlier = {"$or": same_store, "startTime": {"$lt": state.start_time}} | indexed_match("waiting", "turn")
     if HISTORY().find_one(earlier, ["_id"]):
         return None
     try:
@@ -24,5 +23,5 @@ def take(state: RunState) -> RunState | None:
         return None
 
 
-def holder(store: str) -> RunState | None:
-    return find(indexed_match("turn", store))
+def holder(*stores: str) -> RunState | None:
+    return find(indexed_match("turn", *stores))
