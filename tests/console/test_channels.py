@@ -22,6 +22,10 @@ def test_a_google_feed_is_previewed_published_held_and_put_back(console, visit, 
     )
     visit("channels", OPERATIONS)
     console.follow("New feed")
+    console.enter({"Product links": "shop.example/p/{skuId}"})
+    console.press("Save and publish")
+    console.sees("Start with https://")
+    expect(console.field("Also run when a sale starts or ends")).to_be_checked()
     console.enter({"Product links": "https://shop.example/p/{skuId}"})
     console.press("Preview")
     console.sees("75%")
@@ -31,6 +35,10 @@ def test_a_google_feed_is_previewed_published_held_and_put_back(console, visit, 
     assert product.get_attribute("href").endswith("/catalog/product?productId=POT")
     assert console.barriers() == []
 
+    down = {"status": 503, "json": {"message": "A store is not available"}}
+    console.page.route("**/schedules*", lambda route: route.fulfill(**down), times=1)
+    console.press("Save and publish")
+    expect(console.front.get_by_role("alert")).to_be_visible()
     console.press("Save and publish")
     console.sees("Published 3 items")
     address = console.field("Feed address").input_value()

@@ -24,6 +24,8 @@ const TIMES = [
 ];
 const FIRST_COLUMNS = { sku: "[skuId]", name: "[name]", price: "[price]" };
 const FIRST_ITEMS = 5;
+// Otherwise the channel would show the wrong price from a sale's start or end until the next scheduled run.
+const NEW_JOB = { jobParams: { onSaleChange: true } };
 
 /** The pattern `https://a.example/{skuId}` is the formula `"https://a.example/" & ENCODEURL([skuId])`. */
 function linkFormula(pattern) {
@@ -109,14 +111,19 @@ function preview({ runRequestId }) {
   return live(() => get(`runs/${runRequestId}`), draw, (run) => isActive(run) && 1);
 }
 
-async function create(feed, { name, repeatInterval, jobParams }) {
+function create(feed, name, jobParams) {
   const body = { jobId: idFrom(name), name, jobParams: filled(jobParams) };
-  const job = await post(`${batchPath(feed)}/jobs`, body).catch((error) => {
+  return post(`${batchPath(feed)}/jobs`, body).catch((error) => {
     throw error.status === 409 ? new Error("Name: Another feed has this name.") : error;
   });
-  const schedule = { scheduleId: job.jobId, name, repeatInterval, timezone: OWN_ZONE };
-  if (repeatInterval) await post(`${jobPath(job)}/schedules`, schedule);
-  return job;
+}
+
+/** An earlier try may have made the schedule. */
+function schedule(job, repeatInterval) {
+  const body = { scheduleId: job.jobId, name: job.name, repeatInterval, timezone: OWN_ZONE };
+  return post(`${jobPath(job)}/schedules`, body).catch((error) => {
+    if (error.status !== 409) throw error;
+  });
 }
 
 /** With a job's ids in the query it edits that job. Without the privilege to save, it only makes a file. */
@@ -133,6 +140,7 @@ export async function channelForm({ query }) {
   const columns = { ...(given.fields ?? (custom && FIRST_COLUMNS)) };
   const pattern = channel.fields.some(({ name }) => name === "link") ? linkPattern(columns.link) : null;
   if (pattern !== null) delete columns.link;
+  const saved = pattern;
   const editor = columnsEditor(channel, columns);
   const inside = box(
     "contents",
@@ -150,18 +158,23 @@ export async function channelForm({ query }) {
     settings(channel, given),
     field("Only items where", "jobParams.where", {
       value: given.where,
-      hint: 'A formula, such as AND([available] > 0, [brand] <> "Acme").',
+      hint: 'A formula, such as AND([inStock], [brand] <> "Acme").',
     }),
     folded(custom ? "Columns" : "Add or replace columns", editor, Object.keys(columns).length > 0),
     tick("Compress the file with gzip", { name: "jobParams.gzip", checked: given.gzip }),
-    saves && [chainFields(feed, job ?? {}, jobs), remoteFileFields(feed, given, "jobParams")],
+    saves && [chainFields(feed, job ?? NEW_JOB, jobs), remoteFileFields(feed, given, "jobParams")],
   );
   const read = () => {
     const { pattern, jobParams, ...rest } = values(inside);
+    if (pattern !== saved && pattern && !/^https?:\/\/.*\{.+\}/i.test(pattern)) {
+      throw new Error("Product links: Start with https://, and include a part such as {productId}.");
+    }
     const all = { ...(pattern && { link: linkFormula(pattern) }), ...editor.read() };
     return { ...rest, jobParams: { ...jobParams, fields: all } };
   };
-  const before = read();
+  let before = read();
+  // A new feed whose job is saved. If scheduling or starting it failed, the next try goes on from there.
+  let made;
 
   const result = box("live");
   const showPreview = async () => {
@@ -172,8 +185,11 @@ export async function channelForm({ query }) {
   };
   const save = async () => {
     if (job) return write("PATCH", jobPath(job), changed(read(), before)).then(() => go("channels"));
-    const body = read();
-    const made = await create(feed, { ...body, jobParams: { ...body.jobParams, channel: channel.name } });
+    const { repeatInterval, ...body } = read();
+    if (made) await write("PATCH", jobPath(made), changed(body, before));
+    made ??= await create(feed, body.name, { ...body.jobParams, channel: channel.name });
+    before = body;
+    if (repeatInterval) await schedule(made, repeatInterval);
     return may("executeBatch") ? execute(made, {}).then(openRun) : go("channels");
   };
   const others = may("executeBatch") && button("Preview", showPreview);
@@ -182,7 +198,7 @@ export async function channelForm({ query }) {
   return page(
     {
       title: job?.name ?? "New feed",
-      note: saves ? channel.title : "You can make the file. Someone who may create jobs can publish it.",
+      note: saves ? channel.title : "You can make the file. Publishing it needs the role operations.",
     },
     !job && tabs(feed.channels.map(tab)),
     card({}, form(how ?? { submit: "Preview", work: showPreview }, inside)),
