@@ -11,6 +11,8 @@ from tests.domains.channels.shop_importers import shopify_products, woocommerce_
 from tests.shop import Shop
 
 INVENTORY = "INVENTORY_MULTI_SHEET_IMPORT"
+LAYOUTS = {"shopify": shopify.PRODUCTS, "woocommerce": woocommerce.PRODUCTS}
+QUANTITIES = ("Variant Inventory Qty", "Stock")
 
 
 def export(shop, channel, **params):
@@ -27,9 +29,10 @@ def send(shop, data, **params):
     return shop.send(data, name="shop.csv", **{"currency": "USD"} | params)
 
 
-def round_trip(shop, data, *, stock=False, **params):
+def round_trip(shop, data, **params):
     """Returns the export, and the filled cells of `data` that it lacks."""
     channel = send(shop, data, **params)["profile"]
+    stock = any(row.get(name) for row in _rows(data, LAYOUTS[channel]) for name in QUANTITIES)
     if stock:
         shop.send(data, name="shop.csv", feed=INVENTORY, locationCode="Depot")
     result = exported(shop, channel)
@@ -46,7 +49,7 @@ def round_trip(shop, data, *, stock=False, **params):
         (name, cell, new.get(name))
         for old, new in pairs
         for name, cell in old.items()
-        if cell.strip() and _value(name, cell) != _value(name, new.get(name, ""))
+        if cell != new.get(name) and cell.strip() and _value(name, cell) != _value(name, new.get(name, ""))
     ]
     return result, lost
 
@@ -78,10 +81,8 @@ def _rows(data, layout):
     """With the headers that an export has."""
     header, *lines = csv.reader(io.StringIO(data.decode().lstrip("\ufeff \t\r\n"), newline=""))
     english = layout.languages.translate(header)
-    return [
-        dict(zip((english.get(name) or layout.rename(name) for name in header), line, strict=False))
-        for line in lines
-    ]
+    names = [english.get(name) or layout.rename(name) for name in header]
+    return [dict(zip(names, line, strict=False)) for line in lines]
 
 
 def _spelled_as(row, other):

@@ -184,6 +184,12 @@ def test_parameters_choose_the_price_language_stock_and_items(catalog, export):
     failed = {each["skuId"]: each["column"] for each in done.feed.errors(done.run, 1, 9).items}
     assert failed == {"BARE": "where", "TEE-M": "size"}
 
+    # Without its part of the path, an item's link would lead to another page.
+    link = '"https://a.example/" & ENCODEURL([attr.mpn]) & "?code=" & [gtin]'
+    assert [each["link"] for each in google(fields={"link": link})[1].values()] == [
+        "https://a.example/T-100?code="
+    ]
+
     done, items = google(currency="CHF")
     assert (items, done["warnings"]) == ({}, ["The file has no items: 6 left out, 2 not ACTIVE"])
     for params, message in (

@@ -4,6 +4,8 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
+import openpyxl
+import pyarrow as pa
 import pytest
 
 from feedmill.domains.catalog import entities
@@ -52,18 +54,21 @@ def cells(row, names):
 
 @pytest.mark.parametrize("path", sorted(INPUTS.glob("*.csv")), ids=lambda path: path.stem)
 def test_a_shops_export_comes_back_whole(shop, path):
-    result, lost = round_trip(shop, path.read_bytes(), stock=True, timezone="Europe/Paris")
+    result, lost = round_trip(shop, path.read_bytes(), timezone="Europe/Paris")
     assert lost == []
     rows = table(result)
     assert all(any(row[name] for row in rows) for name in rows[0] if name != "SKU")
 
 
+class CatalogInMemory(MemoryStore):
+    def browse(self, entity, query):
+        keys = sorted(key for key in self.records[entity.name] if key > (query.after or ""))
+        return pa.array(keys[: query.limit], pa.string())
+
+
 def test_every_sample_comes_back_whole(shop, samples, monkeypatch):
-    # Writing is most of the time, and only the tenant that exports needs MongoDB.
-    real, in_memory = entities.Documents, cache(lambda *names: MemoryStore("/".join(names)))
-    monkeypatch.setattr(
-        entities, "Documents", lambda *names: (in_memory if "-empty" in names[1] else real)(*names)
-    )
+    # Writing to MongoDB would be most of the time. The test above takes the same way through it.
+    monkeypatch.setattr(entities, "Documents", cache(lambda *names: CatalogInMemory("/".join(names))))
     paths = sorted([*samples.glob("shopify*/*.csv"), *samples.glob("woocommerce*/*.csv")])
     assert len(paths) == 14
     for number, path in enumerate(paths):
@@ -141,6 +146,8 @@ def test_later_changes_win_and_each_shop_gets_only_its_own_columns(shop):
         "TEE-S,USD,30,__CLEAR__\nHOOD-R,USD,50,\nid:20,USD,4,",
     }
     assert shop.send(sheets=changes).errors == []
+    for name in ("shopify-current-headers", "woocommerce-english"):
+        shop.send((INPUTS / f"{name}.csv").read_bytes(), name="shop.csv", feed=INVENTORY, locationCode="A")
     assert shop.send("skuId,onHand\nTEE-S,9\n-CUP,0", feed=INVENTORY, locationCode="A").errors == []
 
     done = export(shop, "shopify")
@@ -158,8 +165,6 @@ def test_later_changes_win_and_each_shop_gets_only_its_own_columns(shop):
     assert cells(products["tee"], offer) == ["30.00", "", "300", "036000291452", "9"]
     assert cells(products["hood"], "Variant Price,Variant Inventory Policy") == ["50.00", "deny"]
     assert b"Best hoodie" not in data
-    # The inventory lacks TEE-M, so its quantity is as old as the shop's export.
-    assert [each[:19] for each in done["warnings"]] == ["Some quantities are"]
     for channel, column in {"shopify": "Inventory quantity", "woocommerce": "Stock"}.items():
         done = export(shop, channel, fields={column: '""', "ID": '""'})
         assert done["warnings"] == []
@@ -173,6 +178,75 @@ def test_later_changes_win_and_each_shop_gets_only_its_own_columns(shop):
     assert cells(products["-CUP"], "Stock,In stock?") == ["0", "0"]
     assert cells(products["TEE-S"], "Parent,Regular price,Stock") == ["tee", "30", "9"]
     assert b"7.15" not in data and b"Field tee | Acme" not in data
+
+
+@pytest.mark.parametrize(
+    ("channel", "column", "data"),
+    [
+        (
+            "shopify",
+            "Variant Inventory Qty",
+            "Handle,Title,Variant SKU,Variant Price,Variant Inventory Tracker,Variant Inventory Qty\n"
+            "a,A,A,1,shopify,5\nb,B,B,1,shopify,6\nc,C,C,1,shopify,0\nd,D,D,1,,0\n",
+        ),
+        (
+            "woocommerce",
+            "Stock",
+            "Type,SKU,Name,Published,Regular price,In stock?,Stock\n"
+            "simple,A,A,1,1,1,5\nsimple,B,B,1,1,1,6\nsimple,C,C,1,1,0,0\nsimple,D,D,1,1,1,\n",
+        ),
+    ],
+    ids=["shopify", "woocommerce"],
+)
+def test_a_shop_never_gets_its_old_quantities_and_ads_show_what_it_sells(shop, channel, column, data):
+    def quantities(**params):
+        done = export(shop, channel, **params)
+        return done, [row.get(column) for row in table(done.file("downloadUrl"))]
+
+    def advertised():
+        fields = dict.fromkeys(("link", "image_link", "description", "brand"), '"https://a.example/a"')
+        done = export(shop, "meta", fields=fields)
+        rows = table(done.file("downloadUrl"))
+        return "".join(row["id"] for row in rows if row["availability"] == "in stock"), done["warnings"]
+
+    send(shop, data.encode())
+    shop.send(
+        sheets={
+            "products": "productId,status\n" + "\n".join(f"{id},ACTIVE" for (id,) in shop.keys("products"))
+        }
+    )
+    # Neither another catalog's stock nor a SKU without any says that these are sold out.
+    shop.send("skuId,onHand\nOTHER,1", feed=INVENTORY, locationCode="Depot")
+    shop.send(sheets={"skus": "skuId\nA"}, feed=INVENTORY)
+    done, cells = quantities()
+    assert (cells, done["warnings"][0][:26]) == ([None] * 4, "The file has no quantities")
+    in_stock, (warning,) = advertised()
+    assert (in_stock, warning[:26]) == ("ABD", "The inventory has no stock")
+
+    shop.send("skuId,onHand\nA,2\nC,1", feed=INVENTORY, locationCode="Depot")
+    done, cells = quantities()
+    assert cells == ["2", "1", "0" if channel == "shopify" else ""]
+    assert [(each["skuId"], each["column"]) for each in done.feed.errors(done.run, 1, 9).items] == [
+        ("B", column)
+    ]
+    assert quantities(fields={column: '""'})[1] == [None] * 4
+    assert advertised() == ("ACD", ["Items with no stock position are listed as out of stock: 1"])
+
+
+def test_a_page_builders_long_meta_goes_through_a_workbook_and_its_error_file(catalog_store, tenant):
+    shop, empty = Shop(tenant), Shop(f"{tenant}-empty")
+    layout = "😀  x" * 12_000
+    send(shop, f"Type,SKU,Name,Published,Meta: _layout\nsimple,A,Mug,1,{layout}\nsimple,B,Jug,1,x\n".encode())
+    exported_book = shop.send(feed="PIM_CATALOG_EXPORT").file("downloadUrl")
+    assert set(shop.send(exported_book).counts) == {"unchanged"}
+    assert empty.send(exported_book).errors == []
+    assert layout in empty.stored("products")["A"]["shopColumns"]
+
+    book = openpyxl.load_workbook(io.BytesIO(exported_book))
+    header, *rows = map(list, book["products"].values)
+    rows[0][header.index("status")] = "WRONG"
+    rejected = openpyxl.load_workbook(io.BytesIO(shop.send(sheets={"products": [header, *rows]}).file()))
+    assert [list(row[:-1]) for row in rejected["products"].values] == [header, rows[0]]
 
 
 def test_shopifys_inventory_export_comes_back_with_its_customs_data(shop):

@@ -72,9 +72,7 @@ def _shared(*, id_length: int, title: int, description: int, images: int, utc: s
 
 
 def _availability(*allowed: str) -> ChannelField:
-    """By the stock. For a SKU that has no position, an imported feed may have said whether it is in stock."""
-    stated = 'REGEXTEST(LOWER([attr.availability]), "^in.?stock$")'
-    formula = f'IF(IF(ISBLANK([available]), {stated}, [available] > 0), "in stock", "out of stock")'
+    formula = 'IF([inStock], "in stock", "out of stock")'
     return ChannelField("availability", formula, if_blank="Check its formula", allowed=allowed)
 
 

@@ -12,11 +12,14 @@ from pydantic import Field
 
 from feedmill.domains.catalog.entities import AMOUNT, CATEGORIES, PRODUCT_ATTRIBUTES, PRODUCTS, SKUS
 from feedmill.domains.catalog.product_view import ProductBatch, ProductView
+from feedmill.domains.catalog.shops.kept_columns import FIELD
+from feedmill.domains.channels.shop_stock import last_quantity, uncounted_in_stock
 from feedmill.domains.commerce_params import CatalogId
 from feedmill.domains.inventory.entities import LOCATIONS, POSITIONS
 from feedmill.engine.export.selection import serves
 from feedmill.engine.feed import Params
 from feedmill.engine.holds.limits import floats
+from feedmill.engine.lookup import read_records
 from feedmill.engine.mapping.headers import fold, nearest
 from feedmill.engine.params import CurrencyCode, Locale, Names
 from feedmill.formulas import Inputs, StoredColumn
@@ -26,7 +29,7 @@ from feedmill.model.arrow.lists import join_lists, split_items
 from feedmill.model.arrow.strings import among, map_distinct, only
 from feedmill.model.entity import KEY
 from feedmill.model.errors import BadInput
-from feedmill.model.types import FieldType, Integer, Text, TextList, Timestamp
+from feedmill.model.types import Boolean, FieldType, Integer, Text, TextList, Timestamp
 
 QUANTITY = POSITIONS.field("onHand").type
 # Beside these, a formula may name `attr.<code>` and `option.<name>`.
@@ -39,8 +42,11 @@ COLUMNS: dict[str, FieldType] = {
     "images": TextList(),
     "extraImages": TextList(),
     "available": QUANTITY,
+    "inStock": Boolean(),
     "variants": Integer(),
 }
+# `inStock`, but blank where it is only assumed. No formula can name it.
+KNOWN_IN_STOCK = "knownInStock"
 _BY_FOLDED_NAME = {fold(name): name for name in COLUMNS}
 
 
@@ -81,6 +87,7 @@ class ItemReader:
         # If the parameters name none, the first one that is read.
         self.currency = params.currency
         self.found_price_list = False
+        self._found_stock = False
         # What a channel has to tell of the items that it lists.
         self.warnings: set[str] = set()
         # What a channel works out once for the whole run, by name.
@@ -89,6 +96,7 @@ class ItemReader:
     def __iter__(self) -> Iterator["Items"]:
         self._check_locations()
         for batch in self.view.batches():
+            self._found_stock |= len(batch.stock[KEY]) > 0
             columns = ItemColumns(self, batch)
             yield Items(columns, np.arange(len(columns.skus[KEY])))
 
@@ -100,6 +108,15 @@ class ItemReader:
                 raise BadInput(
                     f"locationCodes: There is no location '{unknown[0]}'{nearest(unknown[0], known)}"
                 )
+
+    @cached_property
+    def has_stock(self) -> bool:
+        """Whether the inventory has a position for any SKU or product of this catalog."""
+        catalog, inventory = self.view.catalog, self.view.inventory
+        if self._found_stock or not inventory.count(POSITIONS, limit=1):
+            return self._found_stock
+        pages = (page for entity in (SKUS, PRODUCTS) for page in catalog.pages(entity, []))
+        return any(len(read_records(inventory, POSITIONS, "skuId", page[KEY])[KEY]) for page in pages)
 
     def use_currencies(self, found: Column) -> None:
         """Without the parameter `currency`, all prices that are read must have the same one."""
@@ -137,6 +154,10 @@ class ItemReader:
             return " > ".join(names[each] for each in reversed(codes)) or None
 
         return path
+
+
+def _truths(values: pa.Array) -> Column:
+    return values.cast(pa.string())
 
 
 def rows_where(records: Columns, where: Mask) -> Columns:
@@ -177,6 +198,8 @@ class ItemColumns:
             return self._images()
         if name in ("categoryCode", "categoryPath"):
             return self._categories()
+        if name in ("inStock", KNOWN_IN_STOCK):
+            return self._in_stock()
         return {name: self._available()} if name == "available" else self._fields()
 
     def _fields(self) -> Columns:
@@ -264,6 +287,23 @@ class ItemColumns:
         sums = by_sku.aggregate([("free", "sum")])
         totals = pc.max_element_wise(sums["free_sum"].combine_chunks().cast(free.type), zero)
         return pick(QUANTITY.from_arrow(totals), locate(self.skus[KEY], sums["sku"].combine_chunks()))
+
+    def _in_stock(self) -> Columns:
+        """By the inventory, or else by what an imported feed or a shop's export said.
+
+        An item of which nothing is known is sold out, unless the inventory has none of this catalog's stock.
+        """
+        known = _truths(pc.greater(self["available"].cast(pa.float64()), 0))
+        if not known.null_count:
+            return {"inStock": known, KNOWN_IN_STOCK: known}
+        stated = pc.match_substring_regex(self["attr.availability"], "(?i)^in.?stock$")
+        of_product = self.batch.products[FIELD].take(self.product_rows)
+        kept = only(~filled(known), pc.coalesce(self.skus[FIELD], of_product))
+        known = pc.coalesce(known, _truths(stated), map_distinct(kept, uncounted_in_stock))
+        assumed = np.zeros(len(known), np.bool_)
+        if known.null_count and not self.reader.has_stock:
+            assumed = ~mask(pc.match_substring_regex(map_distinct(kept, last_quantity), r"^'?(-|[0.,]+$)"))
+        return {"inStock": pc.coalesce(known, _truths(pa.array(assumed))), KNOWN_IN_STOCK: known}
 
     def _images(self) -> Columns:
         """The SKU's own images, then its product's. With neither, the first image of another of its SKUs."""

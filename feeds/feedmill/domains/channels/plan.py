@@ -134,7 +134,12 @@ def _warnings(reader: ItemReader, builder: RowBuilder) -> Iterator[str]:
         why = ", ".join(f"{count:,} {reason}" for reason, count in reasons.items() if count)
         yield f"The file has no items: {why or f'the catalog {params.catalog_id!r} has no SKUs'}"
         return
-    if builder.without_stock:
+    if builder.without_stock and not reader.has_stock:
+        yield (
+            "The inventory has no stock of this catalog, so items are listed as in stock unless the shop's "
+            "export had them sold out. Import stock to keep their availability up to date"
+        )
+    elif builder.without_stock:
         yield f"Items with no stock position are listed as out of stock: {builder.without_stock:,}"
     yield from sorted(reader.warnings)
     if params.price_list_id and not reader.found_price_list:

@@ -1,5 +1,6 @@
 """From items to a channel's rows: the filter, the formulas, and then the channel's rules."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -7,12 +8,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from feedmill.domains.channels.channel import PAID, PRODUCT, SKU, ChannelField, Problem
-from feedmill.domains.channels.items import Items, column_name, column_type, rows_where
+from feedmill.domains.channels.items import KNOWN_IN_STOCK, Items, column_name, column_type, rows_where
 from feedmill.domains.channels.params import ChannelParams
 from feedmill.domains.channels.rules import amounts, apply_rules
 from feedmill.formats.output import Heading
 from feedmill.formulas import Formula
-from feedmill.formulas.tree import Constant, Node, Reference
+from feedmill.formulas.tree import Call, Constant, Node, Reference
 from feedmill.model.arrow.cells import Column, Mask, blank, filled
 from feedmill.model.arrow.columns import Columns, locate, pick, select, stack
 from feedmill.model.arrow.groups import Groups
@@ -34,7 +35,7 @@ class RowBuilder:
     left_out: int = 0
     inactive: int = 0
     filtered: int = 0
-    # Items that are listed as sold out only because nothing is known of their stock.
+    # Items that are listed with an availability that is only assumed.
     without_stock: int = 0
     # The values so far of the unique fields whose formula is the job's. Our own are unique by their source.
     _used: dict[str, set[str]] = field(default_factory=dict)
@@ -80,8 +81,7 @@ class RowBuilder:
         self.left_out += int(bad.sum())
         self.written += int((~bad).sum())
         if "availability" in self.fields.keys() - self.params.fields.keys():
-            unknown = ~filled(items["available"]) & ~filled(items["attr.availability"])
-            self.without_stock += int((unknown & ~bad).sum())
+            self.without_stock += int((~filled(items[KNOWN_IN_STOCK]) & ~bad).sum())
         rows = self._rows(items.only(~bad), rows_where(values, ~bad))
         return rows, stack([unjudged, _problem_rows(items, problems)], PROBLEM_COLUMNS)
 
@@ -140,11 +140,30 @@ def _field_values(field: ChannelField, formula: Formula, items: Items) -> tuple[
     problems = [
         Problem(field.name, (each.where & ~failed)[at], each.cause, found.take(at)) for each in broken
     ]
+    for name in _path_columns(formula.tree) if field.kind == "url" else ():
+        cause = f"The address needs [{name}], which is blank. Fill it in, or change the pattern"
+        problems.append(Problem(field.name, ~filled(items[column_name(name)]), cause, found.take(at)))
     if faults:
         problems.append(
             Problem(field.name, failed[at], "Correct the formula", found.take(at), faults.take(at))
         )
     return values.take(at), problems
+
+
+def _joined_parts(node: Node) -> list[Node]:
+    if isinstance(node, Call) and node.name in ("&", "ENCODEURL"):
+        return [part for each in node.arguments for part in _joined_parts(each)]
+    return [node]
+
+
+def _path_columns(address: Node) -> Iterator[str]:
+    """The columns in a pattern's path, such as `"https://a.example/" & [attr.slug]`. None may be blank."""
+    parts = _joined_parts(address)
+    for part in parts if isinstance(parts[0], Constant) else ():
+        if isinstance(part, Constant) and {"?", "#"} & set(str(part.value)):
+            return
+        if isinstance(part, Reference):
+            yield part.name
 
 
 def _any(problems: list[Problem], size: int) -> Mask:
@@ -173,7 +192,8 @@ def _result_kind(node: Node) -> str:
     """`number`, `boolean`, `list` or `text`, as far as the formula shows it."""
     if isinstance(node, Reference):
         stored = column_type(column_name(node.name))
-        return "list" if isinstance(stored, TextList) else "number" if stored.kind == "number" else "text"
+        kind = stored.kind if stored.kind in ("number", "boolean") else "text"
+        return "list" if isinstance(stored, TextList) else kind
     if isinstance(node, Constant):
         return (
             "text" if isinstance(node.value, str) else "boolean" if isinstance(node.value, bool) else "number"

@@ -2,28 +2,21 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from decimal import Decimal
 
-import pyarrow as pa
 import pyarrow.compute as pc
 
 from feedmill.domains.catalog.shops.kept_columns import FIELD, Kept, kept_for
 from feedmill.domains.channels.channel import HIDDEN
 from feedmill.domains.channels.items import ItemReader, Items
-from feedmill.domains.inventory import entities as inventory
-from feedmill.engine.lookup import Item, as_items, read_records
+from feedmill.engine.lookup import Item, as_items
 from feedmill.engine.mapping.headers import fold
 from feedmill.model.arrow.columns import Columns
 from feedmill.model.arrow.lists import split_items
-from feedmill.model.entity import KEY
 
 Options = dict[str, str]
-OLD_STOCK = (
-    "Some quantities are those of the shop's last export, and would undo its sales since. "
-    "Import its stock into the inventory, or leave the column out"
-)
 
 
 @dataclass
@@ -88,10 +81,10 @@ class Product:
 def read_products(items: Items, values: Columns, shop: str) -> list[Product]:
     """Every product of the batch, with the items as its variants. `values` has a row for each item."""
     batch, reader = items.batch, items.columns.reader
-    attributes, media = _attributes(batch.attributes, reader), _grouped(as_items(batch.media), "productId")
-    categories = _grouped(as_items(batch.categories), "productId")
+    attributes, media = _attributes(batch.attributes, reader), grouped(as_items(batch.media), "productId")
+    categories = grouped(as_items(batch.categories), "productId")
     skus = {each["skuId"]: each for each in as_items(batch.skus)}
-    siblings = _grouped(skus.values(), "productId")
+    siblings = grouped(skus.values(), "productId")
     products = {}
     for record in _translated(batch.products, reader, "name", "description"):
         id = record["productId"]
@@ -108,7 +101,7 @@ def read_products(items: Items, values: Columns, shop: str) -> list[Product]:
             sku_ids=[each["skuId"] for each in siblings[id]],
         )
     prices, currency = (
-        _grouped(as_items(batch.prices), "skuId"),
+        grouped(as_items(batch.prices), "skuId"),
         next(iter(items["currency"].to_pylist()), None),
     )
     formulas = {name: cells.to_pylist() for name, cells in values.items() if name not in HIDDEN}
@@ -130,7 +123,7 @@ def read_products(items: Items, values: Columns, shop: str) -> list[Product]:
     return list(products.values())
 
 
-def _grouped(records: Iterable[Item], by: str) -> dict[str, list[Item]]:
+def grouped(records: Iterable[Item], by: str) -> dict[str, list[Item]]:
     groups = defaultdict(list)
     for each in records:
         groups[each[by]].append(each)
@@ -146,7 +139,7 @@ def _translated(records: Columns, reader: ItemReader, *names: str) -> list[Item]
 def _attributes(values: Columns, reader: ItemReader) -> dict[tuple[str, str | None], dict[str, str]]:
     """By product and SKU."""
     found: dict[tuple[str, str | None], dict[str, str]] = defaultdict(dict)
-    by_locale = _grouped(as_items(values), "locale")
+    by_locale = grouped(as_items(values), "locale")
     # The best language comes last, and so wins.
     for locale in reversed([*reader.best_locales(list(filter(None, by_locale))), None]):
         for each in by_locale[locale]:  # type: ignore[index]
@@ -190,45 +183,6 @@ def distinct_options(product: Product, variants: list[Variant], fallback: str) -
         labels = [each.id for each in variants]
     name = names.get(fallback.casefold(), fallback)
     return [each | {name: label} for each, label in zip(found, labels, strict=True)]
-
-
-class Stock:
-    """The inventory of a batch's items, and of `more` ids that the catalog has no SKU for."""
-
-    def __init__(self, items: Items, more: Sequence[str] = ()) -> None:
-        reader = items.columns.reader
-        # Whether a quantity has come from the shop's export.
-        self.is_old = False
-        store, self._locations = reader.view.inventory, reader.params.location_codes
-        further = read_records(store, inventory.POSITIONS, "skuId", pa.array(more, pa.string()))
-        positions = {
-            each[KEY]: each for found in (items.batch.stock, further) for each in pa.table(found).to_pylist()
-        }
-        self._positions = _grouped(positions.values(), "skuId")
-        ids = pa.array([*items["skuId"].to_pylist(), *more], pa.string())
-        self.skus = {each["skuId"]: each for each in as_items(read_records(store, inventory.SKUS, KEY, ids))}
-
-    def positions(self, sku_id: str) -> list[Item]:
-        """At the chosen locations."""
-        found = self._positions[sku_id]
-        return [each for each in found if not self._locations or each["locationCode"] in self._locations]
-
-    def quantity(self, sku_id: str, kept: str | None, *, tracked: bool) -> str | None:
-        """What may be sold, in whole pieces. The shop's own figure serves until the inventory has the SKU."""
-        if not self._positions[sku_id]:
-            if kept and tracked and sku_id in self.skus:
-                return "0"
-            self.is_old |= bool(kept and tracked)
-            return kept
-        on_hand, reserved, safety = (
-            total(self.positions(sku_id), name) for name in ("onHand", "reserved", "safetyStock")
-        )
-        # Only a shop that has oversold is given less than nothing.
-        return str(int(max(on_hand - reserved - safety, min(on_hand, Decimal(0)))))
-
-
-def total(positions: list[Item], name: str) -> Decimal:
-    return sum((Decimal(each[name] or 0) for each in positions), Decimal(0))
 
 
 def is_web_address(url: str) -> bool:

@@ -1,11 +1,11 @@
 """What the shops' channels share: their rows, and what they must know of the whole catalog."""
 
-from collections.abc import Container, Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 
 import pyarrow as pa
 
 from feedmill.domains.catalog.entities import PRODUCTS, SKUS
-from feedmill.domains.catalog.shops.kept_columns import FIELD, kept_for
+from feedmill.domains.catalog.shops.kept_columns import FIELD, Kept, kept_for
 from feedmill.domains.channels.channel import PRODUCT, SKU
 from feedmill.domains.channels.items import ItemReader
 from feedmill.formulas import Formula
@@ -38,15 +38,17 @@ def as_columns(rows: Sequence[Row], required: Iterable[str], without: Container[
     }
 
 
+def all_kept(reader: ItemReader, shop: str) -> Iterator[Kept]:
+    """The cells that the catalog's products and SKUs have kept for this shop."""
+    for entity in (PRODUCTS, SKUS):
+        for page in reader.view.catalog.pages(entity, [FIELD]):
+            yield from (kept_for(shop, stored) for stored in page[FIELD].unique().to_pylist())
+
+
 def kept_headers(reader: ItemReader, shop: str) -> list[str]:
     """The headers that any product or SKU has kept for this shop. The catalog is read for them once a run."""
     if "kept headers" not in reader.memo:
-        headers: set[str] = set()
-        for entity in (PRODUCTS, SKUS):
-            for page in reader.view.catalog.pages(entity, [FIELD]):
-                for stored in page[FIELD].unique().to_pylist():
-                    headers.update(kept_for(shop, stored))
-        reader.memo["kept headers"] = sorted(headers)
+        reader.memo["kept headers"] = sorted({header for kept in all_kept(reader, shop) for header in kept})
     return list(reader.memo["kept headers"])
 
 

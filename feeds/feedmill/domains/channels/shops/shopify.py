@@ -27,9 +27,7 @@ from feedmill.domains.catalog.shops.shopify_columns import (
 from feedmill.domains.channels.channel import Channel, Problem
 from feedmill.domains.channels.items import Items
 from feedmill.domains.channels.shops.products import (
-    OLD_STOCK,
     Product,
-    Stock,
     Variant,
     attribute,
     distinct_options,
@@ -46,6 +44,7 @@ from feedmill.domains.channels.shops.shop_file import (
     kept_headers,
     unwanted,
 )
+from feedmill.domains.channels.shops.stock import Stock, check_quantities, withheld_columns
 from feedmill.engine.holds.limits import floats
 from feedmill.engine.mapping.headers import fold
 from feedmill.model.arrow.cells import filled, mask
@@ -77,6 +76,10 @@ def _formula(values: Columns, name: str) -> pa.Array | None:
     return next((cells for header, cells in values.items() if _NAMES.get(fold(header)) == name), None)
 
 
+def _job_columns(values: Columns) -> list[str]:
+    return [_NAMES.get(fold(name), name) for name in values]
+
+
 def check_handles(items: Items, values: Columns) -> Iterator[Problem]:
     """Shopify would take two products with one handle for the same."""
     reader, ids, records = items.columns.reader, items["productId"].to_pylist(), items.batch.products
@@ -99,6 +102,7 @@ def check_handles(items: Items, values: Columns) -> Iterator[Problem]:
 
 def _check(items: Items, values: Columns) -> Iterator[Problem]:
     yield from check_handles(items, values)
+    yield from check_quantities(items, SHOP, _job_columns(values))
     # Shopify sells a variant with a blank price for nothing.
     price = _formula(values, "Variant Price")
     price = items["price"] if price is None else price
@@ -165,8 +169,7 @@ def _arrange(items: Items, values: Columns) -> Columns:
         described = _product_cells(product, metafields, "Published" in headers)
         rows += _product_rows(product, described, variants)
     without = [_NAMES.get(fold(name), name) for name in unwanted(reader)]
-    if stock.is_old and "Variant Inventory Qty" not in without:
-        reader.warnings.add(OLD_STOCK)
+    without += withheld_columns(reader, SHOP, _job_columns(values))
     return as_columns(rows, ("Handle", "Title"), without)
 
 
@@ -221,7 +224,7 @@ def _product_cells(product: Product, metafields: dict[str, str], with_published:
 def _variant_cells(product: Product, variant: Variant, stock: Stock) -> Row:
     kept, weight, price = variant.kept, variant.record["weight"], variant.price
     tracker = kept.get("Variant Inventory Tracker")
-    quantity = stock.quantity(variant.id, kept.get("Variant Inventory Qty"), tracked=tracker != "")
+    quantity = stock.quantity(variant.id, SHOP, kept)
     if tracker is None and quantity and "Variant Inventory Qty" not in kept:
         tracker = "shopify"
     grams, image = kept.get("Variant Grams"), product.image_of(variant, kept.get("Variant Image"))

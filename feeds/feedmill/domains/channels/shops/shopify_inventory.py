@@ -3,7 +3,6 @@
 from feedmill.domains.catalog.shops.shopify_columns import OPTIONS
 from feedmill.domains.channels.channel import Channel
 from feedmill.domains.channels.items import Items
-from feedmill.domains.channels.shops.products import Stock, total
 from feedmill.domains.channels.shops.shop_file import Row, as_columns, identified
 from feedmill.domains.channels.shops.shopify import (
     MAX_BYTES,
@@ -11,6 +10,7 @@ from feedmill.domains.channels.shops.shopify import (
     listed_products,
     variant_identities,
 )
+from feedmill.domains.channels.shops.stock import Stock, total
 from feedmill.domains.inventory.entities import LOCATIONS
 from feedmill.engine.lookup import Item
 from feedmill.model.arrow.columns import Columns

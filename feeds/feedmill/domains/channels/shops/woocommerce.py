@@ -24,9 +24,7 @@ from feedmill.domains.channels.channel import Channel, Problem
 from feedmill.domains.channels.items import Items
 from feedmill.domains.channels.shops import woocommerce_attributes as attributes
 from feedmill.domains.channels.shops.products import (
-    OLD_STOCK,
     Product,
-    Stock,
     Variant,
     attribute,
     is_web_address,
@@ -42,6 +40,7 @@ from feedmill.domains.channels.shops.shop_file import (
     kept_headers,
     unwanted,
 )
+from feedmill.domains.channels.shops.stock import Stock, check_quantities, withheld_columns
 from feedmill.domains.channels.shops.woocommerce_text import (
     as_written,
     listed,
@@ -61,6 +60,10 @@ _OF_PARENT = r"Name|(Short d|D)escription|Categories|Tags|Brands|Is featured\?|V
 _OF_VARIATION = rf"ID|Type|SKU|{BARCODE}|.+ price|Date sale .+|Stock|In stock\?|Weight .+|Parent"
 
 
+def _job_columns(values: Columns) -> list[str]:
+    return [standard_name(name) or name for name in values]
+
+
 def _check(items: Items, values: Columns) -> Iterator[Problem]:
     """A blank would wipe the shop's price. What came from the shop without one goes back that way."""
     given = (cells for name, cells in values.items() if standard_name(name) == "Regular price")
@@ -69,6 +72,7 @@ def _check(items: Items, values: Columns) -> Iterator[Problem]:
     from_shop = filled(pick(types, locate(items["productId"], products[KEY])))
     unpriced = locate(items["skuId"], items.batch.prices["skuId"]) < 0
     yield Problem("Regular price", ~filled(price) & ~(from_shop & unpriced), NO_PRICE, price)
+    yield from check_quantities(items, SHOP, _job_columns(values))
 
 
 def _arrange(items: Items, values: Columns) -> Columns:
@@ -88,8 +92,7 @@ def _arrange(items: Items, values: Columns) -> Columns:
         # Then variations must name their parent by its SKU.
         each.kept.pop("ID", None)
     rows = [row for each in products for row in writer.rows(each)]
-    if writer.stock.is_old and "Stock" not in without:
-        reader.warnings.add(OLD_STOCK)
+    without += withheld_columns(reader, SHOP, _job_columns(values))
     return as_columns(rows, ("Type", "SKU", "Name"), without)
 
 
@@ -240,7 +243,7 @@ class _RowWriter:
         }
 
     def _stock(self, id: str, kept: Kept) -> Row:
-        quantity = self.stock.quantity(id, kept.get("Stock"), tracked=kept.get("Stock") != "parent")
+        quantity = self.stock.quantity(id, SHOP, kept)
         if quantity is None or quantity == kept.get("Stock") or "In stock?" not in self.defaults:
             return {"Stock": quantity}
         sold_out = "backorder" if kept.get("Backorders allowed?") in ("1", "notify") else "0"
