@@ -192,7 +192,7 @@ def test_a_feed_and_a_stock_import_wait_for_each_other(feed, api, importer, rig)
     def waits_for(run_id):
         return ok(api.get(f"/runs/{run_id}"))["waitingFor"]["runRequestId"]
 
-    ok(api.patch(JOB, json={"jobParams": {"fields": {"price": "[available]"}}}))
+    ok(api.patch(JOB, json={"jobParams": {"fields": {"id": "[skuId]", "price": "[available]"}}}))
     earlier = count(1)
     publishing = ok(api.post(f"{JOB}/execute"), 202)["runRequestId"]
     later = count(2)

@@ -38,7 +38,7 @@ def test_a_google_feed_is_previewed_published_held_and_put_back(console, visit, 
     down = {"status": 503, "json": {"message": "A store is not available"}}
     console.page.route("**/schedules*", lambda route: route.fulfill(**down), times=1)
     console.press("Save and publish")
-    expect(console.front.get_by_role("alert")).to_be_visible()
+    console.sees("A store is not available")
     console.press("Save and publish")
     console.sees("Published 3 items")
     address = console.field("Feed address").input_value()

@@ -147,6 +147,6 @@ def _table(found: Extract, params: ExportParams, counts: dict[str, int]) -> Outp
         for page in found.pages(names):
             counts[entity.name] += len(page.pop(KEY))
             columns = [piece for name in names for piece in pieces(page[name], widths[name])]
-            yield pa.record_batch(columns, names=[each.name for each in headings])
+            yield pa.record_batch({each.name: cells for each, cells in zip(headings, columns, strict=True)})
 
     return OutputTable(entity.name, headings, batches())
