@@ -242,6 +242,11 @@ def test_a_channel_job_runs_once_when_a_sale_starts_and_once_when_it_ends(nightl
     importer.send(CATALOG, files | {"prices": "skuId,currency,amount,startDate,endDate\n" + prices})
     rerun = [("feed", "sale")]
     assert [at(hours) for hours in (1, 3, 3, 5, 6)] == [[], rerun, [], rerun, []]
+    # A sale from today on has started before it is written.
+    sale = importer.send("pim-price-import", f"skuId,currency,amount,startDate\nS1,EUR,7,{hour(5)}\n")
+    assert [at(7), at(7)] == [rerun, []]
+    importer.undo(sale)
+    assert at(8) == rerun
     ok(nightly.api.delete(f"{JOBS}/feed"))
 
 

@@ -32,12 +32,13 @@ export function channelOutcome({ result, dryRun, undoOf }) {
   return [notice(tone, title, against), result.feedUrl && card({}, addressField(result.feedUrl))];
 }
 
-export function channelFigures({ result }) {
+export function channelFigures({ result, undoOf }) {
   const { totalRecords: total, successRecords: ready, failedRecords: left } = result;
-  const unless0 = (name, value, tone) => value > 0 && [name, number(value), tone];
+  const tone = left ? "warn" : "good";
+  const unless0 = (name, value, ownTone) => value > 0 && [name, number(value), ownTone];
   return figures([
     // Rounded down, so that only a whole catalog is 100% ready.
-    ["Ready", total > 0 && percent(Math.floor((1000 * ready) / total) / 10), left ? "warn" : "good"],
+    !undoOf && ["Ready", total > 0 && percent(Math.floor((1000 * ready) / total) / 10), tone],
     ["Items", number(ready)],
     unless0("Left out", left, "bad"),
     unless0("Not active", result.inactiveItems),

@@ -9,7 +9,7 @@ from feedmill.control.runs.state.chain_starts import ChainStart
 from feedmill.control.runs.state.record import StartedBy
 from feedmill.control.storage import MongoCollection, index, now, retention
 from feedmill.domains.catalog.entities import catalog_store
-from feedmill.domains.catalog.sale_times import next_sale_change
+from feedmill.domains.catalog.sale_times import next_sale_change, sales_in_force
 
 log = logging.getLogger(__name__)
 
@@ -25,18 +25,21 @@ def _watch(job: Job) -> None:
     version = [catalog.name, entry and entry.number]
     watch = SALE_WATCHES().find_one({"_id": key}) or {}
     checked = max(filter(None, (watch.get("checkedUntil"), job.chain.since if job.chain else None)))
-    change = watch.get("nextChange")
+    change, in_force = watch.get("nextChange"), watch.get("inForce")
     if watch.get("version") != version or (change and change <= moment):
-        change = next_sale_change(catalog, checked)
-    if change and change <= moment:
+        change, in_force = next_sale_change(catalog, checked), sales_in_force(catalog, moment)
+    due = change and change <= moment and change.isoformat()
+    # A sale that is written after its start, or called off, passes no date.
+    if due or in_force != watch.get("inForce", in_force):
         start = ChainStart(
-            id=run_id_of(f"sale {change.isoformat()}", key),
+            id=run_id_of(f"sale {due or version}", key),
             **job.identity,
             started_by=StartedBy(reason="sale"),
         )
         chain_starts.add(start)
         change = next_sale_change(catalog, moment)
     values = {"checkedUntil": moment, "nextChange": change, "version": version, "ttl": moment + retention()}
+    values["inForce"] = in_force
     SALE_WATCHES(journal=False).update_one({"_id": key}, {"$set": values}, upsert=True)
 
 

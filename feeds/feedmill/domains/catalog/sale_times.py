@@ -19,3 +19,16 @@ def next_sale_change(catalog: Documents, after: datetime) -> datetime | None:
     with mongo_errors():
         found: Document = next(catalog.database[PRICES.name].aggregate(steps), {})
     return min((one.replace(tzinfo=UTC) for one in found.values() if isinstance(one, datetime)), default=None)
+
+
+def sales_in_force(catalog: Documents, at: datetime) -> str:
+    """The number and sum of the dated prices in force. It changes when a write begins or ends a sale."""
+    dated: Document = {"$or": [{name: {"$type": "date"}} for name in DATES]}
+    in_force: Document = {"startDate": {"$not": {"$gt": at}}, "endDate": {"$not": {"$lte": at}}}
+    steps: list[Document] = [
+        {"$match": catalog.all | dated | in_force},
+        {"$group": {"_id": None, "count": {"$sum": 1}, "sum": {"$sum": "$amount"}}},
+    ]
+    with mongo_errors():
+        found: Document = next(catalog.database[PRICES.name].aggregate(steps), {})
+    return f"{found.get('count', 0)} {found.get('sum', 0)}"
