@@ -13,7 +13,7 @@ import { isActive } from "../shared/runs.js";
 import { feedOf, may } from "../shared/session.js";
 import { table } from "../shared/table.js";
 import { channelFigures, leftOutCard } from "./channel-run.js";
-import { batchesWithJobs } from "./jobs.js";
+import { allJobs } from "./jobs.js";
 import { download } from "./run-actions.js";
 
 const TIMES = [
@@ -130,7 +130,7 @@ function schedule(job, repeatInterval) {
 export async function channelForm({ query }) {
   const feed = feedOf("CHANNEL_EXPORT");
   const job = query.jobId ? await get(jobPath(query)) : null;
-  const jobs = (await batchesWithJobs()).flatMap((batch) => batch.jobs);
+  const jobs = await allJobs();
   const given = job?.jobParams ?? {};
   const chosen = (given.channel ?? query.channel)?.toLowerCase();
   const channel = feed.channels.find(({ name }) => name === chosen) ?? feed.channels[0];

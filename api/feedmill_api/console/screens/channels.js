@@ -1,7 +1,6 @@
 // The feeds for sales channels, each with its published file, address and schedule.
 
 import { every, execute, get, jobPath, post, runPath, write } from "../shared/api.js";
-import { h } from "../shared/dom.js";
 import { count, list, moment } from "../shared/format.js";
 import { asking, button } from "../shared/forms.js";
 import { live } from "../shared/live.js";
@@ -11,8 +10,6 @@ import { isActive, runStatus } from "../shared/runs.js";
 import { feedOf, may } from "../shared/session.js";
 import { channelForm } from "./channel-form.js";
 import { addressField } from "./channel-run.js";
-
-const say = (text) => () => h("p", null, text);
 
 async function withRunAndSchedules(job) {
   const { batchId, jobId } = job;
@@ -26,7 +23,7 @@ async function withRunAndSchedules(job) {
 const replaceAddress = (job) =>
   asking("Replace address", {
     title: `Replace the address of “${job.name}”?`,
-    content: say("The present address stops answering at once. The channel must be given the new one."),
+    content: "The present address stops answering at once. The channel must be given the new one.",
     danger: true,
     work: () => post(`${jobPath(job)}/replace-feed-url`).then(refresh),
   });
@@ -34,14 +31,14 @@ const replaceAddress = (job) =>
 const putBack = (job) =>
   asking("Put back the previous file", {
     title: "Put back the previous file?",
-    content: say("It stays up until the job runs again. To keep it longer, pause the job's schedule."),
+    content: "It stays up until the job runs again. To keep it longer, pause the job's schedule.",
     work: () => post(`${runPath({ ...job, ...job.published })}/undo`).then(openRun),
   });
 
 const remove = (job) =>
   asking("Delete", {
     title: `Delete the feed “${job.name}”?`,
-    content: say("Its address stops answering, and its schedules go. Past runs stay in the history."),
+    content: "Its address stops answering, and its schedules go. Past runs stay in the history.",
     danger: true,
     work: () => write("DELETE", jobPath(job)).then(refresh),
   });
