@@ -18,7 +18,7 @@ def anchors(page):
 
 
 def test_every_link_resolves_and_every_page_is_linked():
-    pages = [ROOT / "README.md", *ROOT.glob("docs/**/*.md")]
+    pages = [*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")]
     broken, linked = [], {ROOT / "README.md"}
     for page in pages:
         for link in re.findall(r"\]\((?!https?:)([^)\s]+)\)", prose(page)):
