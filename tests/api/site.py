@@ -1,10 +1,12 @@
 """The /v1 app in this process, on the rig's stores, with tokens that spell out their caller."""
 
 import json
+from functools import cache
 
 import pytest
 from fastapi.testclient import TestClient
 
+from feedmill.stores.sql.migrations import migrate
 from feedmill_api.app import create_app
 from feedmill_api.caller import PRIVILEGES, Caller
 
@@ -54,9 +56,16 @@ def app():
     return create_app(identify, None)
 
 
+@cache
+def create_tables():
+    """Once for this worker's stage, as `feedmill migrate` does before a server starts."""
+    migrate()
+
+
 @pytest.fixture
 def anyone(app, rig):
     """A client with no token. Without `with`, the app starts no reconciler."""
+    create_tables()
     app.state.orchestrator = rig.airflow
     return client_with(app)
 

@@ -25,10 +25,10 @@ def test_an_analyst_sees_no_write_control_and_is_refused_without_one(console, vi
     merchant.post(f"{CATALOG}/schedules", repeatInterval="cron(0 2 1 1 ? *)", state="PAUSED")
     runs = [f"runs/{run['runRequestId']}" for run in (done, held)]
     visit("overview", PERSONAS["analyst"])
-    expect(console.page.locator("nav a")).to_have_text(
-        ["Overview", "Catalog", "Runs", "Trace", "Jobs", "Schedules"]
-    )
-    for place in ("runs", *runs, "jobs", "schedules", "import", "export", "privacy"):
+    screens = ["Overview", "Catalog", "Channels", "Runs", "Suppliers", "Trace", "Jobs", "Schedules"]
+    expect(console.page.locator("nav a")).to_have_text([*screens, "Sources", "Alerts", "API keys"])
+    settings = ("channels", "suppliers", "jobs", "schedules", "sources", "alerts", "keys")
+    for place in ("runs", *runs, *settings, "import", "export", "privacy"):
         console.open(f"{tenant}/{place}")
         console.loaded()
         assert set(console.page.locator("main button").all_inner_texts()) <= READING

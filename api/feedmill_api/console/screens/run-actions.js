@@ -15,6 +15,7 @@ import {
   needsSecondPerson,
   plannedBy,
   released,
+  runParameters,
   toErase,
   tooManyBadRows,
 } from "../shared/runs.js";
@@ -26,7 +27,7 @@ const IN_A_FEED = [["add", "change", "remove"], "item"];
 
 const say = (...text) => h("p", null, text);
 const command = (run, verb, body) => post(`${runPath(run)}/${verb}`, body);
-const runAgain = (run, changed) => execute(run, { ...run.jobConfig, ...changed }).then(openRun);
+const runAgain = (run, changed) => execute(run, { ...runParameters(run), ...changed }).then(openRun);
 const comment = () => field("Comment (optional)", "comment", { maxlength: 2000 });
 
 /** Links expire, so the run is read again for a fresh one. */

@@ -4,6 +4,7 @@ import { execute, jobPath, write } from "../shared/api.js";
 import { h } from "../shared/dom.js";
 import { asking, field, fields, tick } from "../shared/forms.js";
 import { openRun } from "../shared/place.js";
+import { runParameters } from "../shared/runs.js";
 import { may } from "../shared/session.js";
 
 const RULES = [
@@ -26,7 +27,7 @@ export function classify(run) {
     const chosen = names.map((name, at) => [name, rule[at] === "keep" ? { keep: reason[at] } : rule[at]]);
     const rules = { ...run.jobConfig.classify, ...Object.fromEntries(chosen) };
     if (remember) await write("PATCH", jobPath(run), { jobParams: { classify: rules } });
-    openRun(await execute(run, { ...run.jobConfig, classify: rules, dryRun: true }));
+    openRun(await execute(run, { ...runParameters(run), classify: rules, dryRun: true }));
   };
   return asking("Classify the fields", {
     title: "Classify the fields",

@@ -24,6 +24,12 @@ export const scheduledFor = (run) => run.logicalDate && zoned(run.logicalDate, r
 
 export const feedTitle = (run) => feedOf(run.jobConfig.jobType)?.title ?? run.jobId;
 
+const JOB_ONLY = ["after", "onSaleChange", "expectEveryHours"];
+
+/** A run's parameters, for starting it again. Those that only a job can have may have changed since. */
+export const runParameters = (run) =>
+  Object.fromEntries(Object.entries(run.jobConfig).filter(([name]) => !JOB_ONLY.includes(name)));
+
 export const isEdit = ({ jobConfig: { entity, set, release } }) => Boolean(entity && (set || release));
 
 /** Such as "Edit of prices: amount and end date", or "Sale from 2027-07-05". */
