@@ -114,7 +114,8 @@ def measure_changes(planner: Planner, limits: ImportParams) -> Iterator[Measure]
     """What a file does towards each limit: in the whole store, and in its sender's part of it."""
     for whole in list(planner.records.values()):
         deletes, *rules = _rules(planner.schema, whole.entity.name)
-        for records in filter(None, (whole, _part_of_sender(whole, limits))):
+        # An entity with no records in the file is measured too: movements change positions that no row lists.
+        for records in (whole, *filter(None, [_part_of_sender(whole, limits)])):
             found: list[Iterable[Measure]] = [()]
             # What one partition creates makes up for what another deletes.
             if records.going.any() or planner.store.key_range:
