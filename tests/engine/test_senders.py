@@ -91,3 +91,16 @@ def test_senders_add_and_remove_tags_beside_each_other(shop):
     assert values(shop, "tags") == {"P1": "red|sale"}
     shop.send("productId,removeTags\nP1,red|sale")
     assert values(shop, "tags") == {"P1": None}
+
+
+def test_runs_warn_of_values_that_they_drop_and_of_a_senders_fields_that_they_pin(shop):
+    supplied = "productId,name\nP1,Mug\nP2,Cup"
+    assert not shop.send(supplied, sender="acme")["warnings"]
+    # No sender has written the brand.
+    assert not shop.send("productId,name,brand\nP1,Mug,Mine")["warnings"]
+    [pinned] = shop.send("productId,name\nP1,Mine\nP2,Cup")["warnings"]
+    assert "no sender" in pinned and pinned.endswith("products (1): P1")
+    assert not shop.send("productId,name\nP1,Mine again")["warnings"]
+    [dropped] = shop.send(supplied, sender="acme")["warnings"]
+    assert "not written" in dropped and dropped.endswith("products (1): P1")
+    assert shop.send("productId,name\nP1,Pot\nP2,Pot", sender="beta")["warnings"][0].endswith("(2): P1; P2")

@@ -14,7 +14,7 @@ from feedmill.engine.validate.parse import drop_repeats, parse
 from feedmill.engine.validate.pins import pin_updates
 from feedmill.engine.validate.planner import Planner, Veto
 from feedmill.engine.validate.records import Records
-from feedmill.engine.validate.senders import apply_ownership
+from feedmill.engine.validate.senders import apply_ownership, protected_warnings
 from feedmill.formats.sheet import ERRORS_HEADER, Source
 from feedmill.model.arrow.cells import Mask, Positions, filled
 from feedmill.model.arrow.columns import locate
@@ -70,8 +70,10 @@ def check(
                 for name, records in planner.records.items()
                 if (count := np.count_nonzero(records.removes & records.bad & (records.origin == NO_ROW)))
             ]
-            for records in () if params.sender else planner.records.values():
-                pin_updates(records)
+            for records in planner.records.values():
+                found = protected_warnings(records, planner) if params.sender else pin_updates(records)
+                # An edit has no file, and is meant to pin.
+                planner.warnings += found if params.sender or params.file_url is not None else []
             return planner
         vetoes = planner.vetoes
 

@@ -5,19 +5,23 @@ from collections.abc import Callable, Collection
 import numpy as np
 import pyarrow.compute as pc
 
-from feedmill.engine.problems import NO_ROW
+from feedmill.engine.problems import NO_ROW, Tally
 from feedmill.engine.validate.records import Records
-from feedmill.model.arrow.cells import Mask
+from feedmill.engine.validate.senders import warning_about
+from feedmill.model.arrow.cells import Mask, filled
 from feedmill.model.arrow.groups import Groups
 from feedmill.model.entity import OWNERSHIP
-from feedmill.model.ownership import NOBODY, PINNED, Ownership
+from feedmill.model.ownership import NOBODY, PINNED, Ownership, may_be_in_the_rest, where_ownership
 
 
-def pin_updates(records: Records) -> None:
-    """Pin the fields that rows change in stored records. Call it once the records are checked."""
+def pin_updates(records: Records) -> list[Tally]:
+    """Pin the fields that rows change in stored records, and warn of those that were a sender's.
+
+    Call it once the records are checked.
+    """
     updating = records.kept & records.exists & (records.origin != NO_ROW)
     if records.entity.append_only or not updating.any():
-        return
+        return []
     names = [name for name in records.ownable if records.entity.field(name).pinnable]
     changed = {name: where for name in names if (where := updating & records.changed(name)).any()}
 
@@ -25,6 +29,21 @@ def pin_updates(records: Records) -> None:
         ownership.owners[name] = PINNED
 
     _change_owners(records, changed, pin)
+    if not changed or records.before(OWNERSHIP).null_count == len(records):
+        return []
+    taken = np.logical_or.reduce([where & _of_a_sender(records, name) for name, where in changed.items()])
+    text = "This run has no sender, so it pins fields that senders' files then cannot change until released"
+    return warning_about(records, taken, text)
+
+
+def _of_a_sender(records: Records, name: str) -> Mask:
+    def owned(*, in_the_rest: bool) -> Mask:
+        return where_ownership(
+            records.before(OWNERSHIP), lambda each: each.owner(name, in_the_rest=in_the_rest) in each.senders
+        )
+
+    in_the_rest = filled(records.before(name)) & may_be_in_the_rest(records.entity.field(name))
+    return np.where(in_the_rest, owned(in_the_rest=True), owned(in_the_rest=False))
 
 
 def release_pins(records: Records, names: Collection[str]) -> None:

@@ -7,13 +7,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from feedmill.engine.params import ImportParams
-from feedmill.engine.problems import NO_ROW
+from feedmill.engine.problems import EXAMPLES, NO_ROW, Tally
 from feedmill.engine.validate.planner import Planner
 from feedmill.engine.validate.records import CLEARED, Records
 from feedmill.model.arrow.cells import Column, Mask, blank, filled, mask
-from feedmill.model.arrow.columns import Columns, differ, select
+from feedmill.model.arrow.columns import Columns, differ, locate, select
 from feedmill.model.arrow.groups import Groups
-from feedmill.model.entity import OWNERSHIP
+from feedmill.model.entity import OWNERSHIP, show_key
 from feedmill.model.ownership import NOBODY, PINNED, THE_REST, Ownership, may_be_in_the_rest
 from feedmill.stores.contract import Changes
 
@@ -62,6 +62,23 @@ def apply_ownership(
         restored = groups.texts([each.restored for each in verdicts])
         still_off = pc.fill_null(pc.equal(records.before(name), inactive), False)
         records.given[name] = pc.coalesce(records.stated(name), pc.if_else(still_off, restored, None))
+
+
+def protected_warnings(records: Records, planner: Planner) -> list[Tally]:
+    """Call it once the records are checked, since a rejected one is not also protected."""
+    if not (protected := planner.protected.get(records.entity.name)):
+        return []
+    text = "Changes were not written where a field is pinned or belongs to another sender"
+    return warning_about(records, ~records.bad & (locate(records.key, protected.keys) >= 0), text)
+
+
+def warning_about(records: Records, where: Mask, text: str) -> list[Tally]:
+    """A warning that counts these records and names the first, if there are any."""
+    if not len(keys := records.key.filter(where)):
+        return []
+    first = [(0, key) for key in show_key(keys.take(pc.bottom_k_unstable(keys, EXAMPLES))).to_pylist()]
+    text = f"{text}, in {records.entity.name} ({{count:,}}): {{examples}}"
+    return [Tally(text=text, count=len(keys), examples=first)]
 
 
 class _SenderRules:
