@@ -1,5 +1,6 @@
 import pytest
 
+from feedmill.model.errors import BadInput
 from feedmill.stores.sql.migrations import migrate
 from tests.shop import Shop
 
@@ -41,3 +42,21 @@ def test_the_error_file_has_the_jobs_location(depot):
     done = depot.send("skuId,onHand\nS1,few", locationCode="MAIN")
     assert depot.send(done.file().decode().replace("few", "2", 1)).errors == []
     assert depot.stored("inventoryPositions") == {"S1/MAIN/": {"onHand": "2"}}
+
+
+def test_a_location_that_looks_like_a_typo_is_created_only_by_a_sheet(depot):
+    stock = "skuId,onHand\nS1,4"
+    shopify = (
+        "Handle,Title,Option1 Name,Option1 Value,Variant SKU,Variant Inventory Qty\nP1,Mug,Title,Red,S1,4"
+    )
+    depot.send("locationCode,name\nMAIN,a\nW1,b\nSHOP-DE,c\nNORTH,d\nSTOREA,e\nW1-12,f", entity="locations")
+    for code in ("MIAN", "main", "MAINN", "w1", "W-1", "SHOPDE", "SHPO-DE", "NOTH", "NIRTH"):
+        with pytest.raises(BadInput, match=f"'{code}' does not exist, but '[A-Z]"):
+            depot.send(stock, locationCode=code)
+    with pytest.raises(BadInput, match="'MIAN' does not exist, but 'MAIN' does"):
+        depot.send(shopify, locationCode="MIAN")
+    assert depot.stored("inventoryPositions") == {}
+    for code in ("W2", "W11", "W11-2", "MAIN2", "SHOP-DK", "SOUTH", "STOREB", "NORTH-B"):
+        assert depot.send(stock, locationCode=code).errors == []
+    assert depot.send("locationCode,name\nMIAN,Miami North", entity="locations").counts == {"created": 1}
+    assert depot.send(stock, locationCode="MIAN").counts == {"created": 1}

@@ -1,5 +1,6 @@
 """What an inventory import takes from outside its file: the catalog's SKUs, and the job's location."""
 
+import re
 from dataclasses import dataclass, replace
 from typing import cast
 
@@ -13,7 +14,7 @@ from feedmill.domains.commerce_params import CatalogId, CommerceParams
 from feedmill.engine.file_feed import Intake
 from feedmill.engine.importing import Import, ImportFeed
 from feedmill.engine.mapping.drafts import Draft, MappingResult
-from feedmill.engine.mapping.headers import column_of
+from feedmill.engine.mapping.headers import column_of, fold
 from feedmill.engine.mapping.mapped_file import MappedFile
 from feedmill.engine.mapping.profile import Profile
 from feedmill.engine.params import ImportParams
@@ -24,6 +25,7 @@ from feedmill.model.arrow.cells import Cells, Column, FileConventions, blank, fi
 from feedmill.model.arrow.columns import first_uses, locate, pick
 from feedmill.model.arrow.strings import trimmed
 from feedmill.model.entity import KEY, Entity
+from feedmill.model.errors import BadInput
 
 
 class InventoryParams(CommerceParams):
@@ -79,11 +81,12 @@ class InventoryImport(ImportFeed):
     def checked(self, run: Import, source: Source, mapped: MappingResult, params: ImportParams) -> Planner:
         """Only a file with errors can lack a SKU or location, so an ordinary one pays for no search."""
         planner = super().checked(run, source, mapped, params)
-        if params.mode in ("update", "delete") or not planner.problems.table().num_rows:
-            return planner
-        completed = self._completed(mapped, self.start_mapping(run, source))
-        grown = len(completed.drafts) > len(mapped.drafts)
-        return super().checked(run, source, completed, params) if grown else planner
+        if params.mode not in ("update", "delete") and planner.problems.table().num_rows:
+            completed = self._completed(mapped, self.start_mapping(run, source))
+            if len(completed.drafts) > len(mapped.drafts):
+                planner = super().checked(run, source, completed, params)
+        _refuse_mistyped_locations(planner)
+        return planner
 
     def _completed(self, mapped: MappingResult, file: MappedFile) -> MappingResult:
         """Create the SKUs that are in the catalog, and the job's location, if rows refer to them."""
@@ -132,3 +135,40 @@ class InventoryImport(ImportFeed):
             return None
         origin = np.concatenate([origin for origin, _ in referring])[missing]
         return Draft(entity, origin, {key: Cells(named.filter(missing))}, FileConventions(), owner=name)
+
+
+def _refuse_mistyped_locations(planner: Planner) -> None:
+    """A location that is created in passing must not be a misspelt one, whose stock would count twice."""
+    records = planner.records.get("locations")
+    if records is None or not (new := records.kept & records.implied & ~records.exists).any():
+        return
+    stored = planner.store.find(records.entity, [])[KEY].to_pylist()
+    for code in records.key.filter(new).to_pylist():
+        if meant := next((each for each in stored if _is_typo(code, each)), None):
+            raise BadInput(
+                f"locationCode: The location '{code}' does not exist, but '{meant}' does. Write that, "
+                f"or first add '{code}' in a locations sheet if it is another place"
+            )
+
+
+def _is_typo(code: str, known: str) -> bool:
+    """Numbers and short words tell places apart, as in W1 and W2, or SHOP-DE and SHOP-DK."""
+    if re.findall(r"\d+", code) != re.findall(r"\d+", known):
+        return False
+    if fold(code) == fold(known):
+        return True
+    words, others = (re.findall(r"[^\W\d_]+", each.casefold()) for each in (code, known))
+    differing = [pair for pair in zip(words, others, strict=False) if pair[0] != pair[1]]
+    return len(words) == len(others) and len(differing) == 1 and _is_slip(*differing[0])
+
+
+def _is_slip(word: str, other: str) -> bool:
+    """Two letters swapped, or one wrong, added or missing, but not at either end, as in STOREA and STOREB."""
+    length = max(len(word), len(other))
+    start, end = (
+        next(at for at in range(length) if word[::step][at : at + 1] != other[::step][at : at + 1])
+        for step in (1, -1)
+    )
+    swapped = start + end == length - 2 and sorted(word) == sorted(other)
+    one_letter = start > 0 and end > 0 and start + end >= length - 1 and abs(len(word) - len(other)) <= 1
+    return length >= 4 and (swapped or one_letter)
