@@ -179,3 +179,15 @@ def test_moved_stock_is_in_the_feed_and_is_rolled_back_with_its_movements(api, i
     # The count that it was added to is back, so an older movement can be undone again.
     assert importer.undo(earlier).result["conflicts"] == 0
     assert reader.news()[-1] == "update S1 11>10"
+
+
+def test_a_rollback_that_deletes_much_waits_for_approval(importer, roll_back):
+    start = now()
+    importer.send(CATALOG, products("a", 12))
+    to = now()
+    importer.send(CATALOG, products("b", 15))
+    assert roll_back(to).status == "COMPLETED"
+    held = roll_back(start)
+    assert (held.status, [hold["reason"] for hold in held.holds]) == ("AWAITING_APPROVAL", ["deletes"])
+    assert len(importer.catalog.stored("products")) == 12
+    assert (importer.approve(held).status, importer.catalog.everything()) == ("COMPLETED", {})

@@ -302,11 +302,12 @@ class StockUndo(Workload):
 
 
 class StockRollback(StockUndo):
-    """To the moment before the import."""
+    """To the moment before the import. It empties the inventory, which its job must allow."""
 
     batch = "inventory-rollback"
 
     def start(self, **parameters):
+        parameters["jobParams"] = parameters.get("jobParams", {}) | {"holdDeletePercent": 100}
         to = self.done.before.isoformat()
         self.path = _roll_back(self.merchant, self.batch, parameters, to=to, store="inventory")
 

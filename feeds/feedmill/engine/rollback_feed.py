@@ -8,6 +8,7 @@ from pydantic import AfterValidator, AwareDatetime, Field
 
 from feedmill.engine.feed import Work
 from feedmill.engine.fileless import FilelessParams
+from feedmill.engine.holds.limits import add_holds, measure_changes
 from feedmill.engine.importing import Import, ImportFeed
 from feedmill.engine.partitions.joining import with_steps
 from feedmill.engine.replan.rollback import plan_rollback
@@ -27,12 +28,17 @@ class RollbackParams(FilelessParams):
 
 @dataclass(frozen=True, kw_only=True)
 class RollbackFeed(ImportFeed):
-    """Like an undo, it meets no hold limits. It waits for approval only if `approval` asks for that."""
+    """Of the hold limits it meets only that on deletes, since a mistyped time can empty a store."""
 
     direction: ClassVar[Any] = "rollback"
 
     def plan(self, run: Import) -> Work:
         params = cast(RollbackParams, run.params)
         plan, planner = plan_rollback(run, params.to, self.schema)
-        plan.holds = params.holds
+        # With `never`, only deletes are measured. A ledger's entries are reversed, and not lost.
+        deletes = measure_changes(planner, params.model_copy(update={"approval": "never"}))
+        losses = [each for each in deletes if not self.schema[each.limit.entity].append_only]
+        add_holds(plan, losses, run, self.schema)
+        # Taking back what was created does not count against the files of the coming week.
+        plan.shrinkage = {}
         return self.finish(run, with_steps(plan, planner, shown=params.dry_run or bool(plan.holds)))

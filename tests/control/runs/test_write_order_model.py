@@ -350,7 +350,7 @@ def test_runs_at_once_leave_what_one_at_a_time_would(importer, rig, tenant, seed
     # The second rollback goes forward again, by taking back the first as well.
     for moment, exports in moments:
         for job, rows in exports.items():
-            run = importer.send(job, to=moment.isoformat())
+            run = importer.send(job, to=moment.isoformat(), holdDeletePercent=100)
             assert (run.status, run.result["conflicts"]) == ("COMPLETED", 0)
             assert exported(tenant, EXPORTS[job]) == rows
     mirror.follow()
