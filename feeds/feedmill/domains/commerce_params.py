@@ -10,6 +10,7 @@ from feedmill.engine.params import ImportParams, Names, Percent, SyncScope, read
 CatalogId = Annotated[
     str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$", description="The catalog within the tenant.")
 ]
+HOLD_PRICE_PERCENT = 20
 
 
 class CommerceSyncScope(SyncScope):
@@ -35,7 +36,8 @@ class CommerceParams(ImportParams):
         default=20, description="Of the same, made negative or 500 times as large."
     )
     hold_price_percent: Percent = Field(
-        default=20, description="Of the file's prices in one list and currency, moved by `holdPriceFactor`."
+        default=HOLD_PRICE_PERCENT,
+        description="Of the file's prices in one list and currency, moved by `holdPriceFactor`.",
     )
     hold_price_factor: float = Field(
         default=3, gt=1, le=1e9, description="The move, either way, that counts towards `holdPricePercent`."

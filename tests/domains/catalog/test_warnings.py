@@ -17,3 +17,19 @@ def test_shared_gtins_and_odd_prices_are_named(shop):
     above = "A sale is above its base price (1): S1, EUR, 1, 2090-01-01T00:00:00Z: "
     assert warnings(price + "8") == [above + "9 is above 8"]
     assert warnings(sale + "11") == [above + "11 is above 8"]
+
+
+def test_prices_that_go_to_zero_or_move_a_hundredfold_are_named(shop):
+    def warnings(*rows):
+        text = "\n".join(["skuId,currency,priceListId,startDate,amount", *rows])
+        return [each.partition(" (")[2] for each in shop.send(text, feed="PRICE_IMPORT")["warnings"]]
+
+    shop.send(sheets={"products": "productId,name\nP,Mug", "skus": "skuId,productId\nA,P\nB,P\nC,P\nD,P"})
+    assert not warnings("A,EUR,,,19.99", "B,EUR,,,20", "C,EUR,,,20", "D,EUR,,,0")
+    assert warnings("A,EUR,,,1999", "B,EUR,,,0", "C,EUR,,,10", "D,EUR,,,5") == [
+        "2): A, EUR, 1: 19.99 → 1999; B, EUR, 1: 20 → 0"
+    ]
+    assert warnings("C,EUR,,2090-01-01,0.1", "D,EUR,,2090-01-01,2.5") == [
+        "1): C, EUR, 1, 2090-01-01T00:00:00Z: 10 → 0.1"
+    ]
+    assert warnings("C,EUR,B2B,,0", "D,EUR,B2B,,4") == ["1): C, EUR, B2B, 1: (none) → 0"]

@@ -50,6 +50,19 @@ def test_a_price_is_held_from_a_move_of_the_factor(priced):
     assert reasons(priced, table(BASES, "S{0},EUR,,0", count=9)) == []
 
 
+def test_prices_at_zero_or_a_hundredfold_are_held_whatever_their_share(priced):
+    def text(amount, count):
+        return table(BASES, "S{0},EUR,,20").replace(",20", f",{amount}", count)
+
+    for amount, expected in (("0", 1), ("2000", 1), ("0.2", 1), ("1999", 0), ("10", 0)):
+        assert reasons(priced, text(amount, 4), holdMinimum=4) == ["prices"] * expected, amount
+    [hold] = held(priced, text(0, 4), holdMinimum=4)
+    assert hold["message"].endswith("4 of 40 SKUs in the file by a factor of 100 or more, or to zero (EUR)")
+    assert reasons(priced, text(0, 3), holdMinimum=4) == []
+    assert reasons(priced, text(0, 4), holdMinimum=4, holdPricePercent=30) == []
+    assert reasons(priced, text(2000, 4), holdMinimum=4, holdPriceFactor=500) == []
+
+
 def test_each_price_list_and_currency_is_judged_by_itself(priced):
     others = [f"S{{0}},EUR,{name},20" for name in ("", "A", "B", "C")]
     for row, place in (("S{0},EUR,D,0", "(EUR in price list 'D')"), ("S{0},GBP,,0", "(GBP)")):

@@ -215,7 +215,8 @@ def _judge(measure: Measure, run: Import, schema: Schema, affected: Counts, earl
     named = [part for part in over if part != WHOLE] if limit.place else []
     worst = max(named, key=affected.__getitem__, default=WHOLE if WHOLE in over else over[0])
     message = f"The run would {limit.change.format(f'{affected[worst]:,} of {size[worst]:,}')}"
-    message += f"{limit.place.format(worst) if named else ''}, which is more than {limit.percent:g}%"
+    message += limit.place.format(worst) if named else ""
+    message += f", which is more than {limit.percent:g}%" if limit.percent else ""
     if len(named) > 1:
         message += f". The same goes for {len(named) - 1:,} more"
     examples = measure.first_examples(worst if named else None)

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from feedmill.domains.catalog.rules.price_sync import is_dated, is_tier
 from feedmill.domains.catalog.rules.prices import NEVER
-from feedmill.domains.commerce_params import CommerceParams
+from feedmill.domains.commerce_params import HOLD_PRICE_PERCENT, CommerceParams
 from feedmill.engine.holds.limits import Deletes, floats, growing_counts, show_changes
 from feedmill.engine.params import ImportParams
 from feedmill.engine.validate.measures import Counts, Limit, Measure, count_parts
@@ -23,6 +23,9 @@ from feedmill.model.entity import KEY, SEPARATOR, join_key
 
 FIELDS = ["amount", "endDate"]
 IN_LIST = " in price list '"
+# No sale moves a price this far. Cents that are taken for whole units do.
+ABSURD_FACTOR = 100
+ABSURD_MOVES = "A price goes to zero, or moves a hundredfold or more"
 
 
 class Timeline:
@@ -71,25 +74,28 @@ class PriceSwings(Rule):
             suspects |= records.kept & price_swings(records.before("amount"), records.after("amount"), factor)
         if np.count_nonzero(suspects) < limits.hold_minimum and not planner.store.key_range:
             return
+        factors = {self._limit(factor, limits.hold_price_percent): factor}
+        if absurd := absurd_factor(factor, limits.hold_price_percent):
+            factors[self._limit(absurd, 0)] = absurd
+        found, sizes = self._swung(factors, records, suspects, planner), Counts()
+        if found[0].affected or planner.store.key_range:
+            listed = select(given, np.flatnonzero(~records.bad & (records.exists | special)))
+            sizes = count_parts(_list_names(listed).filter(first_uses(_sku_in_list(listed))))
+        yield from (each.model_copy(update={"sizes": sizes}) for each in found)
+
+    def _limit(self, factor: float, percent: float) -> Limit:
         change = (
             f"raise or cut the price of {{}} SKUs in the file by a factor of {factor:g} or more, or to zero"
         )
-        limit = Limit("prices", self.entity, change, limits.hold_price_percent, " ({})")
-        found = (
-            self._swung(limit, records, suspects, planner, factor) if suspects.any() else Measure(limit=limit)
-        )
-        if found.affected or planner.store.key_range:
-            listed = select(given, np.flatnonzero(~records.bad & (records.exists | special)))
-            found.sizes = count_parts(_list_names(listed).filter(first_uses(_sku_in_list(listed))))
-        yield found
+        return Limit("prices", self.entity, change, percent, " ({})")
 
     def _swung(
-        self, limit: Limit, records: Records, suspects: Mask, planner: Planner, factor: float
-    ) -> Measure:
+        self, factors: dict[Limit, float], records: Records, suspects: Mask, planner: Planner
+    ) -> list[Measure]:
         skus = records.given["skuId"].filter(suspects)
-        stored = records.store.find(records.entity, FIELDS, "skuId", skus)
+        stored = records.store.find(records.entity, FIELDS, "skuId", skus) if len(skus) else {KEY: skus}
         if not len(stored[KEY]):
-            return Measure(limit=limit)
+            return [Measure(limit=limit) for limit in factors]
         before, after = Timeline(stored), Timeline(planner.view(self.entity, FIELDS, "skuId", skus))
         now, suspected = _now(), series_and_start(records.key.filter(suspects))[0]
         series, times = _moments(pc.unique(suspected), now, before, after)
@@ -99,19 +105,21 @@ class PriceSwings(Rule):
         def key_parts(at: Positions) -> Columns:
             return records.entity.split(join_key([series.take(at), ""]))
 
-        # A SKU counts once in each list and currency, however many tiers and windows it has there.
-        hits = np.flatnonzero(price_swings(old, new, factor))
-        hits = hits[first_uses(_sku_in_list(key_parts(hits)))]
-        record = locate(series.take(hits), suspected)
-        hits, origin = hits[np.argsort(record)], records.origin[suspects][np.sort(record)]
-
         def examples(at: Positions) -> Column:
-            at = hits[at]
             later = pc.is_in(times.take(at), pa.array([now, NEVER]))
             when = pc.if_else(later, "", join(" from ", times.take(at)))
             return join(show_changes(series.take(at), old.take(at), new.take(at)), when)
 
-        return Measure.of(limit, _list_names(key_parts(hits)), origin, examples)
+        def measure(limit: Limit) -> Measure:
+            if not len(hits := np.flatnonzero(price_swings(old, new, factors[limit]))):
+                return Measure(limit=limit)
+            # A SKU counts once in each list and currency, however many tiers and windows it has there.
+            hits = hits[first_uses(_sku_in_list(key_parts(hits)))]
+            record = locate(series.take(hits), suspected)
+            hits, origin = hits[np.argsort(record)], records.origin[suspects][np.sort(record)]
+            return Measure.of(limit, _list_names(key_parts(hits)), origin, lambda at: examples(hits[at]))
+
+        return list(map(measure, factors))
 
 
 @dataclass(frozen=True)
@@ -170,6 +178,11 @@ def _moments(series: Column, now: str, *timelines: Timeline) -> tuple[Column, Co
             pairs.append((windows["series"].filter(coming), times.filter(coming)))
     pairs.append((series, pa.repeat(NEVER, len(series))))
     return pa.concat_arrays([pair[0] for pair in pairs]), pa.concat_arrays([pair[1] for pair in pairs])
+
+
+def absurd_factor(hold_factor: float, hold_percent: float) -> float | None:
+    """The move that holds a run whatever its share. None for a job that has raised the share it allows."""
+    return max(hold_factor, ABSURD_FACTOR) if hold_percent <= HOLD_PRICE_PERCENT else None
 
 
 def price_swings(before: Column, after: Column, factor: float) -> Mask:

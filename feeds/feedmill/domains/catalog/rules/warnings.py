@@ -7,13 +7,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from feedmill.engine.holds.limits import floats
+from feedmill.domains.catalog.rules.price_holds import ABSURD_FACTOR, ABSURD_MOVES, price_swings
+from feedmill.domains.catalog.rules.price_sync import is_tier
+from feedmill.engine.holds.limits import floats, show_changes
 from feedmill.engine.problems import EXAMPLES, Tally
 from feedmill.engine.validate.planner import Planner
 from feedmill.engine.validate.records import CLEARED, Records
 from feedmill.engine.validate.rule import Rule
 from feedmill.model.arrow.cells import Column, Mask, filled, join, mask
 from feedmill.model.arrow.columns import Columns, first_uses, locate, pick, select, stack
+from feedmill.model.arrow.strings import among
 from feedmill.model.entity import KEY, show_key
 from feedmill.stores.browsing import LOOKUPS
 
@@ -65,7 +68,7 @@ class SharedGtins(Rule):
 
 @dataclass(frozen=True)
 class OddPrices(Rule):
-    """A compare-at price below the price, and a sale above its base price."""
+    """A compare-at price below the price, a sale above its base price, and a move that no sale explains."""
 
     def finish(self, records: Records, planner: Planner) -> None:
         changed = records.kept & records.changed("amount", "compareAtAmount")
@@ -76,23 +79,40 @@ class OddPrices(Rule):
         examples = join(show_key(odd[KEY]), ": ", odd["compareAtAmount"], " is below ", odd["amount"])
         _warn(planner, "A compare-at price is below the price", examples)
         if "amount" in records.given:
-            self._check_sales(records, planner, records.kept & records.changed("amount"))
+            changed = records.kept & records.changed("amount")
+            moves = stack([*self._check_sales(records, planner, changed), *_absurd_moves(records, changed)])
+            moves = select(moves, np.flatnonzero(first_uses(moves[KEY])))
+            _warn(planner, ABSURD_MOVES, show_changes(moves[KEY], moves["base"], moves["amount"]))
 
-    def _check_sales(self, records: Records, planner: Planner, changed: Mask) -> None:
+    def _check_sales(self, records: Records, planner: Planner, changed: Mask) -> list[Columns]:
+        """Returns the sales that are absurdly far below their base price."""
         entity, dated = records.entity, filled(records.given["startDate"])
         sales = _as_planned(records, changed & dated, ["amount", "endDate"])
         sales = stack([sales, *_stored_sales(records, changed & ~dated)])
         over = mask(pc.less_equal(sales["endDate"], f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}"))
         sales = select(sales, np.flatnonzero(~over & first_uses(sales[KEY])))
         if not len(sales[KEY]):
-            return
+            return []
         keys = entity.join(entity.split(sales[KEY]) | {"startDate": pa.nulls(len(sales[KEY]), pa.string())})
         unlisted = keys.filter(locate(keys, records.key.filter(records.kept)) < 0)
         bases = planner.view(self.entity, ["amount"], among=unlisted)
         sales["base"] = pick(bases["amount"], locate(keys, bases[KEY]))
-        odd = select(sales, np.flatnonzero(floats(sales["amount"]) > floats(sales["base"])))
+        odd = select(sales, np.flatnonzero(above := floats(sales["amount"]) > floats(sales["base"])))
         examples = join(show_key(odd[KEY]), ": ", odd["amount"], " is above ", odd["base"])
         _warn(planner, "A sale is above its base price", examples)
+        absurd = ~above & price_swings(sales["base"], sales["amount"], ABSURD_FACTOR)
+        return [select(sales, np.flatnonzero(absurd))]
+
+
+def _absurd_moves(records: Records, changed: Mask) -> list[Columns]:
+    """Those of stored prices, and the new tiers and prices in lists that make something free."""
+    old, new = records.before("amount"), records.after("amount")
+    stored = np.flatnonzero(changed & records.exists)
+    moved = stored[price_swings(old.take(stored), new.take(stored), ABSURD_FACTOR)]
+    free = np.flatnonzero(changed & ~records.exists & among(new, ["0"]))
+    given = select(records.given, free)
+    free = free[is_tier(given) | filled(given["priceListId"])]
+    return [select({KEY: records.key, "base": old, "amount": new}, at) for at in (moved, free)]
 
 
 def _stored_sales(records: Records, bases: Mask) -> list[Columns]:
