@@ -9,6 +9,7 @@ from feedmill.connectors import remote_folders
 from feedmill.control.operations.housekeeping import sweep
 from feedmill.control.runs.commands import start
 from feedmill.control.runs.state.record import HISTORY
+from feedmill.control.storage import now
 from feedmill.domains.catalog.product_view import ProductView
 from feedmill.domains.channels import comparison
 from feedmill.model.errors import BadInput
@@ -204,3 +205,106 @@ def test_a_feed_and_a_stock_import_wait_for_each_other(feed, api, importer, rig)
     publishing = ok(api.post(f"{JOB}/execute"), 202)["runRequestId"]
     assert waits_for((last := count(3)).run_request_id) == publishing
     assert importer.finish(last).status == "COMPLETED"
+
+
+def reasons(run):
+    return [hold["reason"] for hold in run["holds"]]
+
+
+def test_a_run_that_replaces_its_jobs_own_settings_only_makes_a_file(feed, api, importer):
+    assert not importer.inventory.send("skuId,onHand\nS00,1", locationCode="A").errors
+    assert not importer.inventory.send("skuId,onHand\nS00,1", locationCode="B").errors
+    feed.run()
+    more = PARAMETERS["fields"] | {"name": "[name]"}
+    for added in ({"where": '[skuId] <> "S01"'}, {"locationCodes": "A"}, {"fields": more}):
+        assert feed.run(**added)["result"]["published"], added
+
+    own = {"where": '[skuId] <> "S00"', "locationCodes": "A, B"}
+    ok(api.patch(JOB, json={"jobParams": own}))
+    before = feed.served(feed.run())
+    doubled = PARAMETERS["fields"] | {"price": "[price] * 2"}
+    for name, value in (
+        ("where", '[skuId] <> "S01"'),
+        ("where", ""),
+        ("locationCodes", ["A"]),
+        ("fields", {"id": "[skuId]"}),
+        ("fields", doubled),
+    ):
+        run = feed.run(**{name: value})
+        assert (run["status"], run["result"]["published"], feed.served(run)) == ("COMPLETED", False, before)
+        assert f"this run's {name}" in run["result"]["warnings"][0]
+    assert feed.run(**own | {"locationCodes": ["B", "A"]})["result"]["published"]
+    assert feed.served(feed.run(fields=doubled, publish=True))["S01"] == "20"
+
+
+@pytest.mark.parametrize("remedy", ["retry", "undo", "import", "rollback", "approve"])
+def test_half_an_import_is_not_published(feed, importer, remedy):
+    before, moment = feed.served(feed.run()), now()
+    text = "skuId,currency,amount\n" + "".join(f"{id},EUR,11\n" for id in IDS[:6])
+    with importer.interrupted(after=1):
+        half = importer.send("pim-price-import", text)
+    # Neither another job nor a dry run completes it.
+    importer.send("pim-catalog-import", "productId,brand\nS00,Acme")
+    importer.send("pim-price-import", text, dryRun=True)
+    held = feed.run()
+    assert (held["status"], reasons(held), feed.served(held)) == ("AWAITING_APPROVAL", ["unfinished"], before)
+    assert half.run_request_id in held["holds"][0]["examples"][0]
+    assert feed.run(publish=False)["status"] == "COMPLETED"
+    {
+        "retry": lambda: importer.retry(half),
+        "undo": lambda: importer.undo(half),
+        "import": lambda: importer.send("pim-price-import", text),
+        "rollback": lambda: importer.send("pim-catalog-rollback", to=moment.isoformat()),
+        "approve": lambda: feed.act(held, "approve"),
+    }[remedy]()
+    assert [feed.run()["status"] for _ in range(2)] == ["COMPLETED"] * 2
+
+
+def test_a_stock_import_that_awaits_a_retry_holds_a_feed_only_if_it_has_written(feed, importer):
+    text = "skuId,onHand\n" + "".join(f"{id},1\n" for id in IDS[:6])
+    assert importer.send("inventory-import", text.replace(",1", ",x"), locationCode="A").status == "FAILED"
+    assert feed.run()["status"] == "COMPLETED"
+    with importer.interrupted(after=1, how="outage"):
+        assert importer.send("inventory-import", text, locationCode="A").next_retry_at
+    assert reasons(feed.run()) == ["unfinished"]
+
+
+def test_a_feed_in_which_many_items_sell_out_at_once_is_held(feed, api, importer):
+    def count(ids, quantity):
+        rows = "".join(f"{id},{quantity}\n" for id in ids)
+        assert not importer.inventory.send(f"skuId,onHand\n{rows}", locationCode="A").errors
+
+    ok(api.patch(JOB, json={"jobParams": {"fields": PARAMETERS["fields"] | {"sold": "[inStock]"}}}))
+    feed.run()
+    count(IDS[:2], 5)
+    [hold] = feed.run()["holds"]
+    assert (hold["reason"], "18 of 20 published items" in hold["message"]) == ("stock", True)
+    assert feed.run(dryRun=True, holdDeletePercent=90)["holds"] == []
+    count(IDS, 5)
+    assert feed.run()["status"] == "COMPLETED"
+    count(IDS[:9], 0)
+    assert feed.run()["status"] == "COMPLETED"
+
+
+def test_a_few_absurd_prices_hold_a_feed_or_warn(feed):
+    feed.run()
+    feed.reprice(IDS[:2], 0)
+    feed.reprice(IDS[2:3], 1000)
+    assert reasons(feed.run(dryRun=True, holdMinimum=3)) == ["prices"]
+    for raised in ({"holdPricePercent": 30}, {"holdPriceFactor": 500}):
+        assert feed.run(dryRun=True, holdMinimum=3, **raised)["holds"] == []
+    run = feed.run()
+    [warning] = run["result"]["warnings"]
+    assert (run["status"], "(3)" in warning, "S02: 10 → 1000" in warning) == ("COMPLETED", True, True)
+
+
+def test_a_price_list_must_exist_unless_the_feed_has_had_it(feed, api, importer):
+    trade = "skuId,currency,priceListId,amount\nS00,EUR,TRADE,8"
+    feed.change(prices=trade)
+    mistyped = feed.run(priceListId="TRAED")
+    assert (mistyped["status"], "'TRADE'" in mistyped["errorMessage"]) == ("FAILED", True)
+    ok(api.patch(JOB, json={"jobParams": {"priceListId": "TRADE"}}))
+    assert feed.served(feed.run())["S00"] == "8"
+    importer.catalog.send(sheets={"prices": trade}, mode="delete")
+    emptied = feed.run()
+    assert (feed.served(emptied)["S00"], len(emptied["result"]["warnings"])) == ("10", 1)

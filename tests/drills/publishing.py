@@ -83,7 +83,9 @@ class Publication(Workload):
         self.editions = [feed_lines(PRODUCTS, 0), feed_lines(PRODUCTS, 0, "!")]
 
     def start(self, **parameters):
-        self.path = self.job.start(fields=FIELDS | {"name": '[productName] & "!"'}, **parameters)
+        self.path = self.job.start(
+            fields=FIELDS | {"name": '[productName] & "!"'}, publish=True, **parameters
+        )
 
     def outcome(self, run):
         self.job.check(self.editions)

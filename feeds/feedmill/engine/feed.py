@@ -76,6 +76,14 @@ class History:
         """
         return ()
 
+    def half_written(self) -> Iterable["Run[Any]"]:
+        """The runs that wrote part of a plan to this run's stores, and that no later run has made up for."""
+        return ()
+
+    def job_parameters(self) -> dict[str, Any]:
+        """What this run's job sets itself."""
+        return {}
+
 
 @dataclass(frozen=True)
 class Run(Generic[P]):

@@ -5,12 +5,15 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, cast
 
-from feedmill.control.runs.state import journal
+from feedmill.control.definitions.batches import find_jobs
+from feedmill.control.definitions.parameters import dated
+from feedmill.control.runs.state import journal, slices
 from feedmill.control.runs.state.linked_runs import standing_undos
-from feedmill.control.runs.state.record import HISTORY, RunState, find
+from feedmill.control.runs.state.record import ACTIVE, HISTORY, RunState, find
 from feedmill.control.storage import now, order, retention
 from feedmill.engine.feed import History, PastWrite, Run
 from feedmill.engine.importing import ImportFeed
+from feedmill.engine.rollback_feed import RollbackParams
 from feedmill.stores.mongo.connection import Document
 
 # A completed run counts even if it changed nothing, since it confirmed its records' values.
@@ -87,6 +90,37 @@ class StoreHistory(History):
         undone = standing_undos(others)
         standing = (other for other in others if other.run_request_id not in undone)
         return ((other.run, "deletes" in other.approved_holds) for other in standing)
+
+    def half_written(self) -> Iterator[Run[Any]]:
+        state = self.state
+        unfinished = [*ACTIVE, "AWAITING_APPROVAL", "FAILED", "STOPPED"]
+        where: Document = {"instanceId": state.instance_id, "status": {"$in": unfinished}}
+        where |= {"store": {"$in": state.stores}, "dryRun": False, "totalChunks": {"$gt": 0}}
+        for other in map(RunState.model_validate, HISTORY().find(where)):
+            if isinstance(other.feed, ImportFeed) and not _made_up_for(other):
+                states = {part.state for part in slices.parts_of(slices.every(other.run_request_id))}
+                if states & {"started", "done"} and (states != {"done"} or other.rechecking):
+                    yield other.run
+
+    def job_parameters(self) -> dict[str, Any]:
+        state = self.state
+        jobs = find_jobs(state.model_dump(include={"instance_id", "batch_id", "job_id"}))
+        return dict(dated(jobs[0].job_params, state.logical_date or state.start_time)) if jobs else {}
+
+
+def _made_up_for(half: RunState) -> bool:
+    """Whether its undo, a later import of its job, or a rollback to a time before it has completed."""
+    since = {"$gt": half.start_time}
+    later: Document = {"store": half.store, "startTime": since, "endTime": since}
+    later |= {"status": "COMPLETED", "planned": True, "dryRun": False}
+    undoing = {"$in": [None, half.run_request_id, half.undo_of]}
+    if HISTORY().find_one(
+        later | {"batchId": half.batch_id, "jobId": half.job_id, "undoOf": undoing}, ["_id"]
+    ):
+        return True
+    rollbacks = HISTORY().find(later | {"jobConfig.to": {"$ne": None}, "undoOf": None})
+    asked = (RunState.model_validate(each).run.params for each in rollbacks)
+    return any(isinstance(each, RollbackParams) and each.to <= half.start_time for each in asked)
 
 
 def _active_since(moment: datetime | None) -> Document:

@@ -109,6 +109,8 @@ GOOGLE = Channel(
     empty_columns=False,
     list_separator=",",
     rss=True,
+    launched_only=True,
+    stock_fields=("availability",),
 )
 META = Channel(
     name="meta",
@@ -129,4 +131,6 @@ META = Channel(
     empty_columns=False,
     list_separator=",",
     rss=True,
+    launched_only=True,
+    stock_fields=("availability",),
 )

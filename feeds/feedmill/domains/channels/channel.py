@@ -12,8 +12,8 @@ from feedmill.model.entity import KEY
 Format = Literal["csv", "tsv", "xml", "jsonl", "xlsx"]
 # Beside its output columns, a row has a unique KEY and these, which are not written to the file.
 # No output column can have a tab in its name.
-SKU, PRODUCT, PAID = "\tskuId", "\tproductId", "\tpaid"
-HIDDEN = (KEY, SKU, PRODUCT, PAID)
+SKU, PRODUCT, PAID, STOCK = "\tskuId", "\tproductId", "\tpaid", "\tstock"
+HIDDEN = (KEY, SKU, PRODUCT, PAID, STOCK)
 
 
 @dataclass(frozen=True)
@@ -61,6 +61,8 @@ class Channel:
     # With `unless named`, a job gets the other items too if one of its formulas names [status].
     # With `within active products`, a product that has no active item is listed whole.
     active_only: Literal["always", "unless named", "within active products", "never"] = "always"
+    # Whether an item waits for its launch date, unless one of the job's formulas names [launchDate].
+    launched_only: bool = False
     # Whether one bad item leaves out its whole product, as a shop may delete variants that a file lacks.
     whole_products: bool = False
     # Further rules, about the items and their values, field by field.
@@ -82,3 +84,5 @@ class Channel:
     rss: bool = False
     # The first of these output columns that is filled is the price that the hold on prices watches.
     price_fields: Sequence[str] = ("sale_price", "price")
+    # The same for the hold on stock: an availability, or a quantity.
+    stock_fields: Sequence[str] = ()

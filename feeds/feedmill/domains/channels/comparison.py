@@ -13,17 +13,23 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from feedmill.domains.catalog.rules.price_holds import price_swings
+from feedmill.domains.catalog.rules.price_holds import (
+    ABSURD_FACTOR,
+    ABSURD_MOVES,
+    absurd_factor,
+    price_swings,
+)
 from feedmill.domains.channels.batch_file import append, batches, new_file, stored_batches
-from feedmill.domains.channels.channel import HIDDEN, PAID, SKU
+from feedmill.domains.channels.channel import HIDDEN, PAID, SKU, STOCK
 from feedmill.domains.channels.items import rows_where
 from feedmill.domains.channels.params import ChannelParams
 from feedmill.domains.channels.publications import Edition
 from feedmill.engine.feed import Hold
 from feedmill.engine.holds.limits import show_changes
 from feedmill.engine.problems import EXAMPLES
-from feedmill.model.arrow.cells import Column, blank, filled
+from feedmill.model.arrow.cells import Column, Mask, blank, filled
 from feedmill.model.arrow.columns import Columns, differ, locate, select, stack
+from feedmill.model.arrow.strings import matching
 from feedmill.model.entity import KEY, show_key
 from feedmill.stores.files import files
 
@@ -31,6 +37,8 @@ PARTITION_BYTES = 4 * 2**20
 # In the files of changes, a column's earlier value has this before its name.
 BEFORE = "\tbefore "
 ACTIONS = ("delete", "update", "create")
+# An availability, a truth or a quantity that says so.
+SOLD_OUT = r"^(out.of.stock$|false$|0$|-)"
 
 
 @dataclass
@@ -47,8 +55,8 @@ class Tally:
 
     def holds(self, reason: str, change: str, percent: float, minimum: int) -> Iterator[Hold]:
         if self.count >= minimum and self.count * 100 > percent * self.of:
-            share = f"{self.count:,} of {self.of:,}"
-            message = f"The run would {change.format(share)}, which is more than {percent:g}%"
+            message = f"The run would {change.format(f'{self.count:,} of {self.of:,}')}"
+            message += f", which is more than {percent:g}%" if percent else ""
             yield Hold(reason=reason, entity="items", message=message, examples=self.examples)
 
 
@@ -58,15 +66,19 @@ def changes_key(folder: str, action: str) -> str:
 
 def compare(
     old: Edition | None, new: Edition, folder: str, params: ChannelParams
-) -> tuple[dict[str, int], list[Hold]]:
-    """Saves the changed rows in the folder. Returns their number by action, and the holds."""
+) -> tuple[dict[str, int], list[Hold], list[str]]:
+    """Saves the changed rows in the folder. Returns their number by action, the holds, and warnings."""
     counts = dict.fromkeys(ACTIONS, 0)
     if not old:
         files().copy(new.rows_key, changes_key(folder, "create"))
-        return counts | {"create": new.rows}, []
+        return counts | {"create": new.rows}, [], []
     if old.sha256 == new.sha256:
-        return counts, []
-    removed, swung, factor = Tally(), Tally(), params.hold_price_factor
+        return counts, [], []
+    removed, sold_out, swung, absurd = Tally(), Tally(), Tally(), Tally()
+    factor, extreme = (
+        params.hold_price_factor,
+        absurd_factor(params.hold_price_factor, params.hold_price_percent),
+    )
     with ExitStack() as closing:
         saved = {action: closing.enter_context(new_file(changes_key(folder, action))) for action in ACTIONS}
         for before, after in _partitions(old, new):
@@ -86,14 +98,28 @@ def compare(
             # A row that is no item, such as that of a further image, has no SKU.
             items = filled(before[SKU])
             removed.add(show_key(before[KEY].filter(gone & items)), int(items.sum()))
+            sold_out.add(show_key(kept[KEY].filter(_sells_out(was[STOCK], kept[STOCK]))), int(items.sum()))
             swings = np.flatnonzero(price_swings(was[PAID], kept[PAID], factor))
-            moves = show_changes(*(each.take(swings) for each in (kept[KEY], was[PAID], kept[PAID])))
-            swung.add(moves, int(filled(was[PAID]).sum()))
-    move = f"raise or cut the price of {{}} published items by a factor of {factor:g} or more, or to zero"
-    return counts, [
-        *removed.holds("items", "remove {} published items", params.hold_delete_percent, 1),
-        *swung.holds("prices", move, params.hold_price_percent, params.hold_minimum),
+            keys, paid, to_pay = (each.take(swings) for each in (kept[KEY], was[PAID], kept[PAID]))
+            swung.add(moves := show_changes(keys, paid, to_pay), priced := int(filled(was[PAID]).sum()))
+            absurd.add(moves.filter(price_swings(paid, to_pay, extreme or ABSURD_FACTOR)), priced)
+    move = "raise or cut the price of {{}} published items by a factor of {:g} or more, or to zero"
+    percent, minimum = params.hold_delete_percent, params.hold_minimum
+    prices = [*swung.holds("prices", move.format(factor), params.hold_price_percent, minimum)]
+    if extreme and not prices:
+        prices += absurd.holds("prices", move.format(extreme), 0, minimum)
+    holds = [
+        *removed.holds("items", "remove {} published items", percent, 1),
+        *sold_out.holds("stock", "turn {} published items from in stock to out of stock", percent, minimum),
+        *prices,
     ]
+    warnings = [f"{ABSURD_MOVES} ({absurd.count:,}): {'; '.join(absurd.examples)}"] if absurd.count else []
+    return counts, holds, warnings
+
+
+def _sells_out(before: Column, after: Column) -> Mask:
+    gone = matching(after, SOLD_OUT, differ(before, after) & filled(before))
+    return gone & ~matching(before, SOLD_OUT, gone)
 
 
 def _as_before(rows: Columns) -> Columns:

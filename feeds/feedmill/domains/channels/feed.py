@@ -11,12 +11,13 @@ from feedmill.domains.catalog.entities import PIM
 from feedmill.domains.channels import publications, views
 from feedmill.domains.channels.comparison import changes_key, compare
 from feedmill.domains.channels.items import COLUMNS
-from feedmill.domains.channels.params import ChannelParams
+from feedmill.domains.channels.params import SELECTION, ChannelParams
 from feedmill.domains.channels.plan import ChannelPlan, ChannelRun, error_file_key, make_file, problems_key
 from feedmill.domains.channels.publications import Edition, Publication
 from feedmill.domains.channels.registry import CHANNELS
 from feedmill.domains.inventory.entities import INVENTORY
-from feedmill.engine.feed import Feed, Hold, Page, Report, Slice, Work
+from feedmill.engine.feed import Feed, Hold, Page, Report, Run, Slice, Work
+from feedmill.engine.problems import EXAMPLES
 from feedmill.engine.result import RunResult
 from feedmill.model.errors import Conflict
 from feedmill.stores.files import files
@@ -47,6 +48,23 @@ def _published(run: ChannelRun) -> Publication | None:
     return publications.find(publications.feed_id(run.tenant, *run.job)) if run.job else None
 
 
+def _why_another_feed(run: ChannelRun, published: Edition) -> str | None:
+    """Neither a Meta file nor a trial may appear where Google fetches, just because one run asked for it."""
+    for name, value in published.identity.items():
+        if name in run.overridden and value != run.params.identity[name]:
+            return f"this run's {name} is not that of the job's feed. Change the job, or make another"
+    may_differ = "publish" not in run.overridden and run.overridden.intersection(SELECTION)
+    if may_differ and (names := run.params.departures_from(run.history.job_parameters())):
+        return f"this run's {names[0]} is not the job's own. Change the job, or give the run publish=true"
+    return None
+
+
+def _half_written_hold(runs: Sequence[Run[Any]]) -> Hold:
+    message = "An import has written only a part of its changes. Retry or undo it, and run this job again"
+    examples = [f"Run {each.id} of {'/'.join(each.job or ())}" for each in runs[:EXAMPLES]]
+    return Hold(reason="unfinished", message=message, examples=examples)
+
+
 @dataclass(frozen=True, kw_only=True)
 class ChannelFeed(Feed[ChannelParams]):
     direction: ClassVar[Literal["export"]] = "export"
@@ -63,24 +81,23 @@ class ChannelFeed(Feed[ChannelParams]):
     def plan(self, run: ChannelRun) -> Work:
         params = run.params
         published = _published(run) if params.publish else None
+        unfinished = {other.id: other for other in run.history.half_written()}
         plan = make_file(run, published.current if published else None)
+        plan.edition.unfinished_runs = list(unfinished)
         plan.publishes = params.publish and bool(run.job)
-        # A Meta file must not appear where Google fetches, just because one run asked for it.
-        identity = published.current.identity if published else {}
-        if other := [
-            name for name in identity if name in run.overridden and identity[name] != params.identity[name]
-        ]:
+        if other := published and _why_another_feed(run, published.current):
             plan.publishes, published = False, None
-            plan.warnings.append(
-                f"The file was not published, because this run's {other[0]} is not that of the job's feed. "
-                "Change the job, or make another"
-            )
+            plan.warnings.append(f"The file was not published, because {other}")
         # Nor does a one-off file, which no hold has checked, go where the job delivers its own.
         if other or (not params.publish and "publish" in run.overridden):
             plan.delivers = "deliverTo" in run.overridden
-        plan.changes, holds = compare(
-            published.current if published else None, plan.edition, run.key(), params
-        )
+        current = published.current if published else None
+        plan.changes, holds, warnings = compare(current, plan.edition, run.key(), params)
+        plan.warnings += warnings
+        # Once such a file has been let through, holding the next one protects nothing.
+        accepted = current.unfinished_runs if current else []
+        if plan.delivers and (halves := [each for id, each in unfinished.items() if id not in accepted]):
+            holds.append(_half_written_hold(halves))
         plan.holds = [] if params.approval == "never" else holds + params.holds
         return self._save(run, plan)
 
@@ -127,7 +144,7 @@ class ChannelFeed(Feed[ChannelParams]):
             )
         edition = _taken_over(run, published.previous)
         edition.as_of = datetime.now(UTC)
-        changes, _ = compare(published.current, edition, run.key(), run.params)
+        changes, *_ = compare(published.current, edition, run.key(), run.params)
         return self._save(run, ChannelPlan(edition=edition, changes=changes))
 
     def apply(self, run: ChannelRun, part: Slice, failed: Sequence[Slice]) -> dict[str, int]:

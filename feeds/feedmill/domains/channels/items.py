@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
 from functools import cached_property
 from typing import Any
 
@@ -13,6 +14,7 @@ from pydantic import Field
 from feedmill.domains.catalog.entities import AMOUNT, CATEGORIES, PRODUCT_ATTRIBUTES, PRODUCTS, SKUS
 from feedmill.domains.catalog.product_view import ProductBatch, ProductView
 from feedmill.domains.catalog.shops.kept_columns import FIELD
+from feedmill.domains.channels.sellable_stock import SellableStock
 from feedmill.domains.channels.shop_stock import last_quantity, uncounted_in_stock
 from feedmill.domains.commerce_params import CatalogId
 from feedmill.domains.inventory.entities import LOCATIONS, POSITIONS
@@ -61,7 +63,9 @@ class ItemParams(Params):
         default=None, description="A SKU with no price in this list has that of the default list."
     )
     locale: Locale | None = Field(default=None, description="The language of the texts, such as fr-FR.")
-    location_codes: Names | None = Field(default=None, description="Whose stock counts. By default, all.")
+    location_codes: Names | None = Field(
+        default=None, description="Whose stock counts. By default, all but those closed to the channel."
+    )
 
 
 def column_name(written: str) -> str:
@@ -82,11 +86,15 @@ def column_type(name: str) -> FieldType:
 class ItemReader:
     """Reads a catalog's items, a batch of products at a time."""
 
-    def __init__(self, view: ProductView, params: ItemParams) -> None:
+    def __init__(self, view: ProductView, params: ItemParams, channel: str) -> None:
         self.view, self.params = view, params
+        self.today = datetime.now(UTC).date().isoformat()
+        self.sellable = SellableStock(view.inventory, channel, self.today, bool(params.location_codes))
         # If the parameters name none, the first one that is read.
         self.currency = params.currency
         self.found_price_list = False
+        # All that have a price, if the parameters name one.
+        self.price_lists: set[str] = set()
         self._found_stock = False
         # What a channel has to tell of the items that it lists.
         self.warnings: set[str] = set()
@@ -97,7 +105,9 @@ class ItemReader:
         self._check_locations()
         for batch in self.view.batches():
             self._found_stock |= len(batch.stock[KEY]) > 0
-            columns = ItemColumns(self, batch)
+            if self.params.price_list_id:
+                self.price_lists.update(batch.prices["priceListId"].unique().drop_null().to_pylist())
+            columns = ItemColumns(self, replace(batch, stock=self.sellable.of(batch.stock)))
             yield Items(columns, np.arange(len(columns.skus[KEY])))
 
     def _check_locations(self) -> None:

@@ -8,12 +8,14 @@ from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, fie
 from feedmill.domains.channels.channel import Channel, Format
 from feedmill.domains.channels.items import ItemParams, column_name
 from feedmill.domains.channels.registry import CHANNELS
+from feedmill.domains.commerce_params import HOLD_PRICE_PERCENT
 from feedmill.engine.params import AnyCase, ApprovalParams, Percent
 from feedmill.formulas import Formula
 from feedmill.model.entity import KEY
 
 # The parameters that make it another feed, and not just another selection or wording of the same one.
 IDENTITY = ("channel", "format", "gzip", "catalogId", "currency", "priceListId", "locale")
+SELECTION = ("where", "locationCodes", "fields")
 
 
 def _known_channel(name: str) -> str:
@@ -58,14 +60,18 @@ class ChannelParams(ItemParams, ApprovalParams):
         default=True, description="False only makes a file: the job's feed is neither compared nor replaced."
     )
     dry_run: bool = Field(default=False, description="Make and compare the file, but do not publish it.")
-    hold_delete_percent: Percent = Field(default=20, description="Of the published items, removed.")
+    hold_delete_percent: Percent = Field(
+        default=20, description="Of the published items, removed or sold out."
+    )
     hold_price_percent: Percent = Field(
-        default=20, description="Of the published prices, moved by `holdPriceFactor`."
+        default=HOLD_PRICE_PERCENT, description="Of the published prices, moved by `holdPriceFactor`."
     )
     hold_price_factor: float = Field(
         default=3, gt=1, le=1e9, description="The move, either way, that counts towards `holdPricePercent`."
     )
-    hold_minimum: int = Field(default=10, ge=1, description="Fewer price moves than this never hold a run.")
+    hold_minimum: int = Field(
+        default=10, ge=1, description="Fewer price moves or sold-out items than this never hold a run."
+    )
 
     @field_validator("format")
     @classmethod
@@ -118,3 +124,14 @@ class ChannelParams(ItemParams, ApprovalParams):
     def identity(self) -> dict[str, Any]:
         values = self.model_dump(by_alias=True) | {"format": self.file_format}
         return {name: values[name] for name in IDENTITY}
+
+    def departures_from(self, job: dict[str, Any]) -> list[str]:
+        """Which of the filter, locations and formulas that a job sets are not these. Adding is no change."""
+        own = {name: job[name] for name in SELECTION if job.get(name)}
+        usual = ChannelParams.model_validate(self.identity | {"fields": self.fields} | own)
+        same = {
+            "where": usual.where == self.where,
+            "locationCodes": set(usual.location_codes or ()) == set(self.location_codes or ()),
+            "fields": all(self.fields.get(name) == formula for name, formula in usual.fields.items()),
+        }
+        return [name for name in own if not same[name]]

@@ -20,6 +20,7 @@ from feedmill.engine.mapping.headers import fold, nearest
 from feedmill.formats.csv.writer import csv_bytes
 from feedmill.formats.output import Heading, OutputTable
 from feedmill.model.entity import KEY
+from feedmill.model.errors import BadInput
 from feedmill.stores.files import files
 
 ChannelRun = Run[ChannelParams]
@@ -70,7 +71,7 @@ def error_file_key(run: ChannelRun) -> str:
 def make_file(run: ChannelRun, published: Edition | None = None) -> ChannelPlan:
     """Read the catalog once into a file of rows, and write the channel's file from that."""
     params, started = run.params, datetime.now(UTC)
-    reader = ItemReader(RecordBrowser(run.tenant, params.catalog_id).view, params)
+    reader = ItemReader(RecordBrowser(run.tenant, params.catalog_id).view, params, params.channel)
     builder, channel = RowBuilder(params), params.declaration
     # For each column in the order of first use, whether any row fills it.
     used = {name: bool(each.if_blank) for name, each in builder.fields.items()}
@@ -92,6 +93,8 @@ def make_file(run: ChannelRun, published: Edition | None = None) -> ChannelPlan:
             for each in grouped.aggregate([("message", "first"), ("skuId", "count")]).to_pylist():
                 first = Cause(column=each["column"], advice=each["cause"], example=each["message_first"])
                 causes.setdefault((first.column, first.advice), first).count += each["skuId_count"]
+    if builder.written:
+        _check_price_list(reader, published)
     names = [name for name in used if channel.empty_columns or used[name]] or list(used)
     headings = list(map(builder.heading, channel.order(names)))
     stem = f"{run.prefix or run.key()}/{channel.name}"
@@ -113,11 +116,19 @@ def make_file(run: ChannelRun, published: Edition | None = None) -> ChannelPlan:
     return ChannelPlan(
         edition=edition,
         left_out=builder.left_out,
-        inactive=builder.inactive,
+        inactive=builder.inactive + builder.unlaunched,
         filtered=builder.filtered,
         causes=sorted(causes.values(), key=lambda cause: -cause.count),
         warnings=list(_warnings(reader, builder)),
     )
+
+
+def _check_price_list(reader: ItemReader, published: Edition | None) -> None:
+    """A mistyped id would publish the default prices. A list that was emptied must not keep its own up."""
+    wanted, known = reader.params.price_list_id, reader.price_lists
+    if wanted and wanted not in known and not (published and published.identity["priceListId"] == wanted):
+        advice = nearest(wanted, known) or ". Import its prices first, or leave this out"
+        raise BadInput(f"priceListId: There is no price list '{wanted}'{advice}")
 
 
 def _write_error_file(run: ChannelRun) -> None:
@@ -131,6 +142,7 @@ def _warnings(reader: ItemReader, builder: RowBuilder) -> Iterator[str]:
     params = reader.params
     if not builder.written:
         reasons = {"left out": builder.left_out, "not ACTIVE": builder.inactive, "filtered": builder.filtered}
+        reasons["before their launchDate"] = builder.unlaunched
         why = ", ".join(f"{count:,} {reason}" for reason, count in reasons.items() if count)
         yield f"The file has no items: {why or f'the catalog {params.catalog_id!r} has no SKUs'}"
         return
@@ -141,6 +153,8 @@ def _warnings(reader: ItemReader, builder: RowBuilder) -> Iterator[str]:
         )
     elif builder.without_stock:
         yield f"Items with no stock position are listed as out of stock: {builder.without_stock:,}"
+    if builder.unlaunched:
+        yield f"Items are not listed before their launchDate: {builder.unlaunched:,}"
     yield from sorted(reader.warnings)
     if params.price_list_id and not reader.found_price_list:
         yield f"The price list '{params.price_list_id}' has none of these prices, so the default was used"

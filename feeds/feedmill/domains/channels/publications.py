@@ -40,6 +40,8 @@ class Edition(CamelModel):
     columns: list[str] = []
     # The values of the parameters in IDENTITY.
     identity: dict[str, Any]
+    # The runs that had written only a part of their plan when the catalog was read.
+    unfinished_runs: list[str] = []
 
     @property
     def file_name(self) -> str:

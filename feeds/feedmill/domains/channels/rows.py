@@ -7,14 +7,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from feedmill.domains.channels.channel import PAID, PRODUCT, SKU, ChannelField, Problem
+from feedmill.domains.channels.channel import PAID, PRODUCT, SKU, STOCK, ChannelField, Problem
 from feedmill.domains.channels.items import KNOWN_IN_STOCK, Items, column_name, column_type, rows_where
 from feedmill.domains.channels.params import ChannelParams
 from feedmill.domains.channels.rules import amounts, apply_rules
 from feedmill.formats.output import Heading
 from feedmill.formulas import Formula
 from feedmill.formulas.tree import Call, Constant, Node, Reference
-from feedmill.model.arrow.cells import Column, Mask, blank, filled
+from feedmill.model.arrow.cells import Column, Mask, blank, filled, mask
 from feedmill.model.arrow.columns import Columns, locate, pick, select, stack
 from feedmill.model.arrow.groups import Groups
 from feedmill.model.arrow.strings import among, lengths, only
@@ -34,6 +34,7 @@ class RowBuilder:
     written: int = 0
     left_out: int = 0
     inactive: int = 0
+    unlaunched: int = 0
     filtered: int = 0
     # Items that are listed with an availability that is only assumed.
     without_stock: int = 0
@@ -96,6 +97,10 @@ class RowBuilder:
                 active |= locate(items["productId"], items["productId"].filter(active)) < 0
             self.inactive += int((~active).sum())
             items = items.only(active)
+        if self.channel.launched_only and "launchDate" not in self.named:
+            early = mask(pc.greater(items["launchDate"], items.columns.reader.today))
+            self.unlaunched += int(early.sum())
+            items = items.only(~early)
         if not (self.params.where and len(items)):
             return items, {}
         chosen = self.params.where.condition(items.inputs)
@@ -119,7 +124,11 @@ class RowBuilder:
         paid = [amounts(rows[name]) for name in self.channel.price_fields if name in rows]
         if not paid and self.named & {"price", "regularPrice"}:
             paid = [pick(items["price"], locate(rows[SKU], items["skuId"]))]
-        return rows | {PAID: pc.coalesce(*paid, blank(len(rows[KEY])))}
+        stock = [rows[name] for name in self.channel.stock_fields if name in rows]
+        if not (self.channel.stock_fields or self.channel.arrange):
+            stock = [items[name] for name in ("inStock", "available") if name in self.named]
+        none = blank(len(rows[KEY]))
+        return rows | {PAID: pc.coalesce(*paid, none), STOCK: pc.coalesce(*stock, none)}
 
 
 def _field_values(field: ChannelField, formula: Formula, items: Items) -> tuple[Column, list[Problem]]:

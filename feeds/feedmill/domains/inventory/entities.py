@@ -29,7 +29,7 @@ LOCATIONS = Entity(
         Field("name", NAME, required=True),
         Field("type", Text(), "Such as WAREHOUSE or STORE."),
         Field("country", Country()),
-        Field("status", Text(), "Such as ACTIVE."),
+        Field("status", Text(), "Such as ACTIVE. Channels do not count the stock of an INACTIVE one."),
     ),
     how_to_add="Add it in a locations sheet, or name it in the job's locationCode",
 )
@@ -54,7 +54,7 @@ LOTS = Entity(
         SKU_ID,
         Field("lotCode", ID, required=True),
         Field("manufactureDate", Date()),
-        Field("expiryDate", Date()),
+        Field("expiryDate", Date(), "After this day, channels do not count the lot's stock."),
     ),
     references=(SKU,),
 )
@@ -65,7 +65,7 @@ CHANNEL_POLICY = Entity(
     fields=(
         LOCATION_CODE,
         Field("channel", ID, required=True),
-        Field("enabled", Boolean()),
+        Field("enabled", Boolean(), "If false, the channel of that name does not count the stock here."),
         Field("priority", Integer()),
     ),
     references=(LOCATION,),

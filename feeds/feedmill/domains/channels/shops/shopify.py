@@ -294,4 +294,5 @@ SHOPIFY = Channel(
     lasting_columns=("Variant Compare At Price",),
     max_bytes=MAX_BYTES,
     price_fields=("Variant Price",),
+    stock_fields=("Variant Inventory Qty",),
 )

@@ -63,4 +63,5 @@ SHOPIFY_INVENTORY = Channel(
     empty_columns=False,
     max_bytes=MAX_BYTES,
     price_fields=(),
+    stock_fields=("On hand (new)",),
 )

@@ -70,9 +70,8 @@ class Stock:
         self._reader = reader = items.columns.reader
         store, self._locations = reader.view.inventory, reader.params.location_codes
         further = read_records(store, inventory.POSITIONS, "skuId", pa.array(more, pa.string()))
-        positions = {
-            each[KEY]: each for found in (items.batch.stock, further) for each in pa.table(found).to_pylist()
-        }
+        both = (items.batch.stock, reader.sellable.of(further))
+        positions = {each[KEY]: each for found in both for each in pa.table(found).to_pylist()}
         self._positions = grouped(positions.values(), "skuId")
         ids = pa.array([*items["skuId"].to_pylist(), *more], pa.string())
         self.skus = {each["skuId"]: each for each in as_items(read_records(store, inventory.SKUS, KEY, ids))}

@@ -333,4 +333,5 @@ WOOCOMMERCE = Channel(
     empty_columns=False,
     lasting_columns=("Sale price", *SALE_DATES),
     price_fields=("Sale price", "Regular price"),
+    stock_fields=("Stock", "In stock?"),
 )
