@@ -92,6 +92,36 @@ def test_a_run_that_was_undone_is_not_retried(rig):
         actions.retry(rig.airflow, rig.actor, failed)
 
 
+def test_an_undo_that_wrote_nothing_does_not_block_a_retry_and_is_void_after_it(rig):
+    failed = stopped_halfway(rig, rig.execute())
+    queued = undo(rig, failed)
+    in_the_way = refused("BATCH_INVALID_RUN_STATE", actions.retry, rig.airflow, rig.actor, rig.read(failed))
+    assert in_the_way == queued.run_request_id
+    stopped = actions.stop(rig.airflow, rig.actor, queued)
+    assert rig.finish(actions.retry(rig.airflow, rig.actor, rig.read(failed))).status == "COMPLETED"
+    with pytest.raises(Conflict, match="undo again"):
+        actions.retry(rig.airflow, rig.actor, rig.read(stopped))
+    assert rig.finish(undo(rig, failed)).status == "COMPLETED"
+
+
+def test_an_undo_that_wrote_blocks_a_retry_although_a_later_one_wrote_nothing(rig):
+    failed = stopped_halfway(rig, rig.execute())
+    first = stopped_halfway(rig, undo(rig, failed))
+    actions.stop(rig.airflow, rig.actor, undo(rig, failed))
+    in_the_way = refused("BATCH_INVALID_RUN_STATE", actions.retry, rig.airflow, rig.actor, rig.read(failed))
+    assert in_the_way == first.run_request_id
+
+
+def test_of_the_retries_of_a_run_and_its_undo_at_the_same_moment_only_one_goes_on(rig, monkeypatch):
+    rig.job({"allowParallelExecution": True})
+    failed = stopped_halfway(rig, rig.execute())
+    stopped = actions.stop(rig.airflow, rig.actor, undo(rig, failed))
+    monkeypatch.setattr(actions, "runnable", lambda *_: actions.retry(rig.airflow, rig.actor, stopped))
+    with pytest.raises(Conflict, match="changed meanwhile"):
+        actions.retry(rig.airflow, rig.actor, rig.read(failed))
+    assert (rig.finish(stopped).status, rig.read(failed).status) == ("COMPLETED", "FAILED")
+
+
 def test_a_feed_that_cannot_be_undone_says_why_at_once(rig, monkeypatch):
     run = rig.run(stages=[])
     monkeypatch.setattr(type(run.feed), "why_no_undo", "erased data is gone")

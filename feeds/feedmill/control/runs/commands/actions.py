@@ -15,7 +15,7 @@ from feedmill.control.runs.commands.rejection import reject_dry_run, reject_dry_
 from feedmill.control.runs.commands.start import already_running, draft, new_run, run_id_of, runnable, start
 from feedmill.control.runs.state import journal, slices, transitions
 from feedmill.control.runs.state.ending import GRACE_SECONDS, settle
-from feedmill.control.runs.state.linked_runs import applying_runs, latest_undo, standing_undos
+from feedmill.control.runs.state.linked_runs import applying_runs, standing_undos, undos_of
 from feedmill.control.runs.state.record import ENDED, Approval, Ending, RunState, Terms, find, get_run
 from feedmill.control.storage import now
 from feedmill.model.errors import BadInput, Conflict, Forbidden
@@ -102,13 +102,16 @@ def retry(orchestrator: Orchestrator, actor: Actor, state: RunState) -> RunState
         raise _cannot("retried", state, "a FAILED or STOPPED run")
     if state.approval and state.approval.decision != "APPROVED":
         raise Conflict("This run's plan was not approved; start a new run", code="BATCH_INVALID_RUN_STATE")
-    if undone := latest_undo(state):
-        raise _conflict_with(undone, "has undone this one; start a new run", "BATCH_INVALID_RUN_STATE")
+    # The runs that must not be retried beside this one: its undos, and the run that it undoes.
+    rivals = undos_of(state)
+    for rival in rivals:
+        if rival.status not in ("FAILED", "STOPPED") or _has_begun_to_write(rival):
+            raise _conflict_with(rival, "has undone this one; start a new run", "BATCH_INVALID_RUN_STATE")
     if not state.undo_of:
         runnable(state.instance_id, state.batch_id, state.job_id)
     elif not state.dry_run:
-        latest = latest_undo(get_run(state.instance_id, state.undo_of))
-        if latest and latest.run_request_id != state.run_request_id:
+        rivals.append(done := _run_to_undo(state))
+        if (latest := undos_of(done)[0]).run_request_id != state.run_request_id:
             raise _conflict_with(latest, "has taken the place of this undo", "BATCH_ALREADY_UNDONE")
     begun = _has_begun_to_write(state)
     attempt = state.attempt_number + 1
@@ -121,6 +124,8 @@ def retry(orchestrator: Orchestrator, actor: Actor, state: RunState) -> RunState
     }
     if not (begun or state.approval or state.approval_of or state.undo_of):
         values |= _from_present_job(actor, state)
+    if not all(map(transitions.block_concurrent_retry, rivals)):
+        raise _changed()
     requested = state.event(
         "batch.execution.retry_requested", attemptNumber=attempt, retryDelay=0, requestedBy=actor.name
     )
@@ -194,17 +199,18 @@ def approve(
         new.approved_holds = reasons
     if not (started := applying_runs([state]).get(state.run_request_id)):
         events = [] if own else [approved]
-        started = _start_undo(new, _previewed(state), approved) if state.undo_of else start(new, *events)
+        started = _start_undo(new, _run_to_undo(state), approved) if state.undo_of else start(new, *events)
     if started.run_request_id != new.run_request_id:
         raise _conflict_with(started, "has this plan, which was approved already", "BATCH_ALREADY_APPROVED")
     return dispatch(orchestrator, new)
 
 
-def _previewed(preview: RunState) -> RunState:
-    """The run that a dry run of an undo would take back."""
-    done = get_run(preview.instance_id, str(preview.undo_of))
-    if not done.end_time or done.end_time > preview.start_time:
-        raise _conflict_with(done, "was retried after this preview; preview again", "BATCH_INVALID_RUN_STATE")
+def _run_to_undo(undo: RunState) -> RunState:
+    """The run that an undo, or its preview, takes back. A retry of that run since makes the undo void."""
+    done = get_run(undo.instance_id, str(undo.undo_of))
+    if not done.end_time or done.end_time > undo.start_time:
+        kind = "preview" if undo.dry_run else "undo"
+        raise _conflict_with(done, f"was retried after this {kind}; {kind} again", "BATCH_INVALID_RUN_STATE")
     return done
 
 
@@ -256,7 +262,7 @@ def _undone(undo: RunState) -> Conflict:
 
 def _start_undo(new: RunState, done: RunState, event: Document) -> RunState:
     """Only one undo of a run goes on at a time, and none follows one that took everything back."""
-    if earlier := latest_undo(done):
+    if earlier := next(iter(undos_of(done)), None):
         whole = not (earlier.result or {}).get("conflicts") and not earlier.failed_chunks
         if earlier.status not in ENDED or (whole and standing_undos([done])):
             raise _undone(earlier)

@@ -10,12 +10,17 @@ from feedmill.stores.mongo.connection import Document
 REAL_RUNS: Document = {"dryRun": False, "undoOf": None}
 
 
-def _latest(link: str, runs: Sequence[RunState], only: Document | None = None) -> dict[str, RunState]:
+def _linked(link: str, runs: Sequence[RunState], only: Document | None = None) -> list[Document]:
+    """The runs whose field `link` names one of these, oldest first. Dry runs do not count."""
     if not runs:
-        return {}
+        return []
     where = indexed_match(link, *(run.run_request_id for run in runs))
     where |= {"instanceId": runs[0].instance_id, "dryRun": False} | (only or {})
-    return {one[link]: RunState.model_validate(one) for one in HISTORY().find(where, sort=order("createdAt"))}
+    return list(HISTORY().find(where, sort=order("createdAt")))
+
+
+def _latest(link: str, runs: Sequence[RunState], only: Document | None = None) -> dict[str, RunState]:
+    return {one[link]: RunState.model_validate(one) for one in _linked(link, runs, only)}
 
 
 def applying_runs(runs: Sequence[RunState]) -> dict[str, RunState]:
@@ -23,9 +28,9 @@ def applying_runs(runs: Sequence[RunState]) -> dict[str, RunState]:
     return _latest("approvalOf", runs)
 
 
-def latest_undo(run: RunState) -> RunState | None:
-    """The latest undo of this run, whatever its status. Dry runs do not count."""
-    return _latest("undoOf", [run]).get(run.run_request_id)
+def undos_of(run: RunState) -> list[RunState]:
+    """Whatever their status, newest first."""
+    return [RunState.model_validate(one) for one in reversed(_linked("undoOf", [run]))]
 
 
 def standing_undos(runs: Sequence[RunState]) -> dict[str, RunState]:
