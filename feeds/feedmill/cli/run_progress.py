@@ -148,8 +148,14 @@ def _what_next(client: Client, run: Run) -> list[str]:
         who = "To decide:" if _may_approve(client) else "Someone who may approve runs has to decide:"
         if run["jobConfig"].get("approval") == "second":
             who = f"Someone other than {run['triggeredBy']} has to approve it:"
-        return [f"Nothing was written. {who}", f"  {command('approve', run)}", f"  {command('reject', run)}"]
-    if run["dryRun"] and run["status"] == "COMPLETED" and not run["approval"]:
+        # A run that was stopped halfway may be held when it is retried.
+        written = "Part of it was written earlier" if run["processedChunks"] else "Nothing was written"
+        return [f"{written}. {who}", f"  {command('approve', run)}", f"  {command('reject', run)}"]
+    if (
+        run["dryRun"]
+        and run["status"] == "COMPLETED"
+        and not (run["approval"] or run.result.get("noNewFile"))
+    ):
         how = command("approve", run) if _may_approve(client) else "run it again without --dry-run"
         return [f"A dry run: nothing was written. To apply it: {how}"]
     return []

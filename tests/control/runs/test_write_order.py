@@ -8,13 +8,13 @@ import pytest
 
 from feedmill.control.actor import Actor
 from feedmill.control.definitions.batches import BATCHES, JOBS
-from feedmill.control.runs.commands import actions, start
+from feedmill.control.runs.commands import actions, rejection, start
 from feedmill.control.runs.queries.journal import change_feed
 from feedmill.control.runs.queries.responses import shown
 from feedmill.control.runs.state import slices, transitions, turns
 from feedmill.control.runs.state.record import HISTORY, Ending, find
 from feedmill.control.storage import now
-from feedmill.control.worker import tasks
+from feedmill.control.worker import fetching, tasks
 from feedmill.engine.feed import Report
 from feedmill.engine.importing import ImportFeed
 from feedmill.engine.plan.plan import Plan
@@ -417,6 +417,31 @@ def test_a_check_that_was_still_running_when_its_file_was_rejected_cannot_be_app
     with pytest.raises(Conflict, match="rejected by bob"):
         importer.approve(importer.finish(running))
     assert importer.approve(importer.send(PRICES, text, dryRun=True)).status == "COMPLETED"
+
+
+def test_a_rejection_reads_each_file_once_and_holds_if_its_server_dies(prices, importer, monkeypatch):
+    checks = [prices.send(value, dryRun=True) for value in (11, 12, 13)]
+    bob, digest, read = Actor("bob", importer.tenant), rejection._digest, []
+    monkeypatch.setattr(rejection, "_digest", lambda key: read.append(key) or digest(key))
+    held = actions.reject(bob, prices.send(11, approval="always"))
+    assert sorted(read) == sorted(run.file for run in (held, *checks))
+
+    monkeypatch.setattr(actions, "reject_dry_runs_of", lambda *_: None)
+    actions.reject(bob, prices.send(12, approval="always"))
+    with pytest.raises(Conflict, match="rejected by bob"):
+        importer.approve(checks[1])
+    assert importer.approve(checks[2]).status == "COMPLETED"
+
+
+def test_a_check_that_found_no_file_cannot_be_applied(importer, rig, monkeypatch):
+    def nothing(state):
+        raise fetching.NothingNew("No file matches")
+
+    rig.grant("drop", "sftp", {"folder": "/drop"})
+    monkeypatch.setattr(fetching, "fetch", nothing)
+    check = importer.send(PRICES, fetchFrom={"connection": "drop", "pattern": "*.csv"}, dryRun=True)
+    with pytest.raises(Conflict, match="no new file"):
+        importer.approve(check)
 
 
 def test_a_job_can_require_a_second_person(prices, importer):

@@ -186,6 +186,8 @@ def approve(
         return dispatch(orchestrator, _relaunch(state, values, approved))
     if state.status != "COMPLETED" or not state.dry_run:
         raise _cannot("approved", state, "a run that awaits approval or a completed dry run")
+    if not state.planned:
+        raise Conflict("This dry run found no new file, so it has no plan", code="BATCH_INVALID_RUN_STATE")
     if not state.approval and (missed := rejection_meanwhile(state)):
         state = reject_dry_run(state, missed) or _reread(state)
     if state.approval and state.approval.decision == "REJECTED":

@@ -33,13 +33,13 @@ def reject_dry_runs_of(rejected: RunState, rejection: Approval) -> None:
 
 
 def rejection_meanwhile(dry_run: RunState) -> Approval | None:
-    """A rejection of the same work that came while this dry run was still running, and so missed it."""
+    """A rejection of the same work that missed this dry run: it was still running, or the server died."""
     where = {
         "instanceId": dry_run.instance_id,
         "store": dry_run.store,
         "status": "STOPPED",
         "approval.decision": "REJECTED",
-        "approval.at": {"$gte": dry_run.start_time, "$lte": dry_run.end_time},
+        "approval.at": {"$gte": dry_run.start_time},
     }
     return None if dry_run.undo_of else next((each.approval for each in _same_work(dry_run, where)), None)
 
