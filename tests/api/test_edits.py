@@ -5,8 +5,9 @@ import json
 
 import openpyxl
 
+from feedmill.control.storage import now
 from feedmill.stores.mongo.connection import database
-from tests.api.site import ok, refusal
+from tests.api.site import CATALOG, ok, refusal
 from tests.api.test_records import command, days, grow, listed
 from tests.examined import documents_examined
 
@@ -120,6 +121,27 @@ def test_an_edit_pins_its_fields_until_they_are_released(days, api):
     assert after_supplier() == ("Ours", "warm", True)
     edit(days, "products", '[productId] = "P2"', {}, release=["name"])
     assert after_supplier() == ("From the supplier", "warm", False)
+
+
+def test_edits_and_rollbacks_need_a_second_person_where_an_import_does(days, api):
+    def rename(**more):
+        return edit(days, "products", '[productId] = "P2"', {"name": '"Ours"'}, **more)
+
+    def roll_back(store):
+        return days.settled(api.post("/rollbacks", json={"to": before, "store": store}))
+
+    before = now().isoformat()
+    assert rename()["status"] == "COMPLETED"
+    check = rename(dryRun=True)
+    ok(api.patch(CATALOG, json={"jobParams": {"approval": "second"}}))
+    for held in (rename(), act(days, check, "approve"), roll_back("catalog")):
+        assert (held["status"], held["jobConfig"]["approval"]) == ("AWAITING_APPROVAL", "second")
+    body = {"entity": "products", "where": "TRUE", "release": ["name"], "parameters": {"approval": "never"}}
+    assert refusal(api.post("/edits", json=body)) == (403, "FORBIDDEN")
+    assert roll_back("inventory")["status"] == "COMPLETED"
+
+    ok(api.patch("/batches/pim-catalog-edit/jobs/pim-catalog-edit", json={"jobParams": {"approval": "auto"}}))
+    assert rename()["status"] == "COMPLETED"
 
 
 def test_an_edit_is_held_like_a_file_and_reads_only_what_it_names(days, tenant):

@@ -9,6 +9,7 @@ from feedmill.cli.main import application
 from feedmill.client import Client
 from feedmill.control.runs.state.record import HISTORY
 from feedmill.control.storage import now
+from feedmill.domains import feeds
 from feedmill.stores.sql.migrations import migrate
 from tests.api.site import CATALOG, bearer, ok, refusal, upload
 from tests.shop import workbook
@@ -83,6 +84,17 @@ def test_only_an_approver_may_loosen_a_limit(api, tenant):
         api.post(f"{CATALOG}/execute", json={"parameters": file | {"holdPriceFactor": 2}}, headers=runner),
         202,
     )
+
+
+@pytest.mark.parametrize("job_type", ["OBJECT_IMPORT", "GDPR_DELETE"])
+def test_only_an_approver_may_skip_the_approval_of_any_feed(api, tenant, job_type):
+    job = "/batches/{0}/jobs/{0}".format(feeds()[job_type].batch_id)
+    ok(api.patch(job, json={"jobParams": {"approval": "always"}}))
+    given = {"userId": "u1"} if job_type == "GDPR_DELETE" else {"fileUrl": upload(api, b"a\n1\n")["fileUrl"]}
+    runner = bearer([tenant], ["executeBatch", "gdprDelete"])
+    reply = api.post(f"{job}/execute", json={"parameters": given | {"approval": "auto"}}, headers=runner)
+    assert refusal(reply) == (403, "FORBIDDEN") and "approveBatch" in reply.json()["message"]
+    ok(api.post(f"{job}/execute", json={"parameters": given}, headers=runner), 202)
 
 
 def test_a_dry_runs_holds_are_shown_before_it_is_offered_or_applied(days, api, monkeypatch):

@@ -111,6 +111,25 @@ def find_jobs(where: Document) -> list[Job]:
     return [Job.model_validate(found) for found in JOBS.table().find(where | LIVE)]
 
 
+def with_inherited_approval(job: Job) -> Job:
+    """An edit or a rollback needs a second person if an import of the same data does.
+
+    Otherwise it would be a way round that person. An `approval` on the job itself comes first.
+    """
+    feed = parameters.find_feed(job.job_params)
+    if not feed or feed.direction not in ("edit", "rollback") or job.job_params.get("approval"):
+        return job
+    imports = [
+        name
+        for name, other in feeds().items()
+        if other.direction == "import" and other.service_type == feed.service_type
+    ]
+    others = find_jobs({"instanceId": job.instance_id, "jobParams.jobType": {"$in": imports}})
+    if any(parameters.needs_second_person(other.job_params) for other in others):
+        return job.model_copy(update={"job_params": job.job_params | {"approval": "second"}})
+    return job
+
+
 def predecessors(tenant: str) -> dict[str, str]:
     """The `after` of each job that has one, by the job's path."""
     return {job.path: str(job.after) for job in find_jobs({"instanceId": tenant} | HAS_AFTER)}

@@ -30,6 +30,11 @@ HOLDS = ("approval", *(to_camel(name) for name in CommerceParams.model_fields if
 LOOK_ALIKES = ("model", "locales", "catalogIds", "profiles", "entities", "formats", "timezones")
 
 
+def find_feed(config: Document) -> Feed[Any] | None:
+    """None if the `jobType` is missing or unknown, as an outside job's may be."""
+    return feeds().get(str(config.get("jobType")))
+
+
 def feed_of(job_type: object) -> Feed[Any]:
     if not isinstance(job_type, str) or job_type not in feeds():
         found = "Required field is missing" if job_type is None else f"{job_type!r} is not a job type"

@@ -10,7 +10,7 @@ from pymongo.errors import DuplicateKeyError
 
 from feedmill.control.actor import Actor
 from feedmill.control.definitions import parameters
-from feedmill.control.definitions.batches import BATCHES, JOBS, Batch, Job
+from feedmill.control.definitions.batches import BATCHES, JOBS, Batch, Job, with_inherited_approval
 from feedmill.control.definitions.policy import Overrides
 from feedmill.control.orchestrator import Orchestrator
 from feedmill.control.runs.commands.queue import dispatch
@@ -18,9 +18,8 @@ from feedmill.control.runs.state import transitions
 from feedmill.control.runs.state.record import HISTORY, Approval, RunState, Terms, find, indexed_match
 from feedmill.control.storage import checked, now
 from feedmill.control.transfers import remote, uploads
-from feedmill.domains.channels.params import ChannelParams
 from feedmill.engine.feed import Feed
-from feedmill.engine.params import ImportParams
+from feedmill.engine.params import ApprovalParams
 from feedmill.model.errors import Conflict, Forbidden, explain
 from feedmill.settings import settings
 from feedmill.stores.mongo.connection import Document
@@ -47,7 +46,7 @@ def runnable(tenant: str, batch_id: str, job_id: str) -> tuple[Batch, Job]:
             f"Job '{job_id}' failed {job.circuit.failures} times in a row, and rests until {until:%FT%TZ}",
             code="BATCH_CIRCUIT_OPEN",
         )
-    return BATCHES.get(tenant, batch_id), job
+    return BATCHES.get(tenant, batch_id), with_inherited_approval(job)
 
 
 def draft(
@@ -110,7 +109,7 @@ def requested(
     state = draft(actor, batch_id, job_id, given, run_id=run_id)
     # Someone who may edit the job could loosen its holds there anyway.
     trusted = any(map(actor.may, ("approveBatch", "createBatch", "updateBatch")))
-    if not trusted and isinstance(state.run.params, ImportParams | ChannelParams):
+    if not trusted and isinstance(state.run.params, ApprovalParams):
         usual = JOBS.get(actor.tenant, batch_id, job_id).job_params
         if loosened := parameters.loosened_holds(usual, state.job_config):
             raise Forbidden(f"{loosened[0]}: Holding less than the job does needs foundation:approveBatch")
