@@ -6,13 +6,17 @@ from types import SimpleNamespace
 import pytest
 
 from feedmill.connectors import remote_folders
+from feedmill.control.events.digest import digest, digest_email
+from feedmill.control.events.webhooks import WEBHOOKS
 from feedmill.control.operations.housekeeping import sweep
+from feedmill.control.outbox import Event
 from feedmill.control.runs.commands import start
 from feedmill.control.runs.state.record import HISTORY
+from feedmill.control.storage import now
 from feedmill.domains.catalog.product_view import ProductView
 from feedmill.domains.channels import comparison
-from feedmill.model.errors import BadInput
-from feedmill.stores.files import files
+from feedmill.model.errors import BadInput, NotFound
+from feedmill.stores.files import LocalFileStore, files
 from tests.api.site import bearer, ok, refusal
 from tests.remote_servers import LOOPBACK, sftp  # noqa: F401
 
@@ -100,6 +104,41 @@ def test_the_address_stays_answers_conditional_requests_and_ends_with_its_job(fe
     assert not list((files().root / "published").rglob("*.csv"))
     assert feed.run()["result"]["created"] == 20
     assert anyone.get(replaced).status_code == 403
+
+
+@pytest.mark.parametrize("moment", ["before it is opened", "once it is open", "between two reads"])
+def test_a_fetch_gets_the_whole_file_while_an_identical_one_replaces_it(feed, anyone, monkeypatch, moment):
+    url = feed.run()["result"]["feedUrl"]
+    whole, opened = anyone.get(url).content, LocalFileStore.opened
+
+    class InS3(io.BytesIO):
+        def read(self, size):
+            if self.tell():
+                feed.run()
+                raise NotFound("The file does not exist")
+            return super().read(10)
+
+    def open_beside_a_run(store, key, **how):
+        monkeypatch.setattr(LocalFileStore, "opened", opened)
+        if moment == "between two reads":
+            return InS3(whole)
+        file = opened(store, key, **how) if moment == "once it is open" else None
+        feed.run()
+        return file or opened(store, key, **how)
+
+    monkeypatch.setattr(LocalFileStore, "opened", open_beside_a_run)
+    served = anyone.get(url)
+    assert (served.content, served.headers["content-length"]) == (whole, str(len(whole)))
+
+
+def test_left_out_items_are_no_rejected_rows_in_the_digest_or_the_overview(feed, api, tenant):
+    for _ in range(2):
+        run = feed.run(fields={"id": "[skuId]", "price": 'IF([skuId] = "S00", 1 / 0, [price])'})
+        assert (run["status"], run["result"]["failedRecords"]) == ("COMPLETED", 1)
+    ok(api.post("/webhooks", json={"webhookId": "daily", "connection": "hook"}), 201)
+    subject, text = digest_email(Event.model_validate(digest(WEBHOOKS.get(tenant, "daily"), now(1))))
+    assert subject.endswith("(items left out: 1)") and "2 completed; 40 rows; its last run left out 1" in text
+    assert ok(api.get("/overview"))["rejectedRows"] == 0
 
 
 def test_a_run_shows_its_changes_and_sweeping_ones_wait_while_the_old_file_stays(feed, anyone, tenant):

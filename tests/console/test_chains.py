@@ -127,6 +127,9 @@ def test_files_reach_a_published_feed_once_although_the_scheduler_is_killed(
     files = console.rows("Files of acme")
     expect(files.first).to_contain_text(re.compile("catalog.zip.*On time"))
     expect(console.rows("Chain of acme")).to_contain_text([re.compile(f"^{job}.*Completed") for job in JOBS])
+    expect(console.rows("Chain of acme").locator("[data-title='Runs after']")).to_have_text(
+        ["It comes first", *JOBS[:3]]
+    )
     expect(files.nth(1).locator("[data-title=Rejected]")).to_have_text("1")
     assert console.barriers() == []
     console.follow("prices.csv")

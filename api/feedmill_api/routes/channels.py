@@ -1,6 +1,6 @@
 """Channel jobs, and the addresses of their published files."""
 
-from collections.abc import Iterator
+import os
 from contextlib import suppress
 from datetime import UTC
 from email.utils import format_datetime, parsedate_to_datetime
@@ -15,7 +15,6 @@ from feedmill.control.definitions import published_feeds
 from feedmill.control.definitions.published_feeds import ChannelJob, PublishedFile
 from feedmill.control.paging import Listing
 from feedmill.domains.channels.publications import Publication
-from feedmill.stores.files import files
 from feedmill_api.access import Paged, Server, needs
 from feedmill_api.paths import JOB, BatchId, JobId
 from feedmill_api.routes.uploads import BYTES, download_headers
@@ -76,11 +75,10 @@ def get_published_file(
     if _is_unchanged(request, published):
         return Response(status_code=304, headers=headers)
     # Opened before the reply starts, so that a missing file is an error and not a short feed.
-    file = files().opened(key, whole=False)
-    headers["Content-Length"] = str(files().size(key))
-
-    def content() -> Iterator[bytes]:
-        with file:
-            yield from iter(lambda: file.read(2**20), b"") if request.method == "GET" else ()
-
-    return StreamingResponse(content(), headers=headers, media_type=MEDIA_TYPES[PurePosixPath(key).suffix])
+    file = published_feeds.open_file(published)
+    headers["Content-Length"] = str(file.seek(0, os.SEEK_END))
+    kind = MEDIA_TYPES[PurePosixPath(key).suffix]
+    if request.method == "HEAD":
+        file.close()
+        return Response(headers=headers, media_type=kind)
+    return StreamingResponse(published_feeds.read_blocks(published, file), headers=headers, media_type=kind)

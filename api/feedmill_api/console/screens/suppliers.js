@@ -31,9 +31,14 @@ function latestRun({ runRequestId, status: name }) {
   return runRequestId ? link(runHref(runRequestId), status(name)) : muted("None yet");
 }
 
-const CHAIN = [
+function runsAfter({ after }, chain) {
+  if (!after) return muted("It comes first");
+  return chain.find((step) => jobName(step) === after)?.name ?? after;
+}
+
+const chainColumns = (chain) => [
   ["Chain", (step) => twoLines(step.name, jobName(step)), "third"],
-  ["Runs after", (step) => step.after ?? muted("It comes first")],
+  ["Runs after", (step) => runsAfter(step, chain)],
   ["Latest run", latestRun],
   ["Waiting", (step) => step.waitingFor ?? (step.switchedOff ? badge("Switched off", "warn") : NONE), "third"],
 ];
@@ -56,7 +61,7 @@ function supplierCards(suppliers) {
     card(
       { title: sender },
       table(`Files of ${sender}`, COLUMNS, jobs),
-      chain.length > 0 && table(`Chain of ${sender}`, CHAIN, chain),
+      chain.length > 0 && table(`Chain of ${sender}`, chainColumns(chain), chain),
     ),
   );
 }

@@ -4,6 +4,7 @@ from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
 
 from feedmill.control.events.webhooks import DIGEST, Webhook
+from feedmill.control.metrics.job_metrics import IS_CHANNEL, SUMS
 from feedmill.control.metrics.suppliers import suppliers
 from feedmill.control.outbox import Event, event
 from feedmill.control.runs.state.record import HISTORY
@@ -20,20 +21,20 @@ def last_due(webhook: Webhook) -> datetime:
     return today if today <= local else today - timedelta(days=1)
 
 
-def _count(condition: Document) -> Document:
-    return {"$sum": {"$cond": [condition, 1, 0]}}
-
-
 def _jobs(runs: Document) -> list[Document]:
     """The figures of each job that has done something. Those that have problems come first."""
-    completed = {"$eq": ["$status", "COMPLETED"]}
-    sums = {"completed": _count(completed), "failed": _count({"$eq": ["$status", "FAILED"]})}
-    for name, field in (("rows", "totalRecords"), ("rejectedRows", "failedRecords")):
-        sums[name] = {"$sum": {"$cond": [completed, f"$result.{field}", 0]}}
+    sums = {
+        "completed": SUMS["successCount"],
+        "failed": SUMS["failureCount"],
+        "rows": SUMS["rows"],
+        "rejectedRows": SUMS["rejectedRows"],
+        "leftOut": {"$last": {"$cond": [IS_CHANNEL, {"$ifNull": ["$result.failedRecords", 0]}, 0]}},
+    }
     steps: list[Document] = [
         {"$match": runs | {"status": {"$in": ["COMPLETED", "FAILED"]}, "result.noNewFile": {"$ne": True}}},
+        {"$sort": {"endTime": 1}},
         {"$group": {"_id": {"batchId": "$batchId", "jobId": "$jobId"}} | sums},
-        {"$sort": {"failed": -1, "rejectedRows": -1, "_id": 1}},
+        {"$sort": {"failed": -1, "rejectedRows": -1, "leftOut": -1, "_id": 1}},
     ]
     return [found.pop("_id") | found for found in HISTORY().aggregate(steps)]
 
@@ -61,7 +62,8 @@ def digest(webhook: Webhook, until: datetime) -> Document:
 def _job_line(job: Document) -> str:
     runs = f"{job['completed']:,} completed" + (f", {job['failed']:,} FAILED" if job["failed"] else "")
     rows = f"{job['rows']:,} rows" + (f", {job['rejectedRows']:,} REJECTED" if job["rejectedRows"] else "")
-    return f"{job['batchId']}/{job['jobId']}: {runs}; {rows}"
+    left_out = f"; its last run left out {job['leftOut']:,}" if job.get("leftOut") else ""
+    return f"{job['batchId']}/{job['jobId']}: {runs}; {rows}{left_out}"
 
 
 def digest_email(sent: Event) -> tuple[str, str]:
@@ -72,6 +74,7 @@ def digest_email(sent: Event) -> tuple[str, str]:
         "held": len(held),
         "late": len(late),
         "rejected rows": sum(job["rejectedRows"] for job in jobs),
+        "items left out": sum(job.get("leftOut", 0) for job in jobs),
     }
     summary = ", ".join(f"{what}: {count:,}" for what, count in problems.items() if count) or "no problems"
     sections = {

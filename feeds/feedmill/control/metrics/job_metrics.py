@@ -9,6 +9,7 @@ from feedmill.control.paging import Period
 from feedmill.control.runs.commands.refusal import SKIPPED
 from feedmill.control.runs.state.record import HISTORY
 from feedmill.control.storage import Record
+from feedmill.domains.channels.feed import CHANNEL_EXPORT
 from feedmill.stores.mongo.connection import Document
 
 
@@ -37,13 +38,15 @@ def _sum(status: str, value: object = 1) -> Document:
     return {"$sum": {"$cond": [{"$eq": ["$status", status]}, value, 0]}}
 
 
+# A channel's `failedRecords` are the items that it left out. Each of its runs leaves the same ones out again.
+IS_CHANNEL = {"$eq": ["$jobConfig.jobType", CHANNEL_EXPORT.job_type]}
 SUMS = {
     "totalRuns": {"$sum": 1},
     "successCount": _sum("COMPLETED"),
     "failureCount": _sum("FAILED"),
     "stoppedCount": _sum("STOPPED"),
     "rows": _sum("COMPLETED", "$result.totalRecords"),
-    "rejectedRows": _sum("COMPLETED", "$result.failedRecords"),
+    "rejectedRows": _sum("COMPLETED", {"$cond": [IS_CHANNEL, 0, "$result.failedRecords"]}),
     "seconds": _sum("COMPLETED", "$duration"),
     "averageDuration": {"$avg": "$duration"},
     "p95": {"$percentile": {"input": "$duration", "p": [0.95], "method": "approximate"}},
