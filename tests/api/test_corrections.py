@@ -1,10 +1,14 @@
 """Bad cells are corrected in place, through /v1 and the CLI."""
 
+import json
+import re
+
 import pytest
 from typer.testing import CliRunner
 
 from feedmill.cli.main import application
 from feedmill.client import Client
+from feedmill.control.definitions.chain_links import JOB_ONLY
 from tests.api.site import CATALOG, bearer, ok, refusal, token, upload
 from tests.api.test_holds import Days
 from tests.shop import workbook
@@ -35,6 +39,19 @@ class Corrector(Days):
 @pytest.fixture
 def shop_api(api, rig):
     return Corrector(api, rig)
+
+
+def test_a_run_can_be_corrected_after_its_job_only_parameters_have_changed(shop_api, api):
+    ok(api.patch(CATALOG, json={"jobParams": {"expectEveryHours": 24}}))
+    run = shop_api.send("productId,name,status\nP1,A,ACTIVE\nP2,B,odd\n", errorThreshold=50)
+    ok(api.patch(CATALOG, json={"jobParams": {"expectEveryHours": 48}}))
+    fixed = shop_api.correct(run, {"row": 3, "column": "status", "value": "DRAFT"})
+    assert shop_api.written(fixed, "status") == {"P2": "DRAFT"}
+
+
+def test_the_console_leaves_the_same_parameters_to_the_job(anyone):
+    listed = re.search(r"const JOB_ONLY = (.*);", anyone.get("/console/shared/runs.js").text)
+    assert tuple(json.loads(listed[1])) == JOB_ONLY
 
 
 def test_cells_are_corrected_singly_or_alike_and_sync_deletes_nothing(shop_api, tenant):

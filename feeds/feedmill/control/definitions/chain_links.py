@@ -35,6 +35,9 @@ class ChainParams(Record):
         return after or None
 
 
+JOB_ONLY = tuple(str(field.alias) for field in ChainParams.model_fields.values())
+
+
 class ChainLink(Record):
     """A job's checked `after` and `onSaleChange`. What happened before `since` does not start the job."""
 

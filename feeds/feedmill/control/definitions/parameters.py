@@ -10,7 +10,7 @@ from pydantic import ValidationError
 from pydantic.alias_generators import to_camel
 
 from feedmill.control.actor import Actor
-from feedmill.control.definitions.chain_links import ChainParams
+from feedmill.control.definitions.chain_links import JOB_ONLY, ChainParams
 from feedmill.control.definitions.policy import Overrides
 from feedmill.control.storage import checked, now
 from feedmill.control.transfers.remote import Transfers, check_transfers
@@ -77,7 +77,7 @@ def refuse_job_only(job_params: Document, given: Document) -> None:
     """Refuse the parameters that a run or a schedule cannot change."""
     if given.get("jobType") not in (None, job_type := job_params.get("jobType")):
         raise BadInput(f"jobType: This job is a {job_type}, which only the job itself can change")
-    for name in (str(field.alias) for field in ChainParams.model_fields.values()):
+    for name in JOB_ONLY:
         if given.get(name) not in (None, job_params.get(name)):
             raise BadInput(f"{name}: Set this in the job's own jobParams, and not for a run or a schedule")
 

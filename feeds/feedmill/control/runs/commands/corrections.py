@@ -5,6 +5,7 @@ from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory
 
 from feedmill.control.actor import Actor
+from feedmill.control.definitions.chain_links import JOB_ONLY
 from feedmill.control.definitions.parameters import HOLDS
 from feedmill.control.orchestrator import Orchestrator
 from feedmill.control.runs.commands.start import execute, runnable
@@ -64,7 +65,8 @@ def correct(
     upload = uploads.create_upload(actor, uploads.NewUpload(file_name=name, file_size=len(content)), server)
     files().write(upload.s3_key, content)
     # The file is read as its source was, and held as the job holds any file.
-    kept = {name: value for name, value in state.job_config.items() if name not in ("fetchFrom", *HOLDS)}
+    left_to_job = ("fetchFrom", *HOLDS, *JOB_ONLY)
+    kept = {name: value for name, value in state.job_config.items() if name not in left_to_job}
     changed = {
         "fileUrl": upload.file_url,
         "encoding": "utf-8",
