@@ -27,6 +27,18 @@ def test_an_edit_pins_until_it_is_released_and_ownership_is_no_change(days, api,
     assert (product["name"], product["tags"], "_ownership" in product) == ("Mug", "new", False)
 
 
+def test_a_job_that_gains_a_sender_is_told_to_release_what_it_pinned(days):
+    def check():
+        return days.send("productId,name\nP1,Jug", sender="acme", dryRun=True)["result"]
+
+    for name in ("Mug", "Cup"):
+        days.send(f"productId,name\nP1,{name}")
+    [warning] = check()["warnings"]
+    assert "until an edit releases them" in warning
+    edit(days, "products", "TRUE", {}, release=["name"])
+    assert (check()["updated"], check()["warnings"]) == (1, [])
+
+
 def test_a_file_is_stale_after_a_newer_one_of_its_sender_in_any_job(days):
     days.send("categoryCode,name\nC1,New", "pim-category-import", sender="acme")
     old = {"asOf": "2020-01-01T00:00:00Z", "entity": "categories"}

@@ -277,6 +277,11 @@ class RunState(RunRecord, Terms):
         return params.as_of.replace(tzinfo=zone).astimezone(UTC)
 
     @property
+    def job_identity(self) -> Document:
+        """A filter for the runs of its job."""
+        return {"instanceId": self.instance_id, "batchId": self.batch_id, "jobId": self.job_id}
+
+    @property
     def job_key(self) -> str:
         return f"{self.instance_id}/{self.batch_id}/{self.job_id}"
 
