@@ -94,6 +94,8 @@ def test_an_alert_is_made_tested_and_changed(console, visit, merchant, stack, te
         console.press("Send a test")
         console.sees("Answered 200")
         assert b"webhook.test" in server.requests[0].body
+        console.press("Send again")
+        console.sees("2 attempts")
     console.press("Close")
     console.press("Edit")
     console.field("A schedule is late").uncheck()

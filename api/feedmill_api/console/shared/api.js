@@ -35,7 +35,12 @@ async function call(method, path, query, body) {
 }
 
 export const get = async (path, query) => (await call("GET", path, query)).json();
-export const write = async (method, path, body, query) => (await call(method, path, query, body)).json();
+
+export async function write(method, path, body) {
+  const reply = await call(method, path, {}, body);
+  return reply.status === 204 ? null : reply.json();
+}
+
 export const post = (path, body = {}) => write("POST", path, body);
 
 /** All the items of a list. */
