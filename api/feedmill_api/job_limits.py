@@ -4,9 +4,8 @@ from fastapi import Request
 
 from feedmill.control.actor import Actor
 from feedmill.control.definitions.batches import JOBS
-from feedmill.control.definitions.parameters import takes_file
+from feedmill.control.definitions.parameters import find_feed, takes_file
 from feedmill.control.transfers import uploads
-from feedmill.domains import feeds
 from feedmill.model.errors import Forbidden
 from feedmill.stores.mongo.connection import Document
 from feedmill_api.paths import JOB, RUN
@@ -15,7 +14,7 @@ ROUTES = {
     # These hold none of the tenant's data.
     *(("GET", path) for path in ("/me", "/feeds", "/feeds/{name}/template")),
     ("POST", "/batch-uploads"),
-    # These two keep to `Actor.jobs` themselves.
+    # These two filter by `Actor.jobs` themselves.
     *(("GET", path) for path in ("/runs", "/runs/{runRequestId}")),
     # These name the job in their path.
     *(("GET", JOB + ending) for ending in ("", "/history", "/metrics")),
@@ -45,7 +44,7 @@ def check_route(request: Request, jobs: frozenset[str]) -> None:
 def _free_parameters(saved: Document, given: Document) -> tuple[str, ...]:
     if saved.get("jobType") in PLAIN_EXPORTS and not saved.get("deliverTo"):
         return DOWNLOADING
-    feed = feeds().get(str(saved.get("jobType")))
+    feed = find_feed(saved)
     # A feed that reads no file ignores `fileUrl`, and may mean something else by `locale` or `timezone`.
     reads_file = not feed or takes_file(feed)
     return READING if reads_file and given.get("fileUrl") not in (None, saved.get("fileUrl")) else ()

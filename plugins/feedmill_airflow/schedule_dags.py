@@ -47,7 +47,7 @@ class RunJob(BaseSensorOperator):
             backfill=dag_run.run_type == "backfill",
         )
         try:
-            outcome = ticks.follow(tick, turn=not tick.backfill or _is_first(context["ti"]))
+            outcome = ticks.follow(tick, may_start=not tick.backfill or _is_first(context["ti"]))
         except OUTAGES as error:
             outcome = ticks.TickOutcome("waiting", f"A store is not available ({type(error).__name__})")
         if outcome.kind == "failed":

@@ -43,13 +43,12 @@ class FeedInfo(Record):
 
 @router.get("/me")
 async def who_am_i(caller: Who) -> Me:
-    tenants = None if caller.tenants is None else sorted(caller.tenants)
     return Me(
-        jobs=None if caller.jobs is None else sorted(caller.jobs),
         name=caller.name,
-        tenants=tenants,
+        tenants=None if caller.tenants is None else sorted(caller.tenants),
         privileges=sorted(caller.privileges),
         operator=caller.operator,
+        jobs=None if caller.jobs is None else sorted(caller.jobs),
     )
 
 

@@ -10,13 +10,13 @@ from typing import Annotated
 from fastapi import APIRouter, Path, Request, Response
 from fastapi.responses import StreamingResponse
 
-from feedmill.control.actor import Actor
 from feedmill.control.definitions import published_feeds
 from feedmill.control.definitions.published_feeds import ChannelJob, PublishedFile
 from feedmill.control.paging import Listing
 from feedmill.domains.channels.publications import Publication
-from feedmill_api.access import Paged, Server, needs
+from feedmill_api.access import Paged, Server
 from feedmill_api.paths import JOB, BatchId, JobId
+from feedmill_api.routes.batches import Updater, Viewer
 from feedmill_api.routes.uploads import BYTES, download_headers
 
 router = APIRouter(tags=["Channels"])
@@ -34,17 +34,13 @@ MEDIA_TYPES = {
 
 
 @router.get("/channels")
-def list_channels(
-    actor: Annotated[Actor, needs("viewBatch")], paging: Paged, server: Server
-) -> Listing[ChannelJob]:
+def list_channels(actor: Viewer, paging: Paged, server: Server) -> Listing[ChannelJob]:
     """The CHANNEL_EXPORT jobs of all batches, each with its published file."""
     return published_feeds.list_channel_jobs(actor, paging, server)
 
 
 @router.post(JOB + "/replace-feed-url")
-def replace_feed_url(
-    actor: Annotated[Actor, needs("updateBatch")], batch: BatchId, job: JobId, server: Server
-) -> PublishedFile:
+def replace_feed_url(actor: Updater, batch: BatchId, job: JobId, server: Server) -> PublishedFile:
     """Give the job's published file a new address. The old one stops answering at once."""
     return published_feeds.replace_address(actor, batch, job, server)
 

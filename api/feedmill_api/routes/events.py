@@ -12,13 +12,14 @@ from feedmill.control.outbox import Event
 from feedmill.control.paging import Listing
 from feedmill.control.storage import given
 from feedmill_api.access import Airflow, During, Paged, needs
+from feedmill_api.routes.runs import Viewer
 
 router = APIRouter(tags=["Events"])
 
 
 @router.get("/events")
 def list_events(
-    actor: Annotated[Actor, needs("viewBatchHistory")],
+    actor: Viewer,
     period: During,
     paging: Paged,
     type: str | None = None,

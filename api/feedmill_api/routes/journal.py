@@ -5,14 +5,14 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, Query, Request
 from pydantic import ConfigDict, Field
 
-from feedmill.control.actor import Actor
 from feedmill.control.cron.timing import moment
 from feedmill.control.runs.queries import journal
 from feedmill.control.runs.queries.plans import Rows
 from feedmill.control.storage import Id, Record, given
 from feedmill.model.errors import BadInput
-from feedmill_api.access import Airflow, Paged, needs
+from feedmill_api.access import Airflow, Paged
 from feedmill_api.fileless import IdempotencyKey, StartedRun, start_ready_job
+from feedmill_api.routes.records import Reader
 from feedmill_api.routes.runs import Executor, Viewer
 
 router = APIRouter(tags=["Journal"])
@@ -23,7 +23,7 @@ Catalog = Annotated[str | None, Query(alias="catalogId")]
 
 @router.get("/changes")
 def follow_changes(
-    actor: Annotated[Actor, needs("viewRecords")],
+    actor: Reader,
     after: Annotated[
         str | None,
         Query(pattern=journal.CURSOR_PATTERN, description="An earlier reply's `next`, or `latest`."),

@@ -1,22 +1,18 @@
 """Views across a tenant's jobs, and across tenants."""
 
-from typing import Annotated
-
 from fastapi import APIRouter
 
-from feedmill.control.actor import Actor
 from feedmill.control.metrics.overview import Overview, overview, tenants_in_use
 from feedmill.control.paging import Listing
 from feedmill.model.timezones import Zone
-from feedmill_api.access import During, Paged, Who, needs
+from feedmill_api.access import During, Paged, Who
+from feedmill_api.routes.runs import Viewer
 
 router = APIRouter(tags=["About"])
 
 
 @router.get("/overview")
-def get_overview(
-    actor: Annotated[Actor, needs("viewBatchHistory")], period: During, timezone: Zone = "UTC"
-) -> Overview:
+def get_overview(actor: Viewer, period: During, timezone: Zone = "UTC") -> Overview:
     """The metrics of all jobs together, without dry runs, and the jobs that are failing."""
     return overview(actor.tenant, period, timezone)
 

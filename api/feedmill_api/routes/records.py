@@ -12,6 +12,7 @@ from feedmill.domains.records import RecordBrowser, RecordPage, StoreName, entit
 from feedmill.model.errors import BadInput, NotFound
 from feedmill_api.access import Airflow, needs
 from feedmill_api.fileless import IdempotencyKey, StartedRun, start_ready_job
+from feedmill_api.routes.runs import Executor
 
 router = APIRouter(tags=["Records"])
 
@@ -83,9 +84,7 @@ class Edit(Record):
 
 
 @router.post("/edits", status_code=202)
-def start_edit(
-    actor: Annotated[Actor, needs("executeBatch")], airflow: Airflow, body: Edit, key: IdempotencyKey = None
-) -> StartedRun:
+def start_edit(actor: Executor, airflow: Airflow, body: Edit, key: IdempotencyKey = None) -> StartedRun:
     """Change stored records by formulas. The run is previewed, held, approved and undone like an import."""
     try:
         store, _ = entity_in(body.entity, body.store)

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal
 
-from fastapi import APIRouter, Depends, Header, Query
+from fastapi import APIRouter, Depends, Query
 from pydantic import ConfigDict, Field
 
 from feedmill.control.actor import Actor
@@ -16,6 +16,7 @@ from feedmill.control.storage import Id, Record, given
 from feedmill.model.errors import NotFound
 from feedmill_api import job_limits
 from feedmill_api.access import Airflow, During, Paged, Server, needs
+from feedmill_api.fileless import IdempotencyKey
 from feedmill_api.paths import JOB, RUN, BatchId, JobId, RunId
 
 router = APIRouter(tags=["Runs"])
@@ -69,7 +70,7 @@ def execute_job(
     airflow: Airflow,
     server: Server,
     body: Execution | None = None,
-    key: Annotated[str | None, Header(alias="Idempotency-Key", max_length=255)] = None,
+    key: IdempotencyKey = None,
 ) -> ShownRun:
     parameters = body.parameters if body else {}
     job_limits.check_parameters(actor, batch, job, parameters)

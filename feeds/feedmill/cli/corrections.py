@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from feedmill.cli.connection import connect
-from feedmill.cli.options import Instance, Json, Wait
+from feedmill.cli.options import DryRun, Instance, Json, Wait
 from feedmill.cli.output import show_list
 from feedmill.cli.run_progress import finish
 from feedmill.client import Resource, Run, run_route
@@ -35,7 +35,7 @@ def correct(
     alike: Annotated[
         list[str] | None, typer.Option(metavar=FORM, help="Correct it, and its column's equal bad cells.")
     ] = None,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Show what would change, and stop.")] = False,
+    dry_run: DryRun = False,
     wait: Wait = True,
     instance: Instance = None,
     as_json: Json = False,

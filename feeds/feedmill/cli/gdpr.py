@@ -59,7 +59,7 @@ def export(
 
 def _erase(instance: str | None, parameters: dict[str, Any], as_json: bool) -> NoReturn:
     run = _run(connect(instance), "gdpr-delete", parameters, as_json)
-    if not as_json and (result := run.get("result") or {}).get("verified") and result["successRecords"]:
+    if not as_json and run.result.get("verified") and run.result["successRecords"]:
         which = f"--run {run['runRequestId']} --instance {run['instanceId']}"
         say(f"Verified by reading the stores again. For the receipts: feedmill gdpr receipts {which}")
     raise typer.Exit(exit_code(run))

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from feedmill.cli.connection import connect
-from feedmill.cli.options import Catalog, ErrorFile, Instance, Json, Parameters, keep_apart, pairs
+from feedmill.cli.options import Catalog, DryRun, ErrorFile, Instance, Json, Parameters, keep_apart, pairs
 from feedmill.cli.run_progress import finish
 
 app = typer.Typer()
@@ -24,7 +24,7 @@ def import_file(
     instance: Instance = None,
     catalog: Catalog = None,
     profile: Annotated[str | None, typer.Option(help="How the file's columns map to ours.")] = None,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Show what would change, and stop.")] = False,
+    dry_run: DryRun = False,
     errors: ErrorFile = None,
     parameter: Parameters = None,
     as_json: Json = False,

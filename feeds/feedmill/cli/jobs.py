@@ -43,7 +43,7 @@ FIELDS = {
 
 
 def with_file(client: Client, parameter: list[str] | None, file: Path | None) -> Resource:
-    return pairs(parameter) | pairs(None, fileUrl=file and client.upload(file)["fileUrl"])
+    return pairs(parameter) | ({"fileUrl": client.upload(file)["fileUrl"]} if file else {})
 
 
 def known_fields(given: list[str] | None, kind: Literal["job", "schedule"]) -> Resource:
@@ -52,10 +52,6 @@ def known_fields(given: list[str] | None, kind: Literal["job", "schedule"]) -> R
     if unknown := sorted(fields.keys() - set(names)):
         raise BadInput(f"{', '.join(unknown)}: No such field, so nothing was saved. Use {', '.join(names)}")
     return fields
-
-
-def save(client: Client, method: str, path: str, body: Resource, as_json: bool) -> None:
-    output.show(client.call(method, path, body), as_json)
 
 
 def changes(fields: Resource, within: str, parameters: Resource) -> Resource:
@@ -99,10 +95,8 @@ def create(
 ) -> None:
     """Add a job to a batch. In a feed's ready batch it runs that feed, unless -p jobType names another."""
     fields, client = known_fields(field, "job"), connect(instance)
-    job_types = {feed["batchId"]: feed["jobType"] for feed in client.items("/feeds")}
-    parameters = pairs(None, jobType=job_types.get(batch)) | with_file(client, parameter, file)
-    body = {"jobId": job, "name": job, "jobParams": parameters} | fields
-    save(client, "POST", route("batches", batch, "jobs"), body, as_json)
+    body = {"jobId": job, "name": job, "jobParams": with_file(client, parameter, file)} | fields
+    output.show(client.post(route("batches", batch, "jobs"), body), as_json)
 
 
 @app.command()
@@ -118,7 +112,7 @@ def update(
     """Change parameters and fields, as with --set errorThreshold=0. A blank value removes one."""
     fields, client = known_fields(field, "job"), connect(instance)
     body = changes(fields, "jobParams", with_file(client, parameter, file))
-    save(client, "PATCH", job_route(batch, job), body, as_json)
+    output.show(client.call("PATCH", job_route(batch, job), body), as_json)
 
 
 @app.command()

@@ -24,6 +24,7 @@ Fields = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="FIELD=VALUE", help="Any other field of the API. May be repeated."),
 ]
+DryRun = Annotated[bool, typer.Option("--dry-run", help="Show what would change, and stop.")]
 Wait = Annotated[bool, typer.Option(help="Follow the run to its end.")]
 Limit = Annotated[int, typer.Option(min=1, help="The most to print.")]
 Batch = Annotated[str, typer.Argument(metavar="BATCH")]

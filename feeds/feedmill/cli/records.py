@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from feedmill.cli.connection import connect
-from feedmill.cli.options import Catalog, ErrorFile, Instance, Json, Limit, Parameters, pairs
+from feedmill.cli.options import Catalog, DryRun, ErrorFile, Instance, Json, Limit, Parameters, pairs
 from feedmill.cli.output import print_json, say, show, show_list
 from feedmill.cli.run_progress import finish
 from feedmill.client import Client, Resource
@@ -106,7 +106,7 @@ def edit(
         list[str] | None, typer.Option(metavar="FIELD", help="Let senders write it again. May be repeated.")
     ] = None,
     timezone: Annotated[str | None, typer.Option(help="Of the times that state no offset; else UTC.")] = None,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Show what would change, and stop.")] = False,
+    dry_run: DryRun = False,
     store: Store = None,
     instance: Instance = None,
     catalog: Catalog = None,

@@ -71,7 +71,7 @@ def report(client: Client, run: Run, as_json: bool, errors: Path | None = None) 
     if as_json:
         print_json(run)
     else:
-        _describe(client, run, result)
+        _describe(client, run)
     link = result.get("errorFileUrl") or ""
     ending = Path(link.partition("?")[0]).suffix
     if errors and link:
@@ -89,8 +89,8 @@ def report(client: Client, run: Run, as_json: bool, errors: Path | None = None) 
         say(f"To get the rejected rows: {command('show', run)} --errors errors{ending}")
 
 
-def _describe(client: Client, run: Run, result: Resource) -> None:
-    held, dry = run.is_held, result.get("dryRun")
+def _describe(client: Client, run: Run) -> None:
+    result, held, dry = run.result, run.is_held, run.result.get("dryRun")
     took = f" in {run['duration']:.1f} s" if run.get("duration") else ""
     progress = f", {run.get('progress') or 0:.0f}%" if run.is_active else ""
     say(f"{run['status']}{took}{progress}: run {run['runRequestId']} of {run['jobId']}")
@@ -117,10 +117,8 @@ def _describe(client: Client, run: Run, result: Resource) -> None:
     why = "Held" if held else "Needs approval" if dry else "Was held"
     say(*describe_holds(run, why))
     if approval := run["approval"]:
-        by, comment = (
-            approval["by"] and f"by {approval['by']}",
-            approval["comment"] and f"({approval['comment']})",
-        )
+        by = approval["by"] and f"by {approval['by']}"
+        comment = approval["comment"] and f"({approval['comment']})"
         say(" ".join(filter(None, [approval["decision"].capitalize(), by, f"at {approval['at']}", comment])))
     if run["filesRemoved"]:
         say("Its files are gone: the export expired, or its person was erased.")
@@ -173,9 +171,8 @@ def _counts(result: Resource) -> None:
         say(f"Items: {listed}. {'Published' if result['published'] else 'Not published'}")
     elif "totalRecords" in result:
         rows = [f"{result.get('successRecords', 0):,} good", f"{result.get('failedRecords', 0):,} rejected"]
-        rows[0] += (
-            f" of which {result['filteredRecords']:,} filtered" if result.get("filteredRecords") else ""
-        )
+        if filtered := result.get("filteredRecords"):
+            rows[0] += f" of which {filtered:,} filtered"
         rows += [f"{result['skippedRecords']:,} skipped"] if result.get("skippedRecords") else []
         say(f"Rows: {result['totalRecords']:,} ({', '.join(rows)})")
     if "created" in result:

@@ -9,7 +9,7 @@ import typer
 
 from feedmill.cli.connection import connect
 from feedmill.cli.corrections import correct
-from feedmill.cli.options import ErrorFile, Instance, Json, Wait
+from feedmill.cli.options import DryRun, ErrorFile, Instance, Json, Wait
 from feedmill.cli.output import say, show_list
 from feedmill.cli.run_progress import finish, report
 from feedmill.client import Resource
@@ -135,7 +135,7 @@ def approve(
 @app.command()
 def undo(
     run_id: RunId,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Show what would change, and stop.")] = False,
+    dry_run: DryRun = False,
     wait: Wait = True,
     instance: Instance = None,
     as_json: Json = False,

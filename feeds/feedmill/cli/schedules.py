@@ -6,7 +6,7 @@ import typer
 
 from feedmill.cli import output
 from feedmill.cli.connection import connect
-from feedmill.cli.jobs import File, changes, known_fields, save, with_file
+from feedmill.cli.jobs import File, changes, known_fields, with_file
 from feedmill.cli.options import Batch, Fields, Instance, Job, Json, Limit, Parameters, pairs
 from feedmill.client import Resource, job_route, route
 
@@ -75,7 +75,7 @@ def create(
     fields, client = known_fields(field, "schedule"), connect(instance)
     body = fields | pairs(None, scheduleId=schedule, repeatInterval=expression, timezone=timezone)
     body = {"parameters": with_file(client, parameter, file)} | body
-    save(client, "POST", job_route(batch, job, "schedules"), body, as_json)
+    output.show(client.post(job_route(batch, job, "schedules"), body), as_json)
 
 
 @app.command()
@@ -95,7 +95,7 @@ def update(
     fields = known_fields(field, "schedule") | pairs(None, repeatInterval=expression, timezone=timezone)
     client = connect(instance)
     body = changes(fields, "parameters", with_file(client, parameter, file))
-    save(client, "PATCH", job_route(batch, job, "schedules", schedule), body, as_json)
+    output.show(client.call("PATCH", job_route(batch, job, "schedules", schedule), body), as_json)
 
 
 @app.command()
@@ -138,7 +138,7 @@ def backfill(
 @app.command()
 def cancel_backfill(batch: Batch, job: Job, schedule: Schedule, instance: Instance = None) -> None:
     """Drop the times of a backfill that have not started."""
-    connect(instance).post(job_route(batch, job, "schedules", schedule, "backfills", "cancel"), None)
+    connect(instance).post(job_route(batch, job, "schedules", schedule, "backfills", "cancel"))
     output.say("Cancelled the backfill. A run that it has started goes on.")
 
 

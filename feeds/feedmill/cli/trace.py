@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 import typer
 
 from feedmill.cli.connection import connect
-from feedmill.cli.options import Catalog, Instance, Json, Limit, Wait, one_of
+from feedmill.cli.options import Catalog, DryRun, Instance, Json, Limit, Wait, one_of
 from feedmill.cli.output import print_json, say
 from feedmill.cli.run_progress import finish, print_changes
 from feedmill.client import Resource
@@ -81,7 +81,7 @@ def rollback(
     to: Annotated[str, typer.Argument(help="Such as 2026-08-07T10:00+02:00. Without an offset, UTC.")],
     store: Annotated[Literal["catalog", "inventory"], typer.Option(help="What to roll back.")] = "catalog",
     catalog: Catalog = None,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Show what would change, and stop.")] = False,
+    dry_run: DryRun = False,
     wait: Wait = True,
     instance: Instance = None,
     as_json: Json = False,

@@ -33,12 +33,13 @@ class _Entry:
     def covers(self, host: str, port: int) -> bool:
         if not (self.port in ("*", str(port)) if self.port else port in USUAL_PORTS):
             return False
-        with suppress(ValueError):
+        try:
             address = ip_address(host)
-            with suppress(ValueError):
-                return address in ip_network(self.host, strict=False)
-            return False
-        return host.endswith(self.host[1:]) if self.host.startswith("*.") else host == self.host
+        except ValueError:
+            return host.endswith(self.host[1:]) if self.host.startswith("*.") else host == self.host
+        with suppress(ValueError):  # This entry is a name.
+            return address in ip_network(self.host, strict=False)
+        return False
 
 
 def _entries() -> list[_Entry]:

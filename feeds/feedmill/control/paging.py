@@ -77,6 +77,7 @@ _counts_lock = threading.Lock()
 
 
 def _total(collection: Collection[Document], where: Document, made: str) -> int:
+    """A large total is a cached count of the older records, plus a fresh one of those `made` since."""
     if (total := collection.count_documents(where, limit=EXACT_TOTAL + 1)) <= EXACT_TOTAL:
         return total
     key = repr((collection.full_name, where))

@@ -3,10 +3,10 @@
 from collections import defaultdict
 
 from feedmill.control.definitions.batches import HAS_AFTER, Job, find_jobs
+from feedmill.control.definitions.parameters import find_feed
 from feedmill.control.orchestrator import Orchestrator
 from feedmill.control.runs.state.record import RunState
 from feedmill.control.storage import MongoCollection, Record, index, now, order, retention
-from feedmill.domains import feeds
 from feedmill.engine.feed import Run
 
 # What each completed run has updated. It has a `nextTryAt` until Airflow has been told.
@@ -57,7 +57,7 @@ class MappedJob(Record):
 
 
 def _store_uris(job: Job) -> list[str]:
-    if not (feed := feeds().get(str(job.job_params.get("jobType")))):
+    if not (feed := find_feed(job.job_params)):
         return []
     try:
         params = feed.params.model_validate({"fileUrl": ""} | job.job_params)

@@ -18,8 +18,7 @@ log = logging.getLogger(__name__)
 
 def _has_unannounced_work(run: RunState) -> bool:
     """Whether this job, or one before it, has done work since this job last started the jobs after it."""
-    same_job = run.model_dump(include={"instance_id", "batch_id", "job_id"})
-    until_now = same_job | REAL_RUNS | {"startTime": {"$lte": run.start_time}}
+    until_now = run.job_identity | REAL_RUNS | {"startTime": {"$lte": run.start_time}}
     carried_on = {"status": "COMPLETED", "moreToCome": {"$ne": True}, "source.waiting": {"$not": {"$gt": 0}}}
     others = {"runRequestId": {"$ne": run.run_request_id}}
     last = HISTORY().find_one(until_now | carried_on | others, ["startTime"], sort=order("-startTime"))

@@ -25,7 +25,7 @@ log = logging.getLogger(__name__)
 # A chained run's `triggeredBy`. Like a schedule, it runs on the authority of whoever saved the job.
 CHAIN = "chain"
 RETRY_SECONDS = 3
-# When waiting starts are merged into one, it is the latest of those whose reason comes first here.
+# Merging keeps the waiting start whose reason comes first here, and of those the latest.
 STRONGEST_FIRST = ("work", "sale", "undo", "look")
 
 

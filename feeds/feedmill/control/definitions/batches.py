@@ -102,8 +102,8 @@ class Job(Stamps, NewJob):  # type: ignore[misc]
 
     @property
     def exports(self) -> bool:
-        job_type = str(self.job_params.get("jobType"))
-        return feeds()[job_type].direction == "export" if job_type in feeds() else "EXPORT" in job_type
+        feed = parameters.find_feed(self.job_params)
+        return feed.direction == "export" if feed else "EXPORT" in str(self.job_params.get("jobType"))
 
 
 def find_jobs(where: Document) -> list[Job]:
@@ -150,10 +150,9 @@ def _chain_link(actor: Actor, job: Job, on_airflow: bool) -> ChainLink | None:
         return None
     # Whoever saves such a job has it run, so they must be allowed to run it.
     actor.require("executeBatch")
-    job_type = str(job.job_params.get("jobType"))
-    if link.on_sale_change and job_type != "CHANNEL_EXPORT":
+    if link.on_sale_change and job.job_params.get("jobType") != "CHANNEL_EXPORT":
         raise BadInput("onSaleChange: Only a CHANNEL_EXPORT job can run when a sale starts or ends")
-    if (feed := feeds().get(job_type)) and feed.privilege:
+    if (feed := parameters.find_feed(job.job_params)) and feed.privilege:
         raise BadInput(
             f"after: {feed.title} needs foundation:{feed.privilege}, so nobody may start it by running "
             "another job. Give it a schedule instead"

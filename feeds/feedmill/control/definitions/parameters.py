@@ -66,7 +66,7 @@ def merged(job_params: Document, given: Document) -> Document:
 
 def with_sender(tenant: str, config: Document) -> Document:
     """A run that names no sender takes that of its saved profile."""
-    feed, profile = feeds().get(str(config.get("jobType"))), config.get("profile")
+    feed, profile = find_feed(config), config.get("profile")
     if not feed or "sender" not in feed.params.model_fields or config.get("sender") or not profile:
         return config
     found = saved(tenant, profileId=str(profile))
@@ -101,7 +101,7 @@ def needs_second_person(config: Document) -> bool:
 def dated(value: Any, day: datetime) -> Any:
     """With the day in place of each `{date}`. An edit's parameters are data, and stay as they are."""
     if isinstance(value, dict):
-        if (feed := feeds().get(str(value.get("jobType")))) and feed.direction == "edit":
+        if (feed := find_feed(value)) and feed.direction == "edit":
             return value
         return {key: dated(one, day) for key, one in value.items()}
     if isinstance(value, list):
@@ -119,7 +119,7 @@ def fingerprint(given: Document) -> str:
 def permit(actor: Actor, config: Document) -> None:
     """Check privileges, even for an outside job: its batch may later move to Airflow."""
     actor.owns(config.get("instanceId"))
-    if feed := feeds().get(str(config.get("jobType"))):
+    if feed := find_feed(config):
         actor.require(feed.privilege)
 
 

@@ -15,7 +15,6 @@ from feedmill.control.scheduling.schedules import OVERDUE_SECONDS, Schedule
 from feedmill.control.storage import checked, now
 from feedmill.control.transfers import uploads
 from feedmill.control.transfers.remote import RemoteSource
-from feedmill.domains import feeds
 from feedmill.model.errors import BadInput, Forbidden, Transient
 
 Blocker = Literal["JOB_INACTIVE", "NO_FILE", "DAG_PAUSED"]
@@ -33,9 +32,9 @@ class ShownSchedule(Schedule):
 
 
 def _has_no_file(schedule: Schedule, job: Job) -> bool:
-    """Since the schedule was saved, its `fileUrl` or `fetchFrom` has gone, or what that names has."""
+    """Whether its import has lost its `fileUrl` or `fetchFrom`, or the upload or source that it names."""
     config = parameters.merged(job.job_params, schedule.parameters)
-    feed = feeds().get(str(config.get("jobType")))
+    feed = parameters.find_feed(config)
     if not feed or not parameters.takes_file(feed):
         return False
     try:

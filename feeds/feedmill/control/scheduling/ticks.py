@@ -24,7 +24,7 @@ class Tick:
     time: datetime
     # When Airflow started the tick, which may be well after `time`.
     seen: datetime
-    # Who asked for it, by a backfill or a trigger. Such a tick waits its turn, and is never skipped.
+    # Who asked for it, by a backfill or a trigger. Such a tick waits for a busy job, and is not skipped.
     asked_by: str | None = None
     backfill: bool = False
 
@@ -40,14 +40,14 @@ class TickOutcome:
     message: str
 
 
-def follow(tick: Tick, turn: bool = True) -> TickOutcome:
-    """Poll this until the outcome is not `waiting`. It starts a run only if `turn` is true."""
+def follow(tick: Tick, may_start: bool = True) -> TickOutcome:
+    """Poll this until the outcome is not `waiting`. It starts a run only if `may_start` is true."""
     found = SCHEDULES.table().find_one(ON_AIRFLOW | {"dagId": tick.dag_id})
     schedule = Schedule.model_validate(found) if found else None
     state = find({"runRequestId": tick.run_id})
     if schedule and schedule.timing:
         if not state and (tick.asked_by or _is_due(schedule, schedule.timing, tick)):
-            state = _start(schedule, schedule.timing, tick) if turn else None
+            state = _start(schedule, schedule.timing, tick) if may_start else None
             if not state:
                 return TickOutcome("waiting", "The job is busy")
         if state:

@@ -23,7 +23,7 @@ from feedmill.stores.mongo.connection import Document
 if TYPE_CHECKING:
     from feedmill.connectors.remote_folders import RemoteFile, RemoteFolder
 
-# What became of each file that a job has taken. It outlives history, as the files on the host do.
+# What became of each file that a job has taken. These never expire, since the file may stay on its host.
 FETCHES = MongoCollection("batch_fetches", [index("job outcome"), index("job -at")])
 # A file is not fetched again if a run has it, it or a copy was imported, or a person rejected it.
 SETTLED = ("taken", "imported", "repeated", "declined")
@@ -173,18 +173,18 @@ def fetch(state: RunState) -> RunState | None:
 
     source = checked(RemoteSource, state.job_config["fetchFrom"])
     _update_outcomes(state.job_key)
-    job = {"instanceId": state.instance_id, "batchId": state.batch_id, "jobId": state.job_id}
+    waiting = state.job_identity | {"status": "AWAITING_APPROVAL"}
     try:
         # A stale file is out of order already, and must not hold up newer ones.
-        in_order = {"status": "AWAITING_APPROVAL", "holds.reason": {"$ne": "stale"}}
-        if source.pick == "oldest" and (held := HISTORY().find_one(job | in_order)):
+        in_order = {"holds.reason": {"$ne": "stale"}}
+        if source.pick == "oldest" and (held := HISTORY().find_one(waiting | in_order)):
             raise NothingNew(f"Files go in order, and run {held['runRequestId']} waits for approval")
         with open_folder(source.connection, state.instance_id) as place:
             file = _take(state, source, place)
     except NothingNew as why:
         if source.required:
             raise NotFound(f"fetchFrom: {why}", code="BATCH_NO_NEW_FILE") from None
-        why.more_to_come |= HISTORY().find_one(job | {"status": "AWAITING_APPROVAL"}, ["_id"]) is not None
+        why.more_to_come |= HISTORY().find_one(waiting, ["_id"]) is not None
         raise
     if state.unattended:
         supersede(state)

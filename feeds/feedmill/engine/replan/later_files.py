@@ -34,9 +34,7 @@ def _confirmed(plan: Plan, schema: Schema, entity: str, name: str) -> Iterator[C
         yield plan.unchanged_keys(entity)
     for step in plan.shown(entity, "update"):
         changes, _ = plan.changes(schema, step)
-        written = name in changes.after
-        yield (
-            changes.keys.filter(~differ(changes.before[name], changes.after[name]))
-            if written
-            else changes.keys
-        )
+        if name in changes.after:
+            yield changes.keys.filter(~differ(changes.before[name], changes.after[name]))
+        else:
+            yield changes.keys

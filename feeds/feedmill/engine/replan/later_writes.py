@@ -35,9 +35,11 @@ def later_writes(
     An import and its undo cancel out, so a cell counts if a chain of undos has written it an odd number
     of times. That also covers what an earlier undo of `owner` has taken back.
     """
+    if not steps:
+        return []
     indexes = [SortedKeys(changes.keys) for changes, _ in steps]
     odd: dict[tuple[str, int, str], Positions] = defaultdict(lambda: np.empty(0, dtype=np.int64))
-    for past in history.writes_since(min(since for _, since in steps)) if steps else ():
+    for past in history.writes_since(min(since for _, since in steps)):
         for theirs, planned_at in _writes(past, schema, keys) if past.run_id != owner.id else ():
             for number, (ours, since) in enumerate(steps):
                 if theirs.entity is ours.entity and (planned_at is None or planned_at > since):

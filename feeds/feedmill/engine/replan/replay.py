@@ -55,8 +55,9 @@ def replay(steps: Sequence[Replayed], planner: Planner, *, by_field: bool) -> No
             planner.records[entity.name] = records
     # Check only when every entity is loaded, so that a rule also sees the entities after its own.
     # A rule may rely on those records, so repeat until no more are rejected.
-    rejected = -1
-    while rejected < (rejected := sum(int(each.bad.sum()) for each in planner.records.values())):
+    checked_with = -1
+    while (rejected := sum(int(each.bad.sum()) for each in planner.records.values())) > checked_with:
+        checked_with = rejected
         planner.upkeep.clear()
         for records in list(planner.records.values()):
             planner.check(records)

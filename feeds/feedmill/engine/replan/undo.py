@@ -48,10 +48,8 @@ def plan_inverse(
     keys: KeyRange | None = None,
 ) -> tuple[Plan, Planner]:
     """Check steps that take writes back. A field that has changed since is a conflict, and stays."""
-    sheets, rows = (
-        [step.changes.entity.name for step in steps],
-        sum(int((step.origin != NO_ROW).sum()) for step in steps),
-    )
+    sheets = [step.changes.entity.name for step in steps]
+    rows = sum(int((step.origin != NO_ROW).sum()) for step in steps)
     planner = Planner(
         schema, schema.store(run).within(keys), Problems(sheets), replay=True, restores=restores
     )

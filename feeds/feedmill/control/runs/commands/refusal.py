@@ -1,4 +1,4 @@
-"""The history record of a run that a schedule or a chain could not start. No caller is there to be told."""
+"""Record a run that a schedule or a chain could not start, since there is no caller to get the error."""
 
 from contextlib import suppress
 from datetime import datetime
@@ -19,7 +19,7 @@ SKIPPED = "BATCH_SCHEDULE_SKIPPED"
 def record_refusal(
     job: Job, given: Document, day: datetime | None, error: FeedmillError, **fields: Any
 ) -> None:
-    """`fields` are the run's id and what says who asked for it. A second call with that id does nothing."""
+    """`fields` give the run's id and origin. A second call with the same id does nothing."""
     skipped = isinstance(error, Conflict)
     state = RunState(
         **job.model_dump(include={"batch_id", "job_id", "instance_id", "business_id"}) | fields,

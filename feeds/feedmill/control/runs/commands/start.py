@@ -94,9 +94,8 @@ def draft(
     state = new_run(actor, job, config, terms, run_id)
     state.schedule_id, state.logical_date, state.inherited = schedule_id, logical_date, inherited
     # A time in the future would make every later file look old.
-    state.as_of = min(state.stated_as_of or logical_date or state.start_time, state.start_time).astimezone(
-        UTC
-    )
+    as_of = state.stated_as_of or logical_date or state.start_time
+    state.as_of = min(as_of, state.start_time).astimezone(UTC)
     if parameters.needs_second_person(job.job_params) and not parameters.needs_second_person(config):
         raise Forbidden("approval: This job needs a second person, which only the job itself can change")
     return state
@@ -125,6 +124,10 @@ def new_run(
     feed = remote.OUTSIDE if terms.target else parameters.feed_of(config["jobType"])
     run_id = run_id or str(uuid.uuid4())
     exports = "EXPORT" in str(config.get("jobType")) if terms.target else feed.direction == "export"
+    dry_run = not terms.target and getattr(
+        checked(feed.params, parameters.with_file(config)), "dry_run", False
+    )
+    direct = terms.target and terms.target.execution_type == "LAMBDA"
     state = RunState(
         **{name: getattr(terms, name) for name in Terms.model_fields},
         run_request_id=run_id,
@@ -134,11 +137,8 @@ def new_run(
         business_id=job.business_id,
         status="INITIATED",
         job_config=config,
-        dry_run=not terms.target
-        and getattr(checked(feed.params, parameters.with_file(config)), "dry_run", False),
-        execution_type="direct"
-        if terms.target and terms.target.execution_type == "LAMBDA"
-        else "event-driven",
+        dry_run=dry_run,
+        execution_type="direct" if direct else "event-driven",
         triggered_by=actor.name,
         dag_id=dag_id(feed),
         dag_run_id=f"{run_id}__1",
@@ -150,12 +150,14 @@ def new_run(
         as_of=now(),
         key_prefix=f"{'exports' if exports else 'imports'}/{actor.tenant}/{run_id}",
     )
-    state.store, state.second_store = state.store_name(), state.second_store_name()
+    state.store = state.store_name()
+    if second := feed.second_store_name(state.run):
+        state.second_store = f"{actor.tenant}/{second}"
     return state
 
 
 def start(state: RunState, *events: Document) -> RunState:
-    """Store a draft. If its id, `once` or dry run is taken, this returns the run that was started before.
+    """Store a draft, or return the earlier run that has its id or its `once`, or applies the same dry run.
 
     Needs nothing of Airflow, so a task may call it: the reconciler triggers the run within a second or two.
     """
@@ -172,7 +174,7 @@ def start(state: RunState, *events: Document) -> RunState:
         if earlier := _earlier(state):
             return earlier
         raise already_running(state) from None
-    # A run that fetches does this once it has a newer file.
+    # A run that fetches its file supersedes held runs later, once it has found a new one.
     if state.unattended and not state.job_config.get("fetchFrom"):
         supersede(state)
     return state
@@ -196,10 +198,12 @@ def already_running(state: RunState) -> Conflict:
 
 
 def supersede(newer: RunState) -> None:
-    waiting: Document = {"instanceId": newer.instance_id, "batchId": newer.batch_id, "jobId": newer.job_id}
+    """End the job's held runs that came from the same schedule, or from a chain."""
     origin = "schedule" if newer.schedule_id else "chain"
-    waiting |= {"scheduleId": newer.schedule_id} if newer.schedule_id else {"startedBy": {"$ne": None}}
-    for found in HISTORY().find(waiting | {"status": "AWAITING_APPROVAL"}):
+    same_origin: Document = (
+        {"scheduleId": newer.schedule_id} if newer.schedule_id else {"startedBy": {"$ne": None}}
+    )
+    for found in HISTORY().find(newer.job_identity | same_origin | {"status": "AWAITING_APPROVAL"}):
         held = RunState.model_validate(found)
         # A backfill of last week does not replace today's run.
         if not (held.logical_date and newer.logical_date and newer.logical_date < held.logical_date):

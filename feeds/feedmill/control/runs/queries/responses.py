@@ -9,13 +9,13 @@ from pydantic import Field
 from feedmill.control.actor import Actor
 from feedmill.control.definitions import published_feeds
 from feedmill.control.definitions.batches import JOBS
+from feedmill.control.definitions.parameters import find_feed
 from feedmill.control.paging import Listing, Paging, Period, listing
 from feedmill.control.runs.state import chain_starts, turns
 from feedmill.control.runs.state.linked_runs import applying_runs, standing_undos
 from feedmill.control.runs.state.record import ENDED, HISTORY, RunRecord, RunState
 from feedmill.control.storage import Record, lifetimes
 from feedmill.control.transfers import downloads
-from feedmill.domains import feeds
 from feedmill.domains.channels.feed import CHANNEL_EXPORT
 from feedmill.stores.files import files
 from feedmill.stores.mongo.connection import Document
@@ -58,7 +58,7 @@ class ShownRun(RunRecord):
 def _links(actor: Actor, state: RunState, server: str, removed: bool) -> dict[str, Any]:
     """Freshly signed, and only to the files that this reader may fetch."""
     signed = {}
-    if feed := feeds().get(str(state.job_config.get("jobType"))):
+    if feed := find_feed(state.job_config):
         for key in state.outputs:
             if feed.download_privilege and key in state.links.values():
                 if actor.may(feed.download_privilege) and not removed:
@@ -74,7 +74,7 @@ def _live_jobs(tenant: str, states: Sequence[RunState]) -> set[tuple[str, str]]:
 
 
 def _is_personal_export(state: RunState) -> bool:
-    feed = feeds().get(str(state.job_config.get("jobType")))
+    feed = find_feed(state.job_config)
     return bool(state.links and feed and feed.download_privilege)
 
 

@@ -289,13 +289,9 @@ class RunState(RunRecord, Terms):
         name = self.feed.store_name(self.run)
         return name and f"{self.instance_id}/{name}"
 
-    def second_store_name(self) -> str | None:
-        name = self.feed.second_store_name(self.run)
-        return name and f"{self.instance_id}/{name}"
-
     @property
     def stores(self) -> list[str]:
-        """Those whose turn it needs."""
+        """The stores whose turn it needs."""
         return [name for name in (self.store, self.second_store) if name]
 
     def event(self, type: str, **data: Any) -> Document:
