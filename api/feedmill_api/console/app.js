@@ -106,8 +106,6 @@ async function identify() {
 }
 
 session.signIn = signIn;
-// An earlier release kept a token here, which no logout would now end.
-localStorage.removeItem("feedmill.token");
 document.documentElement.dataset.theme = localStorage.getItem("feedmill.theme") ?? "";
 document.body.append(
   live(identify, () => {

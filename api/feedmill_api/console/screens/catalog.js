@@ -11,7 +11,7 @@ import { filled, keepQuery } from "../shared/place.js";
 import {
   entityOf,
   imagesSwitch,
-  isRetail,
+  isRetailNow,
   money,
   productHref,
   quantity,
@@ -27,7 +27,7 @@ const TYPING_PAUSE = 250;
 
 /** For each currency, the lowest and highest price in force. */
 function priceRange({ skus }) {
-  const current = skus.flatMap((sku) => sku.prices).filter((one) => one.state === "current" && isRetail(one));
+  const current = skus.flatMap((sku) => sku.prices).filter(isRetailNow);
   const ranges = [...Map.groupBy(current, (one) => one.currency)].map(([currency, prices]) => {
     const amounts = prices.map((one) => Number(one.amount));
     const ends = new Set([Math.min(...amounts), Math.max(...amounts)]);

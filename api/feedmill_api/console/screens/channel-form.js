@@ -2,9 +2,10 @@
 
 import { batchPath, execute, get, jobPath, post, runPath, write } from "../shared/api.js";
 import { chainFields } from "../shared/chain-fields.js";
-import { box, fill, h } from "../shared/dom.js";
+import { box, fill } from "../shared/dom.js";
+import { literal } from "../shared/edits.js";
 import { idFrom, OWN_ZONE } from "../shared/format.js";
-import { button, changed, field, fields, form, tick, values } from "../shared/forms.js";
+import { button, changed, field, fields, form, suggestions, tick, values } from "../shared/forms.js";
 import { live } from "../shared/live.js";
 import { actions, bullets, card, failure, folded, muted, notice, page, tabs } from "../shared/parts.js";
 import { filled, go, href, openRun } from "../shared/place.js";
@@ -29,7 +30,7 @@ const NEW_JOB = { jobParams: { onSaleChange: true } };
 
 /** The pattern `https://a.example/{skuId}` is the formula `"https://a.example/" & ENCODEURL([skuId])`. */
 function linkFormula(pattern) {
-  const part = (text, at) => (at % 2 ? `ENCODEURL([${text}])` : text && `"${text.replaceAll('"', '""')}"`);
+  const part = (text, at) => (at % 2 ? `ENCODEURL([${text}])` : text && literal(text));
   return pattern.split(/\{(.+?)\}/).map(part).filter(Boolean).join(" & ");
 }
 
@@ -54,14 +55,13 @@ function columnsEditor(channel, given) {
     return row;
   };
   Object.entries(given).forEach(add);
-  const known = channel.fields.map(({ name }) => h("option", { value: name }));
   const columns = feedOf("CHANNEL_EXPORT").itemColumns.map((name) => `[${name}]`);
   const element = box(
     "stack",
     muted(`Formulas may use ${columns.join(", ")}, [attr.color] and [option.Size].`),
     rows,
     actions(button("Add a column", () => add().querySelector("input").focus())),
-    h("datalist", { id: "channel-fields" }, known),
+    suggestions("channel-fields", channel.fields.map(({ name }) => name)),
   );
   element.read = () => {
     const texts = (row) => [...row.querySelectorAll("input")].map((one) => one.value.trim());

@@ -3,18 +3,15 @@
 import { runPath } from "../shared/api.js";
 import { box, fill, h } from "../shared/dom.js";
 import { count, list, NONE, number, percent } from "../shared/format.js";
-import { button, field } from "../shared/forms.js";
-import { card, code, figures, link, notice, twoLines } from "../shared/parts.js";
+import { button, copyField } from "../shared/forms.js";
+import { card, code, figures, link, notice, twoLines, unless0 } from "../shared/parts.js";
 import { href } from "../shared/place.js";
 import { may } from "../shared/session.js";
 import { pagedTable, table } from "../shared/table.js";
 import { download } from "./run-actions.js";
 
-export function addressField(url) {
-  const hint = "Give it to the channel. It needs no login, so anyone who has it can read the feed.";
-  const onfocus = ({ target }) => target.select();
-  return field("Feed address", null, { value: url, readonly: true, hint, onfocus });
-}
+export const addressField = (url) =>
+  copyField("Feed address", url, "Give it to the channel. It needs no login, so anyone who has it can read the feed.");
 
 export function channelOutcome({ result, dryRun, undoOf }) {
   const items = count(result.successRecords, "item");
@@ -35,7 +32,6 @@ export function channelOutcome({ result, dryRun, undoOf }) {
 export function channelFigures({ result, undoOf }) {
   const { totalRecords: total, successRecords: ready, failedRecords: left } = result;
   const tone = left ? "warn" : "good";
-  const unless0 = (name, value, ownTone) => value > 0 && [name, number(value), ownTone];
   return figures([
     // Rounded down, so that only a whole catalog is 100% ready.
     !undoOf && ["Ready", total > 0 && percent(Math.floor((1000 * ready) / total) / 10), tone],

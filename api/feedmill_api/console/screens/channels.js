@@ -1,6 +1,7 @@
 // The feeds for sales channels, each with its published file, address and schedule.
 
-import { every, execute, get, jobPath, post, runPath, write } from "../shared/api.js";
+import { every, execute, get, jobPath, post, runPath } from "../shared/api.js";
+import { deleteButton } from "../shared/definitions.js";
 import { count, list, moment } from "../shared/format.js";
 import { asking, button } from "../shared/forms.js";
 import { live } from "../shared/live.js";
@@ -35,13 +36,10 @@ const putBack = (job) =>
     work: () => post(`${runPath({ ...job, ...job.published })}/undo`).then(openRun),
   });
 
-const remove = (job) =>
-  asking("Delete", {
-    title: `Delete the feed “${job.name}”?`,
-    content: "Its address stops answering, and its schedules go. Past runs stay in the history.",
-    danger: true,
-    work: () => write("DELETE", jobPath(job)).then(refresh),
-  });
+function remove(job) {
+  const loss = "Its address stops answering, and its schedules go. Past runs stay in the history.";
+  return deleteButton("Delete", jobPath(job), `Delete the feed “${job.name}”?`, loss);
+}
 
 function whenItRuns({ status, schedules, jobParams }) {
   if (status !== "ACTIVE") return "Never: the job is switched off";
@@ -88,7 +86,7 @@ function feedCard(job) {
     actions(
       runs && published?.hasPrevious && putBack(job),
       may("updateBatch") && published && replaceAddress(job),
-      may("deleteBatch") && remove(job),
+      remove(job),
     ),
   );
 }

@@ -18,7 +18,7 @@ const POLICIES = [
 const PERCENT = { type: "number", min: 0, max: 100, step: "any", required: true };
 
 /** Each batch, with its `jobs`. */
-export async function batchesWithJobs() {
+async function batchesWithJobs() {
   const withJobs = async (batch) => ({ ...batch, jobs: await every(`${batchPath(batch)}/jobs`) });
   const batches = (await every("batches")).toSorted((one, other) => one.name.localeCompare(other.name));
   return Promise.all(batches.map(withJobs));

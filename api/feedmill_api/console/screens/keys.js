@@ -1,9 +1,10 @@
 // API keys: tokens for other programs, each of which can be revoked.
 
-import { jobName, post, write } from "../shared/api.js";
+import { jobName, post } from "../shared/api.js";
+import { deleteButton } from "../shared/definitions.js";
 import { box, h } from "../shared/dom.js";
 import { instant, moment } from "../shared/format.js";
-import { asking, button, dialog, field, fields, ticks } from "../shared/forms.js";
+import { asking, button, copyField, dialog, field, fields, ticks } from "../shared/forms.js";
 import { actions, card, empty, folded, muted, notice, page, status, twoLines } from "../shared/parts.js";
 import { refresh } from "../shared/place.js";
 import { may, session } from "../shared/session.js";
@@ -43,10 +44,9 @@ async function keyFields() {
 }
 
 function showToken({ name, token }) {
-  const shown = field("Token", null, { value: token, readonly: true, onfocus: ({ target }) => target.select() });
   dialog(`The key “${name}”`, (close) => [
     notice("warn", "Copy the token now", "It cannot be shown again. Send it as a bearer token."),
-    shown,
+    copyField("Token", token),
     actions(
       // Browsers offer the clipboard only to HTTPS and localhost.
       navigator.clipboard && button("Copy", () => navigator.clipboard.writeText(token)),
@@ -62,14 +62,10 @@ async function create({ lastDay, jobs, ...given }) {
   showToken(key);
 }
 
-const revoke = (key) =>
-  key.status !== "REVOKED" &&
-  asking("Revoke", {
-    title: `Revoke the key “${key.name}”?`,
-    content: "Its next request fails, and this cannot be undone. Runs that it started go on.",
-    danger: true,
-    work: () => write("DELETE", `keys/${key.keyId}`).then(refresh),
-  });
+function revoke({ keyId, name, status }) {
+  const loss = "Its next request fails, and this cannot be undone. Runs that it started go on.";
+  return status !== "REVOKED" && deleteButton("Revoke", `keys/${keyId}`, `Revoke the key “${name}”?`, loss);
+}
 
 const allowed = ({ privileges, jobs }) =>
   twoLines(privileges.map((one) => PRIVILEGES[one] ?? one).join(", "), jobs && `Only ${jobs.join(", ")}`);

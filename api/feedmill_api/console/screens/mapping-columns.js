@@ -92,12 +92,12 @@ function choose(draft, header, entry, choice) {
 /** What the first rows give for an entry, where that is more than their own cells. */
 function entryResults(draft, entry) {
   const found = resultsOf(draft, entry).filter(({ value, problem }) => value != null || problem);
-  const { problem } = found.find((each) => each.problem) ?? {};
+  const { row, problem } = found.find((each) => each.problem) ?? {};
   const good = found.filter((each) => !each.problem).map(({ value }) => value);
   const changes = entry.rule.match || entry.rule.scale || entry.rule.values;
   return [
     changes && good.length > 0 && box("result", `→ ${[...new Set(good)].slice(0, SAMPLES).join(" · ")}`),
-    problem && box("problem warn", `Row ${found.find((each) => each.problem).row}: ${problem}`),
+    problem && box("problem warn", `Row ${row}: ${problem}`),
   ];
 }
 

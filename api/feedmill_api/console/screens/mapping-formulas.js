@@ -1,6 +1,7 @@
 // Fields that a formula gives, and the rows to skip, each with its results on the file's first rows.
 
 import { box, h } from "../shared/dom.js";
+import { literal } from "../shared/edits.js";
 import { NONE } from "../shared/format.js";
 import { button, field, select } from "../shared/forms.js";
 import { actions, card, code, folded, muted } from "../shared/parts.js";
@@ -26,7 +27,6 @@ const EXAMPLES = [
 ];
 
 const problem = (text) => h("div", { class: "problem bad", role: "status" }, text);
-const quoted = (text) => `"${text.replaceAll('"', '""')}"`;
 
 /** A formula's input, and a list that types a column's name at the cursor. */
 function formulaInput(draft, label, value, onText) {
@@ -95,7 +95,7 @@ function formula(draft, entry, at, { redraw, showing }) {
   };
   const onText = (text) => Object.assign(rule, { formula: text, column: null, constant: null, scale: null });
   const text =
-    rule.formula ?? (rule.column ? `[${rule.column[0]}]` : quoted(rule.constant ?? rule.default ?? ""));
+    rule.formula ?? (rule.column ? `[${rule.column[0]}]` : literal(rule.constant ?? rule.default));
   return box(
     "stack formula-entry",
     actions(

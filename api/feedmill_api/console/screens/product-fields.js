@@ -14,8 +14,7 @@ import { table } from "../shared/table.js";
 export function writer(write) {
   const what = write.undoOf ? "Undo" : (write.fileName ?? feedOf(write.jobType)?.title ?? write.jobId);
   const who = write.sender ?? write.uploadedBy ?? write.triggeredBy;
-  const when = moment(write.writtenAt ?? write.endTime);
-  return twoLines([link(runHref(write.runRequestId), what), who && ` by ${who}`], when);
+  return twoLines([link(runHref(write.runRequestId), what), who && ` by ${who}`], moment(write.writtenAt));
 }
 
 /** `writes` are those of one record, newest first. */

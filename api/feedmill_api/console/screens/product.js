@@ -7,15 +7,7 @@ import { moment, NONE, words } from "../shared/format.js";
 import { select } from "../shared/forms.js";
 import { actions, card, code, empty, link, muted, page, status, twoLines } from "../shared/parts.js";
 import { href } from "../shared/place.js";
-import {
-  catalogId,
-  isRetail,
-  money,
-  productHref,
-  quantity,
-  showsImages,
-  thumbnail,
-} from "../shared/products.js";
+import { catalogId, isRetailNow, money, productHref, quantity, showsImages, thumbnail } from "../shared/products.js";
 import { may } from "../shared/session.js";
 import { pagedTable, table } from "../shared/table.js";
 import { fieldsCard, writer } from "./product-fields.js";
@@ -43,11 +35,10 @@ function skusCard(product, chosen) {
       { href: productHref(product.productId, sku.skuId), "aria-current": sku === chosen && "true" },
       sku.skuId,
     );
-  const inForce = (sku) => sku.prices.filter((one) => one.state === "current" && isRetail(one));
   const columns = [
     ["SKU", (sku) => twoLines(name(sku), sku.options?.replaceAll("|", ", ") ?? sku.name), "nowrap"],
     ["GTIN", (sku) => (sku.gtin ? code(sku.gtin) : NONE)],
-    ["Price", (sku) => inForce(sku).map((one) => box("", money(one.amount, one.currency))), "number"],
+    ["Price", (sku) => sku.prices.filter(isRetailNow).map((one) => box("", money(one.amount, one.currency))), "number"],
     ["Available", (sku) => quantity(sku.available), "number"],
   ];
   return card(

@@ -5,18 +5,7 @@ import { box, h } from "../shared/dom.js";
 import { count, duration, moment, number, people, words } from "../shared/format.js";
 import { live } from "../shared/live.js";
 import { choiceText } from "../shared/parameters.js";
-import {
-  bullets,
-  card,
-  facts,
-  figures,
-  folded,
-  link,
-  notice,
-  page,
-  progress,
-  steps,
-} from "../shared/parts.js";
+import { bullets, card, facts, figures, folded, link, notice, page, progress, steps, unless0 } from "../shared/parts.js";
 import { href, runHref } from "../shared/place.js";
 import {
   awaitsApply,
@@ -164,7 +153,6 @@ function outcome(run, feed) {
 function counts(run, feed) {
   if (feed?.channels) return channelFigures(run);
   const { result } = run;
-  const unless0 = (name, value, tone) => value > 0 && [name, number(value), tone];
   const planned =
     plannedBy(run) && ((run.dryRun && run.status === "COMPLETED") || run.status === "AWAITING_APPROVAL");
   const records = planned ? plannedBy(run) : result;

@@ -1,7 +1,7 @@
 // The menu: the tenant, the screens that the user may open, and the user.
 
 import { box, h } from "../shared/dom.js";
-import { button, field } from "../shared/forms.js";
+import { button, field, suggestions } from "../shared/forms.js";
 import { icon } from "../shared/icons.js";
 import { actions } from "../shared/parts.js";
 import { go, href, place } from "../shared/place.js";
@@ -15,14 +15,7 @@ function tenantField(current) {
   if (me.tenants)
     return field("Tenant", null, { options, value: tenant, onchange, disabled: options.length < 2 });
   // A member of every tenant may also name a new one.
-  return [
-    field("Tenant", null, { value: tenant, list: "tenants", onchange }),
-    h(
-      "datalist",
-      { id: "tenants" },
-      tenants.map((value) => h("option", { value })),
-    ),
-  ];
+  return [field("Tenant", null, { value: tenant, list: "tenants", onchange }), suggestions("tenants", tenants)];
 }
 
 function searchBox() {

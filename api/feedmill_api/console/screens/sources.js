@@ -1,6 +1,7 @@
 // The tenant's own SFTP and HTTPS sources. A secret is sent once, and never comes back.
 
 import { every, post, write } from "../shared/api.js";
+import { deleteButton } from "../shared/definitions.js";
 import { box, fill, h } from "../shared/dom.js";
 import { list, moment, words } from "../shared/format.js";
 import { asking, button, dialog, field, fields, tick, values } from "../shared/forms.js";
@@ -128,14 +129,10 @@ function edit(source) {
   return may("updateBatch") && asking("Edit", { title: `Edit “${source.sourceId}”`, submit: "Save", content, work });
 }
 
-const remove = ({ sourceId }) =>
-  may("deleteBatch") &&
-  asking("Delete", {
-    title: `Delete the source “${sourceId}”?`,
-    content: "Its secrets are erased. Jobs and schedules that use it will fail.",
-    danger: true,
-    work: () => write("DELETE", `sources/${sourceId}`).then(refresh),
-  });
+function remove({ sourceId }) {
+  const loss = "Its secrets are erased. Jobs and schedules that use it will fail.";
+  return deleteButton("Delete", `sources/${sourceId}`, `Delete the source “${sourceId}”?`, loss);
+}
 
 function browse({ sourceId: connection, type }) {
   const content = () => {

@@ -34,16 +34,14 @@ export function createButton({ noun, id = `${noun}Id`, path, more, style }) {
   );
 }
 
+/** A button that asks, and then deletes what is at `path`. `content` says what is lost. */
+export const deleteButton = (text, path, title, content) =>
+  may("deleteBatch") && asking(text, { title, content, danger: true, work: () => write("DELETE", path).then(refresh) });
+
 /** Saves only what was changed, so that another user's edit stays. `loss` says what deleting does. */
 export function editButton({ noun, path, record, more, loss }) {
   const remove = () =>
-    may("deleteBatch") &&
-    asking("Delete", {
-      title: `Delete the ${noun} “${record.name}”?`,
-      content: `${loss} Past runs stay in the history.`,
-      danger: true,
-      work: () => write("DELETE", path).then(refresh),
-    });
+    deleteButton("Delete", path, `Delete the ${noun} “${record.name}”?`, `${loss} Past runs stay in the history.`);
   let before;
   const content = async () => {
     const present = await get(path);

@@ -3,7 +3,7 @@
 import { box, fill, h } from "./dom.js";
 import { actions, failure } from "./parts.js";
 
-let hints = 0;
+let fieldCount = 0;
 
 /** `options` are pairs of a value and its text. */
 export function select(attributes, options, chosen) {
@@ -15,7 +15,7 @@ const asText = (value) => (value && typeof value === "object" ? JSON.stringify(v
 
 /** A labelled control: a select if it has `options`, a text area for `json` or `lines`, else an input. */
 export function field(label, name, { hint, options, value, ...rest } = {}) {
-  const id = `field-${++hints}`;
+  const id = `field-${++fieldCount}`;
   const attributes = { id, name, "aria-describedby": hint && `${id}-hint`, ...rest };
   let control;
   if (options) control = select(attributes, options, value);
@@ -25,14 +25,16 @@ export function field(label, name, { hint, options, value, ...rest } = {}) {
   return box("field", h("label", { for: id }, label), control, note);
 }
 
+/** What a field with `list: id` suggests. */
+export const suggestions = (id, texts) => h("datalist", { id }, texts.map((value) => h("option", { value })));
+
 export const zoneField = (value, hint) => [
   field("Time zone", "timezone", { value, hint, required: true, list: "zones" }),
-  h(
-    "datalist",
-    { id: "zones" },
-    Intl.supportedValuesOf("timeZone").map((zone) => h("option", { value: zone })),
-  ),
+  suggestions("zones", Intl.supportedValuesOf("timeZone")),
 ];
+
+export const copyField = (label, value, hint) =>
+  field(label, null, { value, hint, readonly: true, onfocus: ({ target }) => target.select() });
 
 export const fields = (...children) => box("fields", children);
 

@@ -1,7 +1,7 @@
 // The pieces that screens are made of. A tone is good, warn, bad, info or none.
 
 import { box, h } from "./dom.js";
-import { words } from "./format.js";
+import { number, words } from "./format.js";
 import { runHref } from "./place.js";
 
 const STATUSES = {
@@ -83,6 +83,9 @@ const terms = (style, entries) =>
 /** Both take entries of a name, a value and perhaps a tone, and leave out those with no value. */
 export const figures = (entries) => terms("figures", entries);
 export const facts = (entries) => terms("facts", entries);
+
+/** The entry for a count, which is left out if it is zero. */
+export const unless0 = (name, value, tone) => value > 0 && [name, number(value), tone];
 
 export const progress = (label, share) => h("progress", { "aria-label": label, value: share });
 

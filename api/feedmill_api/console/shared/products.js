@@ -31,6 +31,8 @@ export const quantity = (amount) =>
 /** Of the default price list, for a single unit. */
 export const isRetail = (price) => !price.priceListId && Number(price.minQuantity ?? 1) <= 1;
 
+export const isRetailNow = (price) => price.state === "current" && isRetail(price);
+
 // The server lets the page load images from other hosts only while this cookie is set.
 const IMAGES = "feedmill_images=on";
 export const showsImages = () => document.cookie.split("; ").includes(IMAGES);
