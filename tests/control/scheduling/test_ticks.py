@@ -72,7 +72,7 @@ def test_the_days_of_a_backfill_wait_their_turn_even_while_the_schedule_is_pause
     schedule = make(rig)
     schedules.set_state(rig.actor, schedule, "PAUSED")
     days = [tick(schedule, day, asked_by="ann", backfill=True) for day in (-30, -29, -28)]
-    assert (follow(days[0], turn=False).kind, runs(rig)) == ("waiting", [])
+    assert (follow(days[0], may_start=False).kind, runs(rig)) == ("waiting", [])
     for done in range(3):
         assert [follow(day).kind for day in days] == ["completed"] * done + ["waiting"] * (3 - done)
         finish(rig)

@@ -32,7 +32,7 @@ export function priceSteps(prices, writes, now) {
     until = since;
   };
   for (const write of writes) {
-    add(Math.min(time(write.writtenAt ?? write.endTime) || now, now, until));
+    add(Math.min(time(write.writtenAt), now, until));
     stored = before(stored, write);
   }
   // Of what came before the oldest write that is kept, only the last day is drawn.
