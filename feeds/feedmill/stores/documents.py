@@ -180,9 +180,9 @@ class Documents(BrowsableStore):
         return keys, documents
 
     def _by_field(self, entity: Entity, by: str, among: Column) -> list[Document]:
-        # Reading a whole catalog beats looking up a third of it.
-        enough = LOOKUP_COST * len(among)
-        if len(among) > 500 and self.count(entity, limit=enough) < enough:
+        # Reading a whole catalog beats looking up a third of it. For few values, finding that out costs more.
+        enough, few = LOOKUP_COST * len(among), BATCH if by in entity.indexed else 500
+        if len(among) > few and self.count(entity, limit=enough) < enough:
             return [self._all(entity)]
         # Without an index, each query would read the whole catalog.
         if by not in entity.indexed and len(among) > MOST_VALUES:
