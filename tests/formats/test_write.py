@@ -12,11 +12,10 @@ from feedmill.formats.output import Heading, OutputTable
 from feedmill.formats.xlsx import sheet_xml as xlsx
 from feedmill.formats.xlsx.writer import write_xlsx
 from feedmill.formats.zip.writer import write_zip
-from feedmill.model.errors import BadInput
 from tests.formats.files import load, parts, rows
 
 COLUMNS = [
-    Heading("sku", "identifier", key=True),
+    Heading("sku", "identifier"),
     Heading("name"),
     Heading("price", "number"),
     Heading("from", "date"),
@@ -94,10 +93,15 @@ def test_a_full_sheet_continues_on_the_next(tmp_path, monkeypatch, count, names)
     assert [row for sheet in sheets for row in rows(sheet)] == records
 
 
-def test_a_cell_too_long_for_a_workbook_fails_with_its_record_s_key(tmp_path):
-    fits, long = (["S1", "é" * 32_767, None, None, None], ["S2", "😀" * 16_384, None, None, None])
-    with pytest.raises(BadInput, match="skus 'S2': name has 32,768 characters"):
-        write_xlsx([table([fits, long])], tmp_path / "out.xlsx")
+def test_a_text_too_long_for_a_cell_goes_on_in_the_next_columns_and_is_read_whole(tmp_path):
+    texts = ["é" * 32_767, None, "😀" * 16_384, "a" * 16_383 + " " * 16_383 + "1.50"]
+    records = [[f"S{at}", text, "1.5", None, None] for at, text in enumerate(texts)]
+    write_xlsx([table(records)], tmp_path / "out.xlsx")
+    header, fits, *others = openpyxl.load_workbook(tmp_path / "out.xlsx").active.values
+    assert header[:5] == ("sku", "name", "name (continued 2)", "name (continued 3)", "price")
+    assert fits[:5] == ("S0", texts[0], None, None, 1.5)
+    assert all(len(str(cell).encode("utf-16-le")) // 2 <= 32_767 for row in others for cell in row)
+    assert rows(load(tmp_path / "out.xlsx").sheets[0]) == records
 
 
 @pytest.mark.skipif(not shutil.which("soffice"), reason="LibreOffice is not installed")

@@ -13,6 +13,8 @@ from feedmill.formats.sheet import ERRORS_HEADER, Sheet
 from feedmill.model.arrow.cells import Cells, Column, Positions, unchunked
 
 Kind: TypeAlias = Literal["text", "identifier", "number", "date", "boolean", "mixed"]
+# A workbook formats these as text. Otherwise Excel would drop the zeros of 0017, and shorten a barcode.
+TEXT_KINDS = ("identifier", "text", "mixed")
 
 
 @dataclass(frozen=True)
@@ -21,8 +23,6 @@ class Heading:
 
     name: str
     kind: Kind = "text"
-    # Whether it is part of the key. Messages name a record by its key.
-    key: bool = False
     # Whether its cells are lists, which XML and JSON write item by item.
     listed: bool = False
 

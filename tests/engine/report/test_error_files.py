@@ -107,3 +107,14 @@ def test_an_uncorrected_duplicate_in_a_shop_s_file_does_not_move_the_variant(sho
     before = shop.everything()
     assert shop.send(done.file().decode(), **options)["failedRecords"] == done["failedRecords"] == 1
     assert shop.everything() == before
+
+
+def test_a_workbook_s_error_file_keeps_a_long_text_and_the_numbers_of_its_column(stocked):
+    stocked.send("attributeCode,name,type\nn,N,NUMBER\nt,T,TEXT")
+    header = ["productId", "attributeCode", "value", "value (continued 2)"]
+    rows = [header, ["P9", "n", 1.234], ["P9", "t", "a" * 30_000, "b" * 30_000]]
+    done = stocked.send(workbook(productAttributes=rows))
+    stocked.send("productId,name\nP9,Hat")
+    assert stocked.send(done.file(), locale="de-DE").errors == []
+    values = {each["value"] for each in stocked.stored("productAttributes").values()}
+    assert values == {"1.234", "a" * 30_000 + "b" * 30_000}

@@ -13,13 +13,11 @@ from feedmill.engine.export.selection import ExportParams, filters, serves, shee
 from feedmill.engine.feed import Feed, Report, Run, Slice, Work
 from feedmill.engine.result import RunResult
 from feedmill.engine.schema import Schema
-from feedmill.formats.continued_columns import piece_headers, pieces, pieces_needed
 from feedmill.formats.output import Heading, Kind, OutputTable
 from feedmill.formats.xlsx.writer import write_xlsx
 from feedmill.formats.zip.writer import write_zip
 from feedmill.model.arrow.cells import join
 from feedmill.model.entity import KEY, UNREADABLE, show_key
-from feedmill.model.types import JsonGroups
 from feedmill.stores.files import files
 
 FILE = "file"
@@ -132,21 +130,11 @@ def _table(found: Extract, params: ExportParams, counts: dict[str, int]) -> Outp
             *(each for each in translations if not locale or serves(each.partition(".")[2], locale)),
         ]
 
-    # JSON that a program wrote may be of any length. Text that people read and edit is never cut up.
-    widths = dict.fromkeys(names, 1)
-    for name in (name for name in names if params.format == "xlsx" and name in found.index.columns):
-        if isinstance(entity.field(name).type, JsonGroups):
-            widths[name] = max(pieces_needed(page[name]) for page in found.pages([name]))
-    headings = [
-        Heading(header, cast(Kind, entity.field(name).type.kind), name in entity.key)
-        for name in names
-        for header in piece_headers(name, widths[name])
-    ]
+    headings = [Heading(name, cast(Kind, entity.field(name).type.kind)) for name in names]
 
     def batches() -> Iterator[pa.RecordBatch]:
         for page in found.pages(names):
             counts[entity.name] += len(page.pop(KEY))
-            columns = [piece for name in names for piece in pieces(page[name], widths[name])]
-            yield pa.record_batch({each.name: cells for each, cells in zip(headings, columns, strict=True)})
+            yield pa.record_batch(page)
 
     return OutputTable(entity.name, headings, batches())

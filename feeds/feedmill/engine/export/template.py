@@ -9,6 +9,8 @@ from openpyxl.comments import Comment
 from openpyxl.styles import Font, PatternFill
 from openpyxl.worksheet.datavalidation import DataValidation
 
+from feedmill.formats.output import TEXT_KINDS
+
 Described = dict[str, Any]
 
 
@@ -46,8 +48,7 @@ def template(entities: Sequence[Described]) -> bytes:
             cell.comment = Comment(note.strip(), "Feedmill", height=140, width=320)
             letter = cell.column_letter
             sheet.column_dimensions[letter].width = max(len(column["name"]) + 6, 18)
-            if column["kind"] in ("identifier", "text", "mixed"):
-                # Or Excel would drop the zeros of 0017, and shorten a barcode.
+            if column["kind"] in TEXT_KINDS:
                 sheet.column_dimensions[letter].number_format = "@"
             if column["choices"]:
                 choices = DataValidation(

@@ -1,18 +1,21 @@
 """Writes exports, templates and error files as workbooks."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from itertools import chain, repeat
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from feedmill.formats.continued_columns import piece_headers, pieces, pieces_needed
-from feedmill.formats.output import Kind, OutputTable, RejectedRows
+from feedmill.formats.output import TEXT_KINDS, Kind, OutputTable, RejectedRows
 from feedmill.formats.sheet import CELL_LENGTH
+from feedmill.formats.spool import Spool
 from feedmill.formats.xlsx.sheet_xml import Worksheet, write_workbook
 from feedmill.model.arrow.cells import Cells, Column, mask
 from feedmill.model.arrow.strings import among, lengths, map_where, matching
-from feedmill.model.errors import BadInput
 
 
 def write_xlsx(tables: Iterable[OutputTable], path: Path) -> None:
@@ -24,26 +27,40 @@ def write_errors(rejected: list[RejectedRows], path: Path) -> None:
 
 
 def _export_sheet(table: OutputTable) -> Worksheet:
-    as_text = [column.kind in ("identifier", "text", "mixed") for column in table.columns]
-    return Worksheet(table.name, [column.name for column in table.columns], as_text, _cells(table))
+    # The header depends on the longest values, so the batches wait on disk until all have been seen.
+    waiting = Spool[pa.RecordBatch | pa.Table]()
+    for batch in table.batches:
+        waiting.append(batch)
+    table, kinds = replace(table, batches=waiting), [column.kind for column in table.columns]
+    sheet = Worksheet(
+        table.name,
+        [column.name for column in table.columns],
+        [kind in TEXT_KINDS for kind in kinds],
+        (list(map(_typed, batch, kinds)) for batch in table.small_batches()),
+    )
+    return _with_continued_columns(sheet, table.small_batches())
 
 
 def _error_sheet(rows: RejectedRows) -> Worksheet:
-    columns, (*names, last) = [rows.sheet.columns[n] for n in rows.kept], rows.headers
-    counts = [pieces_needed(cells.text) for cells in columns]
-    headers = [each for name, count in zip(names, counts, strict=True) for each in piece_headers(name, count)]
-    as_text = [
-        cells.typed is None for cells, count in zip(columns, counts, strict=True) for _ in range(count)
-    ]
-
     def batches() -> Iterator[list[Cells]]:
-        for batch, messages, _ in rows.batches():
-            written: list[Cells] = []
-            for cells, count in zip(batch, counts, strict=True):
-                written += [cells] if count == 1 else map(Cells, pieces(cells.text, count))
-            yield [*written, Cells(_shortened(messages))]
+        return ([*columns, Cells(_shortened(messages))] for columns, messages, _ in rows.batches())
 
-    return Worksheet(rows.sheet.name, [*headers, last], [*as_text, True], batches())
+    as_text = [rows.sheet.columns[n].typed is None for n in rows.kept]
+    sheet = Worksheet(rows.sheet.name, rows.headers, [*as_text, True], batches())
+    return _with_continued_columns(sheet, ([cells.text for cells in batch] for batch in batches()))
+
+
+def _with_continued_columns(sheet: Worksheet, texts: Iterable[Sequence[Column]]) -> Worksheet:
+    """Adds the columns that long values need. `texts` has the sheet's batches again, to measure them."""
+    counts = [1] * len(sheet.headers)
+    for batch in texts:
+        counts = list(map(max, counts, map(pieces_needed, batch)))
+    return Worksheet(
+        sheet.name,
+        list(chain(*map(piece_headers, sheet.headers, counts))),
+        list(chain(*map(repeat, sheet.as_text, counts))),
+        (list(chain(*map(pieces, batch, counts))) for batch in sheet.batches),
+    )
 
 
 def _shortened(messages: Column) -> Column:
@@ -52,12 +69,6 @@ def _shortened(messages: Column) -> Column:
     return map_where(
         messages, lengths(messages) > CELL_LENGTH, lambda text: f"{text[:end]}…{text[end:][-end:]}"
     )
-
-
-def _cells(table: OutputTable) -> Iterator[list[Cells]]:
-    for batch in table.small_batches():
-        _check_lengths(table, batch)
-        yield [_typed(text, column.kind) for column, text in zip(table.columns, batch, strict=True)]
 
 
 def _typed(text: Column, kind: Kind) -> Cells:
@@ -70,16 +81,3 @@ def _typed(text: Column, kind: Kind) -> Cells:
         # A date cell has no zone.
         return Cells(text, ~mask(pc.ends_with(text, "Z")))
     return Cells(text, np.ones(len(text), bool) if kind == "number" else None)
-
-
-def _check_lengths(table: OutputTable, batch: list[Column]) -> None:
-    keys = [text for column, text in zip(table.columns, batch, strict=True) if column.key] or batch[:1]
-    for column, text in zip(table.columns, batch, strict=True):
-        for at in np.flatnonzero(lengths(text) > CELL_LENGTH):
-            length = len(text[at].as_py().encode("utf-16-le")) // 2  # as Excel counts
-            if length > CELL_LENGTH:
-                key = ", ".join((part[at].as_py() or "")[:200] for part in keys)
-                raise BadInput(
-                    f"{table.name} '{key}': {column.name} has {length:,} characters, and an XLSX cell "
-                    f"holds at most {CELL_LENGTH:,}. Export as CSV instead"
-                )
