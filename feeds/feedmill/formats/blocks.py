@@ -10,7 +10,7 @@ from feedmill.formats.batches import Batch, RawTable
 from feedmill.formats.csv import blocks as csv_blocks
 from feedmill.formats.grid import find_table
 from feedmill.formats.input_file import InputFile
-from feedmill.formats.limits import FILE_SIZE, needs_splitting
+from feedmill.formats.limits import FILE_SIZE, SEVERAL_LISTS, needs_splitting
 from feedmill.formats.parquet import reader as parquet_reader
 from feedmill.formats.read import format_of, identified, refusing_damage, source_of
 from feedmill.formats.registry import FORMATS
@@ -24,7 +24,7 @@ LARGE = 2
 
 
 def _text_size(file: InputFile) -> int:
-    """As the file states it. If that is false, the limits on a file that is read whole still hold."""
+    """The size of its text, as the file states it. One that understates it is read whole, within limits."""
     file.stream.seek(0)
     if parquet_reader.matches(file):
         return max(file.size, parquet_reader.text_size(file))
@@ -47,7 +47,7 @@ def fits_in_memory(file: InputFile) -> bool:
 
 def only_table(source: Source) -> Source:
     if len(source.sheets) > 1:
-        raise needs_splitting(source.name, "it has several lists of records, and no recordPath")
+        raise needs_splitting(source.name, SEVERAL_LISTS)
     return source
 
 
@@ -64,7 +64,7 @@ def read_blocks(file: InputFile) -> Iterator[Source]:
         else:
             tables = ((block, 0) for table in FORMATS[kind].read(file) for block in _blocks_of(table, size))
         for table, repeated in tables:
-            if sheet := find_table(table, file, file.locale):
+            if sheet := find_table(table, file):
                 yield source_of(file, kind, [_from_row(sheet, repeated + 1)])
             file.limits.next_block(file.name)
 
@@ -75,9 +75,8 @@ def _blocks_of(table: RawTable, block_size: int) -> Iterator[RawTable]:
     for batch in table.batches:
         block.append(batch)
         # A column that a batch lacks takes room too, once the batches are joined.
-        size += sum(each.text.nbytes for each in batch.columns.values()) + len(batch.rows) * len(
-            table.headers or ()
-        )
+        size += len(batch.rows) * len(table.headers or ())
+        size += sum(each.text.nbytes for each in batch.columns.values())
         if size >= block_size:
             yield replace(table, batches=block)
             block, size = [], 0

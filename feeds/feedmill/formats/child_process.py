@@ -41,14 +41,8 @@ except MemoryError:
 def read_in_child(file: InputFile, module: str) -> Iterator[RawTable]:
     file.limits.check_size(file.name, file.size, sheets=2)
     most_rows = file.first_rows + HEADER_ROWS if file.first_rows else file.limits.rows + 1
-    command = [
-        sys.executable,
-        "-P",
-        "-c",
-        PROGRAM,
-        module,
-        *map(str, (file.limits.memory, SECONDS, most_rows)),
-    ]
+    bounds = map(str, (file.limits.memory, SECONDS, most_rows))
+    command = [sys.executable, "-P", "-c", PROGRAM, module, *bounds]
     with TemporaryFile() as copy:
         file.stream.seek(0)
         shutil.copyfileobj(file.stream, copy)
@@ -57,9 +51,8 @@ def read_in_child(file: InputFile, module: str) -> Iterator[RawTable]:
             command, stdin=copy, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
         ) as child:
             try:
-                sheets = _sheets(
-                    file, (json.loads(line) for line in child.stdout or () if line.endswith(b"\n"))
-                )
+                whole_lines = (line for line in child.stdout or () if line.endswith(b"\n"))
+                sheets = _sheets(file, map(json.loads, whole_lines))
             except BaseException:
                 child.kill()
                 raise
@@ -84,9 +77,8 @@ def _sheets(file: InputFile, messages: Iterator[Any]) -> list[SheetBuilder]:
         elif message["hidden"]:
             file.left_out.append(message["name"])
         else:
-            sheets.append(
-                SheetBuilder(file, message["name"], EPOCH_1904 if message["from1904"] else EPOCH_1900)
-            )
+            epoch = EPOCH_1904 if message["from1904"] else EPOCH_1900
+            sheets.append(SheetBuilder(file, message["name"], epoch))
             for column, top, bottom in message["merged"]:
                 sheets[-1].merged[column].append((top, bottom))
     return sheets

@@ -9,7 +9,6 @@ from statistics import median
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
 from feedmill.formats.batches import RawTable, join_batches
 from feedmill.formats.continued_columns import joined
@@ -31,11 +30,9 @@ OVERFLOW = 'The row has more cells than the header has columns; put quotes (") a
 class Grid:
     """All the cells of a `RawTable`, among which are the header and the rows."""
 
-    where: str
+    table: RawTable
     columns: list[Cells]
     rows: Positions
-    widths: NDArray[np.int32] | None
-    dialect: Dialect | None
     # See `Sheet`.
     positions: list[int]
     places: Column | None
@@ -93,33 +90,24 @@ def _has_numbers_below(top: Sequence[Sequence[str]], at: int) -> bool:
     return any(2 * sum(bool(NUMBER_OR_DATE.fullmatch(cell)) for cell in each) > len(each) for each in cells)
 
 
-def find_table(table: RawTable, file: InputFile, locale: str | None) -> Sheet | None:
+def find_table(table: RawTable, file: InputFile) -> Sheet | None:
     """Reads the table's batches, and finds its header and rows. None if it has no cells."""
     whole = join_batches(table, file.limits, file.first_rows and file.first_rows + HEADER_ROWS)
     merged = {place: table.merged[n] for place, n in enumerate(whole.columns) if n in table.merged}
-    grid = Grid(
-        table.where,
-        list(whole.columns.values()),
-        whole.rows,
-        table.widths,
-        table.dialect,
-        list(whole.columns),
-        whole.places,
-    )
-    named_columns = table.headers and [table.headers[n] for n in whole.columns]
+    grid = Grid(table, list(whole.columns.values()), whole.rows, list(whole.columns), whole.places)
     del whole
     _check_cell_sizes(grid)
     used = _used(grid.columns, len(grid.rows))
     if not used.any():
         return None
-    if named_columns:
-        return _without_header_row(table, grid, named_columns, used, locale)
+    if table.headers:
+        return _without_header_row(grid, [table.headers[n] for n in grid.positions], used, file.locale)
     at, headers = _header(grid, used, file.knows, file.header_row)
     is_data = [name.lower() != ERRORS_HEADER.lower() for name in headers]
-    _refuse_cut_off(grid, at, [name for name, data in zip(headers, is_data, strict=True) if data])
+    _refuse_cut_off(grid, at, list(compress(headers, is_data)))
     for n, ranges in merged.items():
         below = [(top, bottom) for top, bottom in ranges if top > grid.rows[at]]
-        grid.columns[n] = unmerged(grid.columns[n], grid.rows, below, file.limits.text, grid.where)
+        grid.columns[n] = unmerged(grid.columns[n], grid.rows, below, file.limits.text, table.where)
 
     used[: at + 1] = False
     used &= ~_repeated_headers(grid, headers)
@@ -133,42 +121,40 @@ def find_table(table: RawTable, file: InputFile, locale: str | None) -> Sheet | 
     kept = [n for n, cells in enumerate(columns) if headers[n] or _used([cells], count).any()]
 
     faults, overflow = None, 0
-    if grid.widths is not None and grid.dialect:
+    if table.widths is not None and table.dialect:
         named = max(n for n, name in enumerate(headers) if name) + 1
-        width = grid.widths[at] if is_data[named - 1] else named
+        width = table.widths[at] if is_data[named - 1] else named
         unnamed = _used(columns[named:], count)
-        spilled = unnamed & (grid.widths[body] > width)
+        spilled = unnamed & (table.widths[body] > width)
         overflow = sum(n >= (named if (spilled == unnamed).all() else int(width)) for n in kept)
-        faults = only(spilled, OVERFLOW.format(grid.dialect.delimiter)) if spilled.any() else None
+        faults = only(spilled, OVERFLOW.format(table.dialect.delimiter)) if spilled.any() else None
     sheet = Sheet(
         table.name,
         [headers[n] for n in kept],
         [columns[n] for n in kept],
         grid.rows[body],
-        FileConventions(locale, grid.dialect.delimiter if grid.dialect else None),
+        FileConventions(file.locale, table.dialect.delimiter if table.dialect else None),
         faults,
         overflow,
-        grid.dialect or Dialect(),
+        table.dialect or Dialect(),
         table.partial,
         positions=[grid.positions[n] for n in kept],
     )
     return joined(sheet)
 
 
-def _without_header_row(
-    table: RawTable, grid: Grid, headers: list[str], used: Mask, locale: str | None
-) -> Sheet:
+def _without_header_row(grid: Grid, headers: list[str], used: Mask, locale: str | None) -> Sheet:
     if ERRORS_HEADER in headers:
         used &= _used(compress(grid.columns, [name != ERRORS_HEADER for name in headers]), len(used))
     body = slice(len(used)) if used.all() else np.flatnonzero(used)
     return Sheet(
-        table.name,
+        grid.table.name,
         headers,
         [grid.columns.pop(0).take(body) for _ in headers],
         grid.rows[body],
         FileConventions(locale),
-        partial=table.partial,
-        record_path=table.record_path,
+        partial=grid.table.partial,
+        record_path=grid.table.record_path,
         places=None if grid.places is None else grid.places.filter(used),
         positions=grid.positions,
     )
@@ -176,19 +162,15 @@ def _without_header_row(
 
 def _refuse_cut_off(grid: Grid, header: int, names: list[str]) -> None:
     """Refuses a CSV file whose last line has too few cells and no line end: it was cut off in transit."""
-    if (
-        grid.widths is None
-        or not grid.dialect
-        or grid.dialect.last_line_ended
-        or header == len(grid.rows) - 1
-    ):
+    widths, dialect = grid.table.widths, grid.table.dialect
+    if widths is None or not dialect or dialect.last_line_ended or header == len(grid.rows) - 1:
         return
     named = max((n + 1 for n, name in enumerate(names) if name), default=0)
     # Where every line ends in a delimiter, the last one must too.
-    width = max(named, min(len(names), int(grid.widths[header:-1].min())))
-    if grid.widths[-1] < width:
+    width = max(named, min(len(names), int(widths[header:-1].min())))
+    if widths[-1] < width:
         raise BadInput(
-            f"{grid.where} seems to be cut off: its last row, {grid.rows[-1]}, has {grid.widths[-1]} of "
+            f"{grid.table.where} seems to be cut off: its last row, {grid.rows[-1]}, has {widths[-1]} of "
             f"{width} cells and no line end. Send it again whole, or end the line if the row is complete"
         )
 
@@ -204,8 +186,8 @@ def _header(grid: Grid, used: Mask, knows: Knows, header_row: int | None) -> tup
         # A row with more known names still wins: an error file starts with its header, and titles may grow.
         if count_known(names, knows) >= count_known(top[best], knows):
             return int(asked[0]), names
-    if why := _wrong_delimiter([name for name in top[best] if name], knows, grid.dialect):
-        raise BadInput(f"{grid.where}, row {grid.rows[first[best]]}: {why}")
+    if why := _wrong_delimiter([name for name in top[best] if name], knows, grid.table.dialect):
+        raise BadInput(f"{grid.table.where}, row {grid.rows[first[best]]}: {why}")
     return int(first[best]), top[best]
 
 
@@ -233,7 +215,7 @@ def _check_cell_sizes(grid: Grid) -> None:
     for cells in grid.columns:
         if cells.text.nbytes > CELL_SIZE and (long := lengths(cells.text) > CELL_SIZE).any():
             raise BadInput(
-                f"{grid.where}, row {grid.rows[long.argmax()]}: "
+                f"{grid.table.where}, row {grid.rows[long.argmax()]}: "
                 f"a cell is longer than the limit of {megabytes(CELL_SIZE)}"
             )
 
@@ -274,7 +256,7 @@ def _repeated_headers(grid: Grid, headers: list[str]) -> Mask:
             repeats[position] = True
         elif len(wanted) > 1 and set(row) >= set(wanted):
             raise BadInput(
-                f"{grid.where}, row {grid.rows[position]}: a second header starts here, with its columns "
-                "in other places. Give both tables the same columns, or send them as two files"
+                f"{grid.table.where}, row {grid.rows[position]}: a second header starts here, with its "
+                "columns in other places. Give both tables the same columns, or send them as two files"
             )
     return repeats

@@ -24,6 +24,8 @@ PREVIEW_SIZE = 2 * MB
 PART_SIZE = 32 * MB
 PART_TAGS = 1_000_000
 
+SEVERAL_LISTS = "it has several lists of records, and no recordPath"
+
 
 def megabytes(size: float) -> str:
     return f"{size / MB:,.1f} MB".replace(".0 ", " ") if size >= MB else f"{size:,.0f} bytes"

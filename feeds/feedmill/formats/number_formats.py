@@ -150,3 +150,7 @@ def _clock(text: Column) -> Column:
     return pc.replace_substring_regex(
         pc.replace_substring(text, "1899-12-31T", ""), "^1899-12-31$", "00:00:00"
     )
+
+
+def boolean_text(stored: str) -> str:
+    return "false" if stored.strip().lower() in ("0", "false") else "true"

@@ -7,14 +7,19 @@ from typing import Literal, TypeAlias
 from zipfile import ZIP_DEFLATED, ZipFile
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from feedmill.formats.limits import MB
 from feedmill.formats.sheet import ERRORS_HEADER, Sheet
 from feedmill.model.arrow.cells import Cells, Column, Positions, unchunked
+from feedmill.model.arrow.strings import ColumnBytes
 
 Kind: TypeAlias = Literal["text", "identifier", "number", "date", "boolean", "mixed"]
 # A workbook formats these as text. Otherwise Excel would drop the zeros of 0017, and shorten a barcode.
 TEXT_KINDS = ("identifier", "text", "mixed")
+# The characters that XML cannot hold, and their first bytes in UTF-8.
+NOT_XML = "\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff"
+NOT_XML_HINTS = bytes([*range(9), 11, 12, *range(14, 32), 0xEF])
 
 
 @dataclass(frozen=True)
@@ -78,3 +83,11 @@ def _spans(rows: int, columns: int, size: int) -> Iterator[slice]:
 def new_zip(path: Path) -> ZipFile:
     # Higher levels take three times as long, to save a fifth.
     return ZipFile(path, "w", ZIP_DEFLATED, compresslevel=1)
+
+
+def xml_escaped(text: Column) -> Column:
+    # A parser would turn a bare carriage return into a line feed.
+    for character, reference in {"&": "&amp;", "<": "&lt;", ">": "&gt;", "\r": "&#13;"}.items():
+        if ColumnBytes(text).holds(character.encode()):
+            text = pc.replace_substring(text, character, reference)
+    return text

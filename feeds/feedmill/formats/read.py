@@ -73,7 +73,7 @@ def read_file(file: InputFile) -> Source:
     with refusing_damage(name):
         file, kind = identified(file)
         for table in FORMATS[kind].read(file):
-            if sheet := find_table(table, file, file.locale):
+            if sheet := find_table(table, file):
                 if sheet.name in sheets:
                     raise BadInput(f"{name} holds two tables named '{sheet.name}'. Rename one")
                 sheets[sheet.name] = sheet
@@ -115,6 +115,6 @@ def format_of(file: InputFile) -> str:
         if re.match(signature, file.start):
             raise file.unsupported(kind)
     kind = next(name for name, each in FORMATS.items() if each.matches(file))
-    for member in file.members & OTHER_ARCHIVES.keys() if kind == "zip" else ():
-        raise file.unsupported(OTHER_ARCHIVES[member])
+    if kind == "zip" and (telling := file.members & OTHER_ARCHIVES.keys()):
+        raise file.unsupported(OTHER_ARCHIVES[min(telling)])
     return kind

@@ -34,7 +34,7 @@ class _LimitedGzip(gzip.GzipFile):
 
 
 def unpacked(file: InputFile) -> InputFile:
-    """The file itself, if it is neither."""
+    """The file inside such an archive. Any other file is returned as it is."""
     if file.start.startswith(b"\x1f\x8b"):
         name = re.sub(r"(?i)(?<=.)\.gz(ip)?$", "", file.name)
         inner = replace(file, stream=cast(IO[bytes], _LimitedGzip(file)), name=name)
@@ -48,15 +48,11 @@ def unpacked(file: InputFile) -> InputFile:
                 pass
             inner.stream.seek(0)
         return inner
-    infos = file.archive.infolist() if file.archive else []
-    infos = [
-        info for info in infos if not info.is_dir() and not PurePosixPath(info.filename).name.startswith(".")
-    ]
-    if (
-        file.archive
-        and len(infos) == 1
-        and infos[0].filename.lower().endswith((".xml", ".json", ".jsonl", ".ndjson"))
-    ):
+    if not file.archive:
+        return file
+    infos = [info for info in file.archive.infolist() if not info.is_dir()]
+    infos = [info for info in infos if not PurePosixPath(info.filename).name.startswith(".")]
+    if len(infos) == 1 and infos[0].filename.lower().endswith((".xml", ".json", ".jsonl", ".ndjson")):
         file.limits.check_unpacked(file.name, file.size, infos[0].file_size, text=True)
         return replace(file, stream=file.archive.open(infos[0]), name=PurePosixPath(infos[0].filename).name)
     return file

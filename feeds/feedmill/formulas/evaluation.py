@@ -22,6 +22,7 @@ from feedmill.formulas.values import (
     failed,
 )
 from feedmill.model.arrow.cells import Cells, Column, FileConventions, Positions, blank, filled, join
+from feedmill.model.fields.field_type import excerpt
 from feedmill.model.types import Decimal, FieldType
 
 # What a row's message repeats.
@@ -84,19 +85,10 @@ class Evaluation:
         if failures is None or failures.null_count == self.rows:
             return None
         where = filled(failures)
-        formula = _shortened(pa.array([self.formula.text.strip()]), _SHOWN_FORMULA)[0].as_py()
+        formula = excerpt(pa.array([self.formula.text.strip()]), _SHOWN_FORMULA, " ")[0].as_py()
         parts: list[Column | str] = [f"The formula {formula} failed: ", failures.filter(where)]
         for index, (name, column) in enumerate(list(self.columns.items())[:_SHOWN_COLUMNS]):
-            cell = join("'", _shortened(column.cells.text.filter(where), _SHOWN_CELL), "'")
-            empty = (
-                "blank"
-                if column.failures is None
-                else pc.if_else(filled(column.failures)[where], "unusable", "blank")
-            )
+            cell = join("'", excerpt(column.cells.text.filter(where), _SHOWN_CELL, " "), "'")
+            empty = pc.if_else(failed(column.failures, self.rows)[where], "unusable", "blank")
             parts += [", " if index else ". ", f"[{name[:_SHOWN_CELL]}] is ", pc.coalesce(cell, empty)]
         return pc.replace_with_mask(blank(self.rows), where, join(*parts))
-
-
-def _shortened(text: Column, length: int) -> Column:
-    start = pc.replace_substring_regex(pc.utf8_slice_codeunits(text, 0, length), r"\p{Cc}", " ")
-    return pc.if_else(pc.greater(pc.utf8_length(text), length), join(start, "…"), start)

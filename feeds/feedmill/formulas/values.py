@@ -17,7 +17,7 @@ import pyarrow.compute as pc
 
 from feedmill.formulas.rationals import MAX_DIGITS, Rationals
 from feedmill.formulas.tree import FormulaError
-from feedmill.model.arrow.cells import Cells, Column, FileConventions, Mask, Parsed, filled, mask, typed
+from feedmill.model.arrow.cells import Cells, Column, FileConventions, Mask, filled, mask, typed
 from feedmill.model.fields.currencies import wrong_currency
 from feedmill.model.fields.field_type import Review
 from feedmill.model.types import Boolean, Decimal, FieldType, TextList
@@ -166,7 +166,7 @@ def _read_number(cells: Cells, conventions: FileConventions) -> Numbers:
 
 def _read_truth(cells: Cells, value: Value) -> Truths:
     """The words that a boolean field takes, or any number."""
-    words: Parsed = Boolean().parse(cells, FileConventions())
+    words = Boolean().parse(cells, FileConventions())
     truths, problems = mask(pc.equal(words.values, "true")), words.problems
     if problems is not None:
         numbers = value.as_number()

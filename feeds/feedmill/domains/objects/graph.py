@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from feedmill.domains.objects.resubmission import EarlierRuns
 from feedmill.domains.objects.types import LINK, REFERENCE, ObjectTypes
 from feedmill.engine.mapping.drafts import Draft
+from feedmill.engine.mapping.field_values import places_in_groups
 from feedmill.engine.problems import Problems
 from feedmill.engine.validate.parse import MISSING, drop_repeats, parse
 from feedmill.engine.validate.records import CLEARED, Records
@@ -72,13 +73,14 @@ class Graph:
         reference, origin = given.pop(REFERENCE), records.origin
         stated = np.any([records.bad, *map(filled, given.values())], axis=0)
         # A profile may take several objects of one type from a row.
-        turn = _turns(origin)
-        place = join(self.earlier.lineage(origin), "#", text(turn))
+        nth = places_in_groups(pa.array(origin))
+        place = join(self.earlier.lineage(origin), "#", text(nth))
         before = self.earlier.find(name, reference, place)
         known = self._known(name, records, given, before, stated)
 
-        # No referenceId ends in the separator, and a message leaves it out.
-        unnamed = join(self.problems.name_rows(origin), pc.binary_repeat(SEPARATOR, turn + 2))
+        # An object without a referenceId is keyed by its row. Trailing separators keep that key unique:
+        # no referenceId has them, and messages do not show them.
+        unnamed = join(self.problems.name_rows(origin), pc.binary_repeat(SEPARATOR, nth + 2))
         records.key = keys = pc.coalesce(reference, join(known, SEPARATOR), unnamed)
         records.given = {each: pc.if_else(filled(known), None, values) for each, values in given.items()}
         records.given |= {REFERENCE: reference, ".id": known}
@@ -206,14 +208,6 @@ class Graph:
         error = blank(len(origin)) if why is None else why
         more = pa.table([origin, *ends, pa.repeat(f"{name}.{other}", len(origin)), error], schema=LINKS)
         self.links = pa.concat_tables([self.links, more])
-
-
-def _turns(origin: Positions) -> Positions:
-    """For each record, how many of its row come before it."""
-    order = np.argsort(origin, kind="stable")
-    turns = np.empty_like(origin)
-    turns[order] = np.arange(len(origin)) - np.searchsorted(origin[order], origin[order])
-    return turns
 
 
 def _in_one_row(ours: Uses, theirs: Uses) -> tuple[Positions, Positions, Positions]:

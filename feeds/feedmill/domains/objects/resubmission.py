@@ -101,7 +101,7 @@ def earlier_runs(run: Run[Any], source: Source, warnings: list[str]) -> EarlierR
     try:
         plan = ObjectPlan.load(last)
         first = plan.first or last.id
-        # Its list of senders expires with it.
+        # This fails if the first run has expired, and its list of senders with it.
         ObjectPlan.load(replace(run, id=first))
         runs = senders(run, first)
         rows = from_table(plan.read("rows", columns=["origin", "lineage"]))
@@ -144,7 +144,7 @@ def _sent(runs: list[Run[Any]]) -> tuple[Columns, Columns]:
     parts = []
     for objects in (each.objects for each in found):
         part = {"name": _name(objects["type"], objects["referenceId"], objects["place"]), "id": objects["id"]}
-        # One that a row named by its identifier was never sent, and only lends that to its referenceId.
+        # An object that a row named by its identifier was never sent. Only its referenceId and id are kept.
         part["itemId"] = pc.if_else(objects["existing"], objects["earlierId"], objects["itemId"])
         named = filled(part["itemId"]) | filled(objects["referenceId"])
         parts.append(select(part, np.flatnonzero(standing(objects) & named)))

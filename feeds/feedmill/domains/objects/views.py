@@ -1,5 +1,6 @@
 """A run's raw records, objects and links, as people look them up."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -51,21 +52,14 @@ class ItemViews:
         """The problems found in the file, and the rejections by the services."""
         problems, checked = Problems(self.plan.sheets), self.plan.read("checked")
         problems.include(checked)
-        labels = self.items.objects["type"], link_column(self.items.links["pair"])
-        for name, table, label in zip(
-            ("object", "link"), (self.items.objects, self.items.links), labels, strict=True
-        ):
+        objects, links = self.items.objects, self.items.links
+        kinds = ("object", objects, objects["type"]), ("link", links, link_column(links["pair"]))
+        for name, table, label in kinds:
             origin, at = self._used(name)
-            lost = mask(table["lost"])[at] & ~(
-                mask(table["checked"])[at] & np.isin(origin, checked["origin"])
-            )
-            problems.add(
-                origin[lost],
-                f"{name}s",
-                table["itemId"].take(at[lost]),
-                label.take(at[lost]),
-                table["error"].take(at[lost]),
-            )
+            reported = mask(table["checked"])[at] & np.isin(origin, checked["origin"])
+            lost = mask(table["lost"])[at] & ~reported
+            details = (each.take(at[lost]) for each in (table["itemId"], label, table["error"]))
+            problems.add(origin[lost], f"{name}s", *details)
         return problems.table()
 
     def unfinished(self, problems: pa.Table) -> Positions:
@@ -94,7 +88,7 @@ class ItemViews:
     def objects(self, search: Search) -> Page:
         rows, total = self._page("object", self.items.objects, self._fitting(search), search)
         found = [
-            _end(each)
+            _identity(each)
             | self._outcome(each)
             | {"existing": each["existing"], "fields": self.plan.fields(each["type"], each)}
             for each in rows
@@ -106,17 +100,16 @@ class ItemViews:
         where = mask(fitting.take(links["from"])) | mask(fitting.take(links["to"]))
         where |= _equal(links["itemId"], search.id) if search.id else False
         rows, total = self._page("link", links, where, search)
-        ends = {
-            side: pa.table(
-                select(self.items.objects, pa.array([each[side] for each in rows], pa.int64()))
-            ).to_pylist()
-            for side in ("from", "to")
-        }
+        ends = {side: self._objects_at([each[side] for each in rows]) for side in ("from", "to")}
         found = [
-            {"linkId": each["itemId"]} | {side: _end(ends[side][at]) for side in ends} | self._outcome(each)
+            {"linkId": each["itemId"]} | {side: ends[side][at] for side in ends} | self._outcome(each)
             for at, each in enumerate(rows)
         ]
         return Page(found, total)
+
+    def _objects_at(self, places: Sequence[int | None] | Positions) -> list[dict[str, Any]]:
+        found = pa.table(select(self.items.objects, pa.array(places, pa.int64())))
+        return list(map(_identity, found.to_pylist()))
 
     def _outcome(self, item: dict[str, Any]) -> dict[str, Any]:
         errors = [item["error"]] if item["error"] else []
@@ -137,25 +130,18 @@ class ItemViews:
         on_page = problems.filter(np.isin(problems["origin"], origin[at])).to_pylist()
         rows, used = self._used("object")
         here = np.isin(rows, origin[at])
-        objects = list(
-            zip(
-                rows[here].tolist(), pa.table(select(self.items.objects, used[here])).to_pylist(), strict=True
-            )
-        )
+        objects = list(zip(rows[here].tolist(), self._objects_at(used[here]), strict=True))
         found = []
         for row, now in zip(cells, state[at].tolist(), strict=True):
-            headers = self.plan.headers[row["origin"] >> SHEET_SHIFT]
-            found.append(
-                self.plan.place(row["origin"])
-                | {
-                    "state": now,
-                    "errors": [
-                        f"{p['column']}: {p['message']}" for p in on_page if p["origin"] == row["origin"]
-                    ],
-                    "fields": {header: row[str(place)] for place, header in enumerate(headers)},
-                    "objects": [_end(each) for where, each in objects if where == row["origin"]],
-                }
-            )
+            own = row["origin"]
+            headers = self.plan.headers[own >> SHEET_SHIFT]
+            record = {
+                "state": now,
+                "errors": [f"{p['column']}: {p['message']}" for p in on_page if p["origin"] == own],
+                "fields": {header: row[str(place)] for place, header in enumerate(headers)},
+                "objects": [each for where, each in objects if where == own],
+            }
+            found.append(self.plan.place(own) | record)
         return Page(found, int(np.count_nonzero(where)))
 
 
@@ -167,7 +153,7 @@ def _cut(at: Positions, search: Search) -> Positions:
     return at[(search.page - 1) * search.size : search.page * search.size]
 
 
-def _end(item: dict[str, Any]) -> dict[str, Any]:
+def _identity(item: dict[str, Any]) -> dict[str, Any]:
     return {
         "objectId": item["itemId"],
         "objectType": item["type"],

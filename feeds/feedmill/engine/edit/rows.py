@@ -11,7 +11,7 @@ from feedmill.engine.edit.params import EditParams
 from feedmill.engine.edit.selection import candidates
 from feedmill.engine.lookup import as_exported
 from feedmill.engine.mapping.drafts import CLEAR
-from feedmill.engine.mapping.headers import is_spread
+from feedmill.engine.mapping.headers import is_spread, type_of
 from feedmill.engine.validate.parse import parse_cells
 from feedmill.formats.sheet import Sheet
 from feedmill.formulas import Formula, Inputs
@@ -92,7 +92,7 @@ def _computed(
     name: str, formula: Formula, rows: StoredRows, cells: dict[str, Cells], conventions: FileConventions
 ) -> Cells:
     entity = rows.entity
-    kind = None if is_spread(entity, name) else entity.field(name).type
+    kind = type_of(entity, name)
     places = None
     # An amount that was typed is not rounded: like a file's, it is refused if it has too many places.
     if isinstance(kind, Decimal) and kind.money and formula.columns and "currency" in cells:

@@ -51,11 +51,8 @@ class Extract:
     @classmethod
     def open(cls, run: Run[Any], entity: Entity) -> "Extract":
         key = run.key(f"extract/{entity.name}.json")
-        return cls(
-            run,
-            entity,
-            ExtractIndex.model_validate_json(files().read(key)) if files().size(key) else ExtractIndex(),
-        )
+        index = ExtractIndex.model_validate_json(files().read(key)) if files().size(key) else ExtractIndex()
+        return cls(run, entity, index)
 
     def pages(self, names: Iterable[str]) -> Iterator[Columns]:
         """KEY and these columns, which may be parts of the key."""
@@ -105,6 +102,7 @@ def add_missing_parents(extracts: dict[str, Extract], schema: Schema, store: Sto
 
     A parent that an import has created since is added. If one is gone, its children have moved or gone too.
     """
+    # Reading records again can make new orphans. After three tries, those that remain are left out.
     for mend in (True, True, True, False):
         settled = True
         for entity in reversed(schema.in_load_order):
@@ -128,12 +126,8 @@ def leave_out(
     """Drop records and all that refer to them, also by way of records that are not exported."""
     unwanted = keys
     for child, reference in schema.referrers(entity) if len(keys) else ():
-        found = store.find(
-            child,
-            reference.fields,
-            reference.fields[0],
-            None if child is entity else entity.split(keys)[entity.key[0]],
-        )
+        among = None if child is entity else entity.split(keys)[entity.key[0]]
+        found = store.find(child, reference.fields, reference.fields[0], among)
         parents = join_key([found[name] for name in reference.fields])
         if child is not entity:
             leave_out(extracts, schema, store, child, found[KEY].filter(locate(parents, keys) >= 0))

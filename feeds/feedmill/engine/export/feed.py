@@ -48,7 +48,7 @@ class ExportFeed(Feed[ExportParams]):
         reads = [
             Slice(0, name, 0, 1) for name in sorted(counts, key=lambda name: -counts[name]) if counts[name]
         ]
-        # A lone lane would do no more than this task can, and would have to start first.
+        # With one large entity, a lane would be no quicker than this task, and takes time to start.
         lanes = list(counts.values()).count(LANE_RECORDS)
         return Work([*reads, Slice(1, FILE, 0, 1)], lanes=lanes if lanes > 1 else 0)
 
@@ -125,11 +125,8 @@ def _table(found: Extract, params: ExportParams, counts: dict[str, int]) -> Outp
     entity, locale, names = found.entity, params.export_config.locale, []
     for field in entity.columns:
         translations = sorted(name for name in found.index.columns if name.startswith(f"{field.name}."))
-        names += [
-            field.name,
-            *(each for each in translations if not locale or serves(each.partition(".")[2], locale)),
-        ]
-
+        names.append(field.name)
+        names += [each for each in translations if not locale or serves(each.partition(".")[2], locale)]
     headings = [Heading(name, cast(Kind, entity.field(name).type.kind)) for name in names]
 
     def batches() -> Iterator[pa.RecordBatch]:

@@ -14,7 +14,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validat
 from pydantic.alias_generators import to_camel
 
 from feedmill.engine.feed import Params
-from feedmill.engine.mapping.headers import entity_named, slip
+from feedmill.engine.mapping.headers import require_entity, slip
 from feedmill.engine.params import AnyCase, Locale, Names
 from feedmill.engine.schema import Schema
 from feedmill.engine.validate.parse import parse_cells
@@ -75,10 +75,11 @@ class ExportParams(Params):
 
 def sheets(schema: Schema, params: ExportParams) -> list[Entity]:
     """An order on its own also says which sheets there are."""
-    order = [_entity(schema, name, "entityExtractionOrder") for name in params.entity_extraction_order or ()]
-    named = [_entity(schema, name, "exportConfig.sheets") for name in params.export_config.sheets or ()]
+    entity = partial(require_entity, schema.entities)
+    order = [entity(name, "entityExtractionOrder") for name in params.entity_extraction_order or ()]
+    named = [entity(name, "exportConfig.sheets") for name in params.export_config.sheets or ()]
     chosen = named or order or schema.entities
-    return [entity for entity in dict.fromkeys([*order, *schema.entities]) if entity in chosen]
+    return [each for each in dict.fromkeys([*order, *schema.entities]) if each in chosen]
 
 
 @dataclass(frozen=True)
@@ -93,7 +94,7 @@ def filters(schema: Schema, params: ExportParams) -> list[Filter]:
     config, exported, found = params.export_config, sheets(schema, params), []
     for name, wanted in config.filters.items():
         if isinstance(wanted, dict):
-            entity = _entity(schema, name, "exportConfig.filters")
+            entity = require_entity(schema.entities, name, "exportConfig.filters")
             found += [_equal([entity], column, values) for column, values in wanted.items()]
         else:
             found.append(_equal(sorted(schema.entities, key=lambda each: each not in exported), name, wanted))
@@ -136,9 +137,3 @@ def _has_item(kind: TextList, wanted: Column, lists: Column) -> Mask:
     items = kind.items(lists)
     holders = np.asarray(pc.list_parent_indices(items))[locate(items.flatten(), wanted) >= 0]
     return np.isin(np.arange(len(lists)), holders)
-
-
-def _entity(schema: Schema, name: str, parameter: str) -> Entity:
-    if entity := entity_named(schema.entities, name):
-        return entity
-    raise BadInput(f"{parameter}: '{name}' is not one of {', '.join(each.name for each in schema.entities)}")

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from feedmill.engine.mapping.field_values import FieldValues
-from feedmill.engine.mapping.headers import fold, has_field, is_spread
+from feedmill.engine.mapping.headers import fold, has_field, is_spread, type_of
 from feedmill.engine.mapping.profile import FieldRule, RecordRule
 from feedmill.engine.mapping.sheet_rows import COMPUTED, SheetRows
 from feedmill.engine.mapping.stored_matches import match_stored
@@ -71,9 +71,8 @@ class _Computer:
     ) -> tuple[FieldValues, Mask]:
         rows = self.rows
         if rule.formula:
-            values = _evaluate(
-                rows, name, rule.formula, kind, _currencies(rows, currency) if currency else None
-            )
+            currencies = _currencies(rows, currency) if currency else None
+            values = _evaluate(rows, name, rule.formula, kind, currencies)
         else:
             values = rows.any_of(*rule.column)
             values = replace(values, cells=single_values(values.cells))
@@ -88,7 +87,7 @@ class _Computer:
 def _result_type(entity: Entity, name: str, rule: FieldRule) -> FieldType | None:
     """The field's type, if it takes the rule's value directly and not after a further step."""
     further = rule.match or rule.values or rule.split or rule.path
-    return None if further or is_spread(entity, name) else entity.field(name).type
+    return None if further else type_of(entity, name)
 
 
 def _currencies(rows: SheetRows, rule: FieldRule) -> Column:
@@ -126,25 +125,25 @@ def log_text_readings(rows: SheetRows, records: list[RecordRule]) -> None:
     Call it after the formulas have run, with the rules as the profile has them.
     """
     skip = rows.profile.skip
-    in_formulas, as_text = (list(skip.columns), skip.text_columns(False)) if skip else ([], [])
-    parsed_later: set[ReadingLog] = set()
     if not skip and not any(rule.formula for record in records for rule in record.fields.values()):
         return
+    in_formulas, used_as_text = (list(skip.columns), skip.text_columns(False)) if skip else ([], [])
+    parsed_later: set[ReadingLog] = set()
     for record in records:
         entity = rows.file.entity(record.entity)
         for name, rule in record.fields.items():
             if not entity or not has_field(entity, name):
                 continue
-            kind = None if is_spread(entity, name) else entity.field(name).type
+            kind = type_of(entity, name)
             is_text = kind is None or kind.kind not in ("number", "date")
             if rule.formula:
                 in_formulas += rule.formula.columns
-                as_text += rule.formula.text_columns(is_text)
+                used_as_text += rule.formula.text_columns(is_text)
             elif is_text:
-                as_text += rule.column
+                used_as_text += rule.column
             else:
                 parsed_later.update(rows.any_of(*rule.column).cells.logs)
-    for name in set(map(rows.spelt, as_text)) & set(map(rows.spelt, in_formulas)):
+    for name in set(map(rows.spelt, used_as_text)) & set(map(rows.spelt, in_formulas)):
         cells = rows[name].cells
         if any(log.entries or log in parsed_later for log in cells.logs):
             cells.log(filled(cells.text), "text")

@@ -18,6 +18,8 @@ from feedmill.model.arrow.strings import changed, map_distinct, matching, trimme
 from feedmill.model.types import Boolean, Decimal
 
 NUMBER = Decimal(12, digits=30, rounded=True)
+# The Arrow type that holds every NUMBER exactly.
+EXACT = pa.decimal256(30, 12)
 # Stands in for an escaped separator while a list is split.
 _HELD = "\x1e"
 
@@ -129,9 +131,9 @@ class FieldValues:
 
     def scaled(self, factor: Column | str, conventions: FileConventions) -> "FieldValues":
         numbers = self.number(conventions)
-        clear, exact = cleared(numbers.text), pa.decimal256(30, 12)
+        clear = cleared(numbers.text)
         factors = pa.scalar(factor) if isinstance(factor, str) else factor
-        product = pc.multiply(pc.if_else(clear, None, numbers.text).cast(exact), factors.cast(exact))
+        product = pc.multiply(pc.if_else(clear, None, numbers.text).cast(EXACT), factors.cast(EXACT))
         return numbers.holding(pc.if_else(clear, CLEAR, product.cast(pa.string())), canonical=True)
 
     def items(self, mark: str) -> "FieldValues":
@@ -174,6 +176,19 @@ class FieldValues:
     def first(self, items: "FieldValues") -> "FieldValues":
         """For each row, the first of its `items`."""
         return self.holding(pick(items.text, locate(pa.array(self.at), pa.array(items.at))))
+
+
+def filtered(fields: Mapping[str, FieldValues], where: Mask) -> dict[str, FieldValues]:
+    return {name: each.filter(where) for name, each in fields.items()}
+
+
+def places_in_groups(groups: Column) -> Positions:
+    """Each value's place, from 0, among the equal ones."""
+    first = locate(groups, groups)
+    order = np.argsort(first, kind="stable")
+    places = np.empty(len(first), np.int64)
+    places[order] = np.arange(len(first)) - np.searchsorted(first[order], first[order])
+    return places
 
 
 def stacked(parts: list[FieldValues]) -> FieldValues:

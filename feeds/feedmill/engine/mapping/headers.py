@@ -4,11 +4,12 @@ import re
 from collections.abc import Collection, Iterable, Sequence
 from difflib import get_close_matches
 from functools import lru_cache
+from itertools import islice
 
 from feedmill.formats.sheet import Sheet
 from feedmill.model.entity import Entity, Field
 from feedmill.model.errors import BadInput
-from feedmill.model.types import locale_tag
+from feedmill.model.types import FieldType, locale_tag
 
 
 def fold(name: str) -> str:
@@ -27,6 +28,12 @@ def nearest(name: str, known: Iterable[str]) -> str:
     folded = {fold(each): each for each in known}
     found = get_close_matches(fold(name)[:100], folded, 1, cutoff=0.75)
     return f" (nearest known name: '{folded[found[0]]}')" if found and folded[found[0]] != name else ""
+
+
+def first_five(items: Iterable[object]) -> str:
+    """For a message. An ellipsis shows that there are more."""
+    first = [str(each) for each in islice(items, 6)]
+    return ", ".join(first[:5]) + (" …" if len(first) > 5 else "")
 
 
 def slip(given: Iterable[str], known: Collection[str]) -> str | None:
@@ -60,6 +67,11 @@ def is_spread(entity: Entity, column: str) -> bool:
     return bool(entity.spread and column.startswith(f"{entity.spread.prefix}."))
 
 
+def type_of(entity: Entity, column: str) -> FieldType | None:
+    """None for a column such as `attr.color`, which is no field."""
+    return None if is_spread(entity, column) else entity.field(column).type
+
+
 def has_field(entity: Entity, name: str) -> bool:
     """Whether a rule's field, or translation, is one of this entity's. Two stores may share a name."""
     base, dot, _ = name.partition(".")
@@ -74,12 +86,14 @@ def entity_named(entities: Sequence[Entity], name: str) -> Entity | None:
     return next(found, None)
 
 
+def require_entity(entities: Sequence[Entity], name: str, parameter: str) -> Entity:
+    if entity := entity_named(entities, name):
+        return entity
+    raise BadInput(f"{parameter}: '{name}' is not one of {', '.join(each.name for each in entities)}")
+
+
 def only_named(entities: Sequence[Entity], asked: str | None) -> Sequence[Entity]:
-    if not asked:
-        return entities
-    if (entity := entity_named(entities, asked)) is None:
-        raise BadInput(f"entity: '{asked}' is not one of {', '.join(each.name for each in entities)}")
-    return [entity]
+    return [require_entity(entities, asked, "entity")] if asked else entities
 
 
 def choose_entities(sheets: Sequence[Sheet], entities: Sequence[Entity]) -> dict[int, Entity]:

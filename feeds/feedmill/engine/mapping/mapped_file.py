@@ -9,7 +9,8 @@ import numpy as np
 import pyarrow as pa
 
 from feedmill.engine.mapping.drafts import Draft
-from feedmill.engine.mapping.field_values import FieldValues
+from feedmill.engine.mapping.field_values import FieldValues, filtered
+from feedmill.engine.mapping.headers import first_five
 from feedmill.engine.params import FileParams
 from feedmill.engine.problems import Problems, origins
 from feedmill.engine.validate.parse import parse
@@ -55,10 +56,7 @@ class RecordSet:
         return not self.implied and not self.owner
 
     def filter(self, where: Mask) -> "RecordSet":
-        fields, defaults = (
-            {name: each.filter(where) for name, each in side.items()} for side in (self.fields, self.defaults)
-        )
-        return replace(self, fields=fields, defaults=defaults)
+        return replace(self, fields=filtered(self.fields, where), defaults=filtered(self.defaults, where))
 
 
 @dataclass
@@ -165,7 +163,7 @@ class MappedFile:
             given = fields[name].only(~gaps[name]) if name in fields else None
             fields[name] = given.otherwise(default.only(new)) if given else default.only(new)
         if part.announced and len(made := show_key(keys.filter(new).drop_null())):
-            listed = ", ".join(f"'{key}'" for key in made[:5].to_pylist()) + (" …" if len(made) > 5 else "")
+            listed = first_five(f"'{key}'" for key in made)
             self.warnings.append(f"{len(made):,} {part.entity.name} did not exist and are created: {listed}")
         return replace(part, fields=fields)
 

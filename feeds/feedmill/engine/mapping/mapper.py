@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from feedmill.engine.mapping.drafts import MappingResult
 from feedmill.engine.mapping.field_values import FieldValues
-from feedmill.engine.mapping.headers import fold
+from feedmill.engine.mapping.headers import first_five, fold
 from feedmill.engine.mapping.mapped_file import MappedFile, without_broken_rows
 from feedmill.engine.mapping.named_sheets import named_sheet_layouts
 from feedmill.engine.mapping.profile import folded
@@ -168,8 +168,7 @@ def _misfit(sheet: Sheet, layouts: Iterable[Layout]) -> str:
     lacking = [f"'{name}'" for name in layout.columns if fold(name) not in present]
     if not lacking or not any(map(layout.knows, sheet.headers)):
         return ": its columns fit no profile"
-    listed = ", ".join(lacking[:5]) + (" …" if len(lacking) > 5 else "")
-    return f": the profile '{layout.profile.profile_id}' has columns that it lacks: {listed}"
+    return f": the profile '{layout.profile.profile_id}' has columns that it lacks: {first_five(lacking)}"
 
 
 def _require_content(file: MappedFile, rows: SheetRows, layout: Layout) -> None:

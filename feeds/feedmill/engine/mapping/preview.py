@@ -12,7 +12,7 @@ from feedmill.engine.validate.records import CLEARED
 
 SHOWN_ROWS = 10
 SHOWN_LENGTH = 300
-# Of the rows that `unpivot` makes.
+# With `unpivot`, one row of the file makes several.
 MOST_ROWS = 100
 
 

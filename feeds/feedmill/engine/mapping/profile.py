@@ -181,12 +181,11 @@ class Profile(CamelCaseModel):
                 records[at] = records[at].model_copy(update={"fields": records[at].fields | alike})
         theirs = HeaderRenamer(base.headers)
         headers = base.headers | {header: theirs(name) for header, name in self.headers.items()}
-        values = base.values | self.values
         return self.model_copy(
             update={
                 "records": records,
                 "headers": headers,
-                "values": values,
+                "values": base.values | self.values,
                 "item": base.item | self.item,
                 "rows_for": self.rows_for or base.rows_for,
                 "recognised_by": self.recognised_by or base.recognised_by,

@@ -7,7 +7,7 @@ import pyarrow.compute as pc
 
 from feedmill.engine.mapping.drafts import CLEAR
 from feedmill.engine.mapping.field_values import NUMBER, FieldValues
-from feedmill.engine.mapping.headers import has_field, is_spread
+from feedmill.engine.mapping.headers import has_field, is_spread, type_of
 from feedmill.engine.mapping.mapped_file import Fields, RecordSet
 from feedmill.engine.mapping.profile import FieldRule, RecordRule
 from feedmill.engine.mapping.profile_registry import domain
@@ -132,7 +132,7 @@ def _fields(
 
 
 def _is_money(entity: Entity, name: str) -> bool:
-    kind = None if is_spread(entity, name) else entity.field(name).type
+    kind = type_of(entity, name)
     return isinstance(kind, Decimal) and kind.money
 
 
@@ -154,7 +154,7 @@ def _default(rows: SheetRows, rule: FieldRule, at: Positions) -> FieldValues:
 
 def _values(rows: SheetRows, entity: Entity, name: str, rule: FieldRule, at: Positions) -> FieldValues:
     values = rows.any_of(*rule.column).take(at)
-    kind = None if is_spread(entity, name) else entity.field(name).type
+    kind = type_of(entity, name)
     takes_list = kind is None or isinstance(kind, TextList)
     if not rule.split and not (values.cells.listed and takes_list):
         values = _converted(rows, replace(values, cells=single_values(values.cells)), rule)

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from feedmill.engine.mapping.drafts import CLEAR
 from feedmill.engine.mapping.field_values import FieldValues
-from feedmill.engine.mapping.headers import fold
+from feedmill.engine.mapping.headers import first_five, fold
 from feedmill.engine.mapping.mapped_file import Fields, MappedFile, RecordSet, take_rows
 from feedmill.engine.mapping.profile import HeaderRenamer, Profile, folded
 from feedmill.engine.mapping.refusals import one_column
@@ -135,9 +135,8 @@ class SheetRows:
 
     def warn(self, where: Mask | Positions, what: str) -> None:
         if len(numbers := np.unique(self.sheet.rows[where])):
-            listed = ", ".join(map(str, numbers[:5])) + (" …" if len(numbers) > 5 else "")
             count = f"{len(numbers):,} rows: " if len(numbers) > 1 else "row "
-            self.file.warnings.append(f"{what} ({count}{listed}{self.place})")
+            self.file.warnings.append(f"{what} ({count}{first_five(numbers)}{self.place})")
 
     def report(
         self, values: FieldValues, why: Column, entity: str | None = None, *, first: Positions | None = None

@@ -16,9 +16,8 @@ from feedmill.model.arrow.columns import differ, locate, pick
 from feedmill.model.arrow.strings import map_distinct
 from feedmill.model.entity import KEY, Entity
 from feedmill.model.errors import BadInput
+from feedmill.model.fields.text import GTIN_LENGTHS
 from feedmill.model.types import Gtin
-
-GTIN_LENGTHS = (8, 12, 13, 14)
 
 
 def entity_to_search(entities: Sequence[Entity], key: str, by: str) -> Entity:

@@ -47,17 +47,10 @@ def change_items(plan: Plan, schema: Schema, step: Step, start: int, stop: int) 
     found, origin = plan.changes(schema, step, start, stop)
     keys = pa.table(found.entity.split(found.keys)).to_pylist()
     sides = [(name, before.to_pylist(), after.to_pylist()) for name, before, after in _sides(found)]
-    items = [
-        change_item(
-            plan,
-            found.entity.name,
-            step.kind,
-            key,
-            int(origin[at]),
-            [(name, old[at], new[at]) for name, old, new in sides],
-        )
-        for at, key in enumerate(keys)
-    ]
+    items = []
+    for at, key in enumerate(keys):
+        fields = [(name, old[at], new[at]) for name, old, new in sides]
+        items.append(change_item(plan, found.entity.name, step.kind, key, int(origin[at]), fields))
     for at, item in enumerate(items) if step.protected else ():
         ownership = Ownership.parse(found.before[OWNERSHIP][at].as_py())
         for field in item["fields"]:
@@ -132,11 +125,8 @@ def typed_parts(entity: Entity, typed: dict[str, str]) -> dict[str, str]:
 
 def matching(plan: Plan, schema: Schema, step: Step, parts: dict[str, str]) -> Positions:
     """The positions of the step's records that have these key parts."""
-    if (
-        step.partition
-        and (first := parts.get(step.partition.keys.field))
-        and not step.partition.keys.holds(first)
-    ):
+    bounds = step.partition.keys if step.partition else None
+    if bounds and (first := parts.get(bounds.field)) and not bounds.holds(first):
         return np.empty(0, dtype=np.int64)
     keys = schema[step.entity].split(plan.read(step.name, columns=[KEY])[KEY].combine_chunks())
     return np.flatnonzero(

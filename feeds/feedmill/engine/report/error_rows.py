@@ -40,19 +40,17 @@ def with_first_rows(source: Source, problems: pa.Table) -> pa.Table:
 def logged_readings(source: Source) -> pa.Table | None:
     """How the file's cells with two readings were read, as a table to keep with its plan."""
     tables = [
-        pa.table(
-            {"text": texts}
-            | {
-                name: pa.repeat(value, len(texts))
-                for name, value in (("sheet", sheet.name), ("column", at), ("reading", reading))
-            }
-        )
+        pa.table({"text": texts} | _repeated(len(texts), sheet=sheet.name, column=at, reading=reading))
         for sheet in source.sheets
         for at, cells in enumerate(sheet.columns)
         for log in cells.logs
         for texts, reading in log.entries
     ]
     return pa.concat_tables(tables) if tables else None
+
+
+def _repeated(count: int, **values: str | int) -> dict[str, pa.Array]:
+    return {name: pa.repeat(value, count) for name, value in values.items()}
 
 
 def keep_readings(plan: Plan, readings: pa.Table | None) -> None:
@@ -67,7 +65,7 @@ def saved_readings(plan: Plan) -> pa.Table | None:
 
 
 def readings_of_rows(plan: Plan, failed: Source) -> pa.Table | None:
-    """Of a large plan's readings, which its partitions keep, those that these rows need."""
+    """The readings that these rows need, gathered from the partitions of a large plan."""
     found = []
     for readings in filter(None, map(saved_readings, plan.parts())):
         columns = (failed.sheets[0].columns[at] for at in readings["column"].unique().to_pylist())

@@ -57,8 +57,8 @@ def errors_page(plan: Plan, page: int, size: int, cause: int | None = None) -> P
     span = ((page - 1) * size, page * size) if cause is None else (0, None)
     found, total = plan.read("problems", *span), plan.problems
     cells = from_table(plan.read("cells", *span)) if plan.has_cells else {}
-    found = found.append_column("value", cells.get("value", blank(len(found))))
-    found = found.append_column("place", cells.get("place", blank(len(found))))
+    for name in ("value", "place"):
+        found = found.append_column(name, cells.get(name, blank(len(found))))
     if cause is not None:
         found = found.filter(_of_cause(found, plan.causes[cause])) if cause < len(plan.causes) else found[:0]
         found, total = found.slice((page - 1) * size, size), len(found)

@@ -129,7 +129,7 @@ def _first_records(sample: str, delimiter: str) -> list[list[str]]:
 
 
 def _best_delimiter(samples: dict[str, list[list[str]]], knows: Knows) -> str:
-    """Names are slow to look up, so a delimiter that gives fewer cells than another has names is skipped."""
+    """Names are slow to look up, so a delimiter is skipped if it gives too few cells to beat the best yet."""
     widths = {mark: max(map(len, records), default=0) for mark, records in samples.items()}
     fits: dict[str, tuple[int, int, int]] = {}
     for mark in sorted(samples, key=lambda mark: -widths[mark]):

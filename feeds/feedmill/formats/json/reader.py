@@ -104,10 +104,8 @@ class _Walker:
                 continue
             if type(value) is list:
                 value = self._row(header, value, line)
-            objects, others = (
-                objects + (type(value) is dict),
-                others + (value is not None and type(value) is not dict),
-            )
+            objects += type(value) is dict
+            others += value is not None and type(value) is not dict
             if objects and others:
                 raise BadInput(
                     f"{self.scanner.file.name}, line {line}: the list holds both objects and other values"

@@ -8,7 +8,15 @@ from typing import Any, TypeAlias
 
 from feedmill.formats.input_file import RecordOptions
 from feedmill.formats.limits import DEPTH, RECORD_VALUES
-from feedmill.formats.nested.values import RECORD_NAMES, VARIANT_NAMES, Node, members, text_of, too_deep
+from feedmill.formats.nested.values import (
+    RECORD_NAMES,
+    VARIANT_NAMES,
+    Node,
+    members,
+    one_or_list,
+    text_of,
+    too_deep,
+)
 from feedmill.model.errors import BadInput
 
 # By column: a single value, or a list of them.
@@ -81,7 +89,7 @@ class Flattener:
             if first in node:
                 for column, steps in columns:
                     if found := _select(node, steps):
-                        row[column] = found if len(found) > 1 else found[0]
+                        row[column] = one_or_list(found)
         if chosen is None:
             yield row
             return

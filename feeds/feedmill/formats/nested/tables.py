@@ -14,9 +14,18 @@ import pyarrow as pa
 
 from feedmill.formats.batches import Batch, RawTable
 from feedmill.formats.input_file import InputFile
-from feedmill.formats.limits import COLUMNS, RECORD_VALUES, SHEETS, needs_splitting
+from feedmill.formats.limits import COLUMNS, RECORD_VALUES, SEVERAL_LISTS, SHEETS, needs_splitting
 from feedmill.formats.nested.flatten import Flattener, Row
-from feedmill.formats.nested.values import Node, NodePath, Record, is_lone_record, is_plural, members, text_of
+from feedmill.formats.nested.values import (
+    Node,
+    NodePath,
+    Record,
+    is_lone_record,
+    is_plural,
+    members,
+    one_or_list,
+    text_of,
+)
 from feedmill.formats.spool import Spool
 from feedmill.model.arrow.cells import Cells, Column, join
 from feedmill.model.arrow.lists import escaped, join_items
@@ -108,9 +117,7 @@ class Document:
         if not route:
             if record.path not in self.tables:
                 if self.tables and self.file.in_blocks:
-                    raise needs_splitting(
-                        self.file.name, "it has several lists of records, and no recordPath"
-                    )
+                    raise needs_splitting(self.file.name, SEVERAL_LISTS)
                 self.tables[record.path] = _Table(self.file, record.path, self.rows_are_lines)
             self.tables[record.path].add(record, inherited)
             return
@@ -127,7 +134,7 @@ class Document:
         known = Counter(path[:-1] for path in self.outside if path and self.file.knows(path[-1]))
         for top, _ in known.most_common(1) or Counter(path[:-1] for path in self.outside).most_common(1):
             node = {
-                "/".join(path[len(top) :]): values if len(values) > 1 else values[0]
+                "/".join(path[len(top) :]): one_or_list(values)
                 for path, values in self.outside.items()
                 if path[: len(top)] == top
             }
@@ -156,7 +163,7 @@ class _Table:
         # The positions of the columns that have a value, and of those that have a list.
         self.filled: set[int] = set()
         self.listed: set[int] = set()
-        # The rows in batches, and by how much their last number is above that, in JSON Lines.
+        # How many rows are in batches. JSON Lines numbers rows by their lines, which are `shift` ahead.
         self.size = self.shift = 0
         self.pending: list[Row] = []
         self.pending_values = self.count = 0
@@ -222,7 +229,7 @@ class _Table:
         repeated = {}
         for column, values in constants.items():
             self.filled.add(at := self.positions.setdefault(column, len(self.positions)))
-            repeated[at] = values if len(values) > 1 else values[0]
+            repeated[at] = one_or_list(values)
         # `"price": null` in one record is no column of its own beside `price/net` in another.
         parents = {header.rpartition("/")[0] for header in self.positions}
         parents |= {header.rpartition("/")[0] for header in parents}
@@ -248,7 +255,7 @@ def _names_items(header: str) -> bool:
 
 
 def _is_number(value: Any) -> bool:
-    # Typed numbers of 16 digits are taken for ids that a spreadsheet has rounded. These are exact.
+    # An id in a typed cell is refused from 16 digits on, as rounded. These are exact, so they are not typed.
     return type(value) is bytes and (len(value) < 16 or not value.isdigit())
 
 

@@ -38,6 +38,11 @@ def members(value: Any) -> list[Any]:
     return value if type(value) is list else [] if value is None else [value]
 
 
+def one_or_list(values: list[Any]) -> Any:
+    """The reverse of `members`."""
+    return values if len(values) > 1 else values[0]
+
+
 def text_of(value: Any) -> str:
     if isinstance(value, bool):
         return "true" if value else "false"

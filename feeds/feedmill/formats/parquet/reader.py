@@ -1,6 +1,7 @@
 """Reads a Parquet file a batch at a time. Flat columns stay in Arrow; nested rows are read as records."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from decimal import Decimal
 from itertools import pairwise
 from pathlib import PurePosixPath
@@ -27,10 +28,19 @@ def matches(file: InputFile) -> bool:
     return file.start.startswith(b"PAR1\x15")
 
 
+@contextmanager
+def _as_damage() -> Iterator[None]:
+    """Arrow's errors as the ValueError by which every reader reports a corrupt file."""
+    try:
+        yield
+    except (OSError, pa.ArrowException) as error:
+        raise ValueError("Arrow cannot read it") from error
+
+
 def read(file: InputFile) -> Iterator[RawTable]:
     limits = file.limits
     limits.check_size(file.name, file.size, sheets=1)
-    try:
+    with _as_damage():
         about = pq.read_metadata(file.stream)
         groups = [about.row_group(at) for at in range(about.num_row_groups)]
         leaves = [about.schema.column(at).path for at in range(about.num_columns)]
@@ -43,19 +53,14 @@ def read(file: InputFile) -> Iterator[RawTable]:
         limits.check_unpacked(file.name, file.size, sum(group.total_byte_size for group in groups))
         # As dictionaries, so that one long text in every row is counted before it is copied.
         parquet = pq.ParquetFile(file.stream, metadata=about, read_dictionary=leaves, buffer_size=2**16)
-        schema = parquet.schema_arrow
         # pandas saves its row numbers under such names.
-        fields = [
-            schema.field(at) for at, name in enumerate(schema.names) if not name.startswith("__index_level_")
-        ]
-        batches = parquet.iter_batches(BATCH_ROWS, columns=[each.name for each in fields], use_threads=False)
+        fields = [each for each in parquet.schema_arrow if not each.name.startswith("__index_level_")]
+        headers = [each.name for each in fields]
+        batches = parquet.iter_batches(BATCH_ROWS, columns=headers, use_threads=False)
         if any(pa.types.is_nested(each.type) for each in fields):
             yield from _nested(file, batches)
         else:
-            headers = [each.name for each in fields]
             yield RawTable(PurePosixPath(file.name).stem, file.name, _flat(file, batches), headers=headers)
-    except (OSError, pa.ArrowException) as error:
-        raise ValueError("Arrow cannot read it") from error
 
 
 def _count_values(groups: list[Any]) -> int:
@@ -74,13 +79,11 @@ def text_size(file: InputFile) -> int:
 
 def _flat(file: InputFile, batches: Iterator[pa.RecordBatch]) -> Iterator[Batch]:
     done = 0
-    try:
+    with _as_damage():
         for batch in batches:
             columns = {at: _cells(file, column) for at, column in enumerate(batch.columns)}
             yield Batch(columns, np.arange(done + 1, done + batch.num_rows + 1))
             done += batch.num_rows
-    except (OSError, pa.ArrowException) as error:
-        raise ValueError("Arrow cannot read it") from error
 
 
 def _nested(file: InputFile, batches: Iterator[pa.RecordBatch]) -> Iterator[RawTable]:
@@ -127,7 +130,7 @@ def _cells(file: InputFile, column: Any) -> Cells:
     kind, text = column.type, _text(column)
     if not (pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind)):
         return Cells(text)
-    # Typed numbers of 16 digits are taken for ids that were rounded, as only a float's can be.
+    # An id in a typed cell is refused from 16 digits on, as rounded. An integer is exact, so it is not typed.
     return Cells(text, filled(text) & ((lengths(text) < 16) | (not pa.types.is_integer(kind))))
 
 

@@ -10,7 +10,7 @@ from feedmill.formats.batches import RawTable
 from feedmill.formats.cell_rows import ERROR, TEXT, TYPED, Cell, SheetBuilder
 from feedmill.formats.input_file import InputFile
 from feedmill.formats.limits import COLUMNS
-from feedmill.formats.number_formats import iso_date
+from feedmill.formats.number_formats import boolean_text, iso_date
 from feedmill.formats.xml.parser import elements, local_name
 
 NAMESPACE = "urn:schemas-microsoft-com:office:spreadsheet"
@@ -98,5 +98,5 @@ def _value(text: str, kind: str, number_format: str) -> tuple[str, str]:
         # A time alone is written on the day before Excel's first.
         return iso_date(text.strip().removeprefix("1899-12-31T")), TYPED
     if kind == "Boolean":
-        return "false" if text.strip().lower() in ("0", "false") else "true", TYPED
+        return boolean_text(text), TYPED
     return text, ERROR if kind == "Error" else TEXT

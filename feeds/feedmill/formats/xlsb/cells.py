@@ -30,20 +30,15 @@ def messages(file: IO[bytes], most_rows: int) -> Iterator[Any]:
         ]
         yield {"name": tab.name, "hidden": False, "from1904": False, "merged": merged}
         if sheet.start:
-            formats = padded_cells(ZipFile(file), tab.name)
-            # The rows start at the sheet's first row, and their cells at its first filled column.
-            rows = (
-                [
-                    top + 1,
-                    [
-                        (at, *_cell(value, formats.get((top, at))))
-                        for at, value in enumerate(row, sheet.start[1])
-                        if value != ""
-                    ],
-                ]
-                for top, row in enumerate(sheet.iter_rows(preserve_errors=True))
-            )
-            yield from islice((row for row in rows if row[1]), most_rows)
+            yield from islice(_rows(sheet, padded_cells(ZipFile(file), tab.name)), most_rows)
+
+
+def _rows(sheet: Any, formats: dict[tuple[int, int], str]) -> Iterator[list[Any]]:
+    """calamine's rows start at the sheet's first row, and their cells at its first filled column."""
+    for top, row in enumerate(sheet.iter_rows(preserve_errors=True)):
+        filled = ((at, value) for at, value in enumerate(row, sheet.start[1]) if value != "")
+        if cells := [(at, *_cell(value, formats.get((top, at)))) for at, value in filled]:
+            yield [top + 1, cells]
 
 
 def _cell(value: Any, number_format: str | None) -> tuple[str, str | int]:

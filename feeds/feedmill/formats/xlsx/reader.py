@@ -13,7 +13,7 @@ from feedmill.formats.batches import Batch, RawTable
 from feedmill.formats.input_file import InputFile
 from feedmill.formats.limits import COLUMNS, Limits
 from feedmill.formats.merged_cells import Ranges, merged_ranges
-from feedmill.formats.number_formats import IMPOSSIBLE, NumberFormat, iso_date, show
+from feedmill.formats.number_formats import IMPOSSIBLE, NumberFormat, boolean_text, iso_date, show
 from feedmill.formats.sheet import column_letters, column_number, error_fault
 from feedmill.formats.xlsx.shared_strings import SharedStrings
 from feedmill.formats.xlsx.workbook import Tab, Workbook
@@ -129,7 +129,7 @@ class _SheetReader:
             rewrite = partial(show, shape=self.formats[shape], epoch=self.book.epoch)
             text = changed(text, numeric & (formats == shape), rewrite)
         impossible = numeric & ~filled(text)
-        text = map_where(text, present & (types == BOOLEAN), _boolean)
+        text = map_where(text, present & (types == BOOLEAN), boolean_text)
         text = map_where(text, present & (types == DATE), iso_date)
         text = changed(text, present & (types == SHARED), partial(self._look_up, where=where))
         if (types == INLINE).any():
@@ -154,10 +154,6 @@ class _SheetReader:
 
     def _look_up(self, indexes: Column, where: str) -> Column:
         return self.strings.take(pc.ascii_trim_whitespace(indexes).cast(pa.uint32()).to_numpy(), where)
-
-
-def _boolean(stored: str) -> str:
-    return "false" if stored.strip().lower() in ("0", "false") else "true"
 
 
 def _row_numbers(block: Block, rows: Positions, before: int) -> Positions:

@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 
 from feedmill.formats.deflate import Deflated, ZipMember, deflate, new_member
 from feedmill.formats.number_formats import DAY, EPOCH_1900, moment_text
-from feedmill.formats.output import new_zip
+from feedmill.formats.output import NOT_XML, NOT_XML_HINTS, new_zip, xml_escaped
 from feedmill.formats.sheet import EXCEL_ERRORS, column_letters
 from feedmill.model.arrow.cells import Cells, Column, Mask, filled, join, mask, typed
 from feedmill.model.arrow.strings import (
@@ -41,10 +41,8 @@ GENERAL, HEADER, TEXT, DATE, MOMENT, CODE = 0, 1, 2, 3, 4, 4
 CODE_DIGITS = 40
 FORMATS = [r"yyyy\-mm\-dd", r"yyyy\-mm\-dd\ hh:mm:ss", *("0" * n for n in range(1, CODE_DIGITS + 1))]
 
-NOT_XML = "\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff"
 # Characters that XML cannot hold, and the underscore of any text that looks like Excel's _x000B_ escape.
 TO_ESCAPE = re.compile(f"[{NOT_XML}]|_(?=x[0-9A-Fa-f]{{4}}[_{NOT_XML}])")
-ESCAPE_HINTS = bytes([*range(9), 11, 12, *range(14, 32), 0xEF]) + b"_"
 # Fixed text and columns that give XML when they are joined row by row. Joining is slow, so it is put off.
 Pieces: TypeAlias = list[Column | str]
 
@@ -202,11 +200,9 @@ def _escape_controls(text: str) -> str:
 
 
 def _strings(text: Column, style: int) -> Pieces:
-    if ColumnBytes(text).holds(ESCAPE_HINTS):
+    if ColumnBytes(text).holds(NOT_XML_HINTS + b"_"):
         text = map_where(text, matching(text, f"[{NOT_XML}]|_x[0-9A-Fa-f]{{4}}"), _escape_controls)
-    for character, entity in (("&", "&amp;"), ("<", "&lt;"), (">", "&gt;"), ("\r", "&#13;")):
-        if ColumnBytes(text).holds(character.encode()):
-            text = pc.replace_substring(text, character, entity)
+    text = xml_escaped(text)
     space = ' xml:space="preserve"' if ColumnBytes(text).holds(b" \t\n&") else ""
     styled = f' s="{style}"' if style else ""
     return [f'"{styled} t="inlineStr"><is><t{space}>', text, "</t></is></c>"]

@@ -109,10 +109,8 @@ def _check_log(parser: etree.XMLPullParser) -> None:
 
 def _refusal(where: str, error: etree.XMLSyntaxError, *, cut: bool) -> BadInput:
     line, column = error.position
-    place, said = (
-        f"{where}, line {line}, column {column}",
-        re.sub(r"(?s),? line \d+, column.*", "", error.msg).strip(),
-    )
+    place = f"{where}, line {line}, column {column}"
+    said = re.sub(r"(?s),? line \d+, column.*", "", error.msg).strip()
     if "depth" in said and "ntity" not in said:
         return too_deep(f"{where}, line {line},")
     if re.search("(?i)amplification|entity.*(loop|depth)", said):

@@ -12,7 +12,7 @@ from feedmill.formats.batches import RawTable
 from feedmill.formats.input_file import InputFile
 from feedmill.formats.limits import COLUMNS, DEPTH, MB, PREVIEW_SIZE, ROW_SIZE, long_row
 from feedmill.formats.nested.tables import Document
-from feedmill.formats.nested.values import Node, NodePath, Record, too_deep
+from feedmill.formats.nested.values import Node, NodePath, Record, one_or_list, too_deep
 from feedmill.formats.xml.parser import growing_tree, local_name
 from feedmill.model.errors import BadInput
 
@@ -149,6 +149,6 @@ def _prefer_extensions(element: etree._Element, node: Node) -> None:
             plain, others = (
                 [v for v, own in zip(node[name], alike, strict=True) if own is kind] for kind in (True, False)
             )
-            names[name], node[name] = 0, others if len(others) > 1 else others[0]
+            names[name], node[name] = 0, one_or_list(others)
             if plain != others:
-                node[f"plain/{name}"] = plain if len(plain) > 1 else plain[0]
+                node[f"plain/{name}"] = one_or_list(plain)

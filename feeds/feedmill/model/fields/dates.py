@@ -271,7 +271,7 @@ class Timestamp(_Temporal):
         seconds: NDArray[np.int64] = moments.utc + whole_day * _DAY
         if zone:
             local = review.good & ~moments.zoned
-            # 9999-12-31 accepted for never, and must not run past the last year in a western zone.
+            # People write 9999-12-31 for "never". In a western zone it must not run past that year.
             seconds[local] = np.minimum(_from_zone(seconds[local], zone), _LAST + whole_day[local])
         return seconds - whole_day
 

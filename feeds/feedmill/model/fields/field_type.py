@@ -53,7 +53,7 @@ class Review:
         if not where.any():
             return
         parts = [part if isinstance(part, str) else part.filter(where) for part in reason]
-        problems = join("'", _shortened(self.text.filter(where)), "' ", *parts)
+        problems = join("'", excerpt(self.text.filter(where)), "' ", *parts)
         before = blank(len(where)) if self.problems is None else self.problems
         self.problems = pc.replace_with_mask(before, where, problems)
         self.good = self.good & ~where
@@ -66,9 +66,10 @@ class Review:
         return Parsed(self.kept(values), self.problems)
 
 
-def _shortened(text: Column) -> Column:
-    start = pc.replace_substring_regex(pc.utf8_slice_codeunits(text, 0, _SHOWN), r"\p{Cc}", "�")
-    return pc.if_else(pc.greater(pc.utf8_length(text), _SHOWN), join(start, "…"), start)
+def excerpt(text: Column, length: int = _SHOWN, control: str = "�") -> Column:
+    """The start of each text for a message, with `control` in place of control characters."""
+    start = pc.replace_substring_regex(pc.utf8_slice_codeunits(text, 0, length), r"\p{Cc}", control)
+    return pc.if_else(pc.greater(pc.utf8_length(text), length), join(start, "…"), start)
 
 
 def parse_by_lookup(text: Column, read: Callable[[str], str | None], reason: str) -> Parsed:

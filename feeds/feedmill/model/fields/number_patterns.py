@@ -118,7 +118,8 @@ class DecimalMarks:
         by_locale, has_locale = None, bool(conventions.locale)
         if conventions.locale:
             by_locale = babel_locale(conventions.locale).number_symbols["latn"]["decimal"] != ","
-        elif conventions.delimiter == "," and not has_locale:
+        elif conventions.delimiter == ",":
+            # Between commas, 1.234 speaks for a decimal point, unless cells such as 1.234,5 outweigh it.
             dots += 0 if counts["grouped"] and commas > lone_dots else lone_dots
         verdict = settle(dots, commas, lone_dots + lone_commas, by_locale)
         as_thousands = lone_commas if verdict else lone_dots

@@ -22,7 +22,7 @@ _DIGITS_LOST = (
     "is a long number that a spreadsheet has shortened, and its digits are lost; "
     "format the column as text and enter it again"
 )
-_GTIN_LENGTHS = 8, 12, 13, 14
+GTIN_LENGTHS = 8, 12, 13, 14
 
 
 def _review_text(text: Column, cells: ColumnBytes, max_length: int) -> Review:
@@ -118,7 +118,7 @@ class Gtin(FieldType):
         checks = _has_check_digit(digits)
         # A number cell cannot hold the zero that starts most UPCs. In text, any digit may be the missing one.
         lost_zero = review.good & checks & (digits.lengths == 11) & typed(cells)
-        odd_length = ~np.isin(digits.lengths, _GTIN_LENGTHS) & ~lost_zero
+        odd_length = ~np.isin(digits.lengths, GTIN_LENGTHS) & ~lost_zero
         review.refuse(
             odd_length & checks & np.isin(digits.lengths, (7, 9, 10, 11)),
             f"seems to have lost its leading zeros; {expected}, so format the column as text and add them",

@@ -10,7 +10,7 @@ from feedmill.domains.catalog import implied_records
 from feedmill.domains.catalog.header_synonyms import KILOGRAMS
 from feedmill.domains.catalog.shops import akeneo_models, variants
 from feedmill.domains.catalog.shops.variants import built_in, record
-from feedmill.engine.mapping.field_values import FieldValues
+from feedmill.engine.mapping.field_values import FieldValues, filtered
 from feedmill.engine.mapping.mapped_file import Fields
 from feedmill.engine.mapping.sheet_rows import SheetRows
 from feedmill.engine.validate.parse import MISSING
@@ -166,7 +166,7 @@ def _add_prices(rows: SheetRows, amounts: FieldValues, currency: str | None, cha
     key = {"skuId": rows["@sku"]} | ({"priceListId": rows.fixed(channel)} if channel else {})
     named = currency or rows.given("currency")
     lacking = key | ({"currency": rows.fixed(named)} if named else {})
-    rows.lack("prices", {name: each.filter(~amounts.stated) for name, each in lacking.items()})
+    rows.lack("prices", filtered(lacking, ~amounts.stated))
     amounts = amounts.filter(amounts.stated & rows["@sku"].stated)
     if currency:
         currencies = rows.nothing.take(amounts.at).holding(currency)

@@ -2,17 +2,14 @@
 
 import re
 from dataclasses import replace
-from functools import reduce
 
-import pyarrow.compute as pc
-
+from feedmill.domains.catalog.shops.variants import joined
 from feedmill.engine.mapping.field_values import FieldValues
 from feedmill.engine.mapping.headers import fold, nearest
 from feedmill.engine.mapping.sheet_rows import SheetRows
 from feedmill.formulas.formula import Formula, Inputs
 from feedmill.formulas.tree import FormulaError, Reference
 from feedmill.model.arrow import lists
-from feedmill.model.arrow.cells import join
 from feedmill.model.arrow.strings import trimmed
 from feedmill.model.errors import BadInput
 
@@ -27,14 +24,8 @@ PARTS = (
 )
 # These come several times, as in `option.Size`.
 LABELLED_PARTS = (
-    "option",
-    "optionName",
-    "attr",
-    "attrName",
-    "images",
-    "quantity",
-    "price",
-    "attributeValues",
+    *("option", "optionName", "attr", "attrName", "attributeValues"),
+    *("images", "quantity", "price"),
 )
 
 
@@ -60,7 +51,7 @@ class Item:
     def __getitem__(self, name: str) -> FieldValues:
         """Parts are worked out on demand, since a feed needs only some."""
         if name not in self._parts:
-            # Blank meanwhile, so that a formula that names its own part comes to an end.
+            # It is blank while it is worked out, so that a formula that names its own part does not recurse.
             self._parts[name] = replace(self.rows.nothing, label=name)
             if name in self._formulas:
                 self._parts[name] = self._evaluate(Formula.parse(self._formulas[name]))
@@ -100,7 +91,7 @@ class Item:
         if len(places) < 2 or len({rows.names[at] for at in places}) > 1:
             return rows[name]
         texts = [lists.escaped(trimmed(rows.sheet.columns[at].text)) for at in places]
-        text = reduce(lambda left, right: pc.coalesce(join(left, "|", right), left, right), texts)
+        text = joined(texts, "|", len(rows.all))
         cells = replace(rows.nothing.cells, text=text, listed=True)
         headers = frozenset(rows.sheet.headers[at] for at in places)
         return FieldValues(cells, rows.nothing.at, rows.all, name, headers)

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from feedmill.domains.catalog.rules.prices import ALWAYS
 from feedmill.domains.catalog.shops import prices
 from feedmill.domains.catalog.shops.item_formulas import Item
-from feedmill.engine.mapping.field_values import FieldValues
+from feedmill.engine.mapping.field_values import EXACT, FieldValues, filtered
 from feedmill.engine.mapping.sheet_rows import SheetRows
 from feedmill.engine.validate.parse import parse_cells
 from feedmill.model.arrow.cells import Column, Mask, join, mask
@@ -19,7 +19,6 @@ from feedmill.model.entity import KEY
 from feedmill.model.fields.currencies import rounded_to_currency
 from feedmill.model.types import Currency
 
-EXACT = pa.decimal256(30, 12)
 # The most that rounding may move the price of one unit.
 ROUNDING_LIMIT = 0.01
 
@@ -50,7 +49,7 @@ def add_prices(rows: SheetRows, item: Item, sku: FieldValues, listed: Mask) -> N
     entries += [{"priceListId": rows.fixed(name), "amount": amount} for name, amount in others.items()]
     for fields in entries:
         if (stated := fields["amount"].stated).any():
-            rows.add("prices", {name: each.filter(stated) for name, each in (key | fields).items()})
+            rows.add("prices", filtered(key | fields, stated))
     rows.lack("prices", {"skuId": sku.only(listed & ~price.stated)})
 
 

@@ -61,7 +61,7 @@ def _map_items(rows: SheetRows) -> None:
         for names, values in pairs:
             variants.attribute(rows, names, values, variant)
         _attributes(rows, item, variant, first | (variant & sold))
-        _weights(rows, item, variant)
+        _weights(rows, item)
         _images(rows, item, variant, ~repeat & product.stated)
 
 
@@ -196,7 +196,7 @@ def _beside(items: FieldValues, column: FieldValues) -> FieldValues:
     return column.unlisted().holding(pa.nulls(len(column.at), pa.string())).take(items.at).holding(found)
 
 
-def _weights(rows: SheetRows, item: Item, variant: Mask) -> None:
+def _weights(rows: SheetRows, item: Item) -> None:
     """A weight with no known unit is kept as an attribute."""
     weight, unit = item["weight"].only(rows["@sku"].stated), item["weightUnit"]
     factors = map_distinct(pc.utf8_lower(unit.text), (KILOGRAMS | WEIGHT_UNITS).get)

@@ -9,7 +9,7 @@ from feedmill.domains.catalog.shops import magento_cells, prices, variants
 from feedmill.domains.catalog.shops.magento_cells import extract, spelt_as_known
 from feedmill.domains.catalog.shops.variants import ALIASES, built_in, record, stock
 from feedmill.engine.mapping.drafts import CLEAR
-from feedmill.engine.mapping.field_values import FieldValues, stacked
+from feedmill.engine.mapping.field_values import EXACT, FieldValues, filtered, stacked
 from feedmill.engine.mapping.headers import fold
 from feedmill.engine.mapping.sheet_rows import SheetRows
 from feedmill.engine.validate.parse import MISSING
@@ -91,7 +91,7 @@ def _identify(rows: SheetRows) -> None:
         # Link variants that have no row here now, since their own rows never name a parent.
         absent = children.stated & once & (locate(children.text, sku.text.filter(active)) < 0)
         fields = {"skuId": children, "productId": owners, "options": options}
-        rows.add("skus", {name: each.filter(absent) for name, each in fields.items()})
+        rows.add("skus", filtered(fields, absent))
         # Keep their SKUs as aliases too, so that a rejected row finds its parent when it is sent again.
         rows.found["products"][f"attr.{ALIASES}"] = rows.nothing.gathered(children, "|")
         _detach_unlisted(rows, parents, stacked([children, sku]))
@@ -203,9 +203,8 @@ def _tiers(rows: SheetRows) -> None:
 
 
 def _less(amounts: Column, percents: Column, currencies: Column) -> Column:
-    exact = pa.decimal256(30, 12)
-    kept = pc.subtract(pa.scalar("100").cast(exact), percents.cast(exact))
-    reduced = pc.multiply(pc.multiply(amounts.cast(exact), kept), pa.scalar("0.01").cast(pa.decimal256(3, 2)))
+    kept = pc.subtract(pa.scalar("100").cast(EXACT), percents.cast(EXACT))
+    reduced = pc.multiply(pc.multiply(amounts.cast(EXACT), kept), pa.scalar("0.01").cast(pa.decimal256(3, 2)))
     return rounded_to_currency(reduced, currencies)
 
 

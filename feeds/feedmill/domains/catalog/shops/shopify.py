@@ -207,15 +207,8 @@ INVENTORY = built_in(
     # A file of products may have some of these columns too.
     header=r"(?i)(?!\W*(variant (price|inventory)|price|body|description|vendor)\b).*",
     reads=[
-        *(
-            "Handle",
-            "Title",
-            "Variant SKU",
-            "Location",
-            *shopify_stock.CUSTOMS,
-            *STATES,
-            *shopify_stock.ON_HAND,
-        ),
+        *("Handle", "Title", "Variant SKU", "Location"),
+        *(*shopify_stock.CUSTOMS, *STATES, *shopify_stock.ON_HAND),
         *(name for pair in OPTIONS for name in pair),
     ],
     steps=[_identify, shopify_stock.from_inventory_export],

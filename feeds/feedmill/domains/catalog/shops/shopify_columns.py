@@ -7,8 +7,8 @@ import numpy as np
 import pyarrow.compute as pc
 
 from feedmill.domains.catalog.shops.kept_columns import distinct_names, keep, kept_if, noted, warn_of_stock
-from feedmill.domains.catalog.shops.variants import made_up_ids, places_in_groups
-from feedmill.engine.mapping.field_values import FieldValues
+from feedmill.domains.catalog.shops.variants import made_up_ids
+from feedmill.engine.mapping.field_values import FieldValues, places_in_groups
 from feedmill.engine.mapping.headers import fold
 from feedmill.engine.mapping.sheet_rows import SheetRows
 from feedmill.model.arrow.cells import Mask, filled, mask

@@ -7,10 +7,10 @@ import numpy as np
 import pyarrow.compute as pc
 
 from feedmill.domains.catalog.implied_records import shortened
-from feedmill.engine.mapping.field_values import FieldValues
+from feedmill.engine.mapping.field_values import FieldValues, filtered
 from feedmill.engine.mapping.headers import fold
 from feedmill.engine.mapping.sheet_rows import SheetRows
-from feedmill.model.arrow.cells import Mask, filled
+from feedmill.model.arrow.cells import filled
 from feedmill.model.arrow.columns import locate
 from feedmill.model.arrow.strings import only
 from feedmill.model.entity import KEY, join_key
@@ -86,10 +86,10 @@ def _add_location_columns(rows: SheetRows, quantities: dict[str, FieldValues]) -
         stock = _stocked(rows, location, column)
         key = {"skuId": rows["@item"], "locationCode": location}
         held = stock.stated & rows["@item"].stated
-        rows.add("inventoryPositions", _where(key | {"onHand": stock}, held))
-        rows.lack("inventoryPositions", _where(key, ~held))
+        rows.add("inventoryPositions", filtered(key | {"onHand": stock}, held))
+        rows.lack("inventoryPositions", filtered(key, ~held))
         place = {"locationCode": location, "name": location}
-        rows.add("locations", _where(place, held), implied=True, announced=True)
+        rows.add("locations", filtered(place, held), implied=True, announced=True)
 
 
 def _stocked(rows: SheetRows, location: FieldValues, quantity: FieldValues) -> FieldValues:
@@ -101,9 +101,5 @@ def _stocked(rows: SheetRows, location: FieldValues, quantity: FieldValues) -> F
         stored = filled(rows.file.stored("inventoryPositions", KEY, pc.if_else(ended, keys, None)))
         # With the SKU as their owner, these count towards the hold on deletes.
         removes = np.ones(np.count_nonzero(stored), dtype=bool)
-        rows.add("inventoryPositions", _where(key, stored), owner="skus", removes=removes)
+        rows.add("inventoryPositions", filtered(key, stored), owner="skus", removes=removes)
     return quantity.only(~ended)
-
-
-def _where(fields: dict[str, FieldValues], where: Mask) -> dict[str, FieldValues]:
-    return {name: each.filter(where) for name, each in fields.items()}

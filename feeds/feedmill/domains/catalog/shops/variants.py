@@ -16,13 +16,13 @@ from feedmill.domains.catalog import implied_records
 from feedmill.domains.catalog.implied_records import shortened
 from feedmill.domains.catalog.shops.amounts import require_amounts
 from feedmill.engine.mapping.drafts import CLEAR
-from feedmill.engine.mapping.field_values import FieldValues, stacked
+from feedmill.engine.mapping.field_values import FieldValues, filtered, places_in_groups, stacked
 from feedmill.engine.mapping.mapped_file import RecordSet
 from feedmill.engine.mapping.profile import Profile
 from feedmill.engine.mapping.profile_registry import Layout
 from feedmill.engine.mapping.sheet_rows import SheetRows
 from feedmill.engine.validate.parse import parse_cells
-from feedmill.model.arrow.cells import Column, Mask, Positions, blank, filled, join, mask
+from feedmill.model.arrow.cells import Column, Mask, blank, filled, join, mask
 from feedmill.model.arrow.columns import differ, first_uses, locate, pick, text
 from feedmill.model.arrow.strings import map_where, only
 from feedmill.model.entity import KEY, SEPARATOR, join_key
@@ -90,15 +90,6 @@ def joined(parts: list[Column], mark: str, size: int) -> Column:
     return whole
 
 
-def places_in_groups(groups: Column) -> Positions:
-    """Each value's place, from 0, among the equal ones."""
-    first = locate(groups, groups)
-    order = np.argsort(first, kind="stable")
-    places = np.empty(len(first), np.int64)
-    places[order] = np.arange(len(first)) - np.searchsorted(first[order], first[order])
-    return places
-
-
 def image_numbers(rows: SheetRows, urls: FieldValues) -> FieldValues:
     """Numbers each product's distinct images in the order of the file."""
     product = rows["@product"].take(urls.at).text
@@ -144,9 +135,8 @@ def set_ids(
     sku = sku.faulted(lost, f"The row names no product in {product.label}, and no stored SKU").only(held)
     # Shops let two variants share a SKU. The second one's price and stock must not land on the first.
     first = locate(sku.text, sku.text)
-    clash = differ(product.text, pick(product.text, first)) | differ(
-        rows["@choices"].text, pick(rows["@choices"].text, first)
-    )
+    clash = differ(product.text, pick(product.text, first))
+    clash |= differ(rows["@choices"].text, pick(rows["@choices"].text, first))
     clash &= first >= 0
     if clash.any() and (file.wants("skus") or file.wants("prices") or file.wants("inventoryPositions")):
         where = text(rows.sheet.rows[first])
@@ -215,7 +205,7 @@ def images(
     link = urls.only(~urls.given).holding(pc.if_else(unlinked, CLEAR, shown))
     fields = {"url": urls, "productId": product, "skuId": link}
     fields |= {name: stacked(columns).carried(keys) for name, columns in details.items()}
-    rows.add("media", {name: each.filter(urls.given & first_uses(keys)) for name, each in fields.items()})
+    rows.add("media", filtered(fields, urls.given & first_uses(keys)))
     rows.lack("media", {"productId": rows["@product"]})
     if whole is None:
         gallery = "position" in details and all(each.headers for each, _ in parts)

@@ -100,10 +100,8 @@ def read_products(items: Items, values: Columns, shop: str) -> list[Product]:
             category_paths=list(filter(None, map(reader.category_path, dict.fromkeys(filter(None, codes))))),
             sku_ids=[each["skuId"] for each in siblings[id]],
         )
-    prices, currency = (
-        grouped(as_items(batch.prices), "skuId"),
-        next(iter(items["currency"].to_pylist()), None),
-    )
+    prices = grouped(as_items(batch.prices), "skuId")
+    currency = next(iter(items["currency"].to_pylist()), None)
     formulas = {name: cells.to_pylist() for name, cells in values.items() if name not in HIDDEN}
     listed = zip(*(items[name].to_pylist() for name in ("skuId", "name", "status")), strict=True)
     for at, (id, name, status) in enumerate(listed):

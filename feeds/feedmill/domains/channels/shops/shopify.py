@@ -68,16 +68,16 @@ def _handle(product_id: str, *, from_shopify: bool) -> str:
     return re.sub(r"[^0-9a-z\x80-\U0010ffff]+|\s+", "-", product_id.lower()).strip("-")
 
 
+def _standard_name(header: str) -> str:
+    return _NAMES.get(fold(header), header)
+
+
 def _overrides(variant: Variant) -> Row:
-    return {_NAMES.get(fold(name), name): value for name, value in variant.overrides.items()}
+    return {_standard_name(name): value for name, value in variant.overrides.items()}
 
 
 def _formula(values: Columns, name: str) -> pa.Array | None:
-    return next((cells for header, cells in values.items() if _NAMES.get(fold(header)) == name), None)
-
-
-def _job_columns(values: Columns) -> list[str]:
-    return [_NAMES.get(fold(name), name) for name in values]
+    return next((cells for header, cells in values.items() if _standard_name(header) == name), None)
 
 
 def check_handles(items: Items, values: Columns) -> Iterator[Problem]:
@@ -102,7 +102,7 @@ def check_handles(items: Items, values: Columns) -> Iterator[Problem]:
 
 def _check(items: Items, values: Columns) -> Iterator[Problem]:
     yield from check_handles(items, values)
-    yield from check_quantities(items, SHOP, _job_columns(values))
+    yield from check_quantities(items, SHOP, map(_standard_name, values))
     # Shopify sells a variant with a blank price for nothing.
     price = _formula(values, "Variant Price")
     price = items["price"] if price is None else price
@@ -168,8 +168,8 @@ def _arrange(items: Items, values: Columns) -> Columns:
         ]
         described = _product_cells(product, metafields, "Published" in headers)
         rows += _product_rows(product, described, variants)
-    without = [_NAMES.get(fold(name), name) for name in unwanted(reader)]
-    without += withheld_columns(reader, SHOP, _job_columns(values))
+    without = list(map(_standard_name, unwanted(reader)))
+    without += withheld_columns(reader, SHOP, map(_standard_name, values))
     return as_columns(rows, ("Handle", "Title"), without)
 
 

@@ -1,6 +1,6 @@
 """The quantities in a shop's file. They come only from the inventory, since old ones would undo its sales."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from decimal import Decimal
 
 import pyarrow as pa
@@ -28,7 +28,7 @@ NOT_IN_INVENTORY = (
 )
 
 
-def withheld_columns(reader: ItemReader, shop: str, job_columns: Sequence[str]) -> list[str]:
+def withheld_columns(reader: ItemReader, shop: str, job_columns: Iterable[str]) -> list[str]:
     """The quantity column, if the shop counts stock and the inventory has none to put there."""
     column = QUANTITY_COLUMNS[shop]
     if column in job_columns or reader.has_stock:
@@ -42,7 +42,7 @@ def withheld_columns(reader: ItemReader, shop: str, job_columns: Sequence[str]) 
     return [column]
 
 
-def check_quantities(items: Items, shop: str, job_columns: Sequence[str]) -> Iterator[Problem]:
+def check_quantities(items: Items, shop: str, job_columns: Iterable[str]) -> Iterator[Problem]:
     """Where other rows have quantities, an item whose stock only the shop knows is left as it is there."""
     reader, column = items.columns.reader, QUANTITY_COLUMNS[shop]
     if column in job_columns or not reader.has_stock:

@@ -41,12 +41,7 @@ from feedmill.domains.channels.shops.shop_file import (
     unwanted,
 )
 from feedmill.domains.channels.shops.stock import Stock, check_quantities, withheld_columns
-from feedmill.domains.channels.shops.woocommerce_text import (
-    as_written,
-    listed,
-    long_text,
-    split,
-)
+from feedmill.domains.channels.shops.woocommerce_text import as_written, listed, long_text, split
 from feedmill.engine.lookup import Item, read_records
 from feedmill.model.arrow.cells import filled
 from feedmill.model.arrow.columns import Columns, locate, pick
@@ -60,8 +55,9 @@ _OF_PARENT = r"Name|(Short d|D)escription|Categories|Tags|Brands|Is featured\?|V
 _OF_VARIATION = rf"ID|Type|SKU|{BARCODE}|.+ price|Date sale .+|Stock|In stock\?|Weight .+|Parent"
 
 
-def _job_columns(values: Columns) -> list[str]:
-    return [standard_name(name) or name for name in values]
+def _spelt(header: str) -> str:
+    """As WooCommerce spells it, if it is one of its own."""
+    return standard_name(header) or header
 
 
 def _check(items: Items, values: Columns) -> Iterator[Problem]:
@@ -72,7 +68,7 @@ def _check(items: Items, values: Columns) -> Iterator[Problem]:
     from_shop = filled(pick(types, locate(items["productId"], products[KEY])))
     unpriced = locate(items["skuId"], items.batch.prices["skuId"]) < 0
     yield Problem("Regular price", ~filled(price) & ~(from_shop & unpriced), NO_PRICE, price)
-    yield from check_quantities(items, SHOP, _job_columns(values))
+    yield from check_quantities(items, SHOP, map(_spelt, values))
 
 
 def _arrange(items: Items, values: Columns) -> Columns:
@@ -84,15 +80,12 @@ def _arrange(items: Items, values: Columns) -> Columns:
         for each in read_products(items, values, SHOP)
         if each.variants or (bare and not each.sku_ids and "Type" in each.kept)
     ]
-    writer, without = (
-        _RowWriter.of(items, products),
-        [standard_name(name) or name for name in unwanted(reader)],
-    )
+    writer, without = _RowWriter.of(items, products), list(map(_spelt, unwanted(reader)))
     for each in products if "ID" in without else ():
         # Then variations must name their parent by its SKU.
         each.kept.pop("ID", None)
     rows = [row for each in products for row in writer.rows(each)]
-    without += withheld_columns(reader, SHOP, _job_columns(values))
+    without += withheld_columns(reader, SHOP, map(_spelt, values))
     return as_columns(rows, ("Type", "SKU", "Name"), without)
 
 
@@ -194,11 +187,9 @@ class _RowWriter:
         # No two rows may have one SKU, whatever its case.
         taken = product.id in self.taken_ids or product.id.casefold() in map(str.casefold, product.sku_ids)
         # As a parent's SKU, `id:10` would be read as an ID.
-        return (
-            f"{product.id.replace('id:', 'id-')}-parent"
-            if taken or product.id.startswith("id:")
-            else product.id
-        )
+        if taken or product.id.startswith("id:"):
+            return f"{product.id.replace('id:', 'id-')}-parent"
+        return product.id
 
     def _variation_cells(self, product: Product, variant: Variant, parent: Row) -> Row:
         kept, by_id = variant.kept, f"id:{parent.get('ID')}"
@@ -229,12 +220,9 @@ class _RowWriter:
             gtin = None
         weight = kept.get(self.weight_header)
         if not stands_for(weight, kilograms, self.kilograms_per_unit):
-            own = kilograms and not stands_for(inherited, kilograms, self.kilograms_per_unit)
-            weight = (
-                f"{round(Decimal(kilograms) / Decimal(self.kilograms_per_unit), 4).normalize():f}"
-                if own
-                else None
-            )
+            weight = None
+            if kilograms and not stands_for(inherited, kilograms, self.kilograms_per_unit):
+                weight = f"{round(Decimal(kilograms) / Decimal(self.kilograms_per_unit), 4).normalize():f}"
         return {
             BARCODE: gtin,
             self.weight_header: weight,
@@ -264,7 +252,7 @@ def _own_and_variations(product: Product) -> tuple[Variant | None, list[Variant]
 
 
 def _overrides(variant: Variant) -> Row:
-    return {standard_name(name) or name: value for name, value in variant.overrides.items()}
+    return {_spelt(name): value for name, value in variant.overrides.items()}
 
 
 def _status(product: Product, own: Variant | None) -> str:
