@@ -1,5 +1,7 @@
 """Bad cells are corrected in place, through /v1 and the CLI."""
 
+import json
+
 import pytest
 from typer.testing import CliRunner
 
@@ -7,7 +9,7 @@ from feedmill.cli.main import application
 from feedmill.client import Client
 from tests.api.site import CATALOG, bearer, ok, refusal, token, upload
 from tests.api.test_holds import Days
-from tests.shop import workbook
+from tests.shop import Shop, workbook
 
 
 class Corrector(Days):
@@ -107,3 +109,16 @@ def test_the_command_corrects_the_columns_of_a_profile(shop_api, monkeypatch, te
     shop_api.rig.airflow.drain()
     fixed = ok(shop_api.api.get("/runs"))["items"][0]
     assert shop_api.written(fixed, "status") == {"A": "ACTIVE", "B": "ACTIVE", "C": "DRAFT"}
+
+
+def test_correcting_one_list_of_a_json_file_leaves_the_others_lists(shop_api, tenant):
+    records = [
+        {"productId": "P1", "name": "Hat", "status": "odd", "tags": ["red, dark"]},
+        {"productId": "P2", "name": "Cap", "status": "odd", "tags": ["a", "b"]},
+        {"productId": "P3", "name": "Fez", "status": "ACTIVE"},
+    ]
+    run = shop_api.send(json.dumps(records), errorThreshold=100)
+    alike = {"column": "status", "was": "odd", "value": "ACTIVE"}
+    shop_api.correct(run, alike, {"row": 2, "column": "tags", "value": "a|c"})
+    stored = Shop(tenant).stored("products")
+    assert [stored[key]["tags"] for key in ("P1", "P2")] == ["red, dark|", "a|c"]

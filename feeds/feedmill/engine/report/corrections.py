@@ -18,6 +18,7 @@ from feedmill.engine.report.error_rows import with_first_rows
 from feedmill.formats.error_file import write_errors
 from feedmill.formats.sheet import ERRORS_HEADER, Sheet, Source
 from feedmill.model.arrow.cells import Cells
+from feedmill.model.arrow.strings import only
 from feedmill.model.errors import BadInput, Conflict
 from feedmill.model.strict_model import StrictModel
 
@@ -137,8 +138,9 @@ def _changed(cells: Cells, values: dict[int, str]) -> Cells:
         return cells
     where = np.isin(np.arange(len(cells.text)), list(values))
     typed = pa.array([values[at] or None for at in sorted(values)], pa.string())
-    return Cells(
-        pc.replace_with_mask(cells.text, where, typed),
-        None if cells.typed is None else cells.typed & ~where,
-        None if cells.faults is None else pc.if_else(where, pa.scalar(None, pa.string()), cells.faults),
+    return replace(
+        cells,
+        text=pc.replace_with_mask(cells.text, where, typed),
+        typed=None if cells.typed is None else cells.typed & ~where,
+        faults=None if cells.faults is None else only(~where, cells.faults),
     )
