@@ -7,6 +7,8 @@ from decimal import Decimal
 import pytest
 
 from feedmill.formats.registry import FORMATS
+from feedmill.model.errors import BadInput
+from tests.formats.files import load, save
 from tests.formats.writers import WRITERS
 from tests.shop import Shop
 
@@ -75,3 +77,12 @@ def test_every_format_gives_the_same_store_and_an_error_file_that_imports(shop, 
     }
     for name, store in stores.items():
         assert store == stores["csv"], name
+
+
+@pytest.mark.parametrize(
+    "text", [b"sku,name\nA,%b\n", b'[{"sku": "%b"}]', b"<c><item><sku>%b</sku></item></c>"]
+)
+@pytest.mark.parametrize("wrong", [b"\x81", "Café".encode()])
+def test_an_encoding_error_names_the_saved_profile_that_set_the_encoding(tmp_path, text, wrong):
+    with pytest.raises(BadInput, match=r"The saved profile 'acme' sets the encoding cp1252$"):
+        load(save(tmp_path, text % wrong), encoding="cp1252", encoding_profile="acme")

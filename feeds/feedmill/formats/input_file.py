@@ -36,7 +36,7 @@ class InputFile:
     name: str
     size: int
     knows: Knows
-    # As the job gives it.
+    # As the job or its profile gives it.
     encoding: str | None
     limits: Limits
     # For a preview: the reader may stop once each table has this many rows.
@@ -45,6 +45,8 @@ class InputFile:
     # Where a profile expects the header, as a spreadsheet numbers its rows.
     header_row: int | None = None
     locale: str | None = None
+    # The saved profile that set `encoding`, if the job did not.
+    encoding_profile: str | None = None
     # A large file is read in blocks, so its reader must not keep its rows in memory.
     in_blocks: bool = False
     # The reader adds the sheets and files that it skips, and the lists of records that it meets.
@@ -106,10 +108,16 @@ class InputFile:
         self.stream.seek(0)
         with suppress(UnicodeError):
             if not codecs.getincrementaldecoder("utf-8")().decode(block, len(block) < MB).isascii():
-                raise BadInput(
+                raise self.wrong_encoding(
                     f"{self.name} is UTF-8 text, but its job or profile says {self.encoding}. "
                     "Set the encoding to utf-8"
                 )
+
+    def wrong_encoding(self, message: str) -> BadInput:
+        """Someone who never chose an encoding must learn where it comes from."""
+        if self.encoding and self.encoding_profile:
+            message += f". The saved profile '{self.encoding_profile}' sets the encoding {self.encoding}"
+        return BadInput(message)
 
     def unsupported(self, kind: str) -> BadInput:
         return BadInput(f"{self.name} is {kind}. Save it as XLSX or CSV, with no password")

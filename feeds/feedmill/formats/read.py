@@ -51,6 +51,7 @@ def input_file(
     knows: Knows,
     locale: str | None = None,
     encoding: str | None = None,
+    encoding_profile: str | None = None,
     max_size: int | None = None,
     first_rows: int | None = None,
     records: RecordOptions | None = None,
@@ -59,7 +60,7 @@ def input_file(
     """`name` is what the user calls the file. With `first_rows`, only the start of each table is read."""
     size = stream.seek(0, os.SEEK_END)
     stream.seek(0)
-    options = first_rows, records or RecordOptions(), header_row, locale
+    options = first_rows, records or RecordOptions(), header_row, locale, encoding_profile
     return InputFile(stream, name, size, cache(knows), encoding, Limits(max_size), *options)
 
 

@@ -103,12 +103,14 @@ def _as_utf8(file: InputFile) -> tuple[bytearray, bool]:
     except UnicodeDecodeError as error:
         line = _count_lines(data + error.object[: error.start].decode(encoding, "replace").encode())
         found = f"byte 0x{error.object[error.start]:02X}"
-        raise BadInput(f"{name}, line {line}: {found} is not valid {encoding} text. {advice}") from None
+        problem = f"{name}, line {line}: {found} is not valid {encoding} text"
     except (LookupError, ValueError):
-        raise BadInput(f"The encoding parameter {encoding!r} cannot be used for {name}. {advice}") from None
-    if re.match(rb"[^\n\r]{0,200}\0", data):
-        raise BadInput(f"{name}, line 1: this is not {encoding} text, nor a workbook. {advice}")
-    return data, False
+        problem = f"The encoding parameter {encoding!r} cannot be used for {name}"
+    else:
+        if not re.match(rb"[^\n\r]{0,200}\0", data):
+            return data, False
+        problem = f"{name}, line 1: this is not {encoding} text, nor a workbook"
+    raise file.wrong_encoding(f"{problem}. {advice}")
 
 
 def _count_lines(data: bytes | bytearray) -> int:

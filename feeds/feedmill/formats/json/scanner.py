@@ -116,6 +116,6 @@ class Scanner:
             line += self.text.count("\n") + error.object.count(b"\n", 0, error.start)
             advice = "Save it as UTF-8, or set the encoding parameter (such as windows-1252)"
             advice = "It seems to be cut off. Send it again whole" if self.ended else advice
-            raise BadInput(
+            raise self.file.wrong_encoding(
                 f"{self.file.name}, line {line}: this is not valid {self.encoding} text. {advice}"
             ) from None

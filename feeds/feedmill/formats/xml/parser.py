@@ -23,13 +23,12 @@ def local_name(tag: str) -> str:
     return tag.rpartition("}")[2]
 
 
-def growing_tree(
-    stream: IO[bytes], where: str, encoding: str | None = None
-) -> Iterator[tuple[etree._Element, int | None]]:
+def growing_tree(file: InputFile, stream: IO[bytes]) -> Iterator[tuple[etree._Element, int | None]]:
     """Yields the root after each piece, with the count of bytes read; the last time with None.
 
     Until then the last child at each level may be incomplete. The caller may delete any other.
     """
+    where, encoding = file.name, file.encoding
     piece, size, end = stream.read(PIECE_SIZE), 0, b""
     # Scripts that write feeds often print empty lines before the declaration.
     blank = re.match(rb"(?:\xef\xbb\xbf|\s)*(?=<\?xml)", piece)
@@ -65,7 +64,7 @@ def growing_tree(
         )
         raise _refusal(where, error, cut=not piece and not closed) from None
     except UnicodeError:
-        raise BadInput(
+        raise file.wrong_encoding(
             f"{where} is not {encoding} text. Remove the encoding parameter, or correct it"
         ) from None
 
@@ -134,7 +133,7 @@ def elements(file: InputFile, stream: IO[bytes], *names: str) -> Iterator[etree.
     A preview ends with None if the file has more.
     """
     tags, last_found = [f"{{*}}{name}" for name in names], 0
-    for root, size in growing_tree(stream, file.name, file.encoding):
+    for root, size in growing_tree(file, stream):
         # The incomplete elements, down to the first that is wanted.
         spine = [root] if size else []
         while spine and len(spine[-1]) and local_name(spine[-1].tag) not in names:

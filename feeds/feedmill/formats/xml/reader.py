@@ -33,7 +33,7 @@ def read(file: InputFile) -> Iterator[RawTable]:
     file.limits.check_size(file.name, file.size, sheets=1)
     document = Document(file)
     walker = _Walker(document, file.name)
-    for root, size in growing_tree(file.stream, file.name, file.encoding):
+    for root, size in growing_tree(file, file.stream):
         walker.size = size or walker.size
         walker.take([root], (), complete=size is None)
         if file.first_rows and size and size > (PREVIEW_SIZE if document.has_rows() else ROW_SIZE):
