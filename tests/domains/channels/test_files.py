@@ -260,3 +260,12 @@ def test_an_empty_catalog_gives_a_file_with_no_items_and_says_why(export):
 def test_parameters_that_cannot_work_are_refused(params, message):
     with pytest.raises(ValidationError, match=message):
         ChannelParams.model_validate(params)
+
+
+def test_a_text_too_long_for_a_cell_continues_in_the_next_column(catalog, export):
+    fields = {"sku": "[skuId]", "text": "[description] & [description] & [description]"}
+    file = export(channel="custom", format="xlsx", fields=fields).file("downloadUrl")
+    header, *rows = openpyxl.load_workbook(io.BytesIO(file)).active.values
+    assert header == ("sku", "text", "text (continued 2)", "text (continued 3)")
+    texts = {sku: "".join(filter(None, pieces)) for sku, *pieces in rows}
+    assert (texts["ODD 1"], texts["BARE"]) == ("é" * 36_000, "Plain" * 3)

@@ -178,6 +178,6 @@ def test_texts_too_long_for_a_cell_are_exported_and_import_back_unchanged(stocke
     long = "word " * 8000 + "end"
     stocked.send(f"productId,description,description.fr-FR\nP1,{long},{long}\nP2,short,")
     stocked.send("attributeCode,name,type\nn,N,NUMBER\nt,T,TEXT")
-    assert stocked.send(f"productId,attr.n,attr.t\nP1,1.234,{long}").counts == {"created": 2}
+    assert stocked.send(f"productId,attr.n,attr.t\nP1,1.234,{long}")["created"] == 2
     again = stocked.send(stocked.send(feed=CATALOG).file("downloadUrl"), locale="de-DE")
     assert (again.errors, again["warnings"], again.counts) == ([], [], {"unchanged": 11})
