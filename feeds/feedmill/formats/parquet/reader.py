@@ -53,8 +53,11 @@ def read(file: InputFile) -> Iterator[RawTable]:
         limits.check_unpacked(file.name, file.size, sum(group.total_byte_size for group in groups))
         # As dictionaries, so that one long text in every row is counted before it is copied.
         parquet = pq.ParquetFile(file.stream, metadata=about, read_dictionary=leaves, buffer_size=2**16)
+        schema = parquet.schema_arrow
         # pandas saves its row numbers under such names.
-        fields = [each for each in parquet.schema_arrow if not each.name.startswith("__index_level_")]
+        fields = [
+            schema.field(at) for at, name in enumerate(schema.names) if not name.startswith("__index_level_")
+        ]
         headers = [each.name for each in fields]
         batches = parquet.iter_batches(BATCH_ROWS, columns=headers, use_threads=False)
         if any(pa.types.is_nested(each.type) for each in fields):
