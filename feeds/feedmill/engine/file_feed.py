@@ -115,6 +115,7 @@ class FileFeed(Feed[F]):
             ),
             locale=params.locale or settings.locale,
             encoding=params.encoding or settings.encoding,
+            encoding_profile=None if params.encoding else settings.profile_id,
             header_row=settings.header_row,
             max_size=run.max_file_size,
             first_rows=first_rows,

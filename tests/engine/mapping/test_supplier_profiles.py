@@ -195,3 +195,12 @@ def test_a_filtered_row_neither_goes_missing_nor_brings_its_record_back(shop):
     assert send("1,Hat,1,5", "2,Cap,1,0") == ["ACTIVE", "ACTIVE", "INACTIVE"]
     assert send("1,Hat,1,5", "3,Tee,1,0") == ["ACTIVE", "INACTIVE", "INACTIVE"]
     assert send("1,Hat,1,5", "3,Tee,1,5") == ["ACTIVE", "INACTIVE", "ACTIVE"]
+
+
+def test_an_encoding_error_names_the_profile_only_if_that_set_the_encoding(shop):
+    rules = [{"entity": "products", "fields": {"productId": "Nr", "name": "Name"}}]
+    profile = save(shop.tenant, records=rules, encoding="windows-1252")
+    with pytest.raises(BadInput, match=r"is UTF-8 text.* The saved profile 'own' sets the encoding cp1252"):
+        shop.send("Nr,Name\nA,Café\n", profile=profile)
+    with pytest.raises(BadInput, match=r"says cp1250\. Set the encoding to utf-8$"):
+        shop.send("Nr,Name\nA,Café\n", profile=profile, encoding="windows-1250")
