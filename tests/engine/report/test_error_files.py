@@ -74,6 +74,19 @@ def test_only_a_number_attribute_s_value_is_rewritten(stocked):
     assert [row[2] for row in table(done.file(), ";")[1:]] == ["1234", "2.345"]
 
 
+@pytest.mark.parametrize(
+    ("kind", "cell", "meant"), [("NUMBER", "1.234", "1234"), ("DATE", "03/04/2026", "2026-04-03")]
+)
+def test_a_column_may_hold_one_cell_as_text_and_as_another_type(stocked, kind, cell, meant):
+    stocked.send(f"attributeCode,name,type,options\nn,N,{kind},\nt,T,TEXT,\ns,S,SELECT,{cell}")
+    rows = "".join(f"typo;{code};{cell}\n" for code in "nts")
+    done = stocked.send(f"productId;attributeCode;value\nP2;t;{cell}\n{rows}", locale="de-DE")
+    assert stocked.send(without_messages(done, ";")).errors == []
+    stored = stocked.stored("productAttributes").items()
+    values = {key.split("/")[1]: each["value"] for key, each in stored if key.startswith("P1/")}
+    assert values == {"n": meant, "t": cell, "s": cell}
+
+
 def test_a_cell_that_its_column_contradicted_is_refused_again(stocked):
     done = stocked.send('skuId,weight\nS1,"4,20"\nS2,1.200\n')
     again = stocked.send(without_messages(done))

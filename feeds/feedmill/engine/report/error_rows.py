@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from feedmill.engine.plan.plan import Plan
 from feedmill.engine.problems import NO_ROW, Problems
 from feedmill.formats.sheet import Sheet, Source
-from feedmill.model.arrow.cells import Cells, Positions, Reading, join
+from feedmill.model.arrow.cells import Cells, Positions, Reading, join, mask
 from feedmill.model.arrow.columns import locate
 from feedmill.model.arrow.digit_shapes import ascii_width
 from feedmill.model.arrow.strings import trimmed
@@ -78,8 +78,10 @@ def unambiguous(sheet: Sheet, rows: Positions, readings: pa.Table) -> Sheet:
     """The sheet, with each cell of these rows that has two readings rewritten to have one."""
     ours, columns = readings.filter(pc.equal(readings["sheet"], sheet.name)), list(sheet.columns)
     for at in ours["column"].unique().to_pylist():
-        cells = sheet.columns[at]
-        rewritten = _rewritten(cells, rows, ours.filter(pc.equal(ours["column"], at)))
+        cells, own = sheet.columns[at], ours.filter(pc.equal(ours["column"], at))
+        is_row = mask(pc.equal(own["reading"], "text row"))
+        as_text = np.isin(sheet.rows[rows], own["text"].filter(is_row).cast(pa.int64()))
+        rewritten = _rewritten(cells, rows[~as_text], own.filter(~is_row))
         for other, header in enumerate(sheet.headers):
             # A column that is repeated is read once, and its copies must stay equal.
             if header.lower() == sheet.headers[at].lower() and sheet.columns[other].text.equals(cells.text):

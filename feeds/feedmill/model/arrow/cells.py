@@ -15,7 +15,10 @@ AnyArray: TypeAlias = pa.Array | pa.ChunkedArray
 Mask: TypeAlias = NDArray[np.bool_]
 Positions: TypeAlias = NDArray[np.int64]
 # How an ambiguous value, such as `1.234`, was read. "Open" means that it could not be decided.
-Reading = Literal["decimal", "thousands", "day first", "month first", "open number", "open date", "text"]
+# Under "text row" the log has the numbers of rows, in which the column is text whatever it is in others.
+Reading = Literal[
+    "decimal", "thousands", "day first", "month first", "open number", "open date", "text", "text row"
+]
 
 
 @dataclass(eq=False)

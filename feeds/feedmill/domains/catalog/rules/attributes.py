@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 
 from feedmill.engine.mapping.drafts import Draft
 from feedmill.engine.mapping.headers import fold
+from feedmill.engine.problems import ROW_BITS
 from feedmill.engine.validate.parse import cleared, parse_cells
 from feedmill.engine.validate.planner import Planner
 from feedmill.engine.validate.records import Records
@@ -24,9 +25,9 @@ from feedmill.model.arrow.cells import (
     filled,
     join,
 )
-from feedmill.model.arrow.columns import Columns, differ, locate, pick, select
+from feedmill.model.arrow.columns import Columns, differ, locate, pick, select, text
 from feedmill.model.arrow.lists import as_text
-from feedmill.model.arrow.strings import trimmed
+from feedmill.model.arrow.strings import among, trimmed
 from feedmill.model.entity import KEY, show_key
 from feedmill.model.types import Boolean, Choice, Date, Decimal, FieldType, TextList, locale_tag
 
@@ -86,9 +87,6 @@ def _read_all(definitions: Definitions, codes: Column, cells: Cells, conventions
             size += len(at)
             values.append(parsed.values)
             problems.append(blank(len(at)) if parsed.problems is None else parsed.problems)
-    if any(log.entries for log in cells.logs):
-        # One column may hold `1.234` as a number and as text, and an error file must not rewrite the text.
-        cells.log((place < len(codes)) & filled(cells.text), "text")
     faults = pa.concat_arrays(problems).take(place)
     return Cells(pa.concat_arrays(values).take(place), None, cells.faults).faulted(faults)
 
@@ -119,6 +117,11 @@ class AttributeValues(Rule):
             return draft
         codes = trimmed(draft.cells["attributeCode"].text)
         values = _read_all(definitions, codes, draft.cells["value"], draft.conventions)
+        logs = draft.cells["value"].logs
+        if any(log.entries for log in logs):
+            # One column may hold `1.234` as a number and as text. An error file rewrites only the number.
+            rewritten = [code for code, (kind, _) in definitions.items() if kind in ("NUMBER", "DATE")]
+            Cells(text(draft.origin & ROW_BITS), logs=logs).log(~among(codes, rewritten), "text row")
         return replace(draft, cells=draft.cells | {"value": values})
 
     def recheck(self, records: Records, planner: Planner) -> None:
