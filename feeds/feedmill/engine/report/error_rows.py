@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from feedmill.engine.plan.plan import Plan
 from feedmill.engine.problems import NO_ROW, Problems
 from feedmill.formats.sheet import Sheet, Source
-from feedmill.model.arrow.cells import Cells, Positions, Reading, join
+from feedmill.model.arrow.cells import Cells, Positions, Reading, join, mask
 from feedmill.model.arrow.columns import locate
 from feedmill.model.arrow.digit_shapes import ascii_width
 from feedmill.model.arrow.strings import trimmed
@@ -40,19 +40,17 @@ def with_first_rows(source: Source, problems: pa.Table) -> pa.Table:
 def logged_readings(source: Source) -> pa.Table | None:
     """How the file's cells with two readings were read, as a table to keep with its plan."""
     tables = [
-        pa.table(
-            {"text": texts}
-            | {
-                name: pa.repeat(value, len(texts))
-                for name, value in (("sheet", sheet.name), ("column", at), ("reading", reading))
-            }
-        )
+        pa.table({"text": texts} | _repeated(len(texts), sheet=sheet.name, column=at, reading=reading))
         for sheet in source.sheets
         for at, cells in enumerate(sheet.columns)
         for log in cells.logs
         for texts, reading in log.entries
     ]
     return pa.concat_tables(tables) if tables else None
+
+
+def _repeated(count: int, **values: str | int) -> dict[str, pa.Array]:
+    return {name: pa.repeat(value, count) for name, value in values.items()}
 
 
 def keep_readings(plan: Plan, readings: pa.Table | None) -> None:
@@ -67,7 +65,7 @@ def saved_readings(plan: Plan) -> pa.Table | None:
 
 
 def readings_of_rows(plan: Plan, failed: Source) -> pa.Table | None:
-    """Of a large plan's readings, which its partitions keep, those that these rows need."""
+    """The readings that these rows need, gathered from the partitions of a large plan."""
     found = []
     for readings in filter(None, map(saved_readings, plan.parts())):
         columns = (failed.sheets[0].columns[at] for at in readings["column"].unique().to_pylist())
@@ -80,8 +78,10 @@ def unambiguous(sheet: Sheet, rows: Positions, readings: pa.Table) -> Sheet:
     """The sheet, with each cell of these rows that has two readings rewritten to have one."""
     ours, columns = readings.filter(pc.equal(readings["sheet"], sheet.name)), list(sheet.columns)
     for at in ours["column"].unique().to_pylist():
-        cells = sheet.columns[at]
-        rewritten = _rewritten(cells, rows, ours.filter(pc.equal(ours["column"], at)))
+        cells, own = sheet.columns[at], ours.filter(pc.equal(ours["column"], at))
+        is_row = mask(pc.equal(own["reading"], "text row"))
+        as_text = np.isin(sheet.rows[rows], own["text"].filter(is_row).cast(pa.int64()))
+        rewritten = _rewritten(cells, rows[~as_text], own.filter(~is_row))
         for other, header in enumerate(sheet.headers):
             # A column that is repeated is read once, and its copies must stay equal.
             if header.lower() == sheet.headers[at].lower() and sheet.columns[other].text.equals(cells.text):
