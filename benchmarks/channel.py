@@ -26,7 +26,8 @@ def seed(tenant: str, size: int) -> None:
     products = data.products(size // VARIANTS, description_words=60).assign(status="ACTIVE")
     products["description"] = "<p>" + products["description"] + " &amp; more</p>"
     skus = products[["productId"]].merge(pd.DataFrame({"size": ["XS", "S", "M", "L", "XL"]}), how="cross")
-    skus = skus.assign(skuId=skus["productId"] + "-" + skus["size"], options="Size=" + skus.pop("size"))
+    # As in most shops, a SKU's id says nothing about its product's.
+    skus = skus.assign(skuId=data.skus(size)["skuId"], options="Size=" + skus.pop("size"))
     ids, numbers = skus[["skuId"]], pd.Series(range(size))
     media = products[["productId"]].merge(pd.DataFrame({"position": ["1", "2", "3"]}), how="cross")
     places = data.locations()[:2]

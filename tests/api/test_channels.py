@@ -127,7 +127,7 @@ def test_a_fetch_gets_the_whole_file_while_an_identical_one_replaces_it(feed, an
         return file or opened(store, key, **how)
 
     monkeypatch.setattr(LocalFileStore, "opened", open_beside_a_run)
-    served = anyone.get(url)
+    served = anyone.get(url, headers={"Accept-Encoding": "identity"})
     assert (served.content, served.headers["content-length"]) == (whole, str(len(whole)))
 
 

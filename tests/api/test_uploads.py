@@ -73,3 +73,22 @@ def test_a_run_takes_only_its_tenants_own_uploaded_files(api, anyone, tenant):
         reply = execute(url, [tenant])
         assert ok(reply, 422)["message"].startswith("fileUrl: ")
         assert "token=" not in reply.text
+
+
+@pytest.mark.parametrize(
+    ("name", "headers", "encoding"),
+    [
+        ("a.xml", {}, "gzip"),
+        ("a.xml", {"Accept-Encoding": "identity"}, None),
+        ("a.xml", {"Range": "bytes=0-"}, None),
+        ("a.xlsx", {}, "identity"),
+        ("a.zip", {}, None),
+    ],
+)
+def test_only_text_is_gzipped_on_its_way_down(api, anyone, tenant, name, headers, encoding):
+    files().write(key := f"exports/{tenant}/run/{name}", content := b"<item/>" * 500_000)
+    link = files().link(
+        key, 60, announce(api).json()["presignedUrl"].partition("/files/")[0].removesuffix("/v1")
+    )
+    served = anyone.get(link, headers=headers)
+    assert (served.headers.get("content-encoding"), served.content) == (encoding, content)

@@ -15,9 +15,10 @@ from feedmill.control.definitions.published_feeds import ChannelJob, PublishedFi
 from feedmill.control.paging import Listing
 from feedmill.domains.channels.publications import Publication
 from feedmill_api.access import Paged, Server
+from feedmill_api.file_responses import download_headers, gzipped, takes_gzip
 from feedmill_api.paths import JOB, BatchId, JobId
 from feedmill_api.routes.batches import Updater, Viewer
-from feedmill_api.routes.uploads import BYTES, download_headers
+from feedmill_api.routes.uploads import BYTES
 
 router = APIRouter(tags=["Channels"])
 
@@ -72,8 +73,10 @@ def get_published_file(
         return Response(status_code=304, headers=headers)
     # Opened before the reply starts, so that a missing file is an error and not a short feed.
     file = published_feeds.open_file(published)
-    headers["Content-Length"] = str(file.seek(0, os.SEEK_END))
     kind = MEDIA_TYPES[PurePosixPath(key).suffix]
+    if request.method == "GET" and takes_gzip(request, key):
+        return gzipped(published_feeds.read_blocks(published, file), headers, kind)
+    headers["Content-Length"] = str(file.seek(0, os.SEEK_END))
     if request.method == "HEAD":
         file.close()
         return Response(headers=headers, media_type=kind)

@@ -15,8 +15,9 @@ from feedmill.domains.privacy.declarations import GDPR_DELETE
 from feedmill.domains.privacy.receipts import ReceiptStatus
 from feedmill_api.access import Paged, identify, needs
 from feedmill_api.caller import Caller
+from feedmill_api.file_responses import download_headers
 from feedmill_api.paths import RunId
-from feedmill_api.routes.uploads import BYTES, download_headers
+from feedmill_api.routes.uploads import BYTES
 
 router = APIRouter(prefix="/gdpr", tags=["GDPR"])
 

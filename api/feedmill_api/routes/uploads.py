@@ -1,6 +1,7 @@
 """Uploads, and the signed links of files that are kept in a folder."""
 
-from typing import Annotated
+from collections.abc import Iterator
+from typing import IO, Annotated
 
 from anyio import to_thread
 from fastapi import APIRouter, Path, Query, Request, Response
@@ -14,9 +15,10 @@ from feedmill.control.transfers import uploads
 from feedmill.control.transfers.uploads import NewUpload, Upload, UploadStatus
 from feedmill.formats.first_rows import FirstRows
 from feedmill.model.errors import BadInput
-from feedmill.stores.files import LocalFileStore, attachment, files
+from feedmill.stores.files import LocalFileStore, files
 from feedmill_api.access import Paged, Server, needs
 from feedmill_api.errors import BodyTooLarge
+from feedmill_api.file_responses import BLOCK_SIZE, download_headers, gzipped, takes_gzip
 
 router = APIRouter(tags=["Files"])
 
@@ -24,14 +26,6 @@ Viewer = Annotated[Actor, needs("viewBatchUpload")]
 # Each piece of a request has at most a few hundred KB.
 PIECES_AT_ONCE = 16
 BYTES = {"content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}}
-
-
-def download_headers(key: str) -> dict[str, str]:
-    return {
-        "Content-Disposition": attachment(key),
-        "X-Content-Type-Options": "nosniff",
-        "Cache-Control": "private, no-store",
-    }
 
 
 @router.post("/batch-uploads", status_code=201)
@@ -93,12 +87,19 @@ async def put_file(request: Request, key: str, token: str = "") -> None:
 
 
 @router.get("/files/{key:path}", response_class=FileResponse, responses={200: BYTES})
-def get_file(key: str, token: str = "") -> FileResponse:
+def get_file(request: Request, key: str, token: str = "") -> Response:
     """The target of a link in a run's result."""
     LocalFileStore.admit(key, token, put=False)
     # A local file's path stays valid after the context ends.
     with files().reading(key) as path:
         response = FileResponse(path, headers=download_headers(key))
+    if takes_gzip(request, key):
+        return gzipped(_blocks(path.open("rb")), download_headers(key), response.media_type)
     # Each piece is read in a thread, and the usual 64 KB take less time than getting there.
-    response.chunk_size = 2**20
+    response.chunk_size = BLOCK_SIZE
     return response
+
+
+def _blocks(file: IO[bytes]) -> Iterator[bytes]:
+    with file:
+        yield from iter(lambda: file.read(BLOCK_SIZE), b"")

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from feedmill.engine.mapping.headers import nearest
 from feedmill.engine.validate.parse import parse_cells
 from feedmill.model.arrow.cells import Cells, Column, FileConventions, blank
 from feedmill.model.arrow.columns import Columns, locate, select
+from feedmill.model.arrow.sorting import sort_order
 from feedmill.model.entity import KEY, OWNERSHIP, Entity
 from feedmill.model.errors import BadInput
 from feedmill.model.ownership import PINNED, Ownership
@@ -24,9 +24,16 @@ def read_records(store: Store, entity: Entity, by: str, among: Column, *, pins: 
 
     With `pins`, the column `pinned` lists the fields that senders may not write.
     """
-    found = _having(store, entity, by, among)
-    more = {"pinned": _pinned(found.get(OWNERSHIP, blank(len(found[KEY]))))} if pins else {}
-    return select(as_exported(entity, found) | more, pc.sort_indices(found[KEY]))
+    return records_among(store.find(entity, None, by, among), entity, by, among, pins=pins)
+
+
+def records_among(found: Columns, entity: Entity, by: str, among: Column, *, pins: bool = False) -> Columns:
+    """As `read_records`, from what a store has returned, which may be more than was asked for."""
+    found = found | entity.split(found[KEY])
+    wanted = np.flatnonzero(locate(found.get(by, blank(len(found[KEY]))), among) >= 0)
+    found = select(found, wanted[sort_order(found[KEY].take(wanted))])
+    more = {"pinned": _pinned(found.get(OWNERSHIP, blank(len(wanted))))} if pins else {}
+    return as_exported(entity, found) | more
 
 
 def _pinned(ownerships: Column) -> pa.Array:
@@ -34,13 +41,6 @@ def _pinned(ownerships: Column) -> pa.Array:
     owners = (Ownership.parse(text).owners for text in distinct.dictionary.to_pylist())
     names = [[name for name, owner in each.items() if owner == PINNED] for each in owners]
     return pa.array(names, pa.list_(pa.string())).take(distinct.indices)
-
-
-def _having(store: Store, entity: Entity, by: str, among: Column) -> Columns:
-    """A store may return more than was asked for."""
-    found = store.find(entity, None, by, among)
-    found |= entity.split(found[KEY])
-    return select(found, np.flatnonzero(locate(found.get(by, blank(len(found[KEY]))), among) >= 0))
 
 
 def as_exported(entity: Entity, stored: Columns) -> Columns:

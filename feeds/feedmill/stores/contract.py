@@ -101,7 +101,8 @@ class Store(ABC):
     ) -> Iterator[Columns]:
         """KEY and these fields (None: all outside the key, translations too) of the stored records.
 
-        With `among`, only those whose `by` is one of its values are needed, though more may come.
+        Without `among`, all come, in key order. With it, only those whose `by` is one of its values are
+        needed, though more may come.
         Where needed, a page also has FOREIGN columns (if `fields` is None) or an UNREADABLE one (if not).
         """
 

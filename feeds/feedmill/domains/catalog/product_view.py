@@ -1,15 +1,11 @@
-"""The product view: products joined with their SKUs, prices, stock, images and attributes.
+"""The product view: products joined with their SKUs, prices, stock, images and attributes."""
 
-It works on a batch of products at a time, with a fixed number of indexed reads for each few hundred records.
-"""
-
-from collections import deque
-from collections.abc import Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from decimal import Decimal
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -23,16 +19,17 @@ from feedmill.domains.catalog.entities import (
 )
 from feedmill.domains.catalog.rules.price_holds import series_and_start
 from feedmill.domains.catalog.rules.prices import NEVER
-from feedmill.engine.lookup import Item, as_items, read_records
-from feedmill.model.arrow.cells import Column, filled, mask
-from feedmill.model.arrow.columns import Columns, locate
+from feedmill.engine.lookup import Item, as_items, records_among
+from feedmill.model.arrow.buckets import Buckets
+from feedmill.model.arrow.cells import Column, blank, filled, mask
+from feedmill.model.arrow.columns import Columns, locate, select
 from feedmill.model.entity import KEY, Entity
-from feedmill.stores.browsing import BrowsableStore, Query
-from feedmill.stores.contract import Store
+from feedmill.model.threads import in_threads
+from feedmill.stores.browsing import BrowsableStore
+from feedmill.stores.contract import KeyRange, Store, read_ahead
+from feedmill.stores.many_keys import first_parts
 
 BATCH = 1000
-# Batches that are read at once. Most of a read is spent waiting for a server, which gives a query one core.
-READERS = 2
 ZERO = Decimal(0)
 
 
@@ -86,36 +83,82 @@ class ProductView:
     # The inventory's entity for stock. That domain builds on this one, so it is passed in.
     positions: Entity
 
-    def batch(self, product_ids: Column, at: datetime | None = None) -> ProductBatch:
-        """Those of these products that exist, with the state of their prices at that time, or now."""
+    def batch(self, product_ids: Column) -> ProductBatch:
+        """Those of these products that exist, with the present state of their prices."""
 
-        def of_products(entity: Entity) -> Columns:
-            return read_records(self.catalog, entity, "productId", product_ids, pins=True)
+        def find(entity: Entity, by: str, among: Column) -> Columns:
+            store = self.inventory if entity is self.positions else self.catalog
+            return store.find(entity, None, by, among)
 
-        skus = of_products(SKUS)
-        prices = read_records(self.catalog, PRICES, "skuId", skus[KEY], pins=True)
-        stock = read_records(self.inventory, self.positions, "skuId", skus[KEY], pins=True)
-        return ProductBatch(
-            products=read_records(self.catalog, PRODUCTS, KEY, product_ids, pins=True),
-            skus=skus,
-            prices=prices | {"state": price_states(prices, at or datetime.now(UTC))},
-            stock=stock | {"available": _available(stock, self.positions)},
-            media=of_products(MEDIA),
-            attributes=of_products(PRODUCT_ATTRIBUTES),
-            categories=of_products(CATEGORY_ASSOCIATIONS),
-        )
+        return self._joined(product_ids, find, datetime.now(UTC))
 
     def batches(self, size: int = BATCH) -> Iterator[ProductBatch]:
-        """The whole catalog in key order. All prices are judged at the moment of the first batch."""
-        at, after, coming = datetime.now(UTC), None, deque[Future[ProductBatch]]()
-        with ThreadPoolExecutor(READERS) as pool:
-            while len(keys := self.catalog.browse(PRODUCTS, Query(after=after, limit=size))):
-                coming.append(pool.submit(self.batch, keys, at))
-                after = keys[-1].as_py()
-                if len(coming) == READERS:
-                    yield coming.popleft().result()
-            while coming:
-                yield coming.popleft().result()
+        """The whole catalog in key order. All prices are judged at the same moment.
+
+        A product's SKUs may lie anywhere among the others, and looking up their prices takes ten times as
+        long as reading all in order. So SKUs, prices and stock are read first, and regrouped by product.
+        """
+        at, offers = datetime.now(UTC), read_ahead(in_threads(self._offers, self.catalog.pages(SKUS, None)))
+        regrouped = {entity: Buckets() for entity in (PRODUCTS, SKUS, PRICES, self.positions)}
+        first_ids, count = [], 0
+        for products in self.catalog.pages(PRODUCTS, None):
+            places = np.arange(count, count := count + len(products[KEY]))
+            first_ids += products[KEY].filter(places % size == 0).to_pylist()
+            regrouped[PRODUCTS].add(products, places // size)
+        later_starts = pa.array(first_ids[1:], pa.string())
+        for page in offers:
+            for entity, (records, product_ids) in page.items():
+                numbers = pc.search_sorted(later_starts, product_ids.fill_null(""), side="right")
+                regrouped[entity].add(records, np.asarray(numbers, np.int64))
+        for buckets in regrouped.values():
+            buckets.flush()
+
+        def batch(number: int) -> ProductBatch:
+            found = {entity: buckets.read(number, [KEY]) for entity, buckets in regrouped.items()}
+            part = self.catalog.within(_range_of("productId", ids := found[PRODUCTS][KEY]))
+            return self._joined(ids, lambda entity, *_: found.get(entity) or part.find(entity, None), at)
+
+        return in_threads(batch, range(len(first_ids)))
+
+    def _offers(self, skus: Columns) -> dict[Entity, tuple[Columns, Column]]:
+        """A page of SKUs, their prices and their stock, each with the products that they belong to."""
+        if not len(ids := skus[KEY]):
+            return {}
+        products = skus.get("productId", blank(len(ids)))
+
+        def with_products(records: Columns) -> tuple[Columns, Column]:
+            at = locate(first_parts(records[KEY]), ids)
+            return select(records, np.flatnonzero(at >= 0)), products.take(at[at >= 0])
+
+        return {
+            SKUS: (skus, products),
+            PRICES: with_products(self.catalog.within(_range_of("skuId", ids)).find(PRICES, None)),
+            # The inventory also has other catalogs' SKUs, so its range could be far larger.
+            self.positions: with_products(self.inventory.find(self.positions, None, "skuId", ids)),
+        }
+
+    def _joined(
+        self, product_ids: Column, find: Callable[[Entity, str, Column], Columns], at: datetime
+    ) -> ProductBatch:
+        def read(entity: Entity, by: str = "productId", among: Column = product_ids) -> Columns:
+            return records_among(find(entity, by, among), entity, by, among, pins=True)
+
+        skus = read(SKUS)
+        prices, stock = (read(entity, "skuId", skus[KEY]) for entity in (PRICES, self.positions))
+        return ProductBatch(
+            products=read(PRODUCTS, KEY),
+            skus=skus,
+            prices=prices | {"state": price_states(prices, at)},
+            stock=stock | {"available": _available(stock, self.positions)},
+            media=read(MEDIA),
+            attributes=read(PRODUCT_ATTRIBUTES),
+            categories=read(CATEGORY_ASSOCIATIONS),
+        )
+
+
+def _range_of(field: str, sorted_ids: Column) -> KeyRange:
+    # A space sorts just after the separator, so the range has all keys that start with the last id.
+    return KeyRange(field, sorted_ids[0].as_py(), f"{sorted_ids[-1].as_py()} ")
 
 
 def price_states(prices: Columns, at: datetime) -> Column:

@@ -23,20 +23,16 @@ def append(file: IO[bytes], columns: Columns) -> None:
         file.writelines([_HEADER.pack(table.num_rows, data.tell()), data.getbuffer()])
 
 
-def batches(file: IO[bytes], skip: int = 0) -> Iterator[Columns]:
-    """All but the first `skip` rows."""
-    while header := file.read(_HEADER.size):
-        rows, size = _HEADER.unpack(header)
-        if rows <= skip:
-            file.seek(size, io.SEEK_CUR)
-        else:
-            yield from_table(pa.ipc.open_stream(file.read(size)).read_all().slice(skip))
-        skip = max(skip - rows, 0)
-
-
 def stored_batches(key: str, skip: int = 0) -> Iterator[Columns]:
+    """All but the first `skip` rows."""
     with files().opened(key, whole=False) as file:
-        yield from batches(file, skip)
+        while header := file.read(_HEADER.size):
+            rows, size = _HEADER.unpack(header)
+            if rows <= skip:
+                file.seek(size, io.SEEK_CUR)
+            else:
+                yield from_table(pa.ipc.open_stream(file.read(size)).read_all().slice(skip))
+            skip = max(skip - rows, 0)
 
 
 @contextmanager

@@ -3,18 +3,16 @@
 Both sets are spread over partitions by a hash of their keys, so only one pair of partitions is in memory.
 """
 
-import tempfile
 import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, field
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 
 from feedmill.domains.catalog.rules.price_holds import price_swings
-from feedmill.domains.channels.batch_file import append, batches, new_file, stored_batches
+from feedmill.domains.channels.batch_file import append, new_file, stored_batches
 from feedmill.domains.channels.channel import HIDDEN, PAID, SKU
 from feedmill.domains.channels.items import rows_where
 from feedmill.domains.channels.params import ChannelParams
@@ -22,8 +20,9 @@ from feedmill.domains.channels.publications import Edition
 from feedmill.engine.feed import Hold
 from feedmill.engine.holds.limits import show_changes
 from feedmill.engine.problems import EXAMPLES
+from feedmill.model.arrow.buckets import Buckets
 from feedmill.model.arrow.cells import Column, blank, filled
-from feedmill.model.arrow.columns import Columns, differ, locate, select, stack
+from feedmill.model.arrow.columns import Columns, differ, locate, select
 from feedmill.model.entity import KEY, show_key
 from feedmill.stores.files import files
 
@@ -102,23 +101,10 @@ def _as_before(rows: Columns) -> Columns:
 
 def _partitions(old: Edition, new: Edition) -> Iterator[tuple[Columns, Columns]]:
     count = max(old.row_bytes, new.row_bytes) // PARTITION_BYTES + 1
-    with tempfile.TemporaryDirectory() as folder:
-
-        def path(side: int, number: int) -> Path:
-            return Path(folder, f"{side}-{number}")
-
-        for side, edition in enumerate((old, new)):
-            for rows in stored_batches(edition.rows_key):
-                hashes = np.fromiter(map(zlib.crc32, rows[KEY].cast(pa.binary()).to_pylist()), np.int64)
-                numbers = hashes % count
-                for number in np.unique(numbers).tolist():
-                    with path(side, number).open("ab") as file:
-                        append(file, rows_where(rows, numbers == number))
-
-        def read(side: int, number: int) -> Columns:
-            with path(side, number).open("a+b") as file:
-                file.seek(0)
-                return stack(batches(file), HIDDEN)
-
-        for number in range(count):
-            yield read(0, number), read(1, number)
+    before, after = Buckets(), Buckets()
+    for edition, buckets in ((old, before), (new, after)):
+        for rows in stored_batches(edition.rows_key):
+            hashes = np.fromiter(map(zlib.crc32, rows[KEY].cast(pa.binary()).to_pylist()), np.int64)
+            buckets.add(rows, hashes % count)
+        buckets.flush()
+    return ((before.read(number, HIDDEN), after.read(number, HIDDEN)) for number in range(count))

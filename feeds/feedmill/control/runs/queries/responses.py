@@ -113,7 +113,8 @@ def _all_shown(actor: Actor, states: Sequence[RunState], server: str) -> list[Sh
     jobs = _live_jobs(actor.tenant, states)
     removed = downloads.removed([state.run_request_id for state in states if _is_personal_export(state)])
     next_runs = _next_runs(states)
-    channels = [state for state in states if state.job_config.get("jobType") == CHANNEL_EXPORT.job_type]
+    reported = (state for state in states if state.result is not None)
+    channels = [state for state in reported if state.job_config.get("jobType") == CHANNEL_EXPORT.job_type]
     published = published_feeds.of_jobs(
         actor, jobs & {(one.batch_id, one.job_id) for one in channels}, server
     )
