@@ -1,7 +1,8 @@
 """Replies that are files. Airflow would gzip each with zlib, which takes longer than making a large one."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import PurePosixPath
+from typing import IO
 
 from fastapi import Request
 from fastapi.responses import StreamingResponse
@@ -29,10 +30,15 @@ def takes_gzip(request: Request, key: str) -> bool:
     return wanted and PurePosixPath(key).suffix not in _COMPRESSED
 
 
-def gzipped(blocks: Iterable[bytes], headers: dict[str, str], media_type: str | None) -> StreamingResponse:
+def blocks(file: IO[bytes]) -> Iterator[bytes]:
+    with file:
+        yield from iter(lambda: file.read(BLOCK_SIZE), b"")
+
+
+def gzipped(file: IO[bytes], headers: dict[str, str], media_type: str | None) -> StreamingResponse:
     def compressed() -> Iterator[bytes]:
         compressor = isal_zlib.compressobj(1, wbits=31)
-        yield from map(compressor.compress, blocks)
+        yield from map(compressor.compress, blocks(file))
         yield compressor.flush()
 
     headers = headers | {"Content-Encoding": "gzip", "Vary": "Accept-Encoding"}

@@ -15,7 +15,7 @@ from feedmill.control.runs.state.record import HISTORY
 from feedmill.control.storage import now
 from feedmill.domains.catalog.product_view import ProductView
 from feedmill.domains.channels import comparison
-from feedmill.model.errors import BadInput, NotFound
+from feedmill.model.errors import BadInput
 from feedmill.stores.files import LocalFileStore, files
 from tests.api.site import bearer, ok, refusal
 from tests.remote_servers import LOOPBACK, sftp  # noqa: F401
@@ -106,27 +106,16 @@ def test_the_address_stays_answers_conditional_requests_and_ends_with_its_job(fe
     assert anyone.get(replaced).status_code == 403
 
 
-@pytest.mark.parametrize("moment", ["before it is opened", "once it is open", "between two reads"])
-def test_a_fetch_gets_the_whole_file_while_an_identical_one_replaces_it(feed, anyone, monkeypatch, moment):
+def test_a_fetch_gets_the_whole_file_while_an_identical_one_replaces_it(feed, anyone, monkeypatch):
     url = feed.run()["result"]["feedUrl"]
     whole, opened = anyone.get(url).content, LocalFileStore.opened
 
-    class InS3(io.BytesIO):
-        def read(self, size):
-            if self.tell():
-                feed.run()
-                raise NotFound("The file does not exist")
-            return super().read(10)
-
-    def open_beside_a_run(store, key, **how):
+    def open_after_a_run(store, key, **how):
         monkeypatch.setattr(LocalFileStore, "opened", opened)
-        if moment == "between two reads":
-            return InS3(whole)
-        file = opened(store, key, **how) if moment == "once it is open" else None
         feed.run()
-        return file or opened(store, key, **how)
+        return opened(store, key, **how)
 
-    monkeypatch.setattr(LocalFileStore, "opened", open_beside_a_run)
+    monkeypatch.setattr(LocalFileStore, "opened", open_after_a_run)
     served = anyone.get(url, headers={"Accept-Encoding": "identity"})
     assert (served.content, served.headers["content-length"]) == (whole, str(len(whole)))
 

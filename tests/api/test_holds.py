@@ -111,7 +111,7 @@ def test_a_dry_runs_holds_are_shown_before_it_is_offered_or_applied(days, api, m
     shown = CliRunner().invoke(application(), ["runs", "show", dry["runRequestId"]]).output
     assert shown.index(hold["message"]) < shown.index("feedmill runs approve")
 
-    monkeypatch.setattr("feedmill.cli.runs._at_terminal", lambda: True)
+    monkeypatch.setattr("feedmill.cli.output._at_terminal", lambda: True)
     approve = ["runs", "approve", dry["runRequestId"], "--no-wait"]
     for answer, applied in (("n", False), ("y", True)):
         assert hold["message"] in CliRunner().invoke(application(), approve, input=answer).output

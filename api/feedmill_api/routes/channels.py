@@ -1,6 +1,5 @@
 """Channel jobs, and the addresses of their published files."""
 
-import os
 from contextlib import suppress
 from datetime import UTC
 from email.utils import format_datetime, parsedate_to_datetime
@@ -14,8 +13,9 @@ from feedmill.control.definitions import published_feeds
 from feedmill.control.definitions.published_feeds import ChannelJob, PublishedFile
 from feedmill.control.paging import Listing
 from feedmill.domains.channels.publications import Publication
+from feedmill.stores.files import files
 from feedmill_api.access import Paged, Server
-from feedmill_api.file_responses import download_headers, gzipped, takes_gzip
+from feedmill_api.file_responses import blocks, download_headers, gzipped, takes_gzip
 from feedmill_api.paths import JOB, BatchId, JobId
 from feedmill_api.routes.batches import Updater, Viewer
 from feedmill_api.routes.uploads import BYTES
@@ -71,13 +71,12 @@ def get_published_file(
     }
     if _is_unchanged(request, published):
         return Response(status_code=304, headers=headers)
+    length, kind = {"Content-Length": str(files().size(key))}, MEDIA_TYPES[PurePosixPath(key).suffix]
     # Opened before the reply starts, so that a missing file is an error and not a short feed.
-    file = published_feeds.open_file(published)
-    kind = MEDIA_TYPES[PurePosixPath(key).suffix]
-    if request.method == "GET" and takes_gzip(request, key):
-        return gzipped(published_feeds.read_blocks(published, file), headers, kind)
-    headers["Content-Length"] = str(file.seek(0, os.SEEK_END))
+    file = files().opened(key, whole=False)
     if request.method == "HEAD":
         file.close()
-        return Response(headers=headers, media_type=kind)
-    return StreamingResponse(published_feeds.read_blocks(published, file), headers=headers, media_type=kind)
+        return Response(headers=headers | length, media_type=kind)
+    if takes_gzip(request, key):
+        return gzipped(file, headers, kind)
+    return StreamingResponse(blocks(file), headers=headers | length, media_type=kind)

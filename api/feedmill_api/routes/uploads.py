@@ -1,7 +1,6 @@
 """Uploads, and the signed links of files that are kept in a folder."""
 
-from collections.abc import Iterator
-from typing import IO, Annotated
+from typing import Annotated
 
 from anyio import to_thread
 from fastapi import APIRouter, Path, Query, Request, Response
@@ -94,12 +93,7 @@ def get_file(request: Request, key: str, token: str = "") -> Response:
     with files().reading(key) as path:
         response = FileResponse(path, headers=download_headers(key))
     if takes_gzip(request, key):
-        return gzipped(_blocks(path.open("rb")), download_headers(key), response.media_type)
+        return gzipped(path.open("rb"), download_headers(key), response.media_type)
     # Each piece is read in a thread, and the usual 64 KB take less time than getting there.
     response.chunk_size = BLOCK_SIZE
     return response
-
-
-def _blocks(file: IO[bytes]) -> Iterator[bytes]:
-    with file:
-        yield from iter(lambda: file.read(BLOCK_SIZE), b"")

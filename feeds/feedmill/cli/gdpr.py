@@ -7,7 +7,7 @@ import typer
 from feedmill.cli.connection import connect
 from feedmill.cli.exports import Output, ending_of
 from feedmill.cli.options import Instance, Json, Limit, Parameters, pairs, tenant_id
-from feedmill.cli.output import print_json, say, show_list, table
+from feedmill.cli.output import confirm, print_json, say, show_list, table
 from feedmill.cli.run_progress import exit_code, follow, report
 from feedmill.client import Client, Run
 from feedmill.model.errors import Forbidden
@@ -17,6 +17,7 @@ app = typer.Typer(name="gdpr", help="Export and erase personal data.", no_args_i
 UserId = Annotated[str | None, typer.Option("--user-id", "--user", help="The person's userId.")]
 Email = Annotated[str | None, typer.Option(help="The person's email. It also finds a guest.")]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Show what would be erased, and stop.")]
+Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")]
 LINKS = {".xlsx": "downloadUrl", ".json": "jsonUrl"}
 
 
@@ -70,23 +71,30 @@ def erase(
     user_id: UserId = None,
     email: Email = None,
     dry_run: DryRun = False,
+    yes: Yes = False,
     instance: Instance = None,
     parameter: Parameters = None,
     as_json: Json = False,
 ) -> None:
     """Erase one person now, and close their account. It cannot be undone."""
-    _erase(instance, pairs(parameter, **_person(user_id, email), dryRun=dry_run or None), as_json)
+    parameters = pairs(parameter, **_person(user_id, email), dryRun=dry_run or None)
+    if not (dry_run or yes):
+        confirm(f"Erase {user_id or email} for good?")
+    _erase(instance, parameters, as_json)
 
 
 @app.command()
 def sweep(
     retention_days: Annotated[int, typer.Option(min=0, help="How long a deleted user is kept.")],
     dry_run: DryRun = False,
+    yes: Yes = False,
     instance: Instance = None,
     parameter: Parameters = None,
     as_json: Json = False,
 ) -> None:
     """Erase the users who were deleted longer ago than the retention period. It cannot be undone."""
+    if not (dry_run or yes):
+        confirm(f"Erase for good all users who were deleted over {retention_days:,} days ago?")
     _erase(instance, pairs(parameter, retentionDays=retention_days, dryRun=dry_run or None), as_json)
 
 

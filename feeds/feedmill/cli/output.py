@@ -66,3 +66,13 @@ def run(app: typer.Typer, name: str) -> None:
         if server_is_installed() or not str(error.name).startswith("feedmill"):
             raise
         sys.exit("Error: This command needs the full feedmill package, and only the client is installed")
+
+
+def _at_terminal() -> bool:
+    return sys.stdin.isatty() and sys.stderr.isatty()
+
+
+def confirm(question: str) -> None:
+    """Ask a person at a terminal, and end the command unless they agree. A script is not asked."""
+    if _at_terminal():
+        typer.confirm(plain(question), abort=True, err=True)

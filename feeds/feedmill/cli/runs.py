@@ -1,7 +1,6 @@
 """`feedmill runs`."""
 
 import re
-import sys
 from datetime import UTC, datetime, timedelta
 from typing import Annotated
 
@@ -10,7 +9,7 @@ import typer
 from feedmill.cli.connection import connect
 from feedmill.cli.corrections import correct
 from feedmill.cli.options import DryRun, ErrorFile, Instance, Json, Wait
-from feedmill.cli.output import say, show_list
+from feedmill.cli.output import confirm, say, show_list
 from feedmill.cli.run_progress import finish, report
 from feedmill.client import Resource
 from feedmill.client.run import describe_holds
@@ -52,10 +51,6 @@ def _moment(text: str | None) -> str | None:
         return text
     unit = {"m": "minutes", "h": "hours", "d": "days", "w": "weeks"}[span[2]]
     return (datetime.now(UTC) - timedelta(**{unit: int(span[1])})).isoformat()
-
-
-def _at_terminal() -> bool:
-    return sys.stdin.isatty() and sys.stderr.isatty()
 
 
 @app.command("list")
@@ -127,8 +122,8 @@ def approve(
     run = client.run(run_id)
     if run.is_undecided and (holds := describe_holds(run, "Needs approval")):
         say(*holds, err=as_json)
-        if not yes and _at_terminal():
-            typer.confirm("Apply it?", abort=True, err=True)
+        if not yes:
+            confirm("Apply it?")
     finish(client, client.approve(run, comment, accept_holds=True, wait=False), as_json, wait=wait)
 
 

@@ -1,10 +1,8 @@
 """The addresses of jobs' published files: who may see one, replacing it, and serving it."""
 
 import hmac
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from collections.abc import Iterable
 from datetime import datetime
-from typing import IO
 
 from pydantic import Field
 
@@ -16,13 +14,11 @@ from feedmill.control.storage import MongoCollection, Record, index
 from feedmill.domains.channels import publications
 from feedmill.domains.channels.feed import CHANNEL_EXPORT
 from feedmill.domains.channels.publications import Publication
-from feedmill.model.errors import Conflict, Forbidden, NotFound
-from feedmill.stores.files import files
+from feedmill.model.errors import Conflict, Forbidden
 
 PUBLICATIONS = MongoCollection(publications.PUBLICATIONS, [index("instanceId")], outbox=True)
 # An address never expires and outlasts its reader's account, so it is not for those who may only look.
 TO_SEE_ADDRESS = "executeBatch"
-BLOCK = 2**20
 
 
 class PublishedFile(Record):
@@ -86,34 +82,6 @@ def at_address(feed_id: str, token: str) -> Publication:
     raise Forbidden(
         "This address is not valid: it may have been replaced, or its job deleted", code="LINK_INVALID"
     )
-
-
-def open_file(published: Publication) -> IO[bytes]:
-    """A run that publishes the same bytes again deletes the file that was up, so its copy is read instead."""
-    key, sha256 = published.current.file_key, published.current.sha256
-    while True:
-        try:
-            return files().opened(key, whole=False)
-        except (NotFound, FileNotFoundError):
-            latest = publications.find(published.feed_id)
-            editions = (latest.current, latest.previous) if latest else ()
-            copy = next((one.file_key for one in editions if one and one.sha256 == sha256), key)
-            if copy == key:
-                raise
-            key = copy
-
-
-def read_blocks(published: Publication, file: IO[bytes]) -> Iterator[bytes]:
-    """From the start of what `open_file` gave. In S3, a file can also be deleted between two reads."""
-    position = 0
-    while True:
-        with file, suppress(NotFound):
-            file.seek(position)
-            while block := file.read(BLOCK):
-                position += len(block)
-                yield block
-            return
-        file = open_file(published)
 
 
 def _has_job(found: Publication) -> bool:

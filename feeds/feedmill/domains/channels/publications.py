@@ -45,6 +45,10 @@ class Edition(CamelModel):
     def file_name(self) -> str:
         return PurePosixPath(self.file_key).name
 
+    @property
+    def folder(self) -> str:
+        return str(PurePosixPath(self.file_key).parent)
+
     def copied(self, file_folder: str, rows_folder: str) -> "Edition":
         keys = {"file_key": f"{file_folder}/{self.file_name}", "rows_key": f"{rows_folder}/rows.batches"}
         for name, key in keys.items():
@@ -107,18 +111,20 @@ def publish(tenant: str, batch_id: str, job_id: str, edition: Edition) -> None:
         now = datetime.now(UTC).replace(microsecond=0)
         ids: Document = {"feed_id": id, "instance_id": tenant, "batch_id": batch_id, "job_id": job_id}
         new = Publication(**ids, token=new_token(), current=edition, modified=now)
-        new.current = edition.copied(folder := f"{new.folder}/{run_id}", folder)
+        same = old and old.current.sha256 == edition.sha256
+        # The same bytes keep their place, since a channel may be in the middle of fetching them.
+        folder = old.current.folder if old and same else f"{new.folder}/{run_id}"
+        new.current = edition.copied(folder, folder)
         if not old:
             table().update_one({"_id": id}, {"$setOnInsert": new.model_dump()}, upsert=True)
             continue
-        same = old.current.sha256 == edition.sha256
         # A run that changes nothing must not push out the file that someone may want back.
-        new.previous, dropped = (old.previous, old.current) if same else (old.current, old.previous)
+        new.previous, dropped = (old.previous, None) if same else (old.current, old.previous)
         new.modified = old.modified if same else max(now, old.modified + timedelta(seconds=1))
         unchanged = {"_id": id, "current.runRequestId": old.current.run_request_id}
         replaced = table().update_one(unchanged, {"$set": new.model_dump(exclude={"token"})}).matched_count
         if replaced and dropped:
-            files().delete(f"{new.folder}/{dropped.run_request_id}")
+            files().delete(dropped.folder)
 
 
 def withdraw(publication: Publication) -> None:
