@@ -3,11 +3,13 @@
 import random
 from zipfile import ZipFile
 
+import bson
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pytest
 
+from feedmill.domains.catalog.entities import PIM
 from feedmill.engine.validate import records
 from feedmill.formats import deflate
 from feedmill.formats.csv import reader
@@ -20,6 +22,7 @@ from feedmill.model.arrow.strings import SPACE, repetitive, trimmed
 from feedmill.model.fields import dates
 from feedmill.model.threads import MANY_ROWS
 from feedmill.model.types import Date, Timestamp
+from feedmill.stores.mongo.document_writer import to_documents, to_values
 from feedmill.stores.sql.connection import connected
 from feedmill.stores.sql.migrations import migrate
 from tests.formats.files import load, rows
@@ -145,3 +148,34 @@ def test_a_long_file_is_planned_as_a_short_one_would_be(stores, tenant, monkeypa
     for module in (records, sorting, strings, threads):
         monkeypatch.setattr(module, "MANY_ROWS", 10 * ROWS)
     assert preview() == quick
+
+
+def test_documents_are_encoded_as_the_driver_encodes_them():
+    rows = {
+        "name.fr-FR": ["Été 😀", None, "a\0b", "x" * 70_000],
+        "tags": ["a|b\\|c", None, "a|b\\|c", "d"],
+        "launchDate": ["2026-01-31", "1969-12-31", None, None],
+        "amount": ["19.9", "0", None, "99999999999.9999"],
+        "position": ["1", "-1", str(2**31 - 1), None],
+        "brand": [None] * 4,
+    }
+    ids, common = ["a", "é", "c", "d"], {"instanceId": "shop"}
+    for entity in (PIM["products"], PIM["prices"], PIM["media"]):
+        # Sliced, as the columns of a plan's slice are.
+        columns = {
+            name: pa.array([None, *each], pa.string())[1:] for name, each in rows.items() if entity.has(name)
+        }
+        values = {
+            name.replace(".", ":"): to_values(entity.field(name).type, each) for name, each in columns.items()
+        }
+        plain = [
+            bson.encode(
+                {"_id": id}
+                | {name: each[at] for name, each in values.items() if each[at] is not None}
+                | common
+            )
+            for at, id in enumerate(ids)
+        ]
+        assert (
+            columns and [each.raw for each in to_documents(entity, pa.array(ids), columns, common)] == plain
+        )

@@ -3,21 +3,20 @@
 import logging
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
-from functools import lru_cache
 from itertools import chain, compress, takewhile, zip_longest
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from bson import Decimal128, decode_all
+from bson import decode_all
 from pymongo import IndexModel, UpdateOne
 from pymongo.errors import BulkWriteError, OperationFailure
 
 from feedmill.model.arrow.cells import Column, blank, join
 from feedmill.model.arrow.columns import Columns, differ
 from feedmill.model.entity import FOREIGN, KEY, SEPARATOR, Entity
-from feedmill.model.types import Decimal, FieldType, TextList
+from feedmill.model.types import TextList
 from feedmill.stores.browsing import LOOKUPS, BrowsableStore, Query
 from feedmill.stores.contract import NO_LIMIT, Changes, read_ahead
 from feedmill.stores.many_keys import in_batches, scan_or_look_up
@@ -31,6 +30,7 @@ from feedmill.stores.mongo.document_reader import (
     read_whole,
     stored_name,
 )
+from feedmill.stores.mongo.document_writer import to_documents, to_values
 
 BATCH = 5000
 MOST_VALUES = 20_000
@@ -245,7 +245,7 @@ class Documents(BrowsableStore):
             return self.database[entity.name].count_documents(self._since(entity, since), limit=limit)
 
     def write(self, changes: Changes) -> None:
-        ids = join(self.prefix, changes.keys).to_pylist()
+        ids = join(self.prefix, changes.keys)
         with mongo_errors():
             # The words go first, so that no crash leaves a record that a search cannot find.
             if texts := [
@@ -255,23 +255,20 @@ class Documents(BrowsableStore):
             if changes.action == "create":
                 self._create(changes, ids)
             elif changes.action == "update":
-                self._update(changes, ids)
+                self._update(changes, ids.to_pylist())
             else:
-                self.database[changes.entity.name].delete_many({"_id": {"$in": ids}})
+                self.database[changes.entity.name].delete_many({"_id": {"$in": ids.to_pylist()}})
 
-    def _create(self, changes: Changes, ids: list[str]) -> None:
+    def _create(self, changes: Changes, ids: Column) -> None:
         entity, collection = changes.entity, self.database[changes.entity.name]
         columns = entity.split(changes.keys) | changes.after
         foreign = columns.pop(FOREIGN, blank(0))
-        names = ["_id", *map(stored_name, columns)]
-        values = [_to_values(entity.field(name).type, column) for name, column in columns.items()]
-        common = self.owner | {"updatedAt": datetime.now(UTC)}
-        documents = [
-            {name: value for name, value in zip(names, row, strict=True) if value is not None} | common
-            for row in zip(ids, *values, strict=True)
-        ]
-        for document, packed in zip(documents, foreign.to_pylist(), strict=False):
-            document.update(load_foreign(packed) if packed else {})
+        documents: list[Any] = to_documents(
+            entity, ids, columns, self.owner | {"updatedAt": datetime.now(UTC)}
+        )
+        for at, packed in enumerate(foreign.to_pylist()):
+            if packed:
+                documents[at] = {**documents[at], **load_foreign(packed)}
         try:
             collection.insert_many(documents, ordered=False)
         except BulkWriteError as error:
@@ -293,7 +290,7 @@ class Documents(BrowsableStore):
             if name == FOREIGN:
                 continue
             changed, stored = np.flatnonzero(differ(changes.before[name], after)), stored_name(name)
-            values = _to_values(changes.entity.field(name).type, after.take(changed))
+            values = to_values(changes.entity.field(name).type, after.take(changed))
             for at, value in zip(changed.tolist(), values, strict=True):
                 updates[at].setdefault("$unset" if value is None else "$set", {})[stored] = value
         writes = [UpdateOne({"_id": id}, update) for id, update in zip(ids, updates, strict=True)]
@@ -315,21 +312,7 @@ def _equal_to(entity: Entity, name: str, value: str | None) -> Document:
     if value is None:
         return {"$in": [None, "", []]}
     kind, column = entity.field(name).type, pa.array([value])
-    (stored,) = _to_values(kind, column)
+    (stored,) = to_values(kind, column)
     if isinstance(kind, TextList):
         return {"$all": stored}
     return {"$in": _texts_and_numbers(column) if isinstance(stored, str) else [stored]}
-
-
-# BSON's decimals are converted in slow Python, and a shop's amounts repeat.
-_decimal = lru_cache(2**17)(Decimal128)
-
-
-def _to_values(kind: FieldType, column: Column) -> list[Any]:
-    if isinstance(kind, Decimal):
-        return [each and _decimal(each) for each in column.to_pylist()]
-    typed = kind.to_arrow(column)
-    if pa.types.is_temporal(typed.type):
-        # BSON has no date without a time.
-        typed = typed.cast(pa.timestamp("ms"))
-    return typed.to_pylist()
