@@ -1,6 +1,5 @@
 """Channel jobs, and the addresses of their published files."""
 
-from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC
 from email.utils import format_datetime, parsedate_to_datetime
@@ -10,15 +9,16 @@ from typing import Annotated
 from fastapi import APIRouter, Path, Request, Response
 from fastapi.responses import StreamingResponse
 
-from feedmill.control.actor import Actor
 from feedmill.control.definitions import published_feeds
 from feedmill.control.definitions.published_feeds import ChannelJob, PublishedFile
 from feedmill.control.paging import Listing
 from feedmill.domains.channels.publications import Publication
 from feedmill.stores.files import files
-from feedmill_api.access import Paged, Server, needs
+from feedmill_api.access import Paged, Server
+from feedmill_api.file_responses import blocks, download_headers, gzipped, takes_gzip
 from feedmill_api.paths import JOB, BatchId, JobId
-from feedmill_api.routes.uploads import BYTES, download_headers
+from feedmill_api.routes.batches import Updater, Viewer
+from feedmill_api.routes.uploads import BYTES
 
 router = APIRouter(tags=["Channels"])
 
@@ -35,17 +35,13 @@ MEDIA_TYPES = {
 
 
 @router.get("/channels")
-def list_channels(
-    actor: Annotated[Actor, needs("viewBatch")], paging: Paged, server: Server
-) -> Listing[ChannelJob]:
+def list_channels(actor: Viewer, paging: Paged, server: Server) -> Listing[ChannelJob]:
     """The CHANNEL_EXPORT jobs of all batches, each with its published file."""
     return published_feeds.list_channel_jobs(actor, paging, server)
 
 
 @router.post(JOB + "/replace-feed-url")
-def replace_feed_url(
-    actor: Annotated[Actor, needs("updateBatch")], batch: BatchId, job: JobId, server: Server
-) -> PublishedFile:
+def replace_feed_url(actor: Updater, batch: BatchId, job: JobId, server: Server) -> PublishedFile:
     """Give the job's published file a new address. The old one stops answering at once."""
     return published_feeds.replace_address(actor, batch, job, server)
 
@@ -75,12 +71,12 @@ def get_published_file(
     }
     if _is_unchanged(request, published):
         return Response(status_code=304, headers=headers)
+    length, kind = {"Content-Length": str(files().size(key))}, MEDIA_TYPES[PurePosixPath(key).suffix]
     # Opened before the reply starts, so that a missing file is an error and not a short feed.
     file = files().opened(key, whole=False)
-    headers["Content-Length"] = str(files().size(key))
-
-    def content() -> Iterator[bytes]:
-        with file:
-            yield from iter(lambda: file.read(2**20), b"") if request.method == "GET" else ()
-
-    return StreamingResponse(content(), headers=headers, media_type=MEDIA_TYPES[PurePosixPath(key).suffix])
+    if request.method == "HEAD":
+        file.close()
+        return Response(headers=headers | length, media_type=kind)
+    if takes_gzip(request, key):
+        return gzipped(file, headers, kind)
+    return StreamingResponse(blocks(file), headers=headers | length, media_type=kind)

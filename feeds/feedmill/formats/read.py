@@ -51,6 +51,7 @@ def input_file(
     knows: Knows,
     locale: str | None = None,
     encoding: str | None = None,
+    encoding_profile: str | None = None,
     max_size: int | None = None,
     first_rows: int | None = None,
     records: RecordOptions | None = None,
@@ -59,7 +60,7 @@ def input_file(
     """`name` is what the user calls the file. With `first_rows`, only the start of each table is read."""
     size = stream.seek(0, os.SEEK_END)
     stream.seek(0)
-    options = first_rows, records or RecordOptions(), header_row, locale
+    options = first_rows, records or RecordOptions(), header_row, locale, encoding_profile
     return InputFile(stream, name, size, cache(knows), encoding, Limits(max_size), *options)
 
 
@@ -73,7 +74,7 @@ def read_file(file: InputFile) -> Source:
     with refusing_damage(name):
         file, kind = identified(file)
         for table in FORMATS[kind].read(file):
-            if sheet := find_table(table, file, file.locale):
+            if sheet := find_table(table, file):
                 if sheet.name in sheets:
                     raise BadInput(f"{name} holds two tables named '{sheet.name}'. Rename one")
                 sheets[sheet.name] = sheet
@@ -115,6 +116,6 @@ def format_of(file: InputFile) -> str:
         if re.match(signature, file.start):
             raise file.unsupported(kind)
     kind = next(name for name, each in FORMATS.items() if each.matches(file))
-    for member in file.members & OTHER_ARCHIVES.keys() if kind == "zip" else ():
-        raise file.unsupported(OTHER_ARCHIVES[member])
+    if kind == "zip" and (telling := file.members & OTHER_ARCHIVES.keys()):
+        raise file.unsupported(OTHER_ARCHIVES[min(telling)])
     return kind

@@ -10,7 +10,7 @@ from pydantic import ValidationError
 from pydantic.alias_generators import to_camel
 
 from feedmill.control.actor import Actor
-from feedmill.control.definitions.chain_links import ChainParams
+from feedmill.control.definitions.chain_links import JOB_ONLY, ChainParams
 from feedmill.control.definitions.policy import Overrides
 from feedmill.control.storage import checked, now
 from feedmill.control.transfers.remote import Transfers, check_transfers
@@ -28,6 +28,11 @@ from feedmill.stores.mongo.connection import Document
 HOLDS = ("approval", *(to_camel(name) for name in CommerceParams.model_fields if name.startswith("hold_")))
 # Custom parameters that look like misspellings of ours, but are allowed.
 LOOK_ALIKES = ("model", "locales", "catalogIds", "profiles", "entities", "formats", "timezones")
+
+
+def find_feed(config: Document) -> Feed[Any] | None:
+    """None if the `jobType` is missing or unknown, as an outside job's may be."""
+    return feeds().get(str(config.get("jobType")))
 
 
 def feed_of(job_type: object) -> Feed[Any]:
@@ -61,7 +66,7 @@ def merged(job_params: Document, given: Document) -> Document:
 
 def with_sender(tenant: str, config: Document) -> Document:
     """A run that names no sender takes that of its saved profile."""
-    feed, profile = feeds().get(str(config.get("jobType"))), config.get("profile")
+    feed, profile = find_feed(config), config.get("profile")
     if not feed or "sender" not in feed.params.model_fields or config.get("sender") or not profile:
         return config
     found = saved(tenant, profileId=str(profile))
@@ -72,7 +77,7 @@ def refuse_job_only(job_params: Document, given: Document) -> None:
     """Refuse the parameters that a run or a schedule cannot change."""
     if given.get("jobType") not in (None, job_type := job_params.get("jobType")):
         raise BadInput(f"jobType: This job is a {job_type}, which only the job itself can change")
-    for name in (str(field.alias) for field in ChainParams.model_fields.values()):
+    for name in JOB_ONLY:
         if given.get(name) not in (None, job_params.get(name)):
             raise BadInput(f"{name}: Set this in the job's own jobParams, and not for a run or a schedule")
 
@@ -96,7 +101,7 @@ def needs_second_person(config: Document) -> bool:
 def dated(value: Any, day: datetime) -> Any:
     """With the day in place of each `{date}`. An edit's parameters are data, and stay as they are."""
     if isinstance(value, dict):
-        if (feed := feeds().get(str(value.get("jobType")))) and feed.direction == "edit":
+        if (feed := find_feed(value)) and feed.direction == "edit":
             return value
         return {key: dated(one, day) for key, one in value.items()}
     if isinstance(value, list):
@@ -114,7 +119,7 @@ def fingerprint(given: Document) -> str:
 def permit(actor: Actor, config: Document) -> None:
     """Check privileges, even for an outside job: its batch may later move to Airflow."""
     actor.owns(config.get("instanceId"))
-    if feed := feeds().get(str(config.get("jobType"))):
+    if feed := find_feed(config):
         actor.require(feed.privilege)
 
 

@@ -103,12 +103,14 @@ def _as_utf8(file: InputFile) -> tuple[bytearray, bool]:
     except UnicodeDecodeError as error:
         line = _count_lines(data + error.object[: error.start].decode(encoding, "replace").encode())
         found = f"byte 0x{error.object[error.start]:02X}"
-        raise BadInput(f"{name}, line {line}: {found} is not valid {encoding} text. {advice}") from None
+        problem = f"{name}, line {line}: {found} is not valid {encoding} text"
     except (LookupError, ValueError):
-        raise BadInput(f"The encoding parameter {encoding!r} cannot be used for {name}. {advice}") from None
-    if re.match(rb"[^\n\r]{0,200}\0", data):
-        raise BadInput(f"{name}, line 1: this is not {encoding} text, nor a workbook. {advice}")
-    return data, False
+        problem = f"The encoding parameter {encoding!r} cannot be used for {name}"
+    else:
+        if not re.match(rb"[^\n\r]{0,200}\0", data):
+            return data, False
+        problem = f"{name}, line 1: this is not {encoding} text, nor a workbook"
+    raise file.wrong_encoding(f"{problem}. {advice}")
 
 
 def _count_lines(data: bytes | bytearray) -> int:
@@ -129,7 +131,7 @@ def _first_records(sample: str, delimiter: str) -> list[list[str]]:
 
 
 def _best_delimiter(samples: dict[str, list[list[str]]], knows: Knows) -> str:
-    """Names are slow to look up, so a delimiter that gives fewer cells than another has names is skipped."""
+    """Names are slow to look up, so a delimiter is skipped if it gives too few cells to beat the best yet."""
     widths = {mark: max(map(len, records), default=0) for mark, records in samples.items()}
     fits: dict[str, tuple[int, int, int]] = {}
     for mark in sorted(samples, key=lambda mark: -widths[mark]):

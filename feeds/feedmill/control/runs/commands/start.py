@@ -10,7 +10,7 @@ from pymongo.errors import DuplicateKeyError
 
 from feedmill.control.actor import Actor
 from feedmill.control.definitions import parameters
-from feedmill.control.definitions.batches import BATCHES, JOBS, Batch, Job
+from feedmill.control.definitions.batches import BATCHES, JOBS, Batch, Job, with_inherited_approval
 from feedmill.control.definitions.policy import Overrides
 from feedmill.control.orchestrator import Orchestrator
 from feedmill.control.runs.commands.queue import dispatch
@@ -18,9 +18,8 @@ from feedmill.control.runs.state import transitions
 from feedmill.control.runs.state.record import HISTORY, Approval, RunState, Terms, find, indexed_match
 from feedmill.control.storage import checked, now
 from feedmill.control.transfers import remote, uploads
-from feedmill.domains.channels.params import ChannelParams
 from feedmill.engine.feed import Feed
-from feedmill.engine.params import ImportParams
+from feedmill.engine.params import ApprovalParams
 from feedmill.model.errors import Conflict, Forbidden, explain
 from feedmill.settings import settings
 from feedmill.stores.mongo.connection import Document
@@ -47,7 +46,7 @@ def runnable(tenant: str, batch_id: str, job_id: str) -> tuple[Batch, Job]:
             f"Job '{job_id}' failed {job.circuit.failures} times in a row, and rests until {until:%FT%TZ}",
             code="BATCH_CIRCUIT_OPEN",
         )
-    return BATCHES.get(tenant, batch_id), job
+    return BATCHES.get(tenant, batch_id), with_inherited_approval(job)
 
 
 def draft(
@@ -95,9 +94,8 @@ def draft(
     state = new_run(actor, job, config, terms, run_id)
     state.schedule_id, state.logical_date, state.inherited = schedule_id, logical_date, inherited
     # A time in the future would make every later file look old.
-    state.as_of = min(state.stated_as_of or logical_date or state.start_time, state.start_time).astimezone(
-        UTC
-    )
+    as_of = state.stated_as_of or logical_date or state.start_time
+    state.as_of = min(as_of, state.start_time).astimezone(UTC)
     if parameters.needs_second_person(job.job_params) and not parameters.needs_second_person(config):
         raise Forbidden("approval: This job needs a second person, which only the job itself can change")
     return state
@@ -110,7 +108,7 @@ def requested(
     state = draft(actor, batch_id, job_id, given, run_id=run_id)
     # Someone who may edit the job could loosen its holds there anyway.
     trusted = any(map(actor.may, ("approveBatch", "createBatch", "updateBatch")))
-    if not trusted and isinstance(state.run.params, ImportParams | ChannelParams):
+    if not trusted and isinstance(state.run.params, ApprovalParams):
         usual = JOBS.get(actor.tenant, batch_id, job_id).job_params
         if loosened := parameters.loosened_holds(usual, state.job_config):
             raise Forbidden(f"{loosened[0]}: Holding less than the job does needs foundation:approveBatch")
@@ -126,6 +124,10 @@ def new_run(
     feed = remote.OUTSIDE if terms.target else parameters.feed_of(config["jobType"])
     run_id = run_id or str(uuid.uuid4())
     exports = "EXPORT" in str(config.get("jobType")) if terms.target else feed.direction == "export"
+    dry_run = not terms.target and getattr(
+        checked(feed.params, parameters.with_file(config)), "dry_run", False
+    )
+    direct = terms.target and terms.target.execution_type == "LAMBDA"
     state = RunState(
         **{name: getattr(terms, name) for name in Terms.model_fields},
         run_request_id=run_id,
@@ -135,11 +137,8 @@ def new_run(
         business_id=job.business_id,
         status="INITIATED",
         job_config=config,
-        dry_run=not terms.target
-        and getattr(checked(feed.params, parameters.with_file(config)), "dry_run", False),
-        execution_type="direct"
-        if terms.target and terms.target.execution_type == "LAMBDA"
-        else "event-driven",
+        dry_run=dry_run,
+        execution_type="direct" if direct else "event-driven",
         triggered_by=actor.name,
         dag_id=dag_id(feed),
         dag_run_id=f"{run_id}__1",
@@ -151,12 +150,14 @@ def new_run(
         as_of=now(),
         key_prefix=f"{'exports' if exports else 'imports'}/{actor.tenant}/{run_id}",
     )
-    state.store, state.second_store = state.store_name(), state.second_store_name()
+    state.store = state.store_name()
+    if second := feed.second_store_name(state.run):
+        state.second_store = f"{actor.tenant}/{second}"
     return state
 
 
 def start(state: RunState, *events: Document) -> RunState:
-    """Store a draft. If its id, `once` or dry run is taken, this returns the run that was started before.
+    """Store a draft, or return the earlier run that has its id or its `once`, or applies the same dry run.
 
     Needs nothing of Airflow, so a task may call it: the reconciler triggers the run within a second or two.
     """
@@ -173,7 +174,7 @@ def start(state: RunState, *events: Document) -> RunState:
         if earlier := _earlier(state):
             return earlier
         raise already_running(state) from None
-    # A run that fetches does this once it has a newer file.
+    # A run that fetches its file supersedes held runs later, once it has found a new one.
     if state.unattended and not state.job_config.get("fetchFrom"):
         supersede(state)
     return state
@@ -197,10 +198,12 @@ def already_running(state: RunState) -> Conflict:
 
 
 def supersede(newer: RunState) -> None:
-    waiting: Document = {"instanceId": newer.instance_id, "batchId": newer.batch_id, "jobId": newer.job_id}
+    """End the job's held runs that came from the same schedule, or from a chain."""
     origin = "schedule" if newer.schedule_id else "chain"
-    waiting |= {"scheduleId": newer.schedule_id} if newer.schedule_id else {"startedBy": {"$ne": None}}
-    for found in HISTORY().find(waiting | {"status": "AWAITING_APPROVAL"}):
+    same_origin: Document = (
+        {"scheduleId": newer.schedule_id} if newer.schedule_id else {"startedBy": {"$ne": None}}
+    )
+    for found in HISTORY().find(newer.job_identity | same_origin | {"status": "AWAITING_APPROVAL"}):
         held = RunState.model_validate(found)
         # A backfill of last week does not replace today's run.
         if not (held.logical_date and newer.logical_date and newer.logical_date < held.logical_date):
