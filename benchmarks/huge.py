@@ -7,7 +7,7 @@ from contextlib import ExitStack
 from typing import Any
 
 from benchmarks import data
-from benchmarks.cases import CATALOG, OURS, STOCK, Results, Wanted, catalogued, stocked
+from benchmarks.cases import CATALOG, OURS, POLARS, STOCK, Results, Wanted, catalogued, stocked
 from benchmarks.measure import Bench, Measure
 from benchmarks.memory import peak_memory
 from feedmill.local.service import LocalService
@@ -70,6 +70,11 @@ def _scheduler(bench: Bench) -> list[int]:
 def huge(bench: Bench, wanted: Wanted, rows: int = 10_000_000) -> Results:
     for size in (rows // 10, rows):
         yield from _lifecycle(bench, stocked(bench, size), _scheduler(bench), "positions", size)
+        for work, name in (
+            (("import", "positions"), ("1% changed", "changed-positions")) if wanted(POLARS) else ()
+        ):
+            script = bench.peer("polars_load", bench.folder / f"{name}-{size}.csv", bench.sql_url)
+            yield f"{size:,} positions, {work}", POLARS, script
 
 
 def huge_products(bench: Bench, wanted: Wanted, rows: int = 1_000_000) -> Results:

@@ -1,5 +1,6 @@
 """One tenant's client of a real stack."""
 
+import io
 import time
 from pathlib import Path
 
@@ -15,13 +16,19 @@ class Merchant:
     def upload(self, content):
         """Takes a path, CSV text or a workbook's bytes, and gives the `fileUrl`."""
         if isinstance(content, Path):
-            name, content = content.name, content.read_bytes()
+            name, size, file = content.name, content.stat().st_size, content.open("rb")
         else:
             name, content = (
                 ("catalog.csv", content.encode()) if isinstance(content, str) else ("catalog.xlsx", content)
             )
-        upload = self.post("/batch-uploads", fileName=name, fileSize=len(content))
-        self.api.put(upload["presignedUrl"], content=content, auth=_unsigned).raise_for_status()
+            size, file = len(content), io.BytesIO(content)
+        upload = self.post("/batch-uploads", fileName=name, fileSize=size)
+        # In blocks, as the client sends it. Given one large piece, httpx copies the rest after each send.
+        with file:
+            blocks, headers = iter(lambda: file.read(2**20), b""), {"Content-Length": str(size)}
+            self.api.put(
+                upload["presignedUrl"], content=blocks, headers=headers, auth=_unsigned
+            ).raise_for_status()
         return upload["fileUrl"]
 
     def start(self, content=None, batch="pim-catalog-import", **parameters):
