@@ -56,6 +56,8 @@ class Bench:
         for entity in PIM.entities:
             if indexes := indexes_of(entity):
                 self.pim[entity.name].create_indexes(indexes)
+        # The search index's collection is made once for all tenants, and not by each import.
+        self.pim.create_collection("feedmill_products_words")
         self.query(
             *(f"DROP DATABASE IF EXISTS {name}" for name in ("bench", "bench_dlt", "bench_dlt_staging")),
             f"TRUNCATE {self.inventory}.inventory_positions",

@@ -13,7 +13,7 @@ from feedmill.control.definitions.parameters import find_feed
 from feedmill.control.paging import Listing, Paging, Period, listing
 from feedmill.control.runs.state import chain_starts, turns
 from feedmill.control.runs.state.linked_runs import applying_runs, standing_undos
-from feedmill.control.runs.state.record import ENDED, HISTORY, RunRecord, RunState
+from feedmill.control.runs.state.record import ACTIVE, ENDED, HISTORY, RunRecord, RunState
 from feedmill.control.storage import Record, lifetimes
 from feedmill.control.transfers import downloads
 from feedmill.domains.channels.feed import CHANNEL_EXPORT
@@ -48,7 +48,8 @@ class ShownRun(RunRecord):
     )
     error_file_url: str | None = Field(default=None, description="The same as `result.errorFileUrl`.")
     job_deleted: bool = Field(
-        default=False, description="Its job is gone, so it cannot be retried or applied."
+        default=False,
+        description="It has ended or is held, and its job is gone, so it cannot be retried or applied.",
     )
     files_removed: bool = Field(
         default=False, description="A GDPR export that has expired, or whose person was erased."
@@ -110,18 +111,19 @@ def _all_shown(actor: Actor, states: Sequence[RunState], server: str) -> list[Sh
     ended = [state for state in states if state.status in ENDED and state.planned]
     applied = applying_runs([state for state in ended if state.dry_run])
     undone = standing_undos([state for state in ended if not state.dry_run])
-    jobs = _live_jobs(actor.tenant, states)
+    # Clients ask about a run at work many times a second, so nothing is looked up for it.
+    at_rest = [state for state in states if state.status not in ACTIVE or state.result is not None]
+    jobs = _live_jobs(actor.tenant, at_rest) if at_rest else set()
     removed = downloads.removed([state.run_request_id for state in states if _is_personal_export(state)])
     next_runs = _next_runs(states)
-    reported = (state for state in states if state.result is not None)
-    channels = [state for state in reported if state.job_config.get("jobType") == CHANNEL_EXPORT.job_type]
+    channels = [state for state in at_rest if state.job_config.get("jobType") == CHANNEL_EXPORT.job_type]
     published = published_feeds.of_jobs(
         actor, jobs & {(one.batch_id, one.job_id) for one in channels}, server
     )
     records = []
     for state in states:
         record = ShownRun.model_construct(**{name: getattr(state, name) for name in RunRecord.model_fields})
-        record.job_deleted = (state.batch_id, state.job_id) not in jobs
+        record.job_deleted = state.status not in ACTIVE and (state.batch_id, state.job_id) not in jobs
         following = next_runs.get(state.run_request_id, [])
         record.next_runs = [one for one in following if actor.sees_job(one.batch_id, one.job_id)]
         record.files_removed = state.run_request_id in removed
