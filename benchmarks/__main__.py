@@ -12,6 +12,7 @@ from benchmarks import huge, wide
 from benchmarks.cases import CASES, EMULATED, FASTEST, OURS
 from benchmarks.channel import channel
 from benchmarks.formulas import formulas
+from benchmarks.interfaces import interfaces
 from benchmarks.journal import journal
 from benchmarks.measure import Bench, Measure
 from benchmarks.records import records
@@ -63,13 +64,8 @@ def print_table(table: Table) -> None:
 
 
 def main() -> None:
-    cases = (
-        CASES
-        | wide.CASES
-        | huge.CASES
-        | {"records": records}
-        | {"formulas": formulas, "journal": journal, "channel": channel}
-    )
+    others = (records, formulas, journal, channel, interfaces)
+    cases = CASES | wide.CASES | huge.CASES | {each.__name__: each for each in others}
     parser = argparse.ArgumentParser(description="Time Feedmill beside its peers, on a new stack.")
     parser.add_argument(
         "cases", nargs="*", metavar="CASE", help=f"By default those with peers. Any of: {', '.join(cases)}"

@@ -90,6 +90,25 @@ def prices(rows: int) -> pd.DataFrame:
     )
 
 
+def shopify_products(rows: int) -> pd.DataFrame:
+    """Four variants for each product."""
+    first = np.arange(rows) % 4 == 0
+    table = products(rows).where(pd.Series(first), axis=0)
+    return pd.DataFrame(
+        {
+            "Handle": table["productId"].ffill(),
+            "Title": table["name"],
+            "Body (HTML)": table["description"],
+            "Vendor": table["brand"],
+            "Option1 Name": np.where(first, "Size", ""),
+            "Option1 Value": np.resize(["S", "M", "L", "XL"], rows),
+            "Variant SKU": skus(rows)["skuId"],
+            "Variant Price": prices(rows)["amount"],
+            "Image Src": "https://shop.example/" + table["productId"] + ".jpg",
+        }
+    )
+
+
 def changed(table: pd.DataFrame, column: str, share: float = 0.01) -> pd.DataFrame:
     """The same table, with a share of one column's values changed."""
     table, rows = table.copy(), _chance().permutation(len(table))[: int(len(table) * share)]

@@ -102,24 +102,10 @@ def shapes(bench: Bench, wanted: Wanted) -> Results:
     work, path = "100,000 positions from XLSX, 9% bad", bench.file("spoiled.xlsx", spoiled)
     yield work, OURS, bench.ours(stocked(bench, 100_000), path, STOCK, {"failedRecords": 9000})
 
-    def shopify(rows: int = 10_000) -> pd.DataFrame:
-        first = np.arange(rows) % 4 == 0
-        table = data.products(rows).where(pd.Series(first), axis=0)
-        return pd.DataFrame(
-            {
-                "Handle": table["productId"].ffill(),
-                "Title": table["name"],
-                "Body (HTML)": table["description"],
-                "Vendor": table["brand"],
-                "Option1 Name": np.where(first, "Size", ""),
-                "Option1 Value": np.resize(["S", "M", "L", "XL"], rows),
-                "Variant SKU": data.skus(rows)["skuId"],
-                "Variant Price": data.prices(rows)["amount"],
-                "Image Src": "https://shop.example/" + table["productId"] + ".jpg",
-            }
-        )
-
-    work, path = "10,000 Shopify rows (25,000 records)", bench.file("shopify.csv", shopify)
+    work, path = (
+        "10,000 Shopify rows (25,000 records)",
+        bench.file("shopify.csv", lambda: data.shopify_products(10_000)),
+    )
     yield work, OURS, bench.ours(bench.empty(), path, CATALOG, {"successRecords": 10_000}, currency="EUR")
 
 
