@@ -6,6 +6,8 @@ import json
 import openpyxl
 
 from feedmill.control.storage import now
+from feedmill.model.entity import KEY
+from feedmill.stores.documents import Documents
 from feedmill.stores.mongo.connection import database
 from tests.api.site import CATALOG, ok, refusal
 from tests.api.test_records import command, days, grow, listed
@@ -159,3 +161,22 @@ def test_an_edit_is_held_like_a_file_and_reads_only_what_it_names(days, tenant):
     held = edit(days, "prices", "TRUE", {"amount": "[amount] * 100"})
     assert (held["status"], held["holds"][0]["reason"]) == ("AWAITING_APPROVAL", "prices")
     assert counts(act(days, held, "approve")) == {"updated": 207}
+
+
+def test_pages_of_prices_share_what_they_read_of_products(days, monkeypatch):
+    days.send("productId,name,brand\nQ0,Cap,Pine\nQ1,Cap,Oak\nQ2,Cap,Pine\n")
+    days.send("skuId,productId\n" + "".join(f"T{n},Q{n % 3}\n" for n in range(9)))
+    days.send("skuId,currency,amount\n" + "".join(f"T{n},CHF,10\n" for n in range(9)))
+    find, asked = Documents.find, []
+
+    def noted(store, entity, fields, by=KEY, among=None):
+        asked.extend(among.to_pylist() if fields == ["brand"] else ())
+        return find(store, entity, fields, by, among)
+
+    monkeypatch.setattr("feedmill.stores.documents.BATCH", 2)
+    monkeypatch.setattr(Documents, "find", noted)
+    done = edit(days, "prices", '[product.brand] = "Pine"', {"amount": "[amount] + LEN([product.brand])"})
+    assert counts(done) == {"updated": 6}
+    assert sorted(each for each in asked if each.startswith("Q")) == ["Q0", "Q1", "Q2"]
+    prices = ok(days.api.get("/records/prices?currency=CHF"))["items"]
+    assert [each["amount"] for each in prices] == ["14", "10", "14"] * 3

@@ -1,7 +1,7 @@
 """What the formulas of an edit can see: a record's fields, its attribute values, and those of its parents."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pyarrow.compute as pc
@@ -11,7 +11,7 @@ from feedmill.engine.mapping.headers import column_of, fold, is_spread
 from feedmill.engine.schema import Schema
 from feedmill.formulas import StoredColumn
 from feedmill.model.arrow.cells import Column, Mask, blank, filled, mask
-from feedmill.model.arrow.columns import Columns, locate, pick, select
+from feedmill.model.arrow.columns import Columns, locate, pick, select, stack
 from feedmill.model.entity import KEY, UNREADABLE, Entity, Reference, join_key
 from feedmill.stores.contract import Store
 
@@ -63,6 +63,8 @@ class StoredRows:
     entity: Entity
     # KEY, and the fields that were read with it.
     page: Columns
+    # By entity and field, what all pages have read of parents that any page may refer to, such as products.
+    parents: dict[tuple[str, str], Columns]
     # The records for which a value that was asked for could not be read.
     unreadable: Mask = field(init=False)
     _columns: dict[str, StoredColumn] = field(default_factory=dict)
@@ -74,7 +76,7 @@ class StoredRows:
         return len(self.page[KEY])
 
     def only(self, where: Mask) -> "StoredRows":
-        kept = StoredRows(self.schema, self.store, self.entity, select(self.page, np.flatnonzero(where)))
+        kept = replace(self, page=select(self.page, np.flatnonzero(where)), _columns={})
         kept.unreadable = self.unreadable[where]
         return kept
 
@@ -97,11 +99,22 @@ class StoredRows:
             return entity.split(keys)[name]
         if own and name in self.page:
             return self.page[name]
-        found = self.store.find(entity, [name], among=keys.drop_null())
+        found = self._find(entity, name, pc.unique(keys).drop_null())
         at = locate(keys, found[KEY])
         if UNREADABLE in found:
             self.unreadable |= filled(pick(found[UNREADABLE], at))
         return pick(found[name], at)
+
+    def _find(self, entity: Entity, name: str, keys: Column) -> Columns:
+        # Records that are in the order of the pages serve only one page.
+        if entity.key[0] == self.entity.key[0]:
+            return self.store.find(entity, [name], among=keys)
+        known = self.parents.get((entity.name, name), {KEY: blank(0)})
+        new = keys.filter(locate(keys, known[KEY]) < 0)
+        found = self.store.find(entity, [name], among=new)
+        wanted = select(found, np.flatnonzero(locate(found[KEY], new) >= 0))
+        self.parents[entity.name, name] = known = stack([known, wanted])
+        return known
 
     def _spread(self, entity: Entity, keys: Column, code: str) -> StoredColumn:
         """A column such as `attr.color`, whose cells are records of another entity."""

@@ -29,8 +29,9 @@ UNREADABLE = "Another application has stored a value that this edit needs, and i
 def edit_sheet(params: EditParams, store: Store) -> Sheet:
     entity = params.edited
     conventions = FileConventions(delimiter=None, timezone=params.timezone)
+    parents: dict[tuple[str, str], Columns] = {}
     pages = (
-        _edited(StoredRows(params.edited_schema, store, entity, page), params, conventions)
+        _edited(StoredRows(params.edited_schema, store, entity, page, parents), params, conventions)
         for page in candidates(params, store, _own_fields(params))
         if len(page[KEY])
     )

@@ -112,7 +112,8 @@ class _RowWriter:
         # A variable product may count the stock of all its variations.
         parents = pa.array([each.id for each in products if each.id not in each.sku_ids], pa.string())
         taken = read_records(catalog, SKUS, KEY, parents)
-        twins = read_records(catalog, SKUS, "gtin", items["gtin"])
+        # The index has all that is asked for here, so no SKU is read a second time.
+        twins = pa.table(catalog.find(SKUS, ["gtin"], "gtin", items["gtin"])).drop_null().sort_by(KEY)
         return cls(
             Stock(items, parents.to_pylist()),
             defaults_in_use(DEFAULTS, headers),
