@@ -104,3 +104,12 @@ def test_runs_warn_of_values_that_they_drop_and_of_a_senders_fields_that_they_pi
     [dropped] = shop.send(supplied, sender="acme")["warnings"]
     assert "not written" in dropped and dropped.endswith("products (1): P1")
     assert shop.send("productId,name\nP1,Pot\nP2,Pot", sender="beta")["warnings"][0].endswith("(2): P1; P2")
+
+
+def test_a_tag_with_a_bar_is_one_item_to_add_or_remove(shop):
+    shop.send("productId,name,tags\nP1,a,Men\\|Sale|red")
+    assert shop.send("productId,removeTags\nP1,Sale").counts == {"unchanged": 1}
+    shop.send("productId,addTags,removeTags\nP1,Men\\|New,red")
+    assert values(shop, "tags") == {"P1": "Men\\|Sale|Men\\|New"}
+    shop.send("productId,removeTags\nP1,Men\\|Sale")
+    assert values(shop, "tags") == {"P1": "Men\\|New"}

@@ -103,3 +103,7 @@ def test_random_documents_come_apart_as_the_driver_has_them():
             texts = field.strings()
             is_text = all(isinstance(each, str | None) for each in expected)
             assert texts.to_pylist() == expected if is_text else texts is None
+
+
+def test_another_applications_list_keeps_an_item_that_has_a_bar():
+    assert read_fields(PRODUCTS, ["tags"], [{"tags": ["a|b", 5]}])["tags"].to_pylist() == ["a\\|b|5"]

@@ -6,6 +6,7 @@ from feedmill.engine.validate.records import CLEARED, Records
 from feedmill.model.arrow.cells import Cells, Column, FileConventions, Mask, blank, filled
 from feedmill.model.arrow.columns import differ
 from feedmill.model.arrow.groups import Groups
+from feedmill.model.arrow.lists import join_items, split_items
 
 
 def apply_list_edits(records: Records) -> dict[str, Mask]:
@@ -31,10 +32,10 @@ def apply_list_edits(records: Records) -> dict[str, Mask]:
 
 
 def _items(lists: Column, at: int) -> list[str]:
-    return [item for item in (lists[at].as_py() or "").split("|") if item]
+    return [item for item in split_items(lists[at].as_py() or "") if item]
 
 
 def _edit(current: list[str], verb: str, items: list[str]) -> str | None:
     result = current + items if verb == "add" else [item for item in current if item not in items]
     # The last bar keeps a lone item from being split at its commas.
-    return "".join(f"{item}|" for item in result) or None
+    return join_items([*result, ""]) or None

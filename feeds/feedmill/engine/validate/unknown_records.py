@@ -65,7 +65,7 @@ def _only_updates(records: Records, mode: str) -> Mask:
     if any(each.required and each.name not in records.given for each in entity.columns):
         return np.ones(len(records), dtype=bool)
     # A row that only names a record, as a SKU's row names its product, does not create it either.
-    named = np.array([owner == entity.name for owner in records.owners])[records.draft]
+    named = records.implied
     if named.any():
         found = records.problems.table()
         lacking = pc.and_(pc.equal(found["entity"], entity.name), pc.starts_with(found["message"], MISSING))

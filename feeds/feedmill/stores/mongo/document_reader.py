@@ -22,6 +22,7 @@ from bson import CodecOptions, DatetimeConversion, Decimal128, Int64, ObjectId
 
 from feedmill.model.arrow.cells import Cells, Column, FileConventions, Mask, blank, filled
 from feedmill.model.arrow.columns import Columns
+from feedmill.model.arrow.lists import join_items
 from feedmill.model.arrow.strings import trimmed
 from feedmill.model.entity import FOREIGN, UNREADABLE, Entity
 from feedmill.model.types import Decimal, FieldType, TextList
@@ -197,7 +198,7 @@ def _as_cell(kind: FieldType, value: Any) -> str | None:
         return format(number, "f") if number.is_finite() and abs(number.adjusted()) < 40 else None
     if isinstance(value, list) and isinstance(kind, TextList):
         items = [_as_cell(kind, item) for item in value if item is not None]
-        return None if None in items else "".join(f"{item}|" for item in items)
+        return None if None in items else join_items([*map(str, items), ""])
     return None
 
 
