@@ -14,7 +14,7 @@ demo: .venv/installed
 	$(BIN)/feedmill demo
 
 quick: lint
-	$(BIN)/pytest -q --store=memory -n 2
+	$(BIN)/pytest -q --store=memory -n 2 --ignore=tests/console --ignore=tests/e2e
 
 test: lint
 	$(BIN)/pytest -n $(WORKERS)

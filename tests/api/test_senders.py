@@ -34,7 +34,7 @@ def test_a_job_that_gains_a_sender_is_told_to_release_what_it_pinned(days):
     for name in ("Mug", "Cup"):
         days.send(f"productId,name\nP1,{name}")
     [warning] = check()["warnings"]
-    assert "until an edit releases them" in warning
+    assert "pinned until released" in warning
     edit(days, "products", "TRUE", {}, release=["name"])
     assert (check()["updated"], check()["warnings"]) == (1, [])
 

@@ -68,7 +68,7 @@ def protected_warnings(records: Records, planner: Planner) -> list[Tally]:
     """Call it once the records are checked, since a rejected one is not also protected."""
     if not (protected := planner.protected.get(records.entity.name)):
         return []
-    text = "Changes were not written where a field is pinned or belongs to another sender"
+    text = "Changes were not written where a field belongs to another sender, or is pinned until released"
     return warning_about(records, ~records.bad & (locate(records.key, protected.keys) >= 0), text)
 
 

@@ -11,7 +11,6 @@ from sqlalchemy.exc import TimeoutError as PoolTimeout
 
 from feedmill.control.definitions import parameters
 from feedmill.control.runs.state import circuit_breaker, journal, lease, slices, transitions
-from feedmill.control.runs.state.linked_runs import REAL_RUNS
 from feedmill.control.runs.state.record import HISTORY, Ending, RunState
 from feedmill.control.storage import now
 from feedmill.control.transfers import remote
@@ -99,8 +98,8 @@ def _report(state: RunState, parts: Sequence[Slice]) -> tuple[Document, Ending |
     run = state.run
     report = remote.report(state.feed, run, parts, state.job_config)
     result = to_jsonable_python(report.result) | slices.tally(parts, state.chunk_size)
-    if more := [*parameters.without_effect(state.feed, state.job_config), *_pin_warning(state, result)]:
-        result["warnings"] = [*result.get("warnings", ()), *more]
+    if unused := parameters.without_effect(state.feed, state.job_config):
+        result["warnings"] = [*result.get("warnings", ()), *unused]
     # A store that fails during a write does not say how far it got.
     unconfirmed = sum(part.stop - part.start for part in parts if part.state == "started")
     if unconfirmed and state.feed.direction != "export":
@@ -114,18 +113,6 @@ def _report(state: RunState, parts: Sequence[Slice]) -> tuple[Document, Ending |
         failure = failure or error
     values = {"result": result, "links": report.files, "outputs": outputs}
     return values, ending_for(failure) if failure else None
-
-
-def _pin_warning(state: RunState, result: Document) -> list[str]:
-    """A job that gains a sender is kept off the fields that its own earlier runs pinned."""
-    sender = state.job_config.get("sender")
-    pinning = state.job_identity | REAL_RUNS | {"jobConfig.sender": None, "result.updated": {"$gt": 0}}
-    if not (sender and result.get("protected") and HISTORY().find_one(pinning, ["_id"])):
-        return []
-    return [
-        f"This job has also run without a sender, which pins the fields that it changes. '{sender}' cannot "
-        "write those until an edit releases them. The protected changes say which are pinned"
-    ]
 
 
 def _may_retry(state: RunState) -> bool:
