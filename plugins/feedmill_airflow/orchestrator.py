@@ -69,6 +69,18 @@ def _parsed(dag_id: str, timing: Timing) -> DagModel:
     raise Transient("Airflow has not loaded this schedule yet; try again shortly")
 
 
+def _free_celery_slots(task_ids: Sequence[str]) -> None:
+    """The executor counts a task against its parallelism until Celery has a result for it.
+
+    A dead worker gives none, and Airflow's timeouts no longer look at a task that has been failed.
+    """
+    if task_ids and "CeleryExecutor" in configuration.get("core", "executor"):
+        from airflow.providers.celery.executors.celery_executor import app
+
+        for task_id in task_ids:
+            app.backend.mark_as_revoked(task_id)
+
+
 def lock_before_savepoints() -> None:
     """A backfill reads, then writes, in a savepoint. SQLite fails that at once beside another writer.
 
@@ -107,11 +119,19 @@ class AirflowOrchestrator:
             return "lost" if found.state in State.finished_dr_states or session.scalar(silent) else "alive"
 
     def cancel(self, dag_id: str, dag_run_id: str) -> None:
+        handed_out = select(TaskInstance.external_executor_id).where(
+            TaskInstance.dag_id == dag_id,
+            TaskInstance.run_id == dag_run_id,
+            TaskInstance.state.in_([TaskInstanceState.QUEUED, TaskInstanceState.RUNNING]),
+        )
         with create_session() as session:
             found = session.scalar(_dag_run(dag_id, dag_run_id))
             unfinished = found and found.state not in State.finished_dr_states
-            if unfinished and (dag := DBDagBag().get_dag_for_run(found, session)):
-                set_dag_run_state_to_failed(dag=dag, run_id=dag_run_id, commit=True, session=session)
+            if not (unfinished and (dag := DBDagBag().get_dag_for_run(found, session))):
+                return
+            task_ids = list(filter(None, session.scalars(handed_out)))
+            set_dag_run_state_to_failed(dag=dag, run_id=dag_run_id, commit=True, session=session)
+        _free_celery_slots(task_ids)
 
     def forget(self, dag_run_ids: Sequence[str], before: datetime) -> None:
         remove_emails()

@@ -243,3 +243,6 @@ def test_both_workers_apply_lanes_and_killing_one_leaves_the_result_exact(stack,
     assert (run["processedChunks"], run["totalChunks"]) == (500, 500)
     stored = database("pim").products.find({"instanceId": tenant}, ["productId", "name"])
     assert sorted((one["productId"], one["name"]) for one in stored) == wanted
+    # Unless the executor hears that the dead task has ended, it keeps a slot for it for ever.
+    ended = re.compile(f"executor event with state failed .*task_id='apply', run_id='{run_id}__1'")
+    until(lambda: ended.search(stack.started["scheduler"].log.read_text()))
