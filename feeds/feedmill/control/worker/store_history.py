@@ -104,7 +104,7 @@ class StoreHistory(History):
 
     def job_parameters(self) -> dict[str, Any]:
         state = self.state
-        jobs = find_jobs(state.model_dump(include={"instance_id", "batch_id", "job_id"}))
+        jobs = find_jobs(state.job_identity)
         return dict(dated(jobs[0].job_params, state.logical_date or state.start_time)) if jobs else {}
 
 
